@@ -2,7 +2,7 @@
 #ifndef CA_PIPELINE_CONFIG_H
 #define CA_PIPELINE_CONFIG_H
 
-#include "pipeline/command.h"
+#include "pipeline/run/command.h"
 
 /* The files of configs/, which the build embeds. The list ends in a NULL name. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* The public API's descriptions of commands and options. */
-#include "pipeline/command.h"
+#include "pipeline/run/command.h"
 
 #include <string.h>
 

@@ -3,12 +3,12 @@
 #include "comm/checkpoint.h"
 #include "comm/world.h"
 #include "cpu/cpu.h"
-#include "pipeline/budget.h"
 #include "pipeline/config.h"
-#include "pipeline/dry_run.h"
-#include "pipeline/hardware.h"
-#include "pipeline/studies.h"
-#include "pipeline/workplace.h"
+#include "pipeline/matrix/dry_run.h"
+#include "pipeline/outputs/workplace.h"
+#include "pipeline/run/budget.h"
+#include "pipeline/run/hardware.h"
+#include "pipeline/studies/studies.h"
 
 #include <omp.h>
 #include <string.h>

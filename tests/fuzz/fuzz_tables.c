@@ -1,5 +1,5 @@
 /* Each input is read as a table for --obs, as a gene map and as a manifest. */
-#include "pipeline/genes.h"
+#include "pipeline/matrix/genes.h"
 #include "support.h"
 
 static const char *const inputs[] = {"a.csv", "b.csv", NULL};

@@ -3,8 +3,8 @@
  * total in obs, and its normalized values or its embedding in obsm["values"].
  */
 #include "comm/world.h"
-#include "pipeline/expression.h"
-#include "pipeline/outputs.h"
+#include "pipeline/matrix/expression.h"
+#include "pipeline/outputs/outputs.h"
 #include "probe/probe.h"
 
 #include <string.h>

@@ -99,7 +99,7 @@ class Tree {
       for (const side of [0, 1]) this.labels[this.pairEnds[4 * pair + side]].pairs.push(pair);
   }
 
-  // The labels that share cells with this one: packed_pair in pipeline/report_tree.c.
+  // The labels that share cells with this one: packed_pair in pipeline/harmonizing/report_tree.c.
   matchesOf(label) {
     return byFalling(
       label.pairs.map((pair) => {

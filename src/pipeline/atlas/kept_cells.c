@@ -1,0 +1,177 @@
+#include "pipeline/atlas/kept_cells.h"
+
+#include "base/random.h"
+#include "comm/sample.h"
+#include "io/h5ad_writer.h"
+#include "kernels/math.h"
+#include "pipeline/studies/covariates.h"
+
+enum { FEWEST_KEPT = 50 }; /* of an annotation, however many annotations there are */
+
+typedef struct {
+    const ca_context *context;
+    const ca_expression *expression;
+    ca_share cells;
+    int32_t *is_kept; /* for every cell */
+    ca_h5ad_writer *writer;
+} keeper;
+
+/* Only cells that stay in memory for fitting are drawn, so that none has to be read again. */
+static ca_status choose(keeper *self, ca_arena *arena, const ca_harmonized *atlas,
+                        int64_t most_cells, ca_sample *sample) {
+    const int64_t cells = self->cells.total, annotations = atlas->annotations.labelled.count;
+    int32_t *eligible;
+    CA_NEW_UNSET(arena, eligible, cells);
+    CA_NEW(arena, self->is_kept, cells);
+    for (int64_t cell = 0; cell < cells; cell++)
+        eligible[cell] = !self->expression || self->expression->is_sampled[cell]
+                             ? atlas->annotations.fitted[cell]
+                             : -1;
+    const int64_t each =
+        ca_min(atlas->settings.group_cells, ca_max(FEWEST_KEPT, most_cells / annotations));
+    CA_TRY(ca_sample_groups(arena, ca_random_key(self->context->seed, "cells to keep"), eligible,
+                            cells, annotations, each, sample));
+    for (int64_t at = 0; at < sample->count; at++)
+        self->is_kept[sample->cells[at]] = 1;
+    return CA_OK;
+}
+
+static ca_status add_levels(ca_h5ad_writer *writer, const ca_studies *studies, ca_error *error) {
+    CA_ARENA(scratch, error);
+    int32_t *codes;
+    CA_NEW_UNSET(&scratch, codes, studies->levels > 1 ? studies->cells.total : 0);
+    for (int depth = 0; depth + 1 < studies->levels; depth++) {
+        g_autofree char *name = g_strdup_printf(CA_KEPT_LEVEL "%d", depth + 1);
+        for (int64_t cell = 0; cell < studies->cells.total; cell++) {
+            const int32_t path = studies->paths.path_of[cell];
+            const int64_t *range = &studies->paths.starts[ca_max(0, path)];
+            codes[cell] =
+                depth + 1 < range[1] - range[0] ? ca_path_label(&studies->paths, cell, depth) : -1;
+        }
+        CA_TRY(ca_h5ad_add_categories(writer, name, studies->labels, codes));
+    }
+    return CA_OK;
+}
+
+/* Numbers stand for the values, since they only have to tell the groups apart. */
+static ca_status add_groups(ca_h5ad_writer *writer, const char *column, ca_grouping groups,
+                            ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_names names = {.count = groups.count};
+    CA_NEW(&scratch, names.items, names.count);
+    for (int at = 0; at < names.count; at++)
+        CA_FORMAT(&scratch, names.items[at], "%s%d", column, at + 1);
+    return ca_h5ad_add_categories(writer, column, names, groups.group_of);
+}
+
+static ca_status start_file(keeper *self, ca_arena *arena, ca_output *output,
+                            const ca_harmonized *atlas) {
+    const ca_studies *studies = &atlas->studies;
+    const char *path, *answers[] = {"no", CA_KEPT_VALUE};
+    ca_names names;
+    CA_TRY(ca_output_path(output, CA_KEPT_FILE, &path));
+    CA_TRY(ca_studies_cell_names(studies, arena, &names));
+    CA_TRY(ca_h5ad_create(arena, path, names,
+                          self->expression ? self->expression->genes : (ca_names){0},
+                          &self->writer));
+    if (self->expression)
+        CA_TRY(ca_h5ad_name_genes(self->writer, "alias", self->expression->aliases));
+    CA_TRY(ca_h5ad_add_categories(self->writer, "batch", studies->shown.batches,
+                                  studies->shown.batch_of));
+    CA_TRY(add_levels(self->writer, studies, arena->error));
+    CA_TRY(ca_h5ad_add_categories(self->writer, "label", studies->shown.labels,
+                                  studies->shown.label_of));
+    if (ca_has_covariates(studies)) {
+        CA_TRY(add_groups(self->writer, CA_KEPT_DONOR, studies->donors, arena->error));
+        CA_TRY(add_groups(self->writer, CA_KEPT_STRATUM, studies->strata, arena->error));
+    }
+    if (studies->exclusion_of)
+        CA_TRY(ca_h5ad_add_categories(self->writer, CA_EXCLUDED_COLUMN, studies->exclusions,
+                                      studies->exclusion_of));
+    return ca_h5ad_add_categories(self->writer, CA_KEPT_COLUMN, (ca_names){answers, 2},
+                                  self->is_kept);
+}
+
+/* One slab on the host, with the kept cells' values as their files had them, and no others. */
+static ca_status fetch_counts(const keeper *self, int64_t index, ca_arena *memory, ca_csr *x) {
+    CA_ARENA(scratch, memory->error);
+    const ca_expression *expression = self->expression;
+    ca_slab slab;
+    bool *omitted;
+    CA_TRY(ca_slabs_open_some(expression->values, index, expression->sample, &slab));
+    CA_TRY(ca_csr_download(self->context->device, memory, slab.x, x));
+    CA_NEW_UNSET(&scratch, omitted, x->rows);
+    for (int64_t row = 0; row < x->rows; row++)
+        omitted[row] = !self->is_kept[self->cells.first + slab.first + row];
+    CA_TRY(ca_csr_omit_rows(memory, omitted, x));
+#pragma omp parallel for schedule(dynamic, 64)
+    for (int64_t row = 0; row < x->rows; row++) {
+        const float scale = (float)(expression->totals[slab.first + row] / CA_TARGET_TOTAL);
+        const bool whole = expression->kinds[slab.first + row] == CA_VALUES_COUNTS;
+        for (int64_t at = x->offsets[row]; at < x->offsets[row + 1]; at++) {
+            const float value = ca_expm1(x->values[at]) * scale;
+            x->values[at] = whole ? roundf(value) : value;
+        }
+    }
+    return CA_OK;
+}
+
+/* Each rank in turn sends its slabs to rank 0, which thus holds only one at a time. */
+static ca_status write_counts(const keeper *self, int owner) {
+    ca_comm *comm = self->context->comm;
+    int64_t slabs = ca_slabs_count(self->expression->values);
+    CA_TRY(ca_comm_broadcast(comm, &slabs, sizeof slabs, owner));
+    for (int64_t index = 0; index < slabs; index++) {
+        CA_ARENA(memory, comm->error);
+        ca_csr x = {.rows = -1};
+        if (comm->rank == owner)
+            CA_TRY(fetch_counts(self, index, &memory, &x));
+        ca_received offsets, columns, values;
+        CA_TRY(ca_comm_gather(comm, &memory, x.offsets, (x.rows + 1) * 8, 0, &offsets));
+        CA_TRY(ca_comm_gather(comm, &memory, x.columns, x.nonzeros * 4, 0, &columns));
+        CA_TRY(ca_comm_gather(comm, &memory, x.values, x.nonzeros * 4, 0, &values));
+        if (!self->writer)
+            continue;
+        const ca_csr received = {offsets.starts[comm->ranks] / 8 - 1,
+                                 self->expression->genes.count,
+                                 values.starts[comm->ranks] / 4,
+                                 offsets.data,
+                                 columns.data,
+                                 values.data};
+        CA_TRY(ca_h5ad_append_rows(self->writer, received));
+    }
+    return CA_OK;
+}
+
+static ca_status write_embedding(const keeper *self, const char *key, ca_matrix embedding,
+                                 const ca_sample *sample) {
+    CA_ARENA(scratch, self->context->error);
+    float *kept, *all;
+    CA_TRY(ca_sample_rows(self->context, &scratch, embedding, self->cells, sample, &kept));
+    if (!self->writer)
+        return CA_OK;
+    CA_NEW(&scratch, all, self->cells.total * embedding.cols);
+    for (int64_t at = 0; at < sample->count * embedding.cols; at++)
+        all[sample->cells[at / embedding.cols] * embedding.cols + at % embedding.cols] = kept[at];
+    return ca_h5ad_put_obsm(self->writer, key, embedding.cols, 0, self->cells.total, all);
+}
+
+ca_status ca_output_kept_cells(ca_run *run, ca_output *output, const ca_harmonized *atlas,
+                               const ca_expression *expression, int64_t most_cells) {
+    CA_ARENA(scratch, run->context->error);
+    keeper self = {run->context, expression, .cells = atlas->studies.cells};
+    ca_sample sample;
+    CA_TRY(choose(&self, &scratch, atlas, most_cells, &sample));
+    if (run->context->comm->rank == 0)
+        CA_TRY(start_file(&self, &scratch, output, atlas));
+    for (int owner = 0; expression && owner < run->context->comm->ranks; owner++)
+        CA_TRY(write_counts(&self, owner));
+    const char *key = g_hash_table_lookup(run->values, "embedding");
+    if (key)
+        CA_TRY(write_embedding(&self, key, atlas->embedding, &sample));
+    json_object_set_new(run->record, "label_levels", json_integer(atlas->studies.levels));
+    json_object_set_new(run->record, "kept_covariates",
+                        json_boolean(ca_has_covariates(&atlas->studies)));
+    json_object_set_new(run->record, "kept_cells", json_integer(sample.count));
+    return self.writer ? ca_h5ad_close(self.writer) : CA_OK;
+}

@@ -1,0 +1,29 @@
+/* The (batch, label) pairs of the studies, and the cells that a tree may be fitted on. */
+#ifndef CA_PIPELINE_ANNOTATIONS_H
+#define CA_PIPELINE_ANNOTATIONS_H
+
+#include "pipeline/studies/studies.h"
+#include "tree/labelled.h"
+
+enum { CA_MOST_ANNOTATIONS = 20000, CA_MOST_BATCHES = 1000 };
+
+typedef struct {
+    ca_labelled labelled;   /* without its sample */
+    int32_t *annotation_of; /* each cell's finest; -1 without a batch or a label */
+    int32_t *fitted;        /* the same, but -1 too for cells that turn out to be unusable */
+    int32_t *label_of;      /* each annotation's label, as the studies number them */
+    int64_t *cells,
+        *cell_starts; /* batch b has cells[cell_starts[b]] to cells[cell_starts[b + 1]] */
+} ca_annotations;
+
+/* Not collective. Refuses more than CA_MOST_BATCHES. */
+CA_CHECKED ca_status ca_check_batch_count(const ca_run *run, const ca_studies *studies);
+
+/*
+ * Not collective. Fails unless at least two batches have labels, or one has several levels.
+ * A label above the finest level is an annotation too, and counts all the cells under it.
+ */
+CA_CHECKED ca_status ca_annotations_find(ca_run *run, const ca_studies *studies,
+                                         ca_annotations *annotations);
+
+#endif

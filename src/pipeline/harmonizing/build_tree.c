@@ -1,0 +1,243 @@
+#include "pipeline/harmonizing/build_tree.h"
+
+#include "base/random.h"
+#include "comm/sample.h"
+#include "pipeline/harmonizing/constraints.h"
+#include "pipeline/harmonizing/label_layers.h"
+#include "pipeline/harmonizing/levels.h"
+#include "tree/grow.h"
+
+#include <inttypes.h>
+
+#define AT(field) offsetof(ca_tree_settings, field)
+static const ca_option options[] = {
+    {"tree-method", CA_CHOICE, AT(method), "search|grow", "search",
+     .help = "Search for the tree that all pairs of batches support best, or add one batch at a "
+             "time, as OTHarmonizer does"},
+    {"constraints", CA_TEXT, AT(constraints), "FILE",
+     .help = "Relations that the tree must have: a table of batch_a, label_a, relation (equal, "
+             "nested or apart), batch_b and label_b"},
+    {"write-clues", CA_FLAG, AT(write_clues),
+     .help = "Write clues.tsv, with all that the search knew about each pair of labels"},
+    {"group-cells", CA_INTEGER, AT(group_cells), "N", "500", "Cells to sample from each label", 1,
+     .most = 1e5},
+    {"batch-order", CA_TEXT, AT(order.order), "ORDER", "auto",
+     .help = "This and the options below are for --tree-method grow. auto adds the most coarsely "
+             "labelled batch first; or reverse, random, or the "
+             "batches' names joined by commas"},
+    {"order-cells", CA_INTEGER, AT(order.cells), "N", "1000",
+     "Cells of each batch to cluster for that order; 0 takes all", .most = 1e9},
+    {"transport-mass", CA_REAL, AT(transport.mass), "X", "0.4",
+     "Share of the mass to move between samples of equal size", 0.001, .most = 1},
+    {"transport-solver", CA_CHOICE, AT(transport.solver), "entropic|exact", "entropic",
+     .help = "Sinkhorn sweeps, or the network simplex method"},
+    {"transport-cost", CA_CHOICE, AT(transport.cost), "euclidean|squared", "euclidean",
+     .help = "Cost of moving a cell"},
+    {"transport-entropy", CA_REAL, AT(transport.entropy), "X", "0.02",
+     "Entropy, times the median cost to the nearest cell of the other side", 0.001, .most = 100},
+    {"transport-tolerance", CA_REAL, AT(transport.tolerance), "X", "0.001",
+     "Error of the marginals at which to stop, as a share of the mass", .most = 1},
+    {"transport-sweeps", CA_INTEGER, AT(transport.sweeps), "N", "1000", "Most Sinkhorn sweeps", 1,
+     .most = 1e7},
+    {"least-moved", CA_REAL, AT(rules.least_moved), "X", "0.01",
+     "A label that moved less than this share of its weight moved none", .most = 1},
+    {"child-share", CA_REAL, AT(rules.child_share), "X", "0.65",
+     "Share of a label's moved mass that must land in its parent", 0.5, .most = 1},
+    {"equal-share", CA_REAL, AT(rules.equal_share), "X", "0.65",
+     "The same, both ways, for equal labels", 0.5, .most = 1},
+    {"equal-first", CA_FLAG, AT(rules.equal_first), .help = "Find equal labels before parents"},
+};
+#undef AT
+
+const ca_option_group ca_tree_options = CA_OPTION_GROUP("Tree", options, ca_tree_settings);
+
+enum { FEW_CELLS = 10, MOST_NOTES = 5 };
+
+/* A label above the finest level has no sample of its own. */
+static void flag_uncertain_labels(ca_run *run, const ca_labelled *labelled, bool has_levels) {
+    json_t *weak = json_array();
+    for (int32_t at = 0; at < labelled->count; at++) {
+        const ca_annotation *annotation = &labelled->annotations[at];
+        const int64_t cells = has_levels ? annotation->cells : ca_sampled_cells(labelled, at);
+        if (cells >= ca_min(FEW_CELLS, labelled->most_cells))
+            continue;
+        if (json_array_size(weak) < MOST_NOTES)
+            ca_progress_note(run->context->progress,
+                             "'%s' of %s has %" PRId64 " usable cells, so its place is uncertain",
+                             annotation->label, annotation->batch, cells);
+        json_array_append_new(
+            weak, json_pack("{so so sI}", "batch", ca_json_text(annotation->batch), "label",
+                            ca_json_text(annotation->label), "cells", (json_int_t)cells));
+    }
+    if (json_array_size(weak) > MOST_NOTES)
+        ca_progress_note(run->context->progress, "run.json lists all %zu such labels",
+                         json_array_size(weak));
+    json_object_set_new(run->record, "uncertain_labels", weak);
+}
+
+static uint64_t sample_key(const ca_run *run) {
+    return ca_random_key(run->context->seed, "cells to transport");
+}
+
+static void record_transport(ca_run *run, const ca_tree_settings *settings, const ca_pairs *pairs) {
+    int64_t most = 0, unfinished = 0;
+    for (int64_t at = 0; at < pairs->count; at++) {
+        most = ca_max(most, pairs->transports[at].sweeps);
+        unfinished += pairs->transports[at].sweeps >= settings->transport.sweeps;
+    }
+    if (unfinished)
+        ca_progress_note(run->context->progress,
+                         "%" PRId64 " pairs used up their sweeps; see --transport-sweeps",
+                         unfinished);
+    json_object_set_new(
+        run->record, "transport",
+        json_pack("{sI sI}", "pairs", (json_int_t)pairs->count, "most_sweeps", (json_int_t)most));
+}
+
+static ca_status grow(ca_run *run, const ca_tree_settings *settings, const ca_studies *studies,
+                      ca_annotations *annotations, const ca_sample *sample, ca_matrix embedding,
+                      ca_built_tree *built) {
+    const ca_context *context = run->context;
+    ca_labelled *labelled = &annotations->labelled;
+    ca_progress_stage(context->progress, "Transporting cells between every two batches");
+    CA_TRY(ca_sample_points(context, run->arena, embedding, studies->cells, sample,
+                            &labelled->points));
+    CA_TRY(ca_transport_pairs(context, run->arena, &settings->transport, labelled, &built->pairs));
+    record_transport(run, settings, &built->pairs);
+
+    int64_t *order;
+    CA_NEW(run->arena, order, labelled->batches);
+    CA_TRY(ca_batch_order(run, &settings->order, studies, annotations, embedding, order));
+    ca_progress_stage(context->progress, "Growing the tree");
+    CA_TRY(ca_grow_tree(context, &settings->transport, &settings->rules, labelled, order,
+                        &built->tree));
+    return context->comm->rank == 0 ? ca_tree_renumber(&built->tree, context->error) : CA_OK;
+}
+
+static void record_standings(ca_run *run, const ca_built_tree *built) {
+    json_int_t doubtful = 0, in_conflict = 0;
+    for (int32_t at = 0; at < built->tree.annotation_count; at++) {
+        doubtful += built->tree.standings[at].support < 0.5;
+        in_conflict += built->tree.standings[at].conflict != CA_NO_CONFLICT;
+    }
+    if (doubtful)
+        ca_progress_note(run->context->progress,
+                         "labels with a support below 0.5: %lld; tree.tsv gives their runners-up",
+                         doubtful);
+    if (in_conflict)
+        ca_progress_note(run->context->progress,
+                         "labels that overlap others without nesting, or cut across them: %lld; "
+                         "see the conflicts in relations.tsv",
+                         in_conflict);
+    json_object_set_new(run->record, "search",
+                        json_pack("{sI sI sI}", "label_pairs", (json_int_t)built->evidence.count,
+                                  "doubtful_labels", doubtful, "labels_in_conflict", in_conflict));
+}
+
+static ca_status gather_evidence(ca_run *run, const ca_studies *studies,
+                                 const ca_labelled *labelled, const ca_sample *sample,
+                                 const ca_matrix embeddings[2], ca_built_tree *built) {
+    const ca_context *context = run->context;
+    CA_ARENA(scratch, context->error);
+    ca_cloud clouds[2];
+    for (int at = 0; at < 2; at++) {
+        clouds[at] = (ca_cloud){.rows = sample->count, .cols = embeddings[at].cols};
+        CA_TRY(ca_sample_rows(context, &scratch, embeddings[at], studies->cells, sample,
+                              &clouds[at].data));
+    }
+    const ca_drawn drawn = {labelled, sample->cells, clouds[1], clouds[0]};
+    if (studies->donors.count > studies->batches.count) {
+        ca_progress_stage(context->progress, "Comparing the batches on halves of their donors");
+        built->half_count = CA_HALVES;
+        CA_TRY(ca_evidence_of_halves(context, run->arena, drawn, studies->batch_of, studies->donors,
+                                     studies->strata, built->halves));
+    }
+    ca_progress_stage(context->progress, "Anchoring the batches on matched labels");
+    if (studies->strata.count > studies->batches.count)
+        CA_TRY(ca_strata_level(drawn, studies->strata, context->error));
+    ca_space space;
+    CA_TRY(ca_space_new(context, &scratch, labelled, clouds[1], clouds[0], &space));
+    ca_progress_stage(context->progress, "Transporting cells between every two batches");
+    return ca_evidence_gather(context, run->arena, &space, &built->evidence);
+}
+
+static ca_status gather_on_levels(ca_run *run, const ca_studies *studies,
+                                  const ca_annotations *annotations, const ca_matrix embeddings[2],
+                                  ca_built_tree *built) {
+    CA_ARENA(scratch, run->context->error);
+    const ca_labelled *labelled = &annotations->labelled;
+    ca_label_layers layers;
+    ca_built_tree finest = {0};
+    CA_TRY(ca_label_layers_new(&scratch, sample_key(run), studies, annotations,
+                               labelled->most_cells, &layers));
+    CA_TRY(
+        gather_evidence(run, studies, &layers.finest, &layers.finest_sample, embeddings, &finest));
+    CA_TRY(gather_evidence(run, studies, &layers.labelled, &layers.sample, embeddings, built));
+    for (int at = 0; at < built->half_count; at++)
+        CA_TRY(ca_label_layers_fold(run->arena, &layers, labelled, finest.halves[at],
+                                    &built->halves[at]));
+    return ca_label_layers_fold(run->arena, &layers, labelled, finest.evidence, &built->evidence);
+}
+
+static ca_status search(ca_run *run, const ca_studies *studies, const ca_annotations *annotations,
+                        const ca_sample *sample, const ca_matrix embeddings[2],
+                        ca_built_tree *built) {
+    const ca_context *context = run->context;
+    CA_TRY(studies->levels > 1
+               ? gather_on_levels(run, studies, annotations, embeddings, built)
+               : gather_evidence(run, studies, &annotations->labelled, sample, embeddings, built));
+    ca_progress_stage(context->progress, "Searching for the tree");
+    if (context->comm->rank != 0)
+        return CA_OK;
+    CA_TRY(ca_decide_tree(run->arena, built->evidence, built->halves, built->half_count,
+                          built->rules, context->seed, &built->tree));
+    record_standings(run, built);
+    return CA_OK;
+}
+
+ca_status ca_build_tree_begin(ca_run *run, const ca_tree_settings *settings,
+                              const ca_studies *studies, const ca_annotations *annotations,
+                              const ca_tree *frozen, ca_built_tree *built) {
+    ca_error *error = run->context->error;
+    *built = (ca_built_tree){0};
+    if (settings->method == CA_TREE_GROW) {
+        if (settings->constraints || settings->write_clues || frozen || studies->levels > 1)
+            return ca_fail_usage(error, "%s needs --tree-method search",
+                                 frozen                  ? "adding to a tree"
+                                 : settings->constraints ? "--constraints"
+                                 : settings->write_clues ? "--write-clues"
+                                                         : "a --label-key of several levels");
+        return ca_batch_order_check(&settings->order, studies->batches, error);
+    }
+    for (const ca_option *option = options; option < options + CA_COUNT(options); option++)
+        if (option->offset >= offsetof(ca_tree_settings, order) &&
+            g_hash_table_contains(run->values, option->name))
+            ca_progress_note(run->context->progress,
+                             "--%s has no effect without --tree-method grow", option->name);
+    CA_TRY(ca_levels_rules(run, studies, annotations, frozen, &built->rules));
+    int64_t skipped;
+    CA_TRY(ca_constraints_read(run->arena, settings->constraints, studies, &annotations->labelled,
+                               frozen, &built->rules, &skipped));
+    if (skipped)
+        ca_progress_note(
+            run->context->progress,
+            "%s: rows that are skipped, as they name labels whose cells are all excluded: %" PRId64,
+            settings->constraints, skipped);
+    return CA_OK;
+}
+
+ca_status ca_build_tree(ca_run *run, const ca_tree_settings *settings, const ca_studies *studies,
+                        ca_annotations *annotations, ca_matrix embedding, ca_matrix plain,
+                        ca_built_tree *built) {
+    ca_labelled *labelled = &annotations->labelled;
+    ca_sample sample;
+    CA_TRY(ca_sample_groups(run->arena, sample_key(run), annotations->fitted, studies->cells.total,
+                            labelled->count, settings->group_cells, &sample));
+    labelled->starts = sample.starts;
+    labelled->most_cells = settings->group_cells;
+    flag_uncertain_labels(run, labelled, studies->levels > 1);
+    CA_TRY(ca_tree_new(run->arena, labelled->annotations, labelled->count, &built->tree));
+    if (settings->method == CA_TREE_GROW)
+        return grow(run, settings, studies, annotations, &sample, embedding, built);
+    return search(run, studies, annotations, &sample, (ca_matrix[]){embedding, plain}, built);
+}

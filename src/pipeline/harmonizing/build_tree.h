@@ -1,0 +1,54 @@
+/* From an embedding of labelled cells to their tree. */
+#ifndef CA_PIPELINE_BUILD_TREE_H
+#define CA_PIPELINE_BUILD_TREE_H
+
+#include "pipeline/harmonizing/batch_order.h"
+#include "tree/decide.h"
+#include "tree/donors.h"
+#include "tree/pairs.h"
+#include "tree/relate.h"
+
+typedef enum { CA_TREE_SEARCH, CA_TREE_GROW } ca_tree_method;
+
+typedef struct {
+    ca_tree_method method;
+    const char *constraints;
+    bool write_clues;
+    int64_t group_cells;
+
+    /* For a tree that grows. */
+    ca_order_settings order;
+    ca_transport_settings transport;
+    ca_relation_settings rules;
+} ca_tree_settings;
+
+extern const ca_option_group ca_tree_options;
+
+typedef struct {
+    ca_rules rules;
+    ca_tree tree;                  /* on rank 0 */
+    ca_evidence evidence;          /* on rank 0, behind a tree that was searched for */
+    ca_evidence halves[CA_HALVES]; /* the same from halves of the donors, if there are any */
+    int half_count;
+    ca_pairs pairs; /* behind a tree that grew */
+} ca_built_tree;
+
+/*
+ * Not collective. Checks the settings and reads the constraints, so that a slip shows before the
+ * work. `frozen` is NULL, or a tree of the same annotations in which the new ones have no place
+ * (-1): the others will keep their relations to each other.
+ */
+CA_CHECKED ca_status ca_build_tree_begin(ca_run *run, const ca_tree_settings *settings,
+                                         const ca_studies *studies,
+                                         const ca_annotations *annotations, const ca_tree *frozen,
+                                         ca_built_tree *built);
+
+/*
+ * Builds the tree from up to settings->group_cells cells of each annotation, and from the number
+ * of cells that the annotation says it has. The matrices are those that ca_embed gives.
+ */
+CA_CHECKED ca_status ca_build_tree(ca_run *run, const ca_tree_settings *settings,
+                                   const ca_studies *studies, ca_annotations *annotations,
+                                   ca_matrix embedding, ca_matrix plain, ca_built_tree *built);
+
+#endif

@@ -1,0 +1,84 @@
+#include "pipeline/harmonizing/harmonizing.h"
+
+#include "pipeline/harmonizing/report_tree.h"
+#include "pipeline/matrix/genes.h"
+#include "pipeline/outputs/term_outputs.h"
+#include "pipeline/studies/covariates.h"
+
+ca_status ca_harmonize_open(ca_run *run, ca_study_list added, ca_harmonized *result) {
+    ca_input_settings input;
+    ca_label_settings labels;
+    *result = (ca_harmonized){0};
+    ca_options_fill(&ca_input_options, run->values, &input);
+    ca_options_fill(&ca_label_options, run->values, &labels);
+    ca_options_fill(&ca_tree_options, run->values, &result->settings);
+    input.added = added;
+    input.covariates = ca_embed_covariates(run);
+    ca_progress_stage(run->context->progress, "Reading the studies");
+    CA_TRY(ca_studies_open(run, &input, labels.label_key, &result->studies));
+    CA_TRY(ca_covariates_pool_sorted(run, &result->studies));
+    return ca_annotations_find(run, &result->studies, &result->annotations);
+}
+
+/* Markers come from all shared genes or, if their means would be too many, the variable ones. */
+static ca_status read_genes(ca_run *run, ca_harmonized *result, ca_expression *expression) {
+    const ca_studies *studies = &result->studies;
+    const ca_annotations *annotations = &result->annotations;
+    CA_TRY(ca_embed_read(run, studies, annotations->fitted, expression));
+    const bool all = ca_label_means_fit(annotations, expression->genes.count);
+    if (all)
+        CA_TRY(ca_label_means_take(run, studies, annotations, expression, &result->means));
+    CA_TRY(ca_embed_choose_genes(run, studies, annotations->fitted, expression));
+    return all ? CA_OK : ca_label_means_take(run, studies, annotations, expression, &result->means);
+}
+
+ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *result) {
+    const ca_studies *studies = &result->studies;
+    ca_annotations *annotations = &result->annotations;
+    CA_TRY(
+        ca_build_tree_begin(run, &result->settings, studies, annotations, frozen, &result->built));
+    const ca_tree bare = {.annotations = annotations->labelled.annotations,
+                          .annotation_count = annotations->labelled.count};
+    CA_TRY(ca_label_terms_find(run, studies, annotations->fitted, frozen ? frozen : &bare,
+                               &result->terms));
+    ca_expression expression = {0};
+    ca_matrix plain;
+    result->has_genes = !ca_embedding_is_given(run) || ca_genes_can_join(run, studies);
+    if (result->has_genes)
+        CA_TRY(read_genes(run, result, &expression));
+    else
+        ca_progress_note(run->context->progress,
+                         "the studies share no genes, so the steps that need them are skipped");
+    annotations->labelled.profiles = ca_label_profiles(&result->means);
+    annotations->labelled.is_embedding_given = ca_embedding_is_given(run);
+    CA_TRY(ca_embed(run, studies, annotations->fitted, &expression, &result->embedding, &plain));
+    CA_TRY(ca_build_tree(run, &result->settings, studies, annotations, result->embedding, plain,
+                         &result->built));
+    if (frozen) {
+        result->built.tree.given_ids = frozen->given_ids;
+        result->built.tree.given_names = frozen->given_names;
+    }
+    if (result->terms.path)
+        CA_TRY(ca_tree_add_terms(run->arena, &result->terms.ontology, result->terms.term_of,
+                                 &result->built.tree, &result->termed));
+    ca_progress_note(run->context->progress, "%d labels make %d cell types",
+                     annotations->labelled.count, result->built.tree.nodes - 1);
+    return CA_OK;
+}
+
+ca_status ca_harmonize_write(ca_run *run, ca_output *output, const ca_harmonized *result) {
+    const ca_context *context = run->context;
+    const ca_labelled *labelled = &result->annotations.labelled;
+    ca_progress_stage(context->progress, "Writing");
+    ca_node_markers *markers = NULL;
+    if (context->comm->rank == 0) {
+        CA_TRY(ca_output_tree(output, &result->settings, labelled, &result->built, context->error));
+        CA_TRY(ca_output_markers(run, output, &result->built.tree, labelled, &result->means,
+                                 &markers));
+    }
+    if (result->terms.path)
+        CA_TRY(ca_output_disagreements(run, output, &result->termed));
+    CA_TRY(ca_output_harmonized(run, output, &result->studies, result->annotations.annotation_of,
+                                &result->built.tree, result->further, result->embedding));
+    return ca_output_tree_report(run, output, result, markers);
+}

@@ -1,0 +1,182 @@
+#include "pipeline/harmonizing/label_layers.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    const ca_studies *studies;
+    const ca_annotations *annotations;
+    ca_label_layers *layers;
+    ca_annotation *list;
+    int64_t *batch_starts;
+    int32_t *batch_of;
+    int32_t *annotation_of, *latest; /* by label: its annotation, and its last layer's plus 1 */
+    int32_t *group_of;               /* each cell's annotation in the present level, or -1 */
+} layering;
+
+static int64_t depth_of(const ca_paths *paths, const int64_t *cells, int64_t count) {
+    int64_t depth = 1;
+    for (int64_t at = 0; at < count; at++) {
+        const int32_t path = paths->path_of[cells[at]];
+        if (path >= 0)
+            depth = ca_max(depth, paths->starts[path + 1] - paths->starts[path]);
+    }
+    return depth;
+}
+
+/* Adds the layer of a batch that lies `height` levels above its finest, if it has one. */
+static void add_layer(const layering *self, int64_t batch, int64_t height) {
+    const ca_annotations *annotations = self->annotations;
+    const ca_labelled *own = &annotations->labelled;
+    ca_labelled *all = &self->layers->labelled;
+    const int64_t *cells = annotations->cells + annotations->cell_starts[batch];
+    const int64_t count = annotations->cell_starts[batch + 1] - annotations->cell_starts[batch];
+    const int64_t depth = depth_of(&self->studies->paths, cells, count) - 1 - height;
+    if (depth < 0)
+        return;
+    for (int64_t at = own->batch_starts[batch]; at < own->batch_starts[batch + 1]; at++)
+        self->annotation_of[annotations->label_of[at]] = (int32_t)at;
+    for (int64_t at = 0; at < count; at++) {
+        const int32_t label = ca_path_label(&self->studies->paths, cells[at], depth);
+        if (label < 0)
+            continue;
+        if (self->latest[label] <= self->batch_starts[all->batches]) {
+            self->layers->stands_for[all->count] = self->annotation_of[label];
+            self->list[all->count] = own->annotations[self->annotation_of[label]];
+            self->list[all->count].cells = 0;
+            self->batch_of[all->count] = (int32_t)all->batches;
+            self->latest[label] = ++all->count;
+        }
+        self->list[self->latest[label] - 1].cells++;
+        if (annotations->fitted[cells[at]] >= 0)
+            self->group_of[cells[at]] = self->latest[label] - 1;
+    }
+    self->batch_starts[++all->batches] = all->count;
+}
+
+/* A level's sample has all groups so far, of which those of the earlier levels are empty. */
+static ca_status append_sample(ca_arena *arena, const ca_sample *level, ca_sample *all) {
+    int64_t *cells;
+    CA_NEW_UNSET(arena, cells, all->count + level->count);
+    for (int64_t at = 0; at < all->count + level->count; at++)
+        cells[at] = at < all->count ? all->cells[at] : level->cells[at - all->count];
+    for (; all->groups < level->groups; all->groups++)
+        all->starts[all->groups + 1] = all->count + level->starts[all->groups + 1];
+    all->cells = cells;
+    all->count += level->count;
+    return CA_OK;
+}
+
+/* A label that is in several layers speaks from the one where it has most cells. */
+static ca_status silence_repeats(const layering *self, ca_error *error) {
+    CA_ARENA(scratch, error);
+    int32_t *speaker, *stands_for = self->layers->stands_for; /* from 1 */
+    CA_NEW(&scratch, speaker, self->annotations->labelled.count);
+    for (int32_t at = 0; at < self->layers->labelled.count; at++) {
+        int32_t *best = &speaker[stands_for[at]];
+        if (*best && self->list[*best - 1].cells >= self->list[at].cells) {
+            stands_for[at] = -1;
+            continue;
+        }
+        if (*best)
+            stands_for[*best - 1] = -1;
+        *best = at + 1;
+    }
+    return CA_OK;
+}
+
+/* A label's expression is that of the finest labels of its sampled cells, pooled. */
+static ca_status pool_profiles(ca_arena *arena, const ca_annotations *annotations,
+                               ca_label_layers *layers) {
+    CA_ARENA(scratch, arena->error);
+    const ca_profiles *finest = &annotations->labelled.profiles;
+    const int64_t genes = finest->genes, *starts = layers->sample.starts;
+    int64_t *cells, *tally;
+    double *means, *variances;
+    CA_NEW(arena, cells, layers->labelled.count);
+    CA_NEW(arena, means, layers->labelled.count * genes);
+    CA_NEW(arena, variances, layers->labelled.count * genes);
+    CA_NEW(&scratch, tally, annotations->labelled.count);
+    layers->labelled.profiles = (ca_profiles){genes, cells, means, variances};
+    for (int32_t label = 0; label < layers->labelled.count && genes; label++) {
+        for (int64_t row = starts[label]; row < starts[label + 1]; row++)
+            tally[annotations->fitted[layers->sample.cells[row]]]++;
+        for (int64_t row = starts[label]; row < starts[label + 1]; row++) {
+            const int32_t part = annotations->fitted[layers->sample.cells[row]];
+            if (!tally[part])
+                continue;
+            const double share = (double)tally[part] / (double)(starts[label + 1] - starts[label]);
+            for (int64_t gene = 0, at = part * genes; gene < genes; gene++, at++) {
+                means[gene] += share * finest->means[at];
+                variances[gene] +=
+                    share * (finest->variances[at] + finest->means[at] * finest->means[at]);
+            }
+            cells[label] += finest->cells[part];
+            tally[part] = 0;
+        }
+        for (int64_t gene = 0; gene < genes; gene++)
+            variances[gene] = fmax(0, variances[gene] - means[gene] * means[gene]);
+        means += genes;
+        variances += genes;
+    }
+    return CA_OK;
+}
+
+ca_status ca_label_layers_new(ca_arena *arena, uint64_t key, const ca_studies *studies,
+                              const ca_annotations *annotations, int64_t most_cells,
+                              ca_label_layers *layers) {
+    CA_ARENA(scratch, arena->error);
+    const ca_labelled *own = &annotations->labelled;
+    const int64_t cells = studies->cells.total, most = own->count * studies->levels;
+    layering self = {studies, annotations, .layers = layers};
+    CA_NEW(arena, self.list, most);
+    CA_NEW(arena, self.batch_of, most);
+    CA_NEW(arena, self.batch_starts, own->batches * studies->levels + 1);
+    *layers = (ca_label_layers){.labelled = {self.list, .batch_starts = self.batch_starts,
+                                             .batch_of = self.batch_of, .most_cells = most_cells,
+                                             .is_embedding_given = own->is_embedding_given}};
+    CA_NEW(arena, layers->stands_for, most);
+    CA_NEW(arena, layers->sample.starts, most + 1);
+    CA_NEW(&scratch, self.annotation_of, studies->labels.count);
+    CA_NEW(&scratch, self.latest, studies->labels.count);
+    CA_NEW_UNSET(&scratch, self.group_of, cells);
+    for (int64_t height = 0; height < studies->levels; height++) {
+        ca_sample level;
+        memset(self.group_of, -1, (size_t)cells * sizeof *self.group_of);
+        for (int64_t batch = 0; batch < own->batches; batch++)
+            add_layer(&self, batch, height);
+        CA_TRY(ca_sample_groups(&scratch, key, self.group_of, cells, layers->labelled.count,
+                                most_cells, &level));
+        CA_TRY(append_sample(arena, &level, &layers->sample));
+        layers->labelled.starts = layers->sample.starts;
+        if (height == 0) {
+            layers->finest = layers->labelled;
+            layers->finest_sample = layers->sample;
+        }
+    }
+    CA_TRY(pool_profiles(arena, annotations, layers));
+    layers->finest.profiles = layers->labelled.profiles;
+    return silence_repeats(&self, arena->error);
+}
+
+ca_status ca_label_layers_fold(ca_arena *arena, const ca_label_layers *layers,
+                               const ca_labelled *labelled, ca_evidence finest,
+                               ca_evidence *evidence) {
+    const ca_evidence all = *evidence;
+    CA_NEW_UNSET(arena, evidence->meetings, finest.count + all.count);
+    evidence->count = 0;
+    for (int64_t at = 0; at < finest.count + all.count; at++) {
+        ca_meeting meeting =
+            at < finest.count ? finest.meetings[at] : all.meetings[at - finest.count];
+        int32_t *pair = meeting.annotations;
+        if (at >= finest.count && ca_max(pair[0], pair[1]) < layers->finest.count)
+            continue;
+        pair[0] = layers->stands_for[pair[0]];
+        pair[1] = layers->stands_for[pair[1]];
+        if (pair[0] >= 0 && pair[1] >= 0 &&
+            (meeting.kind == CA_IN_ONE_BATCH ||
+             labelled->batch_of[pair[0]] != labelled->batch_of[pair[1]]))
+            evidence->meetings[evidence->count++] = meeting;
+    }
+    return CA_OK;
+}

@@ -1,0 +1,27 @@
+/* The tables with a row for each pair of labels that share cells. Nothing here is collective. */
+#ifndef CA_PIPELINE_RELATIONS_H
+#define CA_PIPELINE_RELATIONS_H
+
+#include "pipeline/harmonizing/build_tree.h"
+
+typedef struct {
+    int32_t annotations[2];
+    double shares[2];     /* of each one's cells that transport moves to the other */
+    ca_relation by_cells; /* of the first to the second, on this pair's evidence alone */
+    ca_conflict conflict;
+} ca_related_pair;
+
+typedef void (*ca_pair_visitor)(void *state, const ca_related_pair *pair);
+
+CA_CHECKED ca_status ca_visit_relations(const ca_tree_settings *settings,
+                                        const ca_labelled *labelled, const ca_built_tree *built,
+                                        ca_pair_visitor visit, void *state, ca_error *error);
+
+CA_CHECKED ca_status ca_write_relations(const char *path, const ca_tree_settings *settings,
+                                        const ca_labelled *labelled, const ca_built_tree *built,
+                                        ca_error *error);
+
+/* For a tree that was searched for. */
+CA_CHECKED ca_status ca_write_clues(const char *path, const ca_built_tree *built, ca_error *error);
+
+#endif

@@ -1,0 +1,197 @@
+#include "pipeline/harmonizing/report_tree.h"
+
+#include "comm/sample.h"
+#include "pipeline/harmonizing/relations.h"
+#include "pipeline/outputs/report.h"
+#include "tree/naming.h"
+
+#include <string.h>
+
+/* About 4 MB of the page, and 0.3 MB. */
+enum { MOST_PAIRS = 400000, MOST_DISAGREEMENTS = 5000 };
+
+/* Shares count in 250ths. */
+typedef struct {
+    uint16_t annotations[2];
+    uint8_t shares[2], by_cells, conflict;
+} packed_pair;
+
+static ca_status set_nodes(json_t *document, const ca_harmonized *result,
+                           const ca_node_markers *markers, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_tree *tree = &result->built.tree;
+    ca_names ids, names;
+    json_t *nodes = json_array();
+    CA_TRY(ca_json_set(document, "nodes", nodes, error));
+    CA_TRY(ca_tree_names(&scratch, tree, &ids, &names));
+    for (int32_t node = 0; node < tree->nodes; node++)
+        CA_TRY(ca_json_append(
+            nodes,
+            json_pack("{so so si so*}", "id", ca_json_text(ids.items[node]), "name",
+                      ca_json_text(names.items[node]), "parent", tree->parent[node], "markers",
+                      markers ? ca_json_markers(&markers[node], result->means.symbols) : NULL),
+            error));
+    return CA_OK;
+}
+
+static json_t *describe_standing(const ca_standing *standing) {
+    return json_pack("{so si si so si}", "support", ca_json_number(standing->support), "runner_up",
+                     (int)standing->runner_up, "rival", standing->rival, "margin",
+                     ca_json_number(standing->margin), "conflict", (int)standing->conflict);
+}
+
+/* A coarse label of a study with levels counts the cells of finer ones, but has few of its own. */
+static ca_status set_labels(json_t *document, const ca_harmonized *result, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_labelled *labelled = &result->annotations.labelled;
+    const ca_tree *tree = &result->built.tree;
+    const ca_rules rules = result->built.rules;
+    json_t *labels = json_array();
+    json_int_t *own;
+    bool *is_frozen, *has_levels;
+    CA_TRY(ca_json_set(document, "labels", labels, error));
+    CA_NEW(&scratch, own, labelled->count);
+    CA_NEW(&scratch, is_frozen, labelled->count);
+    CA_NEW(&scratch, has_levels, labelled->count);
+    for (int64_t cell = 0; cell < result->studies.cells.total; cell++)
+        if (result->annotations.annotation_of[cell] >= 0)
+            own[result->annotations.annotation_of[cell]]++;
+    for (const ca_rule *rule = rules.items; rule < rules.items + rules.count; rule++) {
+        bool *flags = rule->line == CA_BY_LEVELS ? has_levels : is_frozen;
+        if (rule->line <= 0)
+            flags[rule->a] = flags[rule->b] = true;
+    }
+    for (int32_t at = 0; at < labelled->count; at++) {
+        const json_int_t cells = labelled->annotations[at].cells;
+        const int64_t sampled = ca_sampled_cells(labelled, at);
+        const bool is_whole = result->studies.levels == 1 && sampled < labelled->most_cells;
+        json_t *label = json_pack(
+            "{si so si sI sI sI so* so* so*}", "batch", labelled->batch_of[at], "name",
+            ca_json_text(labelled->annotations[at].label), "node", tree->node_of[at], "cells",
+            cells, "own", own[at], "usable", is_whole ? sampled : cells, "frozen",
+            is_frozen[at] ? json_true() : NULL, "has_levels", has_levels[at] ? json_true() : NULL,
+            "term", tree->terms ? ca_json_term(tree->terms[at].id, tree->terms[at].name) : NULL);
+        CA_TRY(ca_json_append(labels, label, error));
+        if (tree->standings &&
+            json_object_update_new(label, describe_standing(tree->standings + at)))
+            return ca_out_of_memory(error);
+    }
+    return CA_OK;
+}
+
+static ca_status set_disagreements(json_t *document, const ca_termed_tree *termed,
+                                   ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_disagreement *found;
+    int64_t count;
+    json_t *list = json_array();
+    CA_TRY(ca_json_set(document, "disagreements", list, error));
+    CA_TRY(ca_tree_disagreements(&scratch, termed, &found, &count));
+    for (const ca_disagreement *row = found; row < found + ca_min(count, MOST_DISAGREEMENTS); row++)
+        CA_TRY(ca_json_append(list,
+                              json_pack("{si si si si si}", "node", row->node, "label",
+                                        row->annotation, "other", row->other, "in_tree",
+                                        (int)row->in_tree, "in_ontology", (int)row->in_ontology),
+                              error));
+    return CA_OK;
+}
+
+static void pack_pair(void *state, const ca_related_pair *pair) {
+    packed_pair packed = {.by_cells = (uint8_t)pair->by_cells, .conflict = (uint8_t)pair->conflict};
+    for (int side = 0; side < 2; side++) {
+        packed.annotations[side] = (uint16_t)pair->annotations[side];
+        packed.shares[side] = (uint8_t)(250 * CLAMP(pair->shares[side], 0, 1) + 0.5);
+    }
+    g_array_append_val((GArray *)state, packed);
+}
+
+static ca_status set_pairs(json_t *document, const ca_harmonized *result, ca_error *error) {
+    CA_ARENA(scratch, error);
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(packed_pair));
+    double *strengths;
+    CA_TRY(ca_visit_relations(&result->settings, &result->annotations.labelled, &result->built,
+                              pack_pair, found, error));
+    CA_NEW_UNSET(&scratch, strengths, found->len);
+    for (guint at = 0; at < found->len; at++) {
+        const packed_pair *pair = &g_array_index(found, packed_pair, at);
+        strengths[at] = MAX(pair->shares[0], pair->shares[1]) + 250 * pair->conflict;
+    }
+    return ca_json_set_strongest(document, "pairs", found->data, sizeof(packed_pair), strengths,
+                                 found->len, MOST_PAIRS, error);
+}
+
+/* The curator's, which the page's corrections add to. */
+static ca_status set_constraints(json_t *document, ca_rules rules, ca_error *error) {
+    json_t *list = json_array();
+    CA_TRY(ca_json_set(document, "constraints", list, error));
+    for (const ca_rule *rule = rules.items; rule < rules.items + rules.count; rule++)
+        if (rule->line > 0)
+            CA_TRY(ca_json_append(list, json_pack("[i i i]", rule->a, (int)rule->relation, rule->b),
+                                  error));
+    return CA_OK;
+}
+
+static const ca_cell_column *find_column(ca_cell_columns columns, const char *name) {
+    for (int64_t at = 0; at < columns.count; at++)
+        if (strcmp(columns.items[at].name, name) == 0)
+            return &columns.items[at];
+    return NULL;
+}
+
+/* Of an atlas: each label's cells by their leaves, and its doubted ones by their best labels. */
+static ca_status set_leaves(json_t *document, const ca_harmonized *result, const ca_map *map,
+                            ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_cell_column *leaf = find_column(result->further, "leaf");
+    const ca_cell_column *best = find_column(result->further, "best_label");
+    const ca_cell_column *doubt = find_column(result->further, "doubt");
+    const ca_cell_column *doubted = find_column(result->further, "doubted");
+    if (!leaf || !best || !doubt || !doubted)
+        return CA_OK;
+    const int64_t cells = result->studies.cells.total, nodes = result->built.tree.nodes;
+    const ca_page_axis labels = {result->annotations.fitted, result->annotations.labelled.count};
+    int32_t *instead;
+    CA_NEW_UNSET(&scratch, instead, cells);
+    for (int64_t cell = 0; cell < cells; cell++)
+        instead[cell] = doubted->codes[cell] > 0 ? best->codes[cell] : -1;
+    CA_TRY(ca_report_set_map_column(document, map, "leaf", leaf->codes, error));
+    CA_TRY(ca_report_set_map_column(document, map, "doubt", doubt->numbers, error));
+    CA_TRY(ca_json_set_counts(document, "leaves", labels, (ca_page_axis){leaf->codes, nodes}, cells,
+                              error));
+    return ca_json_set_counts(document, "doubted", labels, (ca_page_axis){instead, nodes}, cells,
+                              error);
+}
+
+ca_status ca_output_tree_report(ca_run *run, ca_output *output, const ca_harmonized *result,
+                                const ca_node_markers *markers) {
+    const ca_context *context = run->context;
+    ca_error *error = context->error;
+    CA_ARENA(scratch, error);
+    ca_report_settings settings;
+    ca_options_fill(&ca_report_options, run->values, &settings);
+    if (settings.no_report)
+        return CA_OK;
+    ca_progress_stage(context->progress, "Writing the report");
+    ca_map map;
+    float *points;
+    CA_TRY(ca_map_draw(&scratch, context->seed, result->annotations.fitted,
+                       result->studies.cells.total, result->annotations.labelled.count,
+                       settings.map_cells, &map));
+    CA_TRY(ca_sample_rows(context, &scratch, result->embedding, result->studies.cells,
+                          &(ca_sample){.cells = map.cells, .count = map.count}, &points));
+    if (context->comm->rank != 0)
+        return CA_OK;
+    json_auto_t *document = json_object();
+    CA_TRY(ca_map_connect(context->device, &scratch, points, result->embedding.cols, &map));
+    CA_TRY(ca_json_set(document, "batches", ca_json_names(result->studies.batches), error));
+    CA_TRY(set_nodes(document, result, markers, error));
+    CA_TRY(set_labels(document, result, error));
+    CA_TRY(set_pairs(document, result, error));
+    CA_TRY(set_constraints(document, result->built.rules, error));
+    if (result->terms.path)
+        CA_TRY(set_disagreements(document, &result->termed, error));
+    CA_TRY(ca_report_set_map(document, &result->studies, &map, error));
+    CA_TRY(ca_report_set_map_column(document, &map, "label", result->annotations.fitted, error));
+    CA_TRY(set_leaves(document, result, &map, error));
+    return ca_output_report(run, output, &result->studies, document);
+}

@@ -1,0 +1,29 @@
+/* The stage that fits a model to studies that are open. */
+#ifndef CA_PIPELINE_FITTING_H
+#define CA_PIPELINE_FITTING_H
+
+#include "io/model.h"
+#include "pipeline/matrix/expression.h"
+#include "pipeline/outputs/outputs.h"
+#include "pipeline/studies/placement.h"
+
+/* A command that fits has this group, ca_swarm_options and ca_expression_options. */
+extern const ca_option_group ca_fitting_options;
+
+/*
+ * Fits by the run's options, and reports to its record. The model is in the run's arena. Its types
+ * are the deepest nodes that have cells, and any node many of whose cells fit none below it. The
+ * matrix is cut down to the model's screened genes.
+ *
+ * Unless it is NULL, `out_of_fold` gets this rank's cells by types: probabilities from
+ * discriminants that did not see the cell, or zeros for one that took no part.
+ */
+CA_CHECKED ca_status ca_model_fit(ca_run *run, const ca_studies *studies,
+                                  const ca_expression *expression, const ca_placement *placement,
+                                  ca_model *model, float **out_of_fold);
+
+/* Writes the model with the run's record, as a file of a folder or, with NULL, as the one file. */
+CA_CHECKED ca_status ca_output_model(ca_run *run, ca_output *output, const char *name,
+                                     const ca_model *model);
+
+#endif

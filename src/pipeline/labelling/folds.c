@@ -1,0 +1,72 @@
+#include "pipeline/labelling/folds.h"
+
+#include "base/order.h"
+#include "base/random.h"
+
+static ca_status deal_cells(const ca_context *context, int64_t cells, const ca_placement *placement,
+                            int64_t wanted, ca_groups *folds) {
+    CA_ARENA(scratch, context->error);
+    const int64_t nodes = placement->taxonomy.ids.count;
+    const uint64_t key = ca_random_key(context->seed, "evaluation folds");
+    int64_t *starts, *order;
+    CA_NEW(&scratch, starts, nodes + 1);
+    CA_NEW_UNSET(&scratch, order, cells);
+    ca_order_by_group(placement->node_of, cells, nodes, starts, order);
+    for (int64_t node = 0; node < nodes; node++) {
+        const int64_t size = starts[node + 1] - starts[node];
+        ca_random_shuffle(ca_random(key, (uint64_t)node), order + starts[node], size, size);
+    }
+    for (int64_t at = 0; at < starts[nodes]; at++)
+        folds->group_of[order[at]] = (int32_t)(at % wanted);
+    folds->names.count = ca_min(wanted, starts[nodes]);
+    return CA_OK;
+}
+
+/* The largest group goes first, and each goes to the fold that has the fewest cells. */
+static ca_status deal_groups(ca_run *run, const ca_studies *studies, const int32_t *node_of,
+                             const char *key, int64_t wanted, ca_groups *folds) {
+    CA_ARENA(scratch, run->context->error);
+    ca_groups groups;
+    CA_TRY(ca_groups_read(run, studies, key, CA_ACROSS_FILES, &groups));
+    double *keys, *filled;
+    int64_t *order;
+    int32_t *fold_of;
+    CA_NEW(&scratch, keys, groups.names.count);
+    CA_NEW(&scratch, order, groups.names.count);
+    CA_NEW(&scratch, fold_of, groups.names.count);
+    CA_NEW(&scratch, filled, wanted);
+    for (int64_t cell = 0; cell < studies->cells.total; cell++)
+        if (node_of[cell] >= 0 && groups.group_of[cell] >= 0)
+            keys[groups.group_of[cell]]--;
+    ca_order_rising(keys, groups.names.count, order);
+    for (int64_t at = 0; at < groups.names.count && keys[order[at]] < 0; at++) {
+        int32_t emptiest = 0;
+        for (int32_t fold = 1; fold < wanted; fold++)
+            emptiest = filled[fold] < filled[emptiest] ? fold : emptiest;
+        fold_of[order[at]] = emptiest;
+        filled[emptiest] -= keys[order[at]];
+        folds->names.count = ca_min(wanted, at + 1);
+    }
+    for (int64_t cell = 0; cell < studies->cells.total; cell++)
+        if (node_of[cell] >= 0 && groups.group_of[cell] >= 0)
+            folds->group_of[cell] = fold_of[groups.group_of[cell]];
+    return CA_OK;
+}
+
+ca_status ca_folds_deal(ca_run *run, const ca_studies *studies, const ca_placement *placement,
+                        const char *group_key, int64_t wanted, ca_groups *folds) {
+    *folds = (ca_groups){0};
+    CA_NEW_UNSET(run->arena, folds->group_of, studies->cells.total);
+    for (int64_t cell = 0; cell < studies->cells.total; cell++)
+        folds->group_of[cell] = -1;
+    CA_TRY(group_key ? deal_groups(run, studies, placement->node_of, group_key, wanted, folds)
+                     : deal_cells(run->context, studies->cells.total, placement, wanted, folds));
+    if (folds->names.count < 2)
+        return ca_fail(
+            run->context->error, "%s: cross-validation needs two or more %s", studies->files->path,
+            group_key ? "groups of --group-key that have labelled cells" : "labelled cells");
+    CA_NEW(run->arena, folds->names.items, folds->names.count);
+    for (int fold = 0; fold < folds->names.count; fold++)
+        CA_FORMAT(run->arena, folds->names.items[fold], "%d", fold + 1);
+    return CA_OK;
+}

@@ -1,0 +1,46 @@
+/* The stages that label cells with a model in memory. */
+#ifndef CA_PIPELINE_LABELLING_H
+#define CA_PIPELINE_LABELLING_H
+
+#include "io/model.h"
+#include "pipeline/matrix/expression.h"
+#include "pipeline/outputs/outputs.h"
+#include "pipeline/studies/groups.h"
+
+/* A command that labels has this group. */
+extern const ca_option_group ca_labelling_options;
+
+typedef struct {
+    const ca_studies *studies;
+    ca_expression expression; /* on the model's genes, or on its screened genes alone */
+    const bool *measured;     /* files by screened genes; NULL if every file has them all */
+    const bool *left_out;     /* cells of every rank whose results are not wanted; may be NULL */
+} ca_query;
+
+/* Reads open studies on the model's genes, and refuses a file that has too few of them. */
+CA_CHECKED ca_status ca_query_read(ca_run *run, const ca_studies *studies, const ca_model *model,
+                                   ca_query *query);
+
+typedef struct {
+    float *probabilities; /* this rank's cells by the model's types */
+
+    /* For every cell, on every rank. */
+    int32_t *best; /* the likeliest type */
+    int32_t *node; /* the deepest node that is sure: the root for a cell that is unknown */
+    float *confidence, *novelty;
+} ca_labelling;
+
+/* Labels by the run's options, into its arena. The matrix is cut down to the screened genes. */
+CA_CHECKED ca_status ca_label_cells(ca_run *run, const ca_model *model, const ca_query *query,
+                                    ca_labelling *labelling);
+
+/* Not collective. The nodes' names, with one for the root that says "unknown" and that no other
+ * has. */
+CA_CHECKED ca_status ca_label_names(ca_arena *arena, ca_names nodes, ca_names *names);
+
+/* Writes labels.tsv and cells.h5ad, and a consensus unless `clusters` is all zeros. */
+CA_CHECKED ca_status ca_output_labelling(ca_run *run, ca_output *output, const ca_studies *studies,
+                                         const ca_model *model, const ca_labelling *labelling,
+                                         const ca_groups *clusters);
+
+#endif

@@ -1,0 +1,92 @@
+#include "pipeline/labelling/consensus.h"
+#include "pipeline/labelling/labelling.h"
+#include "pipeline/outputs/term_outputs.h"
+
+#include <string.h>
+
+static bool names_a_node(ca_names names, const char *text) {
+    for (int64_t node = 1; node < names.count; node++)
+        if (strcmp(names.items[node], text) == 0)
+            return true;
+    return false;
+}
+
+ca_status ca_label_names(ca_arena *arena, ca_names nodes, ca_names *names) {
+    const char *unknown = "unknown";
+    while (names_a_node(nodes, unknown))
+        CA_FORMAT(arena, unknown, "%s (new)", unknown);
+    names->count = nodes.count;
+    CA_NEW_UNSET(arena, names->items, nodes.count);
+    for (int64_t node = 0; node < nodes.count; node++)
+        names->items[node] = node == CA_ROOT ? unknown : nodes.items[node];
+    return CA_OK;
+}
+
+static ca_status name_labels(ca_run *run, ca_arena *arena, ca_names nodes, ca_names *names) {
+    CA_TRY(ca_label_names(arena, nodes, names));
+    if (names_a_node(nodes, "unknown"))
+        ca_progress_note(run->context->progress,
+                         "the model has a label 'unknown', so cells of no known type are '%s'",
+                         names->items[CA_ROOT]);
+    json_object_set_new(run->record, "unknown_label", json_string(names->items[CA_ROOT]));
+    return CA_OK;
+}
+
+static ca_status make_level(ca_arena *arena, const ca_taxonomy *taxonomy, const int32_t *node_of,
+                            int64_t cells, int32_t level, ca_cell_column *column) {
+    int32_t *lifted, *codes;
+    CA_NEW_UNSET(arena, lifted, taxonomy->ids.count);
+    CA_NEW_UNSET(arena, codes, cells);
+    for (int32_t node = 0; node < taxonomy->ids.count; node++)
+        lifted[node] = ca_taxonomy_lift(taxonomy, node, level);
+    for (int64_t cell = 0; cell < cells; cell++)
+        codes[cell] = lifted[node_of[cell]];
+    column->codes = codes;
+    CA_FORMAT(arena, column->name, "level%d", level);
+    return CA_OK;
+}
+
+static ca_status add_terms(ca_arena *arena, const ca_model *model, const ca_labelling *labelling,
+                           int64_t cells, ca_cell_column *columns, int64_t *count) {
+    CA_ARENA(scratch, arena->error);
+    int32_t *best;
+    CA_NEW_UNSET(&scratch, best, cells);
+    for (int64_t cell = 0; cell < cells; cell++)
+        best[cell] = model->label_nodes[labelling->best[cell]];
+    CA_TRY(
+        ca_term_columns(arena, &model->taxonomy, "term", labelling->node, cells, columns, count));
+    return ca_term_columns(arena, &model->taxonomy, "best_term", best, cells, columns, count);
+}
+
+ca_status ca_output_labelling(ca_run *run, ca_output *output, const ca_studies *studies,
+                              const ca_model *model, const ca_labelling *labelling,
+                              const ca_groups *clusters) {
+    CA_ARENA(scratch, run->context->error);
+    const ca_taxonomy *taxonomy = &model->taxonomy;
+    const int32_t levels = ca_taxonomy_levels(taxonomy);
+    const int64_t cells = run->context->comm->rank == 0 ? studies->cells.total : 0;
+    ca_names names;
+    ca_cell_column *columns;
+    int64_t count = 0;
+    CA_TRY(name_labels(run, &scratch, taxonomy->names, &names));
+    CA_NEW(&scratch, columns, 5 + levels + 2 * CA_TERM_COLUMNS + CA_CONSENSUS_COLUMNS);
+    columns[count++] = (ca_cell_column){"label", names, .codes = labelling->node};
+    columns[count++] = (ca_cell_column){"best_label", model->labels, .codes = labelling->best};
+    columns[count++] = (ca_cell_column){"confidence", .numbers = labelling->confidence};
+    columns[count++] = (ca_cell_column){"novelty", .numbers = labelling->novelty};
+    if (levels > 1)
+        columns[count++] = (ca_cell_column){"node", taxonomy->ids, .codes = labelling->node};
+    for (int32_t level = 1; levels > 1 && level <= levels; level++) {
+        columns[count].categories = names;
+        CA_TRY(make_level(&scratch, taxonomy, labelling->node, cells, level, &columns[count++]));
+    }
+    CA_TRY(add_terms(&scratch, model, labelling, cells, columns, &count));
+    if (clusters->group_of) {
+        const ca_cell_nodes nodes = {taxonomy, names, labelling->node};
+        CA_TRY(ca_output_consensus(run, output, studies, clusters, nodes, columns + count));
+        count += CA_CONSENSUS_COLUMNS;
+    }
+    const ca_cell_matrix matrix = {"probabilities", labelling->probabilities, model->labels.count,
+                                   model->labels};
+    return ca_output_cells(run, output, studies, columns, count, &matrix, true);
+}

@@ -1,0 +1,117 @@
+#include "pipeline/matrix/detection.h"
+
+#include <inttypes.h>
+
+enum { MOST_LINES = 8 };
+
+/* The cells of one batch in one file. A file's groups follow each other. */
+typedef struct {
+    const ca_study_file *file;
+    int32_t batch, first_of_file;
+    int64_t cells;
+} cell_group;
+
+static void describe(ca_value_verdict verdict, GString *text) {
+    static const char *const words[] = {"counts",
+                                        "linear values",
+                                        "log1p values",
+                                        "log2(1 + x) values",
+                                        "log10(1 + x) values",
+                                        "scaled values, some negative"};
+    g_string_append(text, words[verdict.kind]);
+    if (verdict.total > 0)
+        g_string_append_printf(text, ", scaled to %.0f a cell", verdict.total);
+    if (verdict.is_assumed)
+        g_string_append(text, ", judging by their size alone");
+    if (verdict.unlogged)
+        g_string_append_printf(text, ", but %" PRId64 " cells are not logarithms",
+                               verdict.unlogged);
+}
+
+static ca_status group_cells(const ca_studies *studies, ca_error *error, GArray *groups,
+                             int32_t *group_of) {
+    CA_ARENA(scratch, error);
+    int32_t *latest; /* each batch's group, plus 1; the missing batch comes first */
+    CA_NEW(&scratch, latest, studies->batches.count + 1);
+    for (int64_t at = 0; at < studies->file_count; at++) {
+        const ca_study_file *file = &studies->files[at];
+        const int32_t first_of_file = (int32_t)groups->len;
+        for (int64_t cell = file->first; cell < file->first + file->cells; cell++) {
+            const int32_t batch = studies->batch_of[cell];
+            if (latest[batch + 1] <= first_of_file) {
+                const cell_group group = {file, batch, first_of_file, 0};
+                latest[batch + 1] = (int32_t)g_array_append_val(groups, group)->len;
+            }
+            g_array_index(groups, cell_group, latest[batch + 1] - 1).cells++;
+            if (ca_share_holds(studies->cells, cell))
+                group_of[cell - studies->cells.first] = latest[batch + 1] - 1;
+        }
+    }
+    return CA_OK;
+}
+
+static ca_status describe_each(ca_arena *arena, const ca_studies *studies, const cell_group *groups,
+                               int64_t count, ca_detected *detected) {
+    for (int64_t at = 0; at < count; at++) {
+        g_autoptr(GString) text = g_string_new(groups[at].file->path);
+        if (groups[at].batch < 0)
+            g_string_append(text, ", without a batch");
+        else if (groups[at].cells < groups[at].file->cells)
+            g_string_append_printf(text, ", batch '%s'", studies->batches.items[groups[at].batch]);
+        g_string_append_printf(text, ": %" PRId64 " cells with ", groups[at].cells);
+        describe(detected->values.verdicts[at], text);
+        CA_FORMAT(arena, detected->lines.items[detected->lines.count++], "%s", text->str);
+    }
+    return CA_OK;
+}
+
+static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected *detected) {
+    int64_t groups[CA_VALUE_KINDS] = {0};
+    for (int64_t at = 0; at < count; at++)
+        groups[detected->values.verdicts[at].kind]++;
+    for (ca_value_kind kind = 0; kind < CA_VALUE_KINDS; kind++) {
+        g_autoptr(GString) text = g_string_new("");
+        describe((ca_value_verdict){.kind = kind}, text);
+        if (groups[kind])
+            CA_FORMAT(arena, detected->lines.items[detected->lines.count++],
+                      "%" PRId64 " of %" PRId64 " batches have %s", groups[kind], count, text->str);
+    }
+    return CA_OK;
+}
+
+static json_t *record_of(const ca_studies *studies, const cell_group *group,
+                         ca_value_verdict verdict) {
+    return json_pack("{so ss? sI ss so? sb sI}", "file", ca_json_text(group->file->path), "batch",
+                     group->batch < 0 ? NULL : studies->batches.items[group->batch], "cells",
+                     (json_int_t)group->cells, "kind", ca_value_kind_name(verdict.kind), "total",
+                     verdict.total > 0 ? json_real(verdict.total) : NULL, "assumed",
+                     verdict.is_assumed, "unlogged_cells", (json_int_t)verdict.unlogged);
+}
+
+ca_status ca_detect_values(ca_run *run, const ca_studies *studies, const double *facts,
+                           ca_detected *detected) {
+    CA_ARENA(scratch, run->context->error);
+    *detected = (ca_detected){0};
+    ca_values *values = &detected->values;
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(cell_group));
+    int32_t *group_of, *family_of;
+    CA_NEW_UNSET(&scratch, group_of, studies->cells.count);
+    CA_TRY(group_cells(studies, scratch.error, found, group_of));
+    const cell_group *groups = (const cell_group *)found->data;
+    const int64_t count = found->len;
+    CA_NEW_UNSET(&scratch, family_of, count);
+    for (int64_t at = 0; at < count; at++)
+        family_of[at] = groups[at].first_of_file;
+    CA_TRY(ca_values_detect(run->context, run->arena, facts, studies->cells.count,
+                            (ca_value_groups){count, group_of, family_of}, values));
+    json_auto_t *records = json_array();
+    for (int64_t at = 0; at < count; at++) {
+        if (values->verdicts[at].kind == CA_VALUES_SCALED)
+            detected->scaled = groups[at].file;
+        json_array_append_new(records, record_of(studies, &groups[at], values->verdicts[at]));
+    }
+    json_object_set(run->record, "values", records);
+    CA_NEW(run->arena, detected->lines.items, count);
+    return count <= MOST_LINES ? describe_each(run->arena, studies, groups, count, detected)
+                               : describe_briefly(run->arena, count, detected);
+}

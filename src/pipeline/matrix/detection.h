@@ -1,0 +1,18 @@
+/* Finds out what the values of each batch of each file are. */
+#ifndef CA_PIPELINE_DETECTION_H
+#define CA_PIPELINE_DETECTION_H
+
+#include "pipeline/studies/studies.h"
+#include "preprocess/values.h"
+
+typedef struct {
+    ca_values values;
+    ca_names lines;              /* what was found, for the user; brief if batches are many */
+    const ca_study_file *scaled; /* a file with negative values, or NULL */
+} ca_detected;
+
+/* Collective. Also adds "values" to the run's record. */
+CA_CHECKED ca_status ca_detect_values(ca_run *run, const ca_studies *studies, const double *facts,
+                                      ca_detected *detected);
+
+#endif

@@ -1,0 +1,15 @@
+/* The cells that genes, components and swarms are fitted on, where the studies have very many. */
+#ifndef CA_PIPELINE_FIT_SAMPLE_H
+#define CA_PIPELINE_FIT_SAMPLE_H
+
+#include "pipeline/studies/studies.h"
+
+/*
+ * Not collective. Marks about `wanted` of the labelled cells of every rank, and as many of the
+ * others, or all with 0. Rare labels, and each batch's rare labels, get more than their share.
+ * An excluded cell is never marked.
+ */
+CA_CHECKED ca_status ca_fit_sample(ca_arena *arena, const ca_studies *studies, int64_t seed,
+                                   int64_t wanted, bool **is_sampled);
+
+#endif

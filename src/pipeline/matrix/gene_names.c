@@ -1,0 +1,146 @@
+#include "pipeline/matrix/gene_names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A name that both columns have is replaced only in a file that mostly has those of the first. */
+static void apply_gene_map(const ca_file_genes *genes, ca_naming *named) {
+    const ca_ortholog_column *from = &genes->orthologs->columns[genes->from];
+    const ca_dictionary *to = genes->orthologs->columns[!genes->from].names;
+    const bool is_from =
+        ca_count_known(named->names, from->names) > ca_count_known(named->names, to);
+    for (int64_t at = 0; at < named->names.count; at++) {
+        const char **name = &named->names.items[at];
+        const int32_t place = *name ? ca_dictionary_find(from->names, *name) : -1;
+        if (place < 0 || (!is_from && ca_dictionary_find(to, *name) >= 0))
+            continue;
+        *name = from->partners[place];
+        ++*(*name ? &named->renamed : &named->ambiguous);
+    }
+}
+
+static ca_status add_naming(ca_arena *arena, ca_file_genes *genes, const char *column,
+                            ca_names names) {
+    for (int64_t at = 0; at < names.count; at++) {
+        const char *name = names.items[at];
+        if (genes->is_other[at] || !name || !*name)
+            names.items[at] = NULL;
+        else if (name[ca_gene_name_length(name)])
+            CA_FORMAT(arena, names.items[at], "%.*s", (int)ca_gene_name_length(name), name);
+    }
+    ca_naming *named = &genes->namings[genes->count++];
+    *named = (ca_naming){column, .names = names};
+    if (genes->orthologs)
+        apply_gene_map(genes, named);
+    return CA_OK;
+}
+
+static ca_status count_distinct(ca_error *error, ca_names names, int64_t *count) {
+    CA_ARENA(scratch, error);
+    ca_dictionary *distinct;
+    CA_TRY(ca_dictionary_new(&scratch, &distinct));
+    for (int64_t at = 0; at < names.count; at++)
+        if (names.items[at])
+            ca_dictionary_add(distinct, names.items[at]);
+    *count = ca_dictionary_names(distinct).count;
+    return CA_OK;
+}
+
+/* A column can name genes if it is text and does not sort them into a few classes. */
+ca_status ca_file_genes_read_columns(ca_arena *arena, ca_file_genes *genes) {
+    const ca_frame *frame = &genes->file->layer.genes;
+    for (int64_t at = 0; !genes->has_columns && at < frame->columns.count; at++) {
+        ca_column column;
+        int64_t distinct = 0;
+        CA_TRY(frame->read(frame, arena, frame->columns.items[at], &column));
+        if (column.was_text)
+            CA_TRY(count_distinct(arena->error, column.text, &distinct));
+        if (4 * distinct > frame->rows)
+            CA_TRY(add_naming(arena, genes, frame->columns.items[at], column.text));
+    }
+    genes->has_columns = true;
+    return CA_OK;
+}
+
+/* By Cell Ranger's types. CELLxGENE has a column of that name for biotypes, which all are genes. */
+ca_status ca_find_other_features(ca_arena *arena, const ca_frame *frame, bool **is_other) {
+    CA_NEW(arena, *is_other, frame->rows);
+    const char *const columns[] = {"feature_types", "feature_type"};
+    for (int at = 0; at < CA_COUNT(columns); at++) {
+        if (ca_source_find(frame->columns, columns[at]) < 0)
+            continue;
+        ca_names types;
+        CA_TRY(ca_frame_text(frame, arena, columns[at], &types));
+        bool has_genes = false;
+        for (int64_t row = 0; row < types.count; row++) {
+            g_autofree char *type = types.items[row] ? ca_name_plain(types.items[row]) : NULL;
+            const bool is_gene = type && (!g_ascii_strcasecmp(type, "Gene Expression") ||
+                                          !g_ascii_strcasecmp(type, "GEX"));
+            (*is_other)[row] = type && !is_gene;
+            has_genes |= is_gene;
+        }
+        if (has_genes)
+            return CA_OK;
+        memset(*is_other, 0, frame->rows * sizeof **is_other);
+    }
+    return CA_OK;
+}
+
+static bool only_numbers_rows(ca_names names) {
+    const int64_t first = names.items[0] && strcmp(names.items[0], "1") == 0;
+    for (int64_t at = 0; at < names.count; at++) {
+        char *end = NULL;
+        if (!names.items[at] || strtoll(names.items[at], &end, 10) != first + at || *end)
+            return false;
+    }
+    return true;
+}
+
+ca_status ca_file_genes_open(ca_arena *arena, ca_file_genes *genes) {
+    const ca_study_file *file = genes->file;
+    if (file->no_layer)
+        return ca_fail(arena->error, "%s", file->no_layer);
+    const ca_frame *frame = &file->layer.genes;
+    ca_names index;
+    CA_NEW(arena, genes->namings, frame->columns.count + 1);
+    CA_TRY(ca_find_other_features(arena, frame, &genes->is_other));
+    CA_TRY(ca_frame_text(frame, arena, NULL, &index));
+    if (only_numbers_rows(index))
+        CA_TRY(ca_file_genes_read_columns(arena, genes));
+    return genes->count ? CA_OK : add_naming(arena, genes, NULL, index);
+}
+
+static bool has_ids(ca_names names) {
+    int64_t ids = 0;
+    for (int64_t at = 0; at < names.count; at++)
+        ids += names.items[at] && g_str_has_prefix(names.items[at], "ENS");
+    return 4 * ids > 3 * names.count;
+}
+
+/* 0 for a naming that adds nothing, as it repeats the first or holds numbers such as lengths. */
+static int worth_of(const ca_naming *named, const ca_naming *first) {
+    int64_t new_names = 0;
+    for (int64_t at = 0; at < named->names.count; at++) {
+        const char *name = named->names.items[at];
+        new_names += name && name[strspn(name, "0123456789.-")] &&
+                     g_strcmp0(name, first->names.items[at]) != 0;
+    }
+    if (4 * new_names <= named->names.count)
+        return 0;
+    const bool is_called_so =
+        !named->column || g_regex_match_simple("symbol|name", named->column, G_REGEX_CASELESS, 0);
+    return 1 + is_called_so + 2 * (has_ids(named->names) != has_ids(first->names));
+}
+
+ca_status ca_file_genes_second(ca_arena *arena, ca_file_genes *genes, const ca_naming *first,
+                               const ca_naming **second) {
+    CA_TRY(ca_file_genes_read_columns(arena, genes));
+    *second = NULL;
+    for (int64_t at = 0, most = 0; at < genes->count; at++) {
+        const int worth = worth_of(&genes->namings[at], first);
+        if (worth > most)
+            *second = &genes->namings[at];
+        most = ca_max(most, worth);
+    }
+    return CA_OK;
+}

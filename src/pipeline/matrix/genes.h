@@ -1,0 +1,43 @@
+/* Matches the genes of files with each other or with a model's. Nothing here is collective. */
+#ifndef CA_PIPELINE_GENES_H
+#define CA_PIPELINE_GENES_H
+
+#include "pipeline/studies/studies.h"
+
+enum { CA_GENE_UNMATCHED = -1, CA_NOT_A_GENE = -2 };
+
+/* How one file's columns stand to the common genes. */
+typedef struct {
+    int32_t *gene_of;   /* each column's, or one of the above; several may have the same */
+    const char *column; /* of var that was matched on; NULL for the index */
+    bool by_aliases;    /* with the second names of a model's genes */
+    int64_t matched;    /* distinct genes */
+    int64_t repeats;    /* columns whose gene an earlier one has */
+    int64_t others;     /* features that are not genes, such as antibodies */
+} ca_gene_map;
+
+/*
+ * Finds the genes that all files with included cells have, in the first file's order. `maps` is by
+ * argument. `aliases` gives each gene another name, such as the symbol for an id, or "".
+ */
+CA_CHECKED ca_status ca_genes_join(ca_run *run, const ca_studies *studies, ca_names *genes,
+                                   ca_names *aliases, ca_gene_map *maps);
+
+/* What people call a gene: the alias of an Ensembl id, or else its name. */
+const char *ca_gene_symbol(ca_names genes, ca_names aliases, int64_t gene);
+
+CA_CHECKED ca_status ca_gene_symbols(ca_arena *arena, ca_names genes, ca_names aliases,
+                                     ca_names *symbols);
+
+/* Whether ca_genes_join would succeed. It prints and records nothing. */
+bool ca_genes_can_join(const ca_run *run, const ca_studies *studies);
+
+/*
+ * Matches one of the studies' files with a list of distinct genes, or with their aliases if there
+ * are any and they fit better. Fails if it has none of them.
+ */
+CA_CHECKED ca_status ca_genes_match(ca_run *run, const ca_studies *studies,
+                                    const ca_study_file *file, ca_names genes, ca_names aliases,
+                                    ca_gene_map *map);
+
+#endif

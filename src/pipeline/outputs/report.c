@@ -1,0 +1,93 @@
+#include "pipeline/outputs/report.h"
+
+#include <string.h>
+
+static const ca_option options[] = {
+    {"no-report", CA_FLAG, offsetof(ca_report_settings, no_report), .help = "Write no report.html"},
+    {"map-cells", CA_INTEGER, offsetof(ca_report_settings, map_cells), "N", "0",
+     "About how many cells its map shows; 0 takes 1,000 to 10,000, by the size of the run",
+     .most = 20000},
+};
+
+const ca_option_group ca_report_options = CA_OPTION_GROUP("Report", options, ca_report_settings);
+
+enum { MOST_FILES_LISTED = 100 };
+
+json_t *ca_json_term(const char *id, const char *name) {
+    return *id ? json_pack("{so so}", "id", ca_json_text(id), "name", ca_json_text(name)) : NULL;
+}
+
+json_t *ca_json_markers(const ca_node_markers *found, ca_names genes) {
+    json_t *list = json_array();
+    for (const ca_marker *marker = found->markers; marker < found->markers + found->count; marker++)
+        json_array_append_new(list, json_pack("[o o]", ca_json_text(genes.items[marker->gene]),
+                                              ca_json_number(marker->effect)));
+    return list;
+}
+
+ca_status ca_report_set_map(json_t *document, const ca_studies *studies, const ca_map *map,
+                            ca_error *error) {
+    CA_ARENA(scratch, error);
+    if (!map->count)
+        return CA_OK;
+    ca_names all, names = {.count = map->count};
+    CA_TRY(ca_studies_cell_names(studies, &scratch, &all));
+    CA_NEW_UNSET(&scratch, names.items, names.count);
+    for (int64_t at = 0; at < map->count; at++)
+        names.items[at] = all.items[map->cells[at]];
+    return ca_json_set(document, "map",
+                       json_pack("{so so so}", "names", ca_json_names(names), "neighbours",
+                                 CA_JSON_PACKED(map->neighbours, map->count * map->degree), "start",
+                                 CA_JSON_PACKED(map->start, 2 * map->count)),
+                       error);
+}
+
+ca_status ca_report_set_map_column(json_t *document, const ca_map *map, const char *name,
+                                   const void *of_cells, ca_error *error) {
+    CA_ARENA(scratch, error);
+    if (!map->count)
+        return CA_OK;
+    uint32_t *column;
+    CA_NEW_UNSET(&scratch, column, map->count);
+    for (int64_t at = 0; at < map->count; at++)
+        memcpy(column + at, (const char *)of_cells + map->cells[at] * sizeof *column,
+               sizeof *column);
+    return ca_json_set(json_object_get(document, "map"), name, CA_JSON_PACKED(column, map->count),
+                       error);
+}
+
+/* Those that were given, but for what describes the machine: the page is the same on any. */
+static json_t *given_options(const ca_run *run) {
+    json_t *given = json_object();
+    for (const ca_option_group *const *group = run->command->groups; *group; group++)
+        for (const ca_option *option = (*group)->options;
+             option < (*group)->options + (*group)->count; option++) {
+            const char *value = g_hash_table_lookup(run->values, option->name);
+            if (value && !ca_option_is_idle(option->name))
+                json_object_set_new(given, option->name, ca_json_text(value));
+        }
+    return given;
+}
+
+static json_t *list_files(const ca_studies *studies) {
+    json_t *files = json_array();
+    for (int64_t at = 0; at < ca_min(studies->file_count, MOST_FILES_LISTED); at++)
+        json_array_append_new(files,
+                              json_pack("{so sI}", "path", ca_json_text(studies->files[at].path),
+                                        "cells", (json_int_t)studies->files[at].cells));
+    return files;
+}
+
+ca_status ca_output_report(ca_run *run, ca_output *output, const ca_studies *studies,
+                           json_t *document) {
+    ca_error *error = run->context->error;
+    const char *path;
+    CA_TRY(ca_json_set(document, "run",
+                       json_pack("{ss ss so so sI sI}", "version", CA_VERSION, "command",
+                                 run->command->about.name, "options", given_options(run), "files",
+                                 list_files(studies), "file_count", (json_int_t)studies->file_count,
+                                 "cells", (json_int_t)studies->cells.total),
+                       error));
+    CA_TRY(ca_output_path(output, "report.html", &path));
+    return ca_page_write(path, document, error);
+}

@@ -1,0 +1,131 @@
+#include "pipeline/run/contents.h"
+
+#include "base/files.h"
+#include "io/table.h"
+
+#include <errno.h>
+#include <libdeflate.h>
+#include <string.h>
+
+/* Users edit this one. */
+#define EDITABLE "tree.tsv"
+
+/* Numbers of so few digits come back from the text as they were written. */
+#define DIGITS JSON_REAL_PRECISION(9)
+
+static json_t *entry_of(const char *path) {
+    int64_t bytes;
+    uint32_t checksum;
+    if (!ca_file_checksum(path, INT64_MAX, &bytes, &checksum))
+        return NULL;
+    return json_pack("{sI so}", "bytes", (json_int_t)bytes, "crc32",
+                     json_sprintf("%08x", checksum));
+}
+
+bool ca_contents_match(const char *path, const json_t *entry) {
+    json_auto_t *found = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? entry_of(path) : NULL;
+    return json_equal(found, entry);
+}
+
+/* It covers the values but not their layout, so a record that was only reformatted still has it. */
+static json_t *checksum_of(const json_t *record) {
+    g_autofree char *text = json_dumps(record, JSON_COMPACT | JSON_SORT_KEYS | DIGITS);
+    return text ? json_sprintf("%08x", libdeflate_crc32(0, text, strlen(text))) : NULL;
+}
+
+ca_status ca_contents_write(const char *folder, json_t *record, ca_error *error) {
+    json_auto_t *files = json_object();
+    g_autoptr(GPtrArray) names = ca_folder_names(folder);
+    for (guint at = 0; at < names->len; at++) {
+        CA_PATH(path, folder, names->pdata[at]);
+        if (json_object_set_new(files, names->pdata[at], entry_of(path)))
+            return ca_fail(error, "%s: cannot read it back (%s)", path, g_strerror(errno));
+    }
+    g_autofree char *text = NULL;
+    if (json_object_set_new(record, "format_version", json_integer(CA_FOLDER_VERSION)) ||
+        json_object_set(record, "outputs", files) ||
+        json_object_set_new(record, "crc32", checksum_of(record)) ||
+        !(text = json_dumps(record, JSON_INDENT(2) | DIGITS)))
+        return ca_out_of_memory(error);
+    CA_PATH(path, folder, CA_RECORD);
+    g_autofree char *ended = g_strconcat(text, "\n", NULL);
+    return ca_text_write(path, ended, error);
+}
+
+static json_t *load(const char *path) {
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? json_load_file(path, 0, NULL) : NULL;
+}
+
+static bool is_plain(const char *name) {
+    return *name && *name != '.' && !strchr(name, '/');
+}
+
+json_t *ca_contents_listed(const char *folder) {
+    CA_PATH(path, folder, CA_RECORD);
+    json_auto_t *record = load(path);
+    json_t *listed = json_object(), *entry;
+    const char *name;
+    json_object_foreach(json_object_get(record, "outputs"), name, entry) {
+        if (is_plain(name))
+            json_object_set(listed, name, entry);
+    }
+    return listed;
+}
+
+static ca_status check_record(const char *path, json_t *record, ca_error *error) {
+    const json_int_t version = json_integer_value(json_object_get(record, "format_version"));
+    if (version > CA_FOLDER_VERSION)
+        return ca_fail(error,
+                       "%s: has format version %lld, and this cellarbor reads up to version %d; "
+                       "use a newer cellarbor",
+                       path, (long long)version, CA_FOLDER_VERSION);
+    json_auto_t *stated = json_incref(json_object_get(record, "crc32"));
+    json_object_del(record, "crc32");
+    json_auto_t *found = record ? checksum_of(record) : NULL;
+    if (!json_equal(stated, found))
+        return ca_fail(error, "%s: is damaged, or is not cellarbor's", path);
+    return CA_OK;
+}
+
+static ca_status check_file(const char *folder, const char *name, const json_t *entry,
+                            ca_error *error) {
+    CA_PATH(path, folder, name);
+    if (!is_plain(name) || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return ca_fail(error, "%s: is missing, though " CA_RECORD " lists it", path);
+    if (strcmp(name, EDITABLE) != 0 && !ca_contents_match(path, entry))
+        return ca_fail(error,
+                       "%s: is damaged, changed or unreadable; its size and checksum are not "
+                       "those in " CA_RECORD,
+                       path);
+    return CA_OK;
+}
+
+static void release_json(void *json, void *context) {
+    (void)context;
+    json_decref(json);
+}
+
+ca_status ca_contents_verify(ca_arena *arena, const char *folder, json_t **record) {
+    CA_PATH(path, folder, CA_RECORD);
+    if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
+        return ca_fail(arena->error, "%s: there is no such folder", folder);
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return ca_fail(arena->error, "%s: is missing, so the folder holds no whole result", path);
+    *record = load(path);
+    CA_TRY(ca_arena_own(arena, *record, release_json, NULL));
+    CA_TRY(check_record(path, *record, arena->error));
+    const char *name;
+    json_t *entry;
+    json_object_foreach(json_object_get(*record, "outputs"), name, entry) {
+        CA_TRY(check_file(folder, name, entry, arena->error));
+    }
+    return CA_OK;
+}
+
+ca_status ca_contents_choose(ca_arena *arena, const char *name, const char **path) {
+    if (!g_file_test(*path, G_FILE_TEST_IS_DIR))
+        return CA_OK;
+    CA_PATH(inside, *path, name);
+    CA_FORMAT(arena, *path, "%s", inside);
+    return CA_OK;
+}

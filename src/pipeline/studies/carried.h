@@ -1,0 +1,27 @@
+/* The inputs' own columns of obs, in cells.h5ad and counts.tsv. Nothing here is collective. */
+#ifndef CA_PIPELINE_CARRIED_H
+#define CA_PIPELINE_CARRIED_H
+
+#include "io/h5ad_writer.h"
+#include "pipeline/studies/groups.h"
+
+/* A command that has this group carries columns. */
+extern const ca_option_group ca_carry_options;
+
+/* Refuses a wrong --carry before the work. */
+CA_CHECKED ca_status ca_carry_check(const ca_run *run, const ca_studies *studies);
+
+/* Carried columns that have one value in each sample, and differ between samples. */
+typedef struct {
+    ca_names columns;
+    const char ***values; /* by column, then by sample; NULL where it is missing */
+} ca_sample_traits;
+
+CA_CHECKED ca_status ca_carry_traits(const ca_run *run, ca_arena *arena, const ca_studies *studies,
+                                     const ca_groups *samples, ca_sample_traits *traits);
+
+/* Adds the columns after the command's own, under new names where theirs are taken. */
+CA_CHECKED ca_status ca_carry_columns(ca_run *run, const ca_studies *studies,
+                                      ca_h5ad_writer *writer);
+
+#endif

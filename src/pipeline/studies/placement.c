@@ -1,0 +1,148 @@
+#include "pipeline/studies/placement.h"
+
+#include "io/table.h"
+#include "io/tree_file.h"
+#include "pipeline/run/contents.h"
+
+#include <string.h>
+
+static ca_status nest_levels(const ca_studies *studies, ca_placement *placement, ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_nesting nesting;
+    int64_t *cells;
+    CA_NEW(&scratch, cells, studies->paths.count);
+    for (int64_t cell = 0; cell < studies->cells.total; cell++)
+        if (studies->paths.path_of[cell] >= 0)
+            cells[studies->paths.path_of[cell]]++;
+    CA_TRY(ca_nesting_find(&scratch, &studies->paths, cells, studies->labels.count, &nesting));
+    for (int64_t label = 0; label < studies->labels.count; label++)
+        placement->tree.parent[label + 1] = placement->taxonomy.parent[label + 1] =
+            nesting.parent[label] + 1;
+    return CA_OK;
+}
+
+ca_status ca_place_flat(ca_run *run, const ca_studies *studies, ca_placement *placement) {
+    CA_NEW_UNSET(run->arena, placement->node_of, studies->cells.total);
+    for (int64_t cell = 0; cell < studies->cells.total; cell++)
+        placement->node_of[cell] = studies->label_of[cell] < 0 ? -1 : studies->label_of[cell] + 1;
+    ca_annotation *annotations;
+    CA_NEW(run->arena, annotations, studies->labels.count);
+    CA_TRY(ca_tree_new(run->arena, annotations, (int32_t)studies->labels.count, &placement->tree));
+    for (int32_t label = 0; label < studies->labels.count; label++) {
+        annotations[label] = (ca_annotation){.batch = "", .label = studies->labels.items[label]};
+        ca_tree_add(&placement->tree, label, CA_ROOT);
+    }
+    placement->annotation_of = studies->label_of;
+    CA_TRY(ca_taxonomy_flat(run->arena, studies->labels, &placement->taxonomy));
+    return studies->levels > 1 ? nest_levels(studies, placement, run->context->error) : CA_OK;
+}
+
+static char *key_of(const char *batch, const char *label) {
+    return g_strdup_printf("%zu %s%s", strlen(batch), batch, label);
+}
+
+/* Indented text joins batch and label, and a row without a batch stands for every batch. */
+static int32_t find_annotation(const ca_dictionary *keys, const char *batch, const char *label) {
+    g_autofree char *joined = g_strconcat(batch, "-", label, NULL);
+    const char *const forms[][2] = {{batch, label}, {"", joined}, {"", label}};
+    int32_t found = -1;
+    for (int form = 0; form < CA_COUNT(forms) && found < 0; form++) {
+        g_autofree char *key = key_of(forms[form][0], forms[form][1]);
+        found = ca_dictionary_find(keys, key);
+    }
+    return found;
+}
+
+/* Numbers the keys as the annotations are numbered. */
+static ca_status list_keys(ca_arena *arena, const ca_tree *tree, ca_tree_form form,
+                           ca_dictionary **keys) {
+    CA_TRY(ca_dictionary_new(arena, keys));
+    for (int32_t at = 0; at < tree->annotation_count; at++) {
+        const ca_annotation annotation = tree->annotations[at];
+        const char *text;
+        CA_TRY(ca_annotation_text(arena, annotation, &text));
+        g_autofree char *key =
+            form == CA_TREE_TEXT ? key_of("", text) : key_of(annotation.batch, annotation.label);
+        if (ca_dictionary_add(*keys, key) != at)
+            return ca_fail(arena->error, "'%s' is in the tree twice; keep one", text);
+    }
+    return CA_OK;
+}
+
+/* Also counts each annotation's cells, which the nodes' names depend on. */
+static ca_status place_cells(const ca_studies *studies, const ca_tree *tree, ca_tree_form form,
+                             ca_annotation *annotations, const ca_placement *placement,
+                             ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_dictionary *keys;
+    CA_TRY(list_keys(&scratch, tree, form, &keys));
+    int32_t *found, *found_in; /* by label: its annotation, in the batch where it was last seen */
+    CA_NEW(&scratch, found, studies->labels.count);
+    CA_NEW(&scratch, found_in, studies->labels.count);
+    for (int64_t cell = 0; cell < studies->cells.total; cell++) {
+        const int32_t label = studies->label_of[cell], batch = studies->batch_of[cell];
+        placement->node_of[cell] = placement->annotation_of[cell] = -1;
+        if (label < 0 || batch < 0)
+            continue;
+        const char *batch_name = studies->batches.items[batch];
+        if (found_in[label] != batch + 1)
+            found[label] = find_annotation(keys, batch_name, studies->labels.items[label]);
+        found_in[label] = batch + 1;
+        if (found[label] < 0)
+            return ca_fail(error,
+                           "label '%s' of batch '%s' is not in the tree; add a row for it, or give "
+                           "the keys, --where and --ignore-label that the tree was made with",
+                           studies->labels.items[label], batch_name);
+        annotations[found[label]].cells++;
+        placement->annotation_of[cell] = found[label];
+        placement->node_of[cell] = tree->node_of[found[label]];
+    }
+    return CA_OK;
+}
+
+/* Takes a table's column for the nodes if it has one, and that tells them apart. */
+static ca_status take_column(ca_arena *arena, const char *path, const char *name,
+                             const ca_tree *tree, ca_names *names) {
+    const char *columns[] = {"node", name};
+    ca_table table;
+    const int count = strcmp(name, columns[0]) == 0 ? 1 : 2;
+    if (ca_table_read(arena, path, (ca_names){columns, count}, &table) != CA_OK ||
+        table.rows != tree->annotation_count)
+        return CA_OK;
+    const char **items;
+    ca_dictionary *seen;
+    CA_NEW(arena, items, tree->nodes);
+    CA_TRY(ca_dictionary_new(arena, &seen));
+    for (int64_t row = 0; row < table.rows; row++)
+        if (!items[tree->node_of[row]] && *table.fields[row * count + count - 1])
+            items[tree->node_of[row]] = table.fields[row * count + count - 1];
+    for (int32_t node = 0; node < tree->nodes; node++) {
+        items[node] = items[node] ? items[node] : names->items[node];
+        if (ca_dictionary_add(seen, items[node]) != node)
+            return CA_OK;
+    }
+    names->items = items;
+    return CA_OK;
+}
+
+ca_status ca_place_by_file(ca_run *run, const ca_studies *studies, const char *path,
+                           ca_placement *placement) {
+    ca_error *error = run->context->error;
+    ca_tree tree;
+    ca_tree_form form;
+    ca_annotation *annotations;
+    CA_TRY(ca_contents_choose(run->arena, "tree.tsv", &path));
+    CA_TRY(ca_tree_read(run->arena, path, &tree, &form));
+    CA_NEW_UNSET(run->arena, annotations, tree.annotation_count);
+    tree.annotations =
+        memcpy(annotations, tree.annotations, (size_t)tree.annotation_count * sizeof *annotations);
+    CA_NEW_UNSET(run->arena, placement->node_of, studies->cells.total);
+    CA_NEW_UNSET(run->arena, placement->annotation_of, studies->cells.total);
+    placement->tree = tree;
+    CA_TRY_IN(place_cells(studies, &tree, form, annotations, placement, error), error, "%s", path);
+    CA_TRY(ca_taxonomy_of_tree(run->arena, &tree, &placement->taxonomy));
+    if (form == CA_TREE_TEXT)
+        return CA_OK;
+    CA_TRY(take_column(run->arena, path, "node", &tree, &placement->taxonomy.ids));
+    return take_column(run->arena, path, "name", &tree, &placement->taxonomy.names);
+}

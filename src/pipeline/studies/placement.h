@@ -1,0 +1,25 @@
+/* Where the labelled cells of studies lie in a taxonomy. Nothing here is collective. */
+#ifndef CA_PIPELINE_PLACEMENT_H
+#define CA_PIPELINE_PLACEMENT_H
+
+#include "pipeline/studies/studies.h"
+#include "tree/taxonomy.h"
+
+typedef struct {
+    ca_taxonomy taxonomy;
+    int32_t *node_of; /* for every cell of every rank; -1 takes no part */
+
+    /* The same as a tree of labels, with each cell's label in it; only the functions here set
+     * these. */
+    ca_tree tree;
+    int32_t *annotation_of;
+} ca_placement;
+
+/* Each label is a node, whatever its batch: under a coarser one that it nests in, or the root. */
+CA_CHECKED ca_status ca_place_flat(ca_run *run, const ca_studies *studies, ca_placement *placement);
+
+/* By a tree file, which must hold every label of every batch. */
+CA_CHECKED ca_status ca_place_by_file(ca_run *run, const ca_studies *studies, const char *path,
+                                      ca_placement *placement);
+
+#endif

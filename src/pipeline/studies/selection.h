@@ -1,0 +1,35 @@
+/* The cells that the user keeps out of fitting. Nothing here is collective. */
+#ifndef CA_PIPELINE_SELECTION_H
+#define CA_PIPELINE_SELECTION_H
+
+#include "pipeline/studies/studies.h"
+
+extern const ca_option_group ca_selection_options, ca_subtree_options;
+
+/* The column of outputs that says why a cell was excluded. */
+#define CA_EXCLUDED_COLUMN "excluded"
+
+typedef struct ca_selection ca_selection;
+
+/* Reads --where and --ignore-label. */
+CA_CHECKED ca_status ca_selection_new(const ca_run *run, ca_arena *arena, ca_selection **selection);
+
+bool ca_selection_is_empty(const ca_selection *selection);
+
+/* The column that a condition of --where is about. The caller frees it. */
+char *ca_condition_column(const char *text);
+
+/* These two give a reason to each cell of a file that they exclude, unless it has one already. */
+CA_CHECKED ca_status ca_select_by_columns(ca_selection *selection, const ca_study_file *file,
+                                          ca_names reasons);
+CA_CHECKED ca_status ca_select_by_labels(ca_selection *selection, ca_names labels,
+                                         ca_names reasons);
+
+/* After the last file: a value that no cell has is likely to be a slip. */
+CA_CHECKED ca_status ca_selection_check(const ca_run *run, const ca_selection *selection);
+
+/* Marks the labelled cells in the lineage that --subtree names. Without it, `inside` is NULL. */
+CA_CHECKED ca_status ca_select_subtree(ca_run *run, const ca_studies *studies, bool **inside,
+                                       const char **reason);
+
+#endif
