@@ -1,6 +1,7 @@
 #include "label/rows.h"
 
 #include "base/order.h"
+#include "comm/parcel.h"
 #include "device/sparse.h"
 
 #include <glib.h>
@@ -58,14 +59,8 @@ static ca_status take(ca_device *device, ca_arena *arena, ca_csr x, const int32_
     return ca_sparse_take(device, arena, x, rows, taken);
 }
 
-enum { CELLS, LENGTHS, COLUMNS, VALUES, PARTS };
-
-static void append(GString *part, const void *items, int64_t count, size_t size) {
-    g_string_append_len(part, items, (gssize)((size_t)count * size));
-}
-
 static ca_status collect(ca_device *device, const ca_cell_source *source, const int32_t *group_of,
-                         GString *const *parts) {
+                         GArray *cells, ca_parcel *parcel) {
     for (int64_t next = 0; next < source->cells.count;) {
         CA_ARENA(scratch, device->error);
         ca_rows slab;
@@ -80,35 +75,28 @@ static ca_status collect(ca_device *device, const ca_cell_source *source, const 
         CA_TRY(take(device, &scratch, slab.x, chosen, count, &x));
         if (!device->shares_host_memory)
             CA_TRY(ca_csr_download(device, &scratch, x, &x));
-        for (int64_t row = 0; row < count; row++) {
-            const int64_t length = x.offsets[row + 1] - x.offsets[row];
-            append(parts[CELLS], slab.cells + chosen[row], 1, sizeof *slab.cells);
-            append(parts[LENGTHS], &length, 1, sizeof length);
-        }
-        append(parts[COLUMNS], x.columns, x.nonzeros, sizeof *x.columns);
-        append(parts[VALUES], x.values, x.nonzeros, sizeof *x.values);
+        for (int64_t row = 0; row < count; row++)
+            g_array_append_val(cells, slab.cells[chosen[row]]);
+        ca_parcel_add(parcel, x, 0, count);
     }
     return CA_OK;
 }
 
 ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
                          const int32_t *group_of, int64_t groups, ca_rows *rows) {
-    g_autoptr(GString) cells = g_string_new(""), lengths = g_string_new("");
-    g_autoptr(GString) columns = g_string_new(""), values = g_string_new("");
-    GString *const parts[PARTS] = {cells, lengths, columns, values};
-    ca_received all[PARTS];
-    CA_TRY(collect(context->device, source, group_of, parts));
-    for (int part = 0; part < PARTS; part++)
-        CA_TRY(ca_comm_gather(context->comm, arena, parts[part]->str, (int64_t)parts[part]->len,
-                              CA_ALL_RANKS, &all[part]));
-    ca_csr x = {all[CELLS].starts[context->comm->ranks] / (int64_t)sizeof *rows->cells,
-                source->genes, .columns = all[COLUMNS].data, .values = all[VALUES].data};
-    CA_NEW(arena, x.offsets, x.rows + 1);
-    for (int64_t row = 0; row < x.rows; row++)
-        x.offsets[row + 1] = x.nonzeros += ((const int64_t *)all[LENGTHS].data)[row];
+    CA_ARENA(scratch, context->error);
+    g_autoptr(GArray) cells = g_array_new(false, false, sizeof *rows->cells);
+    ca_parcel *parcel;
+    ca_received all;
+    ca_csr x;
+    CA_TRY(ca_parcel_new(&scratch, source->genes, &parcel));
+    CA_TRY(collect(context->device, source, group_of, cells, parcel));
+    CA_TRY(ca_comm_gather(context->comm, arena, cells->data,
+                          cells->len * (int64_t)sizeof *rows->cells, CA_ALL_RANKS, &all));
+    CA_TRY(ca_parcel_gather(context->comm, arena, parcel, CA_ALL_RANKS, &x));
     if (!context->device->shares_host_memory)
         CA_TRY(ca_csr_upload(context->device, arena, x, &x));
-    *rows = (ca_rows){x, all[CELLS].data, .groups = groups};
+    *rows = (ca_rows){x, all.data, .groups = groups};
     return sort_rows(arena, group_of, rows);
 }
 

@@ -1,6 +1,6 @@
 #include "tree/cloud.h"
 
-#include "device/dense.h"
+#include "device/host.h"
 
 enum { BLOCK = 1 << 18 }; /* values that are widened at once */
 
@@ -39,41 +39,22 @@ ca_status ca_cloud_centre(ca_cloud cloud, ca_error *error) {
     return CA_OK;
 }
 
-/* Up to `most` rows from `first` on, in double on the device. */
-static ca_status widen(ca_device *device, ca_arena *arena, ca_cloud x, int64_t first, int64_t most,
+/* Up to `most` rows from `first` on, in double. */
+static ca_status widen(ca_arena *arena, ca_cloud x, int64_t first, int64_t most,
                        ca_matrix64 *wide) {
-    const int64_t rows = ca_min(most, x.rows - first);
-    double *host;
-    CA_NEW_UNSET(arena, host, rows * x.cols);
-#pragma omp simd
-    for (int64_t at = 0; at < rows * x.cols; at++)
-        host[at] = ca_point(x, first)[at];
-    return ca_matrix64_new(device, arena, rows, x.cols, host, wide);
-}
-
-static ca_status narrow(ca_device *device, ca_matrix64 wide, float *values) {
-    CA_ARENA(scratch, device->error);
-    const int64_t count = wide.rows * wide.cols;
-    double *host;
-    CA_NEW_UNSET(&scratch, host, count);
-    CA_TRY(CA_GET(device, host, wide, count));
-#pragma omp simd
-    for (int64_t at = 0; at < count; at++)
-        values[at] = (float)host[at];
-    return CA_OK;
+    return ca_host_widen(arena, ca_point(x, first), ca_min(most, x.rows - first), x.cols, wide);
 }
 
 ca_status ca_cloud_scatter(ca_device *device, ca_cloud x, double weight, double *sum) {
-    CA_ARENA(scratch, device->error);
     const int64_t step = ca_div_up(BLOCK, x.cols);
-    ca_matrix64 total, block;
-    CA_TRY(ca_matrix64_new(device, &scratch, x.cols, x.cols, sum, &total));
     for (int64_t first = 0; first < x.rows; first += step) {
-        CA_ARENA(memory, device->error);
-        CA_TRY(widen(device, &memory, x, first, step, &block));
-        CA_TRY(ca_gemm64(device, weight, block, CA_TRANSPOSED, block, CA_AS_IS, 1, total));
+        CA_ARENA(scratch, device->error);
+        ca_matrix64 block, products;
+        CA_TRY(widen(&scratch, x, first, step, &block));
+        CA_TRY(ca_host_product(device, &scratch, block, CA_TRANSPOSED, block, CA_AS_IS, &products));
+        ca_host_add((ca_matrix64){sum, x.cols, x.cols, x.cols}, weight, products);
     }
-    return CA_GET(device, sum, total, x.cols * x.cols);
+    return CA_OK;
 }
 
 ca_status ca_cloud_project(ca_device *device, ca_arena *arena, ca_cloud x, ca_cloud axes,
@@ -81,29 +62,23 @@ ca_status ca_cloud_project(ca_device *device, ca_arena *arena, ca_cloud x, ca_cl
     CA_ARENA(scratch, device->error);
     const int64_t step = ca_div_up(BLOCK, ca_max(x.cols, axes.rows));
     ca_matrix64 wide_axes, block, found;
-    CA_TRY(widen(device, &scratch, axes, 0, axes.rows, &wide_axes));
+    CA_TRY(widen(&scratch, axes, 0, axes.rows, &wide_axes));
     CA_TRY(ca_cloud_new(arena, x.rows, axes.rows, products));
     for (int64_t first = 0; first < x.rows; first += step) {
         CA_ARENA(memory, device->error);
-        CA_TRY(widen(device, &memory, x, first, step, &block));
-        CA_TRY(ca_matrix64_new(device, &memory, block.rows, axes.rows, NULL, &found));
-        CA_TRY(ca_gemm64(device, 1, block, CA_AS_IS, wide_axes, CA_TRANSPOSED, 0, found));
-        CA_TRY(narrow(device, found, ca_point(*products, first)));
+        CA_TRY(widen(&memory, x, first, step, &block));
+        CA_TRY(ca_host_dots(device, &memory, block, wide_axes, &found));
+        ca_host_narrow(found, ca_point(*products, first));
     }
     return CA_OK;
 }
 
 ca_status ca_cloud_axes(ca_device *device, ca_arena *arena, const double *matrix, int64_t order,
                         ca_cloud *axes, double **values) {
-    CA_ARENA(scratch, device->error);
-    ca_matrix64 copy, vectors;
-    ca_doubles found;
-    CA_TRY(ca_matrix64_new(device, &scratch, order, order, matrix, &copy));
-    CA_TRY(ca_matrix64_new(device, &scratch, order, order, NULL, &vectors));
-    CA_TRY(ca_doubles_new(device, &scratch, order, NULL, &found));
-    CA_TRY(ca_top_eigen(device, copy, found, vectors));
-    CA_NEW_UNSET(arena, *values, order);
-    CA_TRY(CA_GET(device, *values, found, order));
+    ca_matrix64 vectors;
+    CA_TRY(ca_host_eigen(device, arena, (ca_matrix64){(double *)matrix, order, order, order}, order,
+                         values, &vectors));
     CA_TRY(ca_cloud_new(arena, order, order, axes));
-    return narrow(device, vectors, axes->data);
+    ca_host_narrow(vectors, axes->data);
+    return CA_OK;
 }

@@ -1,6 +1,7 @@
 #include "pipeline/atlas/kept_cells.h"
 
 #include "base/random.h"
+#include "comm/parcel.h"
 #include "comm/sample.h"
 #include "io/h5ad_writer.h"
 #include "kernels/math.h"
@@ -92,27 +93,30 @@ static ca_status start_file(keeper *self, ca_arena *arena, ca_output *output,
                                   self->is_kept);
 }
 
-/* One slab on the host, with the kept cells' values as their files had them, and no others. */
-static ca_status fetch_counts(const keeper *self, int64_t index, ca_arena *memory, ca_csr *x) {
-    CA_ARENA(scratch, memory->error);
+/* One slab, with the kept cells' values as their files had them, and no others. */
+static ca_status add_counts(const keeper *self, int64_t index, ca_parcel *parcel) {
+    CA_ARENA(scratch, self->context->error);
+    CA_ARENA(memory, self->context->error);
     const ca_expression *expression = self->expression;
     ca_slab slab;
+    ca_csr x;
     bool *omitted;
     CA_TRY(ca_slabs_open_some(expression->values, index, expression->sample, &slab));
-    CA_TRY(ca_csr_download(self->context->device, memory, slab.x, x));
-    CA_NEW_UNSET(&scratch, omitted, x->rows);
-    for (int64_t row = 0; row < x->rows; row++)
+    CA_TRY(ca_csr_download(self->context->device, &memory, slab.x, &x));
+    CA_NEW_UNSET(&scratch, omitted, x.rows);
+    for (int64_t row = 0; row < x.rows; row++)
         omitted[row] = !self->is_kept[self->cells.first + slab.first + row];
-    CA_TRY(ca_csr_omit_rows(memory, omitted, x));
+    CA_TRY(ca_csr_omit_rows(&memory, omitted, &x));
 #pragma omp parallel for schedule(dynamic, 64)
-    for (int64_t row = 0; row < x->rows; row++) {
+    for (int64_t row = 0; row < x.rows; row++) {
         const float scale = (float)(expression->totals[slab.first + row] / CA_TARGET_TOTAL);
         const bool whole = expression->kinds[slab.first + row] == CA_VALUES_COUNTS;
-        for (int64_t at = x->offsets[row]; at < x->offsets[row + 1]; at++) {
-            const float value = ca_expm1(x->values[at]) * scale;
-            x->values[at] = whole ? roundf(value) : value;
+        for (int64_t at = x.offsets[row]; at < x.offsets[row + 1]; at++) {
+            const float value = ca_expm1(x.values[at]) * scale;
+            x.values[at] = whole ? roundf(value) : value;
         }
     }
+    ca_parcel_add(parcel, x, 0, x.rows);
     return CA_OK;
 }
 
@@ -123,22 +127,14 @@ static ca_status write_counts(const keeper *self, int owner) {
     CA_TRY(ca_comm_broadcast(comm, &slabs, sizeof slabs, owner));
     for (int64_t index = 0; index < slabs; index++) {
         CA_ARENA(memory, comm->error);
-        ca_csr x = {.rows = -1};
+        ca_parcel *parcel;
+        ca_csr x;
+        CA_TRY(ca_parcel_new(&memory, self->expression->genes.count, &parcel));
         if (comm->rank == owner)
-            CA_TRY(fetch_counts(self, index, &memory, &x));
-        ca_received offsets, columns, values;
-        CA_TRY(ca_comm_gather(comm, &memory, x.offsets, (x.rows + 1) * 8, 0, &offsets));
-        CA_TRY(ca_comm_gather(comm, &memory, x.columns, x.nonzeros * 4, 0, &columns));
-        CA_TRY(ca_comm_gather(comm, &memory, x.values, x.nonzeros * 4, 0, &values));
-        if (!self->writer)
-            continue;
-        const ca_csr received = {offsets.starts[comm->ranks] / 8 - 1,
-                                 self->expression->genes.count,
-                                 values.starts[comm->ranks] / 4,
-                                 offsets.data,
-                                 columns.data,
-                                 values.data};
-        CA_TRY(ca_h5ad_append_rows(self->writer, received));
+            CA_TRY(add_counts(self, index, parcel));
+        CA_TRY(ca_parcel_gather(comm, &memory, parcel, 0, &x));
+        if (self->writer)
+            CA_TRY(ca_h5ad_append_rows(self->writer, x));
     }
     return CA_OK;
 }
