@@ -209,6 +209,16 @@ def test_orientation(tmp_path, sign, turned):
             read(*inputs)
 
 
+def test_one_table_orients_each_of_its_files(tmp_path):
+    table, names = table_of(counts(20, 20), gene_names(20)), {}
+    for turned, study_name in enumerate("ab"):
+        own = table.set_axis(gene_names(20, study_name))
+        names[text(f"{study_name}.csv", turned=turned)(tmp_path, own)] = list(own.index)
+    rows = "".join(f"T,{cell}\n" for cells in names.values() for cell in cells)
+    obs = write_bytes(tmp_path / "obs.csv", f"type,cell\n{rows}".encode())
+    assert list(read(*names, obs=obs).obs["cell"]) == gene_names(20, "a") + gene_names(20, "b")
+
+
 def test_numbers_are_read_as_python_reads_them(tmp_path):
     random = np.random.default_rng(0)
     reals = random.lognormal(0, 2, 40)

@@ -36,18 +36,42 @@ static double share_like(ca_names names, const char *pattern, GRegexCompileFlags
     return (double)found / (double)ca_max(1, tried);
 }
 
-static ca_status judge_by_obs(const ca_study_file *file, ca_cells_in *side) {
-    const ca_source *source = file->source;
-    for (int64_t at = 0; file->obs && !*side && at < file->obs->columns.count; at++) {
-        CA_ARENA(scratch, source->error);
+static bool is_open(const ca_study_file *file) {
+    return file->source->orient && file->input.cells_in == CA_CELLS_IN_AUTO;
+}
+
+static ca_status orient(ca_run *run, ca_study_file *file, ca_cells_in side, const char *sign) {
+    const bool in_rows = side == CA_CELLS_IN_ROWS;
+    if (sign)
+        ca_progress_note(run->context->progress, "%s: its cells are in %s, to judge by the %s",
+                         file->path, in_rows ? "rows" : "columns", sign);
+    file->input.cells_in = side;
+    return file->source->orient(file->source, run->arena, in_rows);
+}
+
+/* Each column of a table is indexed once, for all the files from `first` on that share it. */
+static ca_status try_table(ca_run *run, ca_study_file *first, const ca_study_file *end) {
+    const ca_cell_table *table = first->obs;
+    bool any_open = true;
+    for (int64_t at = 0; any_open && at < table->columns.count; at++) {
+        CA_ARENA(scratch, run->context->error);
         ca_dictionary *keys;
         CA_TRY(ca_dictionary_new(&scratch, &keys));
-        for (int64_t row = 0; row < file->obs->count; row++)
-            ca_dictionary_add(keys, ca_sheet_field(&file->obs->rows[row], at));
+        for (int64_t row = 0; row < table->count; row++)
+            ca_dictionary_add(keys, ca_sheet_field(&table->rows[row], at));
         /* Labels may be named after genes, but they repeat. */
-        if (4 * ca_dictionary_names(keys).count > file->obs->count)
-            *side = verdict(share_in(source->row_names, keys), share_in(source->column_names, keys),
-                            0.2);
+        if (4 * ca_dictionary_names(keys).count <= table->count)
+            continue;
+        any_open = false;
+        for (ca_study_file *file = first; file < end; file++) {
+            if (file->obs != table || !is_open(file))
+                continue;
+            const ca_cells_in side = verdict(share_in(file->source->row_names, keys),
+                                             share_in(file->source->column_names, keys), 0.2);
+            any_open |= !side;
+            if (side)
+                CA_TRY(orient(run, file, side, "table of cells"));
+        }
     }
     return CA_OK;
 }
@@ -71,32 +95,14 @@ static ca_cells_in judge_by_names(const ca_source *source, const char **sign) {
         1);
 }
 
-static ca_status orient(ca_run *run, ca_study_file *file, ca_cells_in side, const char *sign) {
-    const bool in_rows = side == CA_CELLS_IN_ROWS;
-    if (sign)
-        ca_progress_note(run->context->progress, "%s: its cells are in %s, to judge by the %s",
-                         file->path, in_rows ? "rows" : "columns", sign);
-    file->input.cells_in = side;
-    return file->source->orient(file->source, run->arena, in_rows);
-}
-
 /* Orients the file if there is a sign. */
 static ca_status try_file(ca_run *run, const ca_dictionary *genes, ca_study_file *file) {
     const ca_source *source = file->source;
-    const char *sign = "table of cells";
-    ca_cells_in side = CA_CELLS_IN_AUTO;
-    CA_TRY(judge_by_obs(file, &side));
-    if (!side) {
-        sign = "genes of the other inputs";
-        side =
-            verdict(share_in(source->column_names, genes), share_in(source->row_names, genes), 0.1);
-    }
+    const char *sign = "genes of the other inputs";
+    ca_cells_in side =
+        verdict(share_in(source->column_names, genes), share_in(source->row_names, genes), 0.1);
     side = side ? side : judge_by_names(source, &sign);
     return side ? orient(run, file, side, sign) : CA_OK;
-}
-
-static bool is_open(const ca_study_file *file) {
-    return file->source->orient && file->input.cells_in == CA_CELLS_IN_AUTO;
 }
 
 /* A matrix that cannot be opened is reported by the step that needs it. */
@@ -130,10 +136,14 @@ static ca_status refuse_open(const ca_study_file *file) {
 ca_status ca_studies_orient(ca_run *run, ca_names known_genes, ca_studies *studies) {
     CA_ARENA(scratch, run->context->error);
     ca_study_file *files = studies->files, *end = files + studies->file_count, *open = NULL;
-    for (ca_study_file *file = files; file < end; file++) {
-        open = is_open(file) ? file : open;
+    for (ca_study_file *file = files; file < end; file++)
         if (file->source->orient && !is_open(file))
             CA_TRY(orient(run, file, file->input.cells_in, NULL));
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    for (ca_study_file *file = files; file < end; file++) {
+        if (is_open(file) && file->obs && g_hash_table_add(tried, file->obs))
+            CA_TRY(try_table(run, file, end));
+        open = is_open(file) ? file : open;
     }
     for (int round = 0; open && round < 2; round++) {
         ca_dictionary *genes;
