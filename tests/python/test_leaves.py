@@ -2,6 +2,7 @@
 
 import json
 
+import anndata
 import h5py
 import numpy as np
 import pandas as pd
@@ -160,3 +161,16 @@ def test_cells_that_only_look_new_keep_their_leaves(tmp_path):
     with h5py.File(tmp_path / "atlas/model.h5") as model:
         assert "ab" in model["labels"].asstr()[()]
     assert np.mean(leaves[is_odd] == truth[is_odd]) > 0.9
+
+
+def test_excluded_cells_change_no_doubt_in_a_large_study(tmp_path):
+    """Only some of its cells serve as decoys."""
+    parts = with_swaps(make_cells(cells_a_leaf=600))
+    del parts["middle"]
+    clean = atlas(parts, tmp_path / "clean")
+    for study, part in parts.items():
+        parts[study] = anndata.concat([part[:3000], part], index_unique="-")
+        parts[study].obs["use"] = np.arange(parts[study].n_obs) >= 3000
+    mixed = atlas(parts, tmp_path / "mixed", "--where", "use=True")
+    assert clean["doubt"].between(0.01, 0.99).sum() > 20
+    np.testing.assert_allclose(mixed["doubt"][mixed["excluded"].isna()], clean["doubt"], atol=2e-3)

@@ -1,6 +1,7 @@
 #include "pipeline/atlas/leaves.h"
 
 #include "base/random.h"
+#include "comm/sample.h"
 #include "label/noise.h"
 #include "pipeline/labelling/type_places.h"
 #include "pipeline/outputs/term_outputs.h"
@@ -43,8 +44,8 @@ typedef struct {
     const ca_annotations *annotations;
     const ca_tree *tree;
     ca_type_places places;
-    int64_t *decoys;   /* annotations by bins */
-    bool *is_wanted;   /* for every cell */
+    int64_t *decoys;            /* annotations by bins */
+    bool *is_wanted, *is_decoy; /* for every cell */
     int32_t *offerer;  /* batches by types: the first of its labels that agrees, from 1, or 0 */
     verdict *verdicts; /* of this rank's cells */
 } judge;
@@ -91,15 +92,27 @@ static int32_t rival_of(const judge *self, int64_t batch, int64_t node,
     return rival < 0 ? 0 : self->offerer[batch * types + rival];
 }
 
-/* Some cells of each study try on each of its labels that contradicts their own. */
-static void add_decoys(const judge *self, uint64_t key, int64_t cell, const float *probabilities) {
+static ca_status choose_decoys(ca_arena *arena, judge *self) {
+    CA_ARENA(scratch, arena->error);
+    const int64_t cells = self->studies->cells.total;
+    int32_t *batch_of;
+    ca_sample sample;
+    CA_NEW_UNSET(&scratch, batch_of, cells);
+    for (int64_t cell = 0; cell < cells; cell++)
+        batch_of[cell] = self->annotations->fitted[cell] < 0 ? -1 : self->studies->batch_of[cell];
+    CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->run->context->seed, "decoy cells"),
+                            batch_of, cells, self->studies->batches.count, DECOY_CELLS, &sample));
+    CA_NEW(arena, self->is_decoy, cells);
+    for (int64_t at = 0; at < sample.count; at++)
+        self->is_decoy[sample.cells[at]] = true;
+    return CA_OK;
+}
+
+/* A decoy tries on each label of its study that contradicts its own. */
+static void add_decoy(const judge *self, int64_t cell, const float *probabilities) {
     const ca_labelled *labelled = &self->annotations->labelled;
     const int32_t own = self->annotations->fitted[cell];
-    if (own < 0)
-        return;
-    const int64_t batch = labelled->batch_of[own], *cells = self->annotations->cell_starts + batch;
-    if (ca_random_below(key, (uint64_t)cell, cells[1] - cells[0]) >= DECOY_CELLS)
-        return;
+    const int64_t batch = labelled->batch_of[own];
     for (int64_t at = labelled->batch_starts[batch]; at < labelled->batch_starts[batch + 1]; at++)
         if (ca_tree_relation(self->tree, own, (int32_t)at) == CA_APART) {
             const int bin =
@@ -130,14 +143,14 @@ static bool was_fitted(const judge *self, int64_t cell) {
 static void judge_cells(const judge *self, bool fitted, const float *probabilities) {
     const ca_share cells = self->studies->cells;
     const int64_t types = self->fitted->model->labels.count;
-    const uint64_t key = ca_random_key(self->run->context->seed, "decoy cells");
 #pragma omp parallel for
     for (int64_t row = 0; row < cells.count; row++) {
         const int64_t cell = cells.first + row;
         if (!self->is_wanted[cell] || was_fitted(self, cell) != fitted)
             continue;
         self->verdicts[row] = judge_cell(self, cell, probabilities + row * types);
-        add_decoys(self, key, cell, probabilities + row * types);
+        if (self->is_decoy[cell])
+            add_decoy(self, cell, probabilities + row * types);
     }
 }
 
@@ -247,6 +260,7 @@ ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, int64_t old
     ca_progress_stage(run->context->progress, "Finding each cell's leaf");
     CA_TRY(ca_type_places_new(&scratch, fitted->model, &self.places));
     CA_TRY(find_offered(&scratch, &self));
+    CA_TRY(choose_decoys(&scratch, &self));
     const int64_t bins = (int64_t)atlas->annotations.labelled.count * CA_SHARE_BINS;
     CA_NEW(&scratch, self.decoys, bins);
     CA_NEW(&scratch, self.is_wanted, studies->cells.total);
