@@ -1,3 +1,4 @@
+/* Cells in numbered groups, such as donors. */
 #ifndef CA_BASE_GROUPING_H
 #define CA_BASE_GROUPING_H
 

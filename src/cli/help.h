@@ -1,3 +1,4 @@
+/* What --help prints. */
 #ifndef CA_CLI_HELP_H
 #define CA_CLI_HELP_H
 

@@ -1,3 +1,4 @@
+/* The program's second start. */
 #ifndef CA_CLI_RESTART_H
 #define CA_CLI_RESTART_H
 

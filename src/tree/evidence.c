@@ -33,6 +33,13 @@ static int by_batches_and_labels(const void *one, const void *other, void *batch
     return a[0] != b[0] ? a[0] - b[0] : a[1] - b[1];
 }
 
+/* 0 for a pair that needs no comparing. `b` is the later batch. */
+static int64_t work_of(const ca_batch *a, const ca_batch *b) {
+    return b->labels.first < b->space->labelled->compared
+               ? 0
+               : a->movers.side.points.rows * b->movers.side.points.rows;
+}
+
 /* Each rank takes a run of the pairs with about the same work. */
 static ca_status compare_own(const ca_context *context, const ca_batch *batches, int64_t count,
                              GArray *found) {
@@ -46,12 +53,12 @@ static ca_status compare_own(const ca_context *context, const ca_batch *batches,
     int64_t total = 0, done = 0;
     for (const ca_batch *a = batches; a < batches + count; a++)
         for (const ca_batch *b = a; b < batches + count; b++)
-            total += a->movers.side.points.rows * b->movers.side.points.rows;
+            total += work_of(a, b);
     const ca_share own = ca_share_of(total, 1, context->comm->rank, context->comm->ranks);
     for (const ca_batch *a = batches; a < batches + count; a++)
         for (const ca_batch *b = a; b < batches + count; b++, is_compared++) {
-            const int64_t work = a->movers.side.points.rows * b->movers.side.points.rows;
-            if (ca_share_holds(own, done + work / 2) && !*is_compared) {
+            const int64_t work = work_of(a, b);
+            if (work && ca_share_holds(own, done + work / 2) && !*is_compared) {
                 CA_TRY(ca_compare_batches(context->device, a, b, found));
                 ca_progress_advance(context->progress, ca_min(done + work, own.count), own.count);
                 *is_compared = true;

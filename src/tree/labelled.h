@@ -30,6 +30,7 @@ typedef struct {
     const int64_t *starts;
     int64_t most_cells; /* in a group that is compared */
 
+    int32_t compared; /* so many annotations are of batches that have met each other already */
     ca_profiles profiles;
     bool is_embedding_given; /* by the user, who then vouches that it has no batch effects */
 } ca_labelled;

@@ -17,6 +17,11 @@ typedef struct {
     int32_t *path_of; /* each cell's, or -1 */
 } ca_paths;
 
+static inline int64_t ca_path_length(const ca_paths *paths, int64_t cell) {
+    const int32_t path = paths->path_of[cell];
+    return path < 0 ? 0 : paths->starts[path + 1] - paths->starts[path];
+}
+
 /* A cell's label at a depth, counted from 0, or its finest if it has none so deep; or -1. */
 static inline int32_t ca_path_label(const ca_paths *paths, int64_t cell, int64_t depth) {
     const int32_t path = paths->path_of[cell];

@@ -1,6 +1,6 @@
 /* changes.tsv: what a graft did to a tree. */
-#ifndef CA_PIPELINE_CHANGES_H
-#define CA_PIPELINE_CHANGES_H
+#ifndef CA_PIPELINE_ATLAS_CHANGES_H
+#define CA_PIPELINE_ATLAS_CHANGES_H
 
 #include "pipeline/outputs/outputs.h"
 #include "tree/tree.h"

@@ -43,12 +43,10 @@ static ca_status add_levels(ca_h5ad_writer *writer, const ca_studies *studies, c
     CA_NEW_UNSET(&scratch, codes, studies->levels > 1 ? studies->cells.total : 0);
     for (int depth = 0; depth + 1 < studies->levels; depth++) {
         g_autofree char *name = g_strdup_printf(CA_KEPT_LEVEL "%d", depth + 1);
-        for (int64_t cell = 0; cell < studies->cells.total; cell++) {
-            const int32_t path = studies->paths.path_of[cell];
-            const int64_t *range = &studies->paths.starts[ca_max(0, path)];
-            codes[cell] =
-                depth + 1 < range[1] - range[0] ? ca_path_label(&studies->paths, cell, depth) : -1;
-        }
+        for (int64_t cell = 0; cell < studies->cells.total; cell++)
+            codes[cell] = depth + 1 < ca_path_length(&studies->paths, cell)
+                              ? ca_path_label(&studies->paths, cell, depth)
+                              : -1;
         CA_TRY(ca_h5ad_add_categories(writer, name, studies->labels, codes));
     }
     return CA_OK;

@@ -2,8 +2,8 @@
  * An atlas's reference.h5ad, which lets `graft` do without the old input files. It lists every
  * cell with its batch and label, and has the counts of a sample of each annotation's.
  */
-#ifndef CA_PIPELINE_KEPT_CELLS_H
-#define CA_PIPELINE_KEPT_CELLS_H
+#ifndef CA_PIPELINE_ATLAS_KEPT_CELLS_H
+#define CA_PIPELINE_ATLAS_KEPT_CELLS_H
 
 #include "pipeline/harmonizing/harmonizing.h"
 

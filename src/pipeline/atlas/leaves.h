@@ -1,6 +1,6 @@
 /* Takes each cell of an atlas down to a leaf, and judges its label, by fits that did not see it. */
-#ifndef CA_PIPELINE_LEAVES_H
-#define CA_PIPELINE_LEAVES_H
+#ifndef CA_PIPELINE_ATLAS_LEAVES_H
+#define CA_PIPELINE_ATLAS_LEAVES_H
 
 #include "pipeline/harmonizing/harmonizing.h"
 #include "pipeline/labelling/labelling.h"

@@ -4,8 +4,9 @@
  */
 #include "io/tree_file.h"
 #include "pipeline/atlas/changes.h"
+#include "pipeline/atlas/finish.h"
+#include "pipeline/atlas/inherit.h"
 #include "pipeline/atlas/kept_cells.h"
-#include "pipeline/commands/atlas.h"
 #include "pipeline/outputs/term_outputs.h"
 #include "pipeline/run/contents.h"
 
@@ -27,134 +28,6 @@ static const ca_option options[] = {
 
 static const ca_option_group graft_options = CA_OPTION_GROUP("Input", options, graft_settings);
 
-/* What describes the old files, or the way that the old tree was made, stays behind. */
-static const char *const not_inherited[] = {
-    "preset",      "atlas",   "layer",   "obs",       "cells-in", "gene-map",     "constraints",
-    "tree-method", "subtree", "dry-run", "no-report", "ontology", "same-lineage", NULL};
-
-static char *text_of(const json_t *value) {
-    if (json_is_string(value))
-        return g_strdup(json_string_value(value));
-    g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
-    return g_strdup(text);
-}
-
-/* Files without the atlas's column of batches, or of terms, are read as without that option. */
-static ca_status has_column(const ca_run *run, const char *name, bool *found) {
-    CA_ARENA(scratch, run->context->error);
-    ca_study_list list;
-    CA_TRY(ca_study_list_read(&scratch, run->inputs, NULL, &list));
-    *found = g_hash_table_contains(run->values, "obs");
-    for (int64_t at = 0; at < list.count && !*found; at++) {
-        ca_source *source;
-        CA_TRY(ca_source_open(&scratch, run->context->comm, list.items[at].path, NULL, &source));
-        *found = ca_source_find(source->cells.columns, name) >= 0 || list.items[at].obs;
-    }
-    return CA_OK;
-}
-
-static bool has_condition_on(const ca_run *run, const char *column) {
-    g_auto(GStrv) conditions = ca_option_values(g_hash_table_lookup(run->values, "where"));
-    bool found = false;
-    for (char **condition = conditions; *condition; condition++) {
-        g_autofree char *own = ca_condition_column(*condition);
-        found |= strcmp(own, column) == 0;
-    }
-    return found;
-}
-
-/* Nor is a condition inherited if the new files lack its column, or the graft has its own on it. */
-static ca_status keep_conditions(const ca_run *run, char **text, bool *any) {
-    g_auto(GStrv) conditions = ca_option_values(*text);
-    g_autoptr(GString) kept = g_string_new("");
-    for (char **condition = conditions; *condition; condition++) {
-        g_autofree char *column = ca_condition_column(*condition);
-        CA_TRY(has_column(run, column, any));
-        if (*any && !has_condition_on(run, column))
-            g_string_append_printf(kept, "%s%s", kept->len ? "\n" : "", *condition);
-    }
-    g_free(*text);
-    *text = g_strdup(kept->str);
-    *any = kept->len;
-    return CA_OK;
-}
-
-static ca_status has_columns(const ca_run *run, const char *list, bool *all) {
-    g_auto(GStrv) names = g_strsplit(list, ",", -1);
-    for (char **name = names; *name && *all; name++)
-        CA_TRY(has_column(run, g_strstrip(*name), all));
-    if (!*all)
-        ca_progress_note(run->context->progress,
-                         "the new files lack the atlas's covariates %s; --covariates names theirs",
-                         list);
-    return CA_OK;
-}
-
-static ca_status inherit_options(ca_run *run, const json_t *record) {
-    g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
-    json_auto_t *defaults = ca_options_json(run->command->groups, none);
-    const char *name;
-    json_t *value;
-    json_object_foreach(json_object_get(record, "options"), name, value) {
-        const ca_option *option = ca_option_find(run->command->groups, name);
-        const char *own = g_hash_table_lookup(run->values, name);
-        bool inherited = option && !json_is_null(value) && !ca_option_is_idle(name) &&
-                         !g_strv_contains(not_inherited, name) &&
-                         (!g_hash_table_contains(run->values, name) || option->repeats) &&
-                         !json_equal(value, json_object_get(defaults, name));
-        g_autofree char *text = inherited ? text_of(value) : NULL;
-        if (inherited && (strcmp(name, "batch-key") == 0 || strcmp(name, "term-key") == 0))
-            CA_TRY(has_column(run, text, &inherited));
-        if (inherited && strcmp(name, "covariates") == 0)
-            CA_TRY(has_columns(run, text, &inherited));
-        if (inherited && strcmp(name, "where") == 0)
-            CA_TRY(keep_conditions(run, &text, &inherited));
-        if (!inherited)
-            continue;
-        CA_TRY_IN(ca_option_check(option, text, run->context->error), run->context->error,
-                  "the atlas's --%s", name);
-        g_hash_table_insert(run->values, g_strdup(name), g_strjoin("\n", text, own, NULL));
-    }
-    /* An option that was given at its default may be all that asked for the swarm. */
-    if (json_object_get(record, "swarm") && !g_hash_table_contains(run->values, "method"))
-        ca_option_set(run->values, "method", "swarm", false);
-    json_object_set_new(run->record, "options", ca_options_json(run->command->groups, run->values));
-    return CA_OK;
-}
-
-/* A range of numbers chooses no lineage, nor does a condition that was there beside --subtree. */
-static bool chooses_lineage(const ca_run *run, const char *first_conditions) {
-    g_auto(GStrv) conditions = ca_option_values(g_hash_table_lookup(run->values, "where"));
-    g_auto(GStrv) first = ca_option_values(first_conditions);
-    for (char **condition = conditions; *condition; condition++)
-        if (!strpbrk(*condition, "<>") && !g_strv_contains((const char *const *)first, *condition))
-            return true;
-    return false;
-}
-
-/*
- * In an atlas of one lineage, other types have no counterparts, and would be matched with the
- * nearest that they find. The lineage is handed on from graft to graft.
- */
-static ca_status check_lineage(ca_run *run, const graft_settings *settings, const json_t *record) {
-    const json_t *given = json_object_get(record, "options");
-    json_auto_t *lineage = json_incref(json_object_get(record, "lineage"));
-    if (json_is_string(json_object_get(given, "subtree")) && !lineage)
-        lineage = json_pack("{sO sO?}", "subtree", json_object_get(given, "subtree"), "where",
-                            json_object_get(given, "where"));
-    if (!lineage)
-        return CA_OK;
-    json_object_set(run->record, "lineage", lineage);
-    if (settings->same_lineage ||
-        chooses_lineage(run, json_string_value(json_object_get(lineage, "where"))))
-        return CA_OK;
-    return ca_fail(run->context->error,
-                   "%s: it has only the lineage '%s', and other types would be matched wrongly; "
-                   "choose that lineage's cells with --where COLUMN=VALUE or, if the new files "
-                   "have no others, give --same-lineage",
-                   settings->atlas, json_string_value(json_object_get(lineage, "subtree")));
-}
-
 static ca_status open_atlas(ca_run *run, const graft_settings *settings, ca_study_input *kept,
                             const char **tree_path) {
     const char *folder = settings->atlas;
@@ -166,8 +39,9 @@ static ca_status open_atlas(ca_run *run, const graft_settings *settings, ca_stud
     if (json_object_get(record, "ontology") && !g_hash_table_contains(run->values, "ontology"))
         g_hash_table_insert(run->values, g_strdup("ontology"),
                             g_build_filename(folder, CA_ONTOLOGY_FILE, NULL));
-    CA_TRY(check_lineage(run, settings, record));
-    CA_TRY(inherit_options(run, record));
+    CA_TRY_IN(ca_inherit_lineage(run, record, settings->same_lineage), run->context->error, "%s",
+              folder);
+    CA_TRY(ca_inherit_options(run, record));
     *kept = (ca_study_input){.batch_key = "batch", .label_key = "label"};
     if (json_is_true(json_object_get(record, "kept_covariates")))
         kept->covariates = CA_KEPT_DONOR "," CA_KEPT_STRATUM;

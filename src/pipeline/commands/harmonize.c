@@ -1,3 +1,4 @@
+/* The command that aligns the studies' labels in one tree. */
 #include "pipeline/harmonizing/harmonizing.h"
 
 static ca_status harmonize(ca_run *run) {

@@ -1,6 +1,6 @@
 /* What `inspect` says of a model. */
-#ifndef CA_PIPELINE_INSPECT_MODEL_H
-#define CA_PIPELINE_INSPECT_MODEL_H
+#ifndef CA_PIPELINE_COMMANDS_INSPECT_MODEL_H
+#define CA_PIPELINE_COMMANDS_INSPECT_MODEL_H
 
 #include "pipeline/run/command.h"
 

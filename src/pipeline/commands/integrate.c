@@ -1,3 +1,4 @@
+/* The command that puts the studies in one embedding. */
 #include "pipeline/harmonizing/annotations.h"
 #include "pipeline/harmonizing/embed.h"
 #include "pipeline/harmonizing/embed_scvi.h"

@@ -1,3 +1,4 @@
+/* The command that compares a tree with a true one, or with an ontology. */
 #include "io/obo.h"
 #include "io/table.h"
 #include "io/tree_file.h"

@@ -1,3 +1,4 @@
+/* The command that writes studies whose tree is known. */
 #include "io/h5ad_writer.h"
 #include "io/table.h"
 #include "io/tree_file.h"

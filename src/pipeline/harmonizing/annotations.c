@@ -1,6 +1,7 @@
 #include "pipeline/harmonizing/annotations.h"
 
 #include "base/order.h"
+#include "pipeline/harmonizing/tally.h"
 
 #include <string.h>
 
@@ -34,71 +35,49 @@ ca_status ca_check_batch_count(const ca_run *run, const ca_studies *studies) {
                : CA_OK;
 }
 
-typedef struct {
-    const ca_studies *studies;
-    ca_annotations *annotations;
-    ca_annotation *list;
-    int64_t *batch_starts;
-    int32_t *batch_of, count;
-    int32_t *latest; /* each label's latest annotation, plus 1 */
-} finder;
-
-/* Counts a cell of the batch under a label. Fails if that needs one annotation too many. */
-static bool count_cell(finder *self, int64_t batch, int32_t label) {
-    if (self->latest[label] <= self->batch_starts[batch]) {
-        if (self->count == CA_MOST_ANNOTATIONS)
-            return false;
-        self->list[self->count] = (ca_annotation){self->studies->batches.items[batch],
-                                                  self->studies->labels.items[label], 0};
-        self->batch_of[self->count] = (int32_t)batch;
-        self->annotations->label_of[self->count] = label;
-        self->latest[label] = ++self->count;
-    }
-    self->list[self->latest[label] - 1].cells++;
-    return true;
-}
-
-static bool count_coarser(finder *self, int64_t batch, int64_t cell) {
-    const ca_studies *studies = self->studies;
+static bool count_coarser(const ca_studies *studies, const char *batch, int64_t cell,
+                          ca_tally *tally) {
     for (int64_t depth = 0; depth + 1 < studies->levels; depth++) {
         const int32_t label = ca_path_label(&studies->paths, cell, depth);
         bool comes_again = false;
         for (int64_t deeper = depth + 1; deeper < studies->levels; deeper++)
             comes_again |= ca_path_label(&studies->paths, cell, deeper) == label;
-        if (!comes_again && !count_cell(self, batch, label))
+        if (!comes_again && ca_tally_cell(tally, batch, label) < 0)
             return false;
     }
     return true;
 }
 
-static bool add_batch(finder *self, int64_t batch) {
-    const ca_annotations *annotations = self->annotations;
+/* Fails if that needs too many annotations. */
+static bool add_batch(const ca_studies *studies, const ca_annotations *annotations, int64_t batch,
+                      ca_tally *tally) {
+    const char *name = studies->batches.items[batch];
     const int64_t *first = annotations->cells + annotations->cell_starts[batch];
     const int64_t *end = annotations->cells + annotations->cell_starts[batch + 1];
     for (const int64_t *cell = first; cell < end; cell++) {
-        const int32_t label = self->studies->label_of[*cell];
-        if (label >= 0 && !count_cell(self, batch, label))
+        const int32_t label = studies->label_of[*cell];
+        if (label >= 0 &&
+            (annotations->annotation_of[*cell] = ca_tally_cell(tally, name, label)) < 0)
             return false;
-        annotations->annotation_of[*cell] = label < 0 ? -1 : self->latest[label] - 1;
     }
-    for (const int64_t *cell = first; cell < end; cell++)
-        if (!count_coarser(self, batch, *cell))
+    int64_t *levels = &annotations->levels[batch];
+    *levels = 1;
+    for (const int64_t *cell = first; cell < end && studies->levels > 1; cell++) {
+        *levels = ca_max(*levels, ca_path_length(&studies->paths, *cell));
+        if (!count_coarser(studies, name, *cell, tally))
             return false;
-    self->batch_starts[batch + 1] = self->count;
+    }
+    ca_tally_next(tally);
     return true;
 }
 
 ca_status ca_annotations_find(ca_run *run, const ca_studies *studies, ca_annotations *annotations) {
-    CA_ARENA(scratch, run->context->error);
     const int64_t cells = studies->cells.total, batches = studies->batches.count;
-    const int64_t most = ca_min(cells * studies->levels, CA_MOST_ANNOTATIONS);
+    ca_tally tally;
     CA_TRY(ca_check_batch_count(run, studies));
-    finder self = {studies, .annotations = annotations};
-    CA_NEW(&scratch, self.latest, studies->labels.count);
-    CA_NEW(run->arena, self.batch_starts, batches + 1);
-    CA_NEW(run->arena, self.list, most);
-    CA_NEW(run->arena, self.batch_of, most);
-    CA_NEW(run->arena, annotations->label_of, most);
+    CA_TRY(ca_tally_new(run->arena, studies->labels, batches,
+                        ca_min(cells * studies->levels, CA_MOST_ANNOTATIONS), &tally));
+    CA_NEW(run->arena, annotations->levels, batches);
     CA_NEW(run->arena, annotations->cell_starts, batches + 1);
     CA_NEW_UNSET(run->arena, annotations->cells, cells);
     CA_NEW_UNSET(run->arena, annotations->annotation_of, cells);
@@ -107,11 +86,17 @@ ca_status ca_annotations_find(ca_run *run, const ca_studies *studies, ca_annotat
     ca_order_by_group(studies->batch_of, cells, batches, annotations->cell_starts,
                       annotations->cells);
     for (int64_t batch = 0; batch < batches; batch++)
-        if (!add_batch(&self, batch))
+        if (!add_batch(studies, annotations, batch, &tally))
             return refuse_size(run, "labels in all batches together", CA_MOST_ANNOTATIONS,
                                "--label-key");
     memcpy(annotations->fitted, annotations->annotation_of, (size_t)cells * sizeof(int32_t));
-    annotations->labelled =
-        (ca_labelled){self.list, self.count, batches, self.batch_starts, .batch_of = self.batch_of};
+    annotations->labelled = tally.labelled;
+    annotations->label_of = tally.label_of;
     return check_batches(run, studies, &annotations->labelled);
+}
+
+void ca_annotations_by_label(const ca_annotations *annotations, int64_t batch, int32_t *by_label) {
+    const int64_t *starts = annotations->labelled.batch_starts + batch;
+    for (int64_t at = starts[0]; at < starts[1]; at++)
+        by_label[annotations->label_of[at]] = (int32_t)at;
 }

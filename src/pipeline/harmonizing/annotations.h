@@ -1,6 +1,6 @@
 /* The (batch, label) pairs of the studies, and the cells that a tree may be fitted on. */
-#ifndef CA_PIPELINE_ANNOTATIONS_H
-#define CA_PIPELINE_ANNOTATIONS_H
+#ifndef CA_PIPELINE_HARMONIZING_ANNOTATIONS_H
+#define CA_PIPELINE_HARMONIZING_ANNOTATIONS_H
 
 #include "pipeline/studies/studies.h"
 #include "tree/labelled.h"
@@ -12,8 +12,9 @@ typedef struct {
     int32_t *annotation_of; /* each cell's finest; -1 without a batch or a label */
     int32_t *fitted;        /* the same, but -1 too for cells that turn out to be unusable */
     int32_t *label_of;      /* each annotation's label, as the studies number them */
-    int64_t *cells,
-        *cell_starts; /* batch b has cells[cell_starts[b]] to cells[cell_starts[b + 1]] */
+    int64_t *levels;        /* each batch's: the most labels that a cell of it has, or 1 */
+    /* Batch b has cells[cell_starts[b]] to cells[cell_starts[b + 1]]. */
+    int64_t *cells, *cell_starts;
 } ca_annotations;
 
 /* Not collective. Refuses more than CA_MOST_BATCHES. */
@@ -25,5 +26,8 @@ CA_CHECKED ca_status ca_check_batch_count(const ca_run *run, const ca_studies *s
  */
 CA_CHECKED ca_status ca_annotations_find(ca_run *run, const ca_studies *studies,
                                          ca_annotations *annotations);
+
+/* Sets the item of each label that a batch has to its annotation. */
+void ca_annotations_by_label(const ca_annotations *annotations, int64_t batch, int32_t *by_label);
 
 #endif

@@ -1,6 +1,6 @@
 /* The order in which batches join a growing tree. */
-#ifndef CA_PIPELINE_BATCH_ORDER_H
-#define CA_PIPELINE_BATCH_ORDER_H
+#ifndef CA_PIPELINE_HARMONIZING_BATCH_ORDER_H
+#define CA_PIPELINE_HARMONIZING_BATCH_ORDER_H
 
 #include "pipeline/harmonizing/annotations.h"
 

@@ -1,6 +1,6 @@
 /* From an embedding of labelled cells to their tree. */
-#ifndef CA_PIPELINE_BUILD_TREE_H
-#define CA_PIPELINE_BUILD_TREE_H
+#ifndef CA_PIPELINE_HARMONIZING_BUILD_TREE_H
+#define CA_PIPELINE_HARMONIZING_BUILD_TREE_H
 
 #include "pipeline/harmonizing/batch_order.h"
 #include "tree/decide.h"

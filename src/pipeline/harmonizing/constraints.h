@@ -1,6 +1,6 @@
 /* The curator's word on how labels are related. */
-#ifndef CA_PIPELINE_CONSTRAINTS_H
-#define CA_PIPELINE_CONSTRAINTS_H
+#ifndef CA_PIPELINE_HARMONIZING_CONSTRAINTS_H
+#define CA_PIPELINE_HARMONIZING_CONSTRAINTS_H
 
 #include "pipeline/studies/studies.h"
 #include "tree/labelled.h"

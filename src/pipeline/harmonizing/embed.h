@@ -2,8 +2,8 @@
  * From studies to one embedding of their cells, in three stages. `fitted` covers all cells, and
  * those that are negative in it take no part in any fit.
  */
-#ifndef CA_PIPELINE_EMBED_H
-#define CA_PIPELINE_EMBED_H
+#ifndef CA_PIPELINE_HARMONIZING_EMBED_H
+#define CA_PIPELINE_HARMONIZING_EMBED_H
 
 #include "pipeline/matrix/expression.h"
 

@@ -1,6 +1,6 @@
 /* scVI as a method of integration. */
-#ifndef CA_PIPELINE_EMBED_SCVI_H
-#define CA_PIPELINE_EMBED_SCVI_H
+#ifndef CA_PIPELINE_HARMONIZING_EMBED_SCVI_H
+#define CA_PIPELINE_HARMONIZING_EMBED_SCVI_H
 
 #include "pipeline/matrix/expression.h"
 

@@ -1,6 +1,6 @@
 /* The stages that `harmonize`, `atlas` and `graft` share. */
-#ifndef CA_PIPELINE_HARMONIZING_H
-#define CA_PIPELINE_HARMONIZING_H
+#ifndef CA_PIPELINE_HARMONIZING_HARMONIZING_H
+#define CA_PIPELINE_HARMONIZING_HARMONIZING_H
 
 #include "pipeline/harmonizing/embed.h"
 #include "pipeline/harmonizing/embed_scvi.h"

@@ -1,5 +1,7 @@
 #include "pipeline/harmonizing/label_layers.h"
 
+#include "pipeline/harmonizing/tally.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -7,51 +9,31 @@ typedef struct {
     const ca_studies *studies;
     const ca_annotations *annotations;
     ca_label_layers *layers;
-    ca_annotation *list;
-    int64_t *batch_starts;
-    int32_t *batch_of;
-    int32_t *annotation_of, *latest; /* by label: its annotation, and its last layer's plus 1 */
-    int32_t *group_of;               /* each cell's annotation in the present level, or -1 */
+    ca_tally tally;
+    int32_t *annotation_of; /* by label */
+    int32_t *group_of;      /* each cell's annotation in the present level, or -1 */
 } layering;
 
-static int64_t depth_of(const ca_paths *paths, const int64_t *cells, int64_t count) {
-    int64_t depth = 1;
-    for (int64_t at = 0; at < count; at++) {
-        const int32_t path = paths->path_of[cells[at]];
-        if (path >= 0)
-            depth = ca_max(depth, paths->starts[path + 1] - paths->starts[path]);
-    }
-    return depth;
-}
-
 /* Adds the layer of a batch that lies `height` levels above its finest, if it has one. */
-static void add_layer(const layering *self, int64_t batch, int64_t height) {
+static void add_layer(layering *self, int64_t batch, int64_t height) {
     const ca_annotations *annotations = self->annotations;
-    const ca_labelled *own = &annotations->labelled;
-    ca_labelled *all = &self->layers->labelled;
-    const int64_t *cells = annotations->cells + annotations->cell_starts[batch];
-    const int64_t count = annotations->cell_starts[batch + 1] - annotations->cell_starts[batch];
-    const int64_t depth = depth_of(&self->studies->paths, cells, count) - 1 - height;
+    const int64_t depth = annotations->levels[batch] - 1 - height;
     if (depth < 0)
         return;
-    for (int64_t at = own->batch_starts[batch]; at < own->batch_starts[batch + 1]; at++)
-        self->annotation_of[annotations->label_of[at]] = (int32_t)at;
-    for (int64_t at = 0; at < count; at++) {
-        const int32_t label = ca_path_label(&self->studies->paths, cells[at], depth);
+    ca_annotations_by_label(annotations, batch, self->annotation_of);
+    for (int64_t at = annotations->cell_starts[batch]; at < annotations->cell_starts[batch + 1];
+         at++) {
+        const int64_t cell = annotations->cells[at];
+        const int32_t label = ca_path_label(&self->studies->paths, cell, depth);
         if (label < 0)
             continue;
-        if (self->latest[label] <= self->batch_starts[all->batches]) {
-            self->layers->stands_for[all->count] = self->annotation_of[label];
-            self->list[all->count] = own->annotations[self->annotation_of[label]];
-            self->list[all->count].cells = 0;
-            self->batch_of[all->count] = (int32_t)all->batches;
-            self->latest[label] = ++all->count;
-        }
-        self->list[self->latest[label] - 1].cells++;
-        if (annotations->fitted[cells[at]] >= 0)
-            self->group_of[cells[at]] = self->latest[label] - 1;
+        const int32_t found =
+            ca_tally_cell(&self->tally, self->studies->batches.items[batch], label);
+        self->layers->stands_for[found] = self->annotation_of[label];
+        if (annotations->fitted[cell] >= 0)
+            self->group_of[cell] = found;
     }
-    self->batch_starts[++all->batches] = all->count;
+    ca_tally_next(&self->tally);
 }
 
 /* A level's sample has all groups so far, of which those of the earlier levels are empty. */
@@ -74,7 +56,7 @@ static ca_status silence_repeats(const layering *self, ca_error *error) {
     CA_NEW(&scratch, speaker, self->annotations->labelled.count);
     for (int32_t at = 0; at < self->layers->labelled.count; at++) {
         int32_t *best = &speaker[stands_for[at]];
-        if (*best && self->list[*best - 1].cells >= self->list[at].cells) {
+        if (*best && self->tally.list[*best - 1].cells >= self->tally.list[at].cells) {
             stands_for[at] = -1;
             continue;
         }
@@ -129,22 +111,20 @@ ca_status ca_label_layers_new(ca_arena *arena, uint64_t key, const ca_studies *s
     const ca_labelled *own = &annotations->labelled;
     const int64_t cells = studies->cells.total, most = own->count * studies->levels;
     layering self = {studies, annotations, .layers = layers};
-    CA_NEW(arena, self.list, most);
-    CA_NEW(arena, self.batch_of, most);
-    CA_NEW(arena, self.batch_starts, own->batches * studies->levels + 1);
-    *layers = (ca_label_layers){.labelled = {self.list, .batch_starts = self.batch_starts,
-                                             .batch_of = self.batch_of, .most_cells = most_cells,
-                                             .is_embedding_given = own->is_embedding_given}};
+    CA_TRY(ca_tally_new(arena, studies->labels, own->batches * studies->levels, most, &self.tally));
+    self.tally.labelled.most_cells = most_cells;
+    self.tally.labelled.is_embedding_given = own->is_embedding_given;
+    *layers = (ca_label_layers){0};
     CA_NEW(arena, layers->stands_for, most);
     CA_NEW(arena, layers->sample.starts, most + 1);
     CA_NEW(&scratch, self.annotation_of, studies->labels.count);
-    CA_NEW(&scratch, self.latest, studies->labels.count);
     CA_NEW_UNSET(&scratch, self.group_of, cells);
     for (int64_t height = 0; height < studies->levels; height++) {
         ca_sample level;
         memset(self.group_of, -1, (size_t)cells * sizeof *self.group_of);
         for (int64_t batch = 0; batch < own->batches; batch++)
             add_layer(&self, batch, height);
+        layers->labelled = self.tally.labelled;
         CA_TRY(ca_sample_groups(&scratch, key, self.group_of, cells, layers->labelled.count,
                                 most_cells, &level));
         CA_TRY(append_sample(arena, &level, &layers->sample));
@@ -155,6 +135,7 @@ ca_status ca_label_layers_new(ca_arena *arena, uint64_t key, const ca_studies *s
         }
     }
     CA_TRY(pool_profiles(arena, annotations, layers));
+    layers->labelled.compared = layers->finest.count;
     layers->finest.profiles = layers->labelled.profiles;
     return silence_repeats(&self, arena->error);
 }
@@ -169,8 +150,6 @@ ca_status ca_label_layers_fold(ca_arena *arena, const ca_label_layers *layers,
         ca_meeting meeting =
             at < finest.count ? finest.meetings[at] : all.meetings[at - finest.count];
         int32_t *pair = meeting.annotations;
-        if (at >= finest.count && ca_max(pair[0], pair[1]) < layers->finest.count)
-            continue;
         pair[0] = layers->stands_for[pair[0]];
         pair[1] = layers->stands_for[pair[1]];
         if (pair[0] >= 0 && pair[1] >= 0 &&

@@ -2,8 +2,8 @@
  * Evidence compares batches whose labels part their cells. So each level of a study that has
  * several poses as a batch of its own. Nothing here is collective.
  */
-#ifndef CA_PIPELINE_LABEL_LAYERS_H
-#define CA_PIPELINE_LABEL_LAYERS_H
+#ifndef CA_PIPELINE_HARMONIZING_LABEL_LAYERS_H
+#define CA_PIPELINE_HARMONIZING_LABEL_LAYERS_H
 
 #include "comm/sample.h"
 #include "pipeline/harmonizing/annotations.h"

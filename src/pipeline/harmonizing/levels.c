@@ -67,20 +67,6 @@ static bool is_frozen(const nested_batch *self, const ca_tree *frozen) {
     return false;
 }
 
-/* Counts a batch's cells by path, and says whether any of them has several labels. */
-static bool count_paths(const ca_paths *paths, const int64_t *cells, int64_t count,
-                        int64_t *path_cells) {
-    bool has_levels = false;
-    for (int64_t at = 0; at < count; at++) {
-        const int32_t path = paths->path_of[cells[at]];
-        if (path < 0)
-            continue;
-        path_cells[path]++;
-        has_levels |= paths->starts[path + 1] - paths->starts[path] > 1;
-    }
-    return has_levels;
-}
-
 ca_status ca_levels_rules(ca_run *run, const ca_studies *studies, const ca_annotations *annotations,
                           const ca_tree *frozen, ca_rules *rules) {
     *rules = (ca_rules){0};
@@ -94,17 +80,16 @@ ca_status ca_levels_rules(ca_run *run, const ca_studies *studies, const ca_annot
         CA_ARENA(scratch, run->context->error);
         nested_batch self = {studies, annotations, (int32_t)labelled->batch_starts[batch],
                              .end = (int32_t)labelled->batch_starts[batch + 1]};
-        const int64_t *starts = &annotations->cell_starts[batch];
-        int64_t *cells;
-        CA_NEW(&scratch, cells, studies->paths.count);
-        if (is_frozen(&self, frozen) ||
-            !count_paths(&studies->paths, annotations->cells + starts[0], starts[1] - starts[0],
-                         cells))
+        if (annotations->levels[batch] == 1 || is_frozen(&self, frozen))
             continue;
+        const int64_t *starts = &annotations->cell_starts[batch];
+        int64_t *cells; /* by path, after those without one */
+        CA_NEW(&scratch, cells, 1 + studies->paths.count);
+        for (int64_t at = starts[0]; at < starts[1]; at++)
+            cells[1 + studies->paths.path_of[annotations->cells[at]]]++;
         CA_NEW(&scratch, self.annotation_of, studies->labels.count);
-        for (int32_t at = self.first; at < self.end; at++)
-            self.annotation_of[annotations->label_of[at]] = at;
-        CA_TRY(ca_nesting_find(&scratch, &studies->paths, cells, studies->labels.count,
+        ca_annotations_by_label(annotations, batch, self.annotation_of);
+        CA_TRY(ca_nesting_find(&scratch, &studies->paths, cells + 1, studies->labels.count,
                                &self.nesting));
         add_rules(&self, found);
         report_strays(run, &self, unnested);

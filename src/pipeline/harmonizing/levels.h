@@ -1,6 +1,6 @@
 /* What several levels of labels in a study say of its tree. Nothing here is collective. */
-#ifndef CA_PIPELINE_LEVELS_H
-#define CA_PIPELINE_LEVELS_H
+#ifndef CA_PIPELINE_HARMONIZING_LEVELS_H
+#define CA_PIPELINE_HARMONIZING_LEVELS_H
 
 #include "pipeline/harmonizing/annotations.h"
 #include "tree/rules.h"

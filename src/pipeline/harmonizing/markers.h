@@ -1,6 +1,6 @@
 /* markers.tsv, from statistics that are taken while the matrix is in memory. */
-#ifndef CA_PIPELINE_MARKERS_H
-#define CA_PIPELINE_MARKERS_H
+#ifndef CA_PIPELINE_HARMONIZING_MARKERS_H
+#define CA_PIPELINE_HARMONIZING_MARKERS_H
 
 #include "pipeline/harmonizing/annotations.h"
 #include "pipeline/matrix/expression.h"

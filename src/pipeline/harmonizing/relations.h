@@ -1,6 +1,6 @@
 /* The tables with a row for each pair of labels that share cells. Nothing here is collective. */
-#ifndef CA_PIPELINE_RELATIONS_H
-#define CA_PIPELINE_RELATIONS_H
+#ifndef CA_PIPELINE_HARMONIZING_RELATIONS_H
+#define CA_PIPELINE_HARMONIZING_RELATIONS_H
 
 #include "pipeline/harmonizing/build_tree.h"
 

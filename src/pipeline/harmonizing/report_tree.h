@@ -1,6 +1,6 @@
 /* The report.html of a tree. */
-#ifndef CA_PIPELINE_REPORT_TREE_H
-#define CA_PIPELINE_REPORT_TREE_H
+#ifndef CA_PIPELINE_HARMONIZING_REPORT_TREE_H
+#define CA_PIPELINE_HARMONIZING_REPORT_TREE_H
 
 #include "pipeline/harmonizing/harmonizing.h"
 

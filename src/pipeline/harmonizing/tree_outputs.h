@@ -1,6 +1,6 @@
 /* The files that describe a tree and its cells. */
-#ifndef CA_PIPELINE_TREE_OUTPUTS_H
-#define CA_PIPELINE_TREE_OUTPUTS_H
+#ifndef CA_PIPELINE_HARMONIZING_TREE_OUTPUTS_H
+#define CA_PIPELINE_HARMONIZING_TREE_OUTPUTS_H
 
 #include "pipeline/harmonizing/build_tree.h"
 #include "pipeline/outputs/outputs.h"

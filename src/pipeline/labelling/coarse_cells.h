@@ -1,6 +1,6 @@
 /* Finds types for the cells whose labels lie above the types. */
-#ifndef CA_PIPELINE_COARSE_CELLS_H
-#define CA_PIPELINE_COARSE_CELLS_H
+#ifndef CA_PIPELINE_LABELLING_COARSE_CELLS_H
+#define CA_PIPELINE_LABELLING_COARSE_CELLS_H
 
 #include "io/model.h"
 #include "label/predict.h"

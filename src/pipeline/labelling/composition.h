@@ -1,6 +1,6 @@
 /* How many cells of each sample have each type, at each level of a model's tree. */
-#ifndef CA_PIPELINE_COMPOSITION_H
-#define CA_PIPELINE_COMPOSITION_H
+#ifndef CA_PIPELINE_LABELLING_COMPOSITION_H
+#define CA_PIPELINE_LABELLING_COMPOSITION_H
 
 #include "pipeline/labelling/labelling.h"
 

@@ -1,6 +1,6 @@
 /* How predicted labels compare with true ones. Nothing here is collective. */
-#ifndef CA_PIPELINE_CONFUSION_H
-#define CA_PIPELINE_CONFUSION_H
+#ifndef CA_PIPELINE_LABELLING_CONFUSION_H
+#define CA_PIPELINE_LABELLING_CONFUSION_H
 
 #include "pipeline/outputs/outputs.h"
 

@@ -1,6 +1,6 @@
 /* One label for each of the user's clusters. */
-#ifndef CA_PIPELINE_CONSENSUS_H
-#define CA_PIPELINE_CONSENSUS_H
+#ifndef CA_PIPELINE_LABELLING_CONSENSUS_H
+#define CA_PIPELINE_LABELLING_CONSENSUS_H
 
 #include "pipeline/outputs/outputs.h"
 #include "pipeline/studies/groups.h"

@@ -1,6 +1,6 @@
 /* The stage that fits a model to studies that are open. */
-#ifndef CA_PIPELINE_FITTING_H
-#define CA_PIPELINE_FITTING_H
+#ifndef CA_PIPELINE_LABELLING_FITTING_H
+#define CA_PIPELINE_LABELLING_FITTING_H
 
 #include "io/model.h"
 #include "pipeline/matrix/expression.h"

@@ -1,6 +1,6 @@
 /* The folds of a cross-validation. Nothing here is collective. */
-#ifndef CA_PIPELINE_FOLDS_H
-#define CA_PIPELINE_FOLDS_H
+#ifndef CA_PIPELINE_LABELLING_FOLDS_H
+#define CA_PIPELINE_LABELLING_FOLDS_H
 
 #include "pipeline/studies/groups.h"
 #include "pipeline/studies/placement.h"

@@ -1,6 +1,6 @@
 /* The stages that label cells with a model in memory. */
-#ifndef CA_PIPELINE_LABELLING_H
-#define CA_PIPELINE_LABELLING_H
+#ifndef CA_PIPELINE_LABELLING_LABELLING_H
+#define CA_PIPELINE_LABELLING_LABELLING_H
 
 #include "io/model.h"
 #include "pipeline/matrix/expression.h"

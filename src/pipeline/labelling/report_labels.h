@@ -1,6 +1,6 @@
 /* The report.html of labelled cells. Each function does nothing with a report that is NULL. */
-#ifndef CA_PIPELINE_REPORT_LABELS_H
-#define CA_PIPELINE_REPORT_LABELS_H
+#ifndef CA_PIPELINE_LABELLING_REPORT_LABELS_H
+#define CA_PIPELINE_LABELLING_REPORT_LABELS_H
 
 #include "comm/checkpoint.h"
 #include "pipeline/labelling/labelling.h"

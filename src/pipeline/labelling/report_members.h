@@ -1,6 +1,6 @@
 /* How a swarm's members voted, for a report. */
-#ifndef CA_PIPELINE_REPORT_MEMBERS_H
-#define CA_PIPELINE_REPORT_MEMBERS_H
+#ifndef CA_PIPELINE_LABELLING_REPORT_MEMBERS_H
+#define CA_PIPELINE_LABELLING_REPORT_MEMBERS_H
 
 #include "pipeline/labelling/labelling.h"
 #include "pipeline/labelling/report_unknown.h"

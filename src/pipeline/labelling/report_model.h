@@ -1,6 +1,6 @@
 /* What a report says of the model that labelled its cells. Not collective. */
-#ifndef CA_PIPELINE_REPORT_MODEL_H
-#define CA_PIPELINE_REPORT_MODEL_H
+#ifndef CA_PIPELINE_LABELLING_REPORT_MODEL_H
+#define CA_PIPELINE_LABELLING_REPORT_MODEL_H
 
 #include "pipeline/labelling/labelling.h"
 

@@ -1,6 +1,6 @@
 /* The map of labelled cells in a report, and the groups of unknown cells on it. */
-#ifndef CA_PIPELINE_REPORT_UNKNOWN_H
-#define CA_PIPELINE_REPORT_UNKNOWN_H
+#ifndef CA_PIPELINE_LABELLING_REPORT_UNKNOWN_H
+#define CA_PIPELINE_LABELLING_REPORT_UNKNOWN_H
 
 #include "pipeline/matrix/expression.h"
 #include "report/map.h"

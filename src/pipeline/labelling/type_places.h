@@ -1,6 +1,6 @@
 /* Where a model's types stand in its tree, and which of them a cell's probabilities point to. */
-#ifndef CA_PIPELINE_TYPE_PLACES_H
-#define CA_PIPELINE_TYPE_PLACES_H
+#ifndef CA_PIPELINE_LABELLING_TYPE_PLACES_H
+#define CA_PIPELINE_LABELLING_TYPE_PLACES_H
 
 #include "io/model.h"
 

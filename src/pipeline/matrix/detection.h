@@ -1,6 +1,6 @@
 /* Finds out what the values of each batch of each file are. */
-#ifndef CA_PIPELINE_DETECTION_H
-#define CA_PIPELINE_DETECTION_H
+#ifndef CA_PIPELINE_MATRIX_DETECTION_H
+#define CA_PIPELINE_MATRIX_DETECTION_H
 
 #include "pipeline/studies/studies.h"
 #include "preprocess/values.h"

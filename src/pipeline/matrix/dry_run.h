@@ -1,6 +1,6 @@
 /* --dry-run: a command goes as far as it can without reading a matrix, and estimates its memory. */
-#ifndef CA_PIPELINE_DRY_RUN_H
-#define CA_PIPELINE_DRY_RUN_H
+#ifndef CA_PIPELINE_MATRIX_DRY_RUN_H
+#define CA_PIPELINE_MATRIX_DRY_RUN_H
 
 #include "pipeline/matrix/loading.h"
 

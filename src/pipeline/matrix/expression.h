@@ -1,6 +1,6 @@
 /* Reads the studies' matrices, finds out what their values are, and normalizes them. */
-#ifndef CA_PIPELINE_EXPRESSION_H
-#define CA_PIPELINE_EXPRESSION_H
+#ifndef CA_PIPELINE_MATRIX_EXPRESSION_H
+#define CA_PIPELINE_MATRIX_EXPRESSION_H
 
 #include "pipeline/matrix/genes.h"
 #include "preprocess/values.h"

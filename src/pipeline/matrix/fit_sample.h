@@ -1,6 +1,6 @@
 /* The cells that genes, components and swarms are fitted on, where the studies have very many. */
-#ifndef CA_PIPELINE_FIT_SAMPLE_H
-#define CA_PIPELINE_FIT_SAMPLE_H
+#ifndef CA_PIPELINE_MATRIX_FIT_SAMPLE_H
+#define CA_PIPELINE_MATRIX_FIT_SAMPLE_H
 
 #include "pipeline/studies/studies.h"
 

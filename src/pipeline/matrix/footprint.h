@@ -1,6 +1,6 @@
 /* A model of a rank's peak memory on the CPU. tools/scale compares it with measured peaks. */
-#ifndef CA_PIPELINE_FOOTPRINT_H
-#define CA_PIPELINE_FOOTPRINT_H
+#ifndef CA_PIPELINE_MATRIX_FOOTPRINT_H
+#define CA_PIPELINE_MATRIX_FOOTPRINT_H
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* The ways in which a file names its genes. Nothing here is collective. */
-#ifndef CA_PIPELINE_GENE_NAMES_H
-#define CA_PIPELINE_GENE_NAMES_H
+#ifndef CA_PIPELINE_MATRIX_GENE_NAMES_H
+#define CA_PIPELINE_MATRIX_GENE_NAMES_H
 
 #include "pipeline/studies/studies.h"
 

@@ -1,6 +1,6 @@
 /* Matches the genes of files with each other or with a model's. Nothing here is collective. */
-#ifndef CA_PIPELINE_GENES_H
-#define CA_PIPELINE_GENES_H
+#ifndef CA_PIPELINE_MATRIX_GENES_H
+#define CA_PIPELINE_MATRIX_GENES_H
 
 #include "pipeline/studies/studies.h"
 

@@ -3,8 +3,8 @@
  * profiles each row on the way. A file's repeats of a gene each have a spare column after the
  * genes', as they cannot be added up until it is known whether the values are logarithms.
  */
-#ifndef CA_PIPELINE_LOADING_H
-#define CA_PIPELINE_LOADING_H
+#ifndef CA_PIPELINE_MATRIX_LOADING_H
+#define CA_PIPELINE_MATRIX_LOADING_H
 
 #include "pipeline/matrix/genes.h"
 

@@ -1,6 +1,6 @@
 /* Reads a few cells again, on all the genes that their files were matched to. Not collective. */
-#ifndef CA_PIPELINE_SOME_ROWS_H
-#define CA_PIPELINE_SOME_ROWS_H
+#ifndef CA_PIPELINE_MATRIX_SOME_ROWS_H
+#define CA_PIPELINE_MATRIX_SOME_ROWS_H
 
 #include "pipeline/matrix/expression.h"
 

@@ -1,6 +1,6 @@
 /* A command's output, which appears whole or not at all, and its tables of cells. */
-#ifndef CA_PIPELINE_OUTPUTS_H
-#define CA_PIPELINE_OUTPUTS_H
+#ifndef CA_PIPELINE_OUTPUTS_OUTPUTS_H
+#define CA_PIPELINE_OUTPUTS_OUTPUTS_H
 
 #include "pipeline/studies/studies.h"
 

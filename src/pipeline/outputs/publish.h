@@ -1,6 +1,6 @@
 /* Puts a finished draft in its place. A function that returns false has set errno. */
-#ifndef CA_PIPELINE_PUBLISH_H
-#define CA_PIPELINE_PUBLISH_H
+#ifndef CA_PIPELINE_OUTPUTS_PUBLISH_H
+#define CA_PIPELINE_OUTPUTS_PUBLISH_H
 
 #include "pipeline/outputs/workplace.h"
 

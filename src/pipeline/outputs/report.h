@@ -1,6 +1,6 @@
 /* What every report.html has: its options, the facts of the run, and a map of cells. */
-#ifndef CA_PIPELINE_REPORT_H
-#define CA_PIPELINE_REPORT_H
+#ifndef CA_PIPELINE_OUTPUTS_REPORT_H
+#define CA_PIPELINE_OUTPUTS_REPORT_H
 
 #include "pipeline/outputs/outputs.h"
 #include "report/map.h"

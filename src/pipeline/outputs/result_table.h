@@ -1,6 +1,6 @@
 /* The columns of a command's table of cells, in input order. */
-#ifndef CA_PIPELINE_RESULT_TABLE_H
-#define CA_PIPELINE_RESULT_TABLE_H
+#ifndef CA_PIPELINE_OUTPUTS_RESULT_TABLE_H
+#define CA_PIPELINE_OUTPUTS_RESULT_TABLE_H
 
 #include "pipeline/outputs/outputs.h"
 

@@ -1,6 +1,6 @@
 /* What outputs say of an ontology. Nothing here is collective. */
-#ifndef CA_PIPELINE_TERM_OUTPUTS_H
-#define CA_PIPELINE_TERM_OUTPUTS_H
+#ifndef CA_PIPELINE_OUTPUTS_TERM_OUTPUTS_H
+#define CA_PIPELINE_OUTPUTS_TERM_OUTPUTS_H
 
 #include "pipeline/outputs/outputs.h"
 #include "tree/taxonomy.h"

@@ -2,8 +2,8 @@
  * The hidden folder in which rank 0 prepares an output. Its name follows from the output's, so that
  * a second run finds it locked, and a later one finds what a dead run left.
  */
-#ifndef CA_PIPELINE_WORKPLACE_H
-#define CA_PIPELINE_WORKPLACE_H
+#ifndef CA_PIPELINE_OUTPUTS_WORKPLACE_H
+#define CA_PIPELINE_OUTPUTS_WORKPLACE_H
 
 #include "base/arena.h"
 

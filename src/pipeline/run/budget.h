@@ -1,6 +1,6 @@
 /* How much of a matrix a rank may keep in memory. */
-#ifndef CA_PIPELINE_BUDGET_H
-#define CA_PIPELINE_BUDGET_H
+#ifndef CA_PIPELINE_RUN_BUDGET_H
+#define CA_PIPELINE_RUN_BUDGET_H
 
 #include "base/sizes.h"
 

@@ -1,6 +1,6 @@
 /* What a command is, and what it runs with. Each has a file of its name in ../commands. */
-#ifndef CA_PIPELINE_COMMAND_H
-#define CA_PIPELINE_COMMAND_H
+#ifndef CA_PIPELINE_RUN_COMMAND_H
+#define CA_PIPELINE_RUN_COMMAND_H
 
 #include "base/names.h"
 #include "cellarbor.h"

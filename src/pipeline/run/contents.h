@@ -1,6 +1,6 @@
 /* A folder output's format version and list of files, which its run.json holds. Not collective. */
-#ifndef CA_PIPELINE_CONTENTS_H
-#define CA_PIPELINE_CONTENTS_H
+#ifndef CA_PIPELINE_RUN_CONTENTS_H
+#define CA_PIPELINE_RUN_CONTENTS_H
 
 #include "base/arena.h"
 

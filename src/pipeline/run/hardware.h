@@ -1,6 +1,6 @@
 /* Gives each rank its threads and its device. */
-#ifndef CA_PIPELINE_HARDWARE_H
-#define CA_PIPELINE_HARDWARE_H
+#ifndef CA_PIPELINE_RUN_HARDWARE_H
+#define CA_PIPELINE_RUN_HARDWARE_H
 
 #include "pipeline/run/command.h"
 

@@ -2,8 +2,8 @@
  * Options. One row describes each, and drives parsing, presets, config files, --help and run.json.
  * Rows come in groups; a group fills one settings struct.
  */
-#ifndef CA_PIPELINE_OPTIONS_H
-#define CA_PIPELINE_OPTIONS_H
+#ifndef CA_PIPELINE_RUN_OPTIONS_H
+#define CA_PIPELINE_RUN_OPTIONS_H
 
 #include "base/arena.h"
 

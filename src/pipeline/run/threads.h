@@ -1,6 +1,6 @@
 /* How many threads each rank runs. */
-#ifndef CA_PIPELINE_THREADS_H
-#define CA_PIPELINE_THREADS_H
+#ifndef CA_PIPELINE_RUN_THREADS_H
+#define CA_PIPELINE_RUN_THREADS_H
 
 #include "comm/context.h"
 

@@ -1,6 +1,6 @@
 /* The inputs' own columns of obs, in cells.h5ad and counts.tsv. Nothing here is collective. */
-#ifndef CA_PIPELINE_CARRIED_H
-#define CA_PIPELINE_CARRIED_H
+#ifndef CA_PIPELINE_STUDIES_CARRIED_H
+#define CA_PIPELINE_STUDIES_CARRIED_H
 
 #include "io/h5ad_writer.h"
 #include "pipeline/studies/groups.h"

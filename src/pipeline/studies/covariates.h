@@ -1,6 +1,6 @@
 /* Columns, such as donor and assay, whose effects are removed along with those of the batches. */
-#ifndef CA_PIPELINE_COVARIATES_H
-#define CA_PIPELINE_COVARIATES_H
+#ifndef CA_PIPELINE_STUDIES_COVARIATES_H
+#define CA_PIPELINE_STUDIES_COVARIATES_H
 
 #include "pipeline/studies/studies.h"
 

@@ -1,6 +1,6 @@
 /* A column of the studies that puts their cells in groups, such as donors or clusters. */
-#ifndef CA_PIPELINE_GROUPS_H
-#define CA_PIPELINE_GROUPS_H
+#ifndef CA_PIPELINE_STUDIES_GROUPS_H
+#define CA_PIPELINE_STUDIES_GROUPS_H
 
 #include "pipeline/studies/studies.h"
 

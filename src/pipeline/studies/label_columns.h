@@ -1,6 +1,6 @@
 /* A file's labels, from one column or from one for each level. Nothing here is collective. */
-#ifndef CA_PIPELINE_LABEL_COLUMNS_H
-#define CA_PIPELINE_LABEL_COLUMNS_H
+#ifndef CA_PIPELINE_STUDIES_LABEL_COLUMNS_H
+#define CA_PIPELINE_STUDIES_LABEL_COLUMNS_H
 
 #include "pipeline/studies/selection.h"
 #include "pipeline/studies/study_order.h"

@@ -1,6 +1,6 @@
 /* The ontology's terms for the studies' labels. Only rank 0 works; nothing here is collective. */
-#ifndef CA_PIPELINE_LABEL_TERMS_H
-#define CA_PIPELINE_LABEL_TERMS_H
+#ifndef CA_PIPELINE_STUDIES_LABEL_TERMS_H
+#define CA_PIPELINE_STUDIES_LABEL_TERMS_H
 
 #include "pipeline/studies/placement.h"
 #include "tree/terms.h"

@@ -1,6 +1,6 @@
 /* Decides whether the cells of a matrix in text are its rows or its columns. Not collective. */
-#ifndef CA_PIPELINE_ORIENTATION_H
-#define CA_PIPELINE_ORIENTATION_H
+#ifndef CA_PIPELINE_STUDIES_ORIENTATION_H
+#define CA_PIPELINE_STUDIES_ORIENTATION_H
 
 #include "pipeline/studies/studies.h"
 

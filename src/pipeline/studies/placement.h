@@ -1,6 +1,6 @@
 /* Where the labelled cells of studies lie in a taxonomy. Nothing here is collective. */
-#ifndef CA_PIPELINE_PLACEMENT_H
-#define CA_PIPELINE_PLACEMENT_H
+#ifndef CA_PIPELINE_STUDIES_PLACEMENT_H
+#define CA_PIPELINE_STUDIES_PLACEMENT_H
 
 #include "pipeline/studies/studies.h"
 #include "tree/taxonomy.h"

@@ -1,6 +1,6 @@
 /* The cells that the user keeps out of fitting. Nothing here is collective. */
-#ifndef CA_PIPELINE_SELECTION_H
-#define CA_PIPELINE_SELECTION_H
+#ifndef CA_PIPELINE_STUDIES_SELECTION_H
+#define CA_PIPELINE_STUDIES_SELECTION_H
 
 #include "pipeline/studies/studies.h"
 

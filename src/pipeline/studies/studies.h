@@ -5,8 +5,8 @@
  * in that order. Batches, labels and annotations are numbered by their first cell. So no result
  * depends on the order of the arguments or on any name. Excluded cells count for nothing in that.
  */
-#ifndef CA_PIPELINE_STUDIES_H
-#define CA_PIPELINE_STUDIES_H
+#ifndef CA_PIPELINE_STUDIES_STUDIES_H
+#define CA_PIPELINE_STUDIES_STUDIES_H
 
 #include "base/grouping.h"
 #include "io/cell_table.h"

@@ -1,6 +1,6 @@
 /* The studies that a command's arguments and manifests name. Nothing here is collective. */
-#ifndef CA_PIPELINE_STUDY_LIST_H
-#define CA_PIPELINE_STUDY_LIST_H
+#ifndef CA_PIPELINE_STUDIES_STUDY_LIST_H
+#define CA_PIPELINE_STUDIES_STUDY_LIST_H
 
 #include "pipeline/run/command.h"
 

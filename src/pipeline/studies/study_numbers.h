@@ -1,7 +1,7 @@
 /* Numbers for the studies' cells, batches and labels, which depend on no name and no excluded cell.
  */
-#ifndef CA_PIPELINE_STUDY_NUMBERS_H
-#define CA_PIPELINE_STUDY_NUMBERS_H
+#ifndef CA_PIPELINE_STUDIES_STUDY_NUMBERS_H
+#define CA_PIPELINE_STUDIES_STUDY_NUMBERS_H
 
 #include "pipeline/studies/study_order.h"
 

@@ -1,6 +1,6 @@
 /* Gives files' cells the columns of tables that are keyed by cell name. Not collective. */
-#ifndef CA_PIPELINE_STUDY_OBS_H
-#define CA_PIPELINE_STUDY_OBS_H
+#ifndef CA_PIPELINE_STUDIES_STUDY_OBS_H
+#define CA_PIPELINE_STUDIES_STUDY_OBS_H
 
 #include "pipeline/studies/studies.h"
 

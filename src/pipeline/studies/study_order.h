@@ -1,6 +1,6 @@
 /* An order of the input files that depends on their contents alone. */
-#ifndef CA_PIPELINE_STUDY_ORDER_H
-#define CA_PIPELINE_STUDY_ORDER_H
+#ifndef CA_PIPELINE_STUDIES_STUDY_ORDER_H
+#define CA_PIPELINE_STUDIES_STUDY_ORDER_H
 
 #include "pipeline/studies/studies.h"
 

@@ -1,6 +1,6 @@
 /* What makes an atlas of harmonized studies: a model on their tree, and a sample of their cells. */
-#ifndef CA_PIPELINE_ATLAS_H
-#define CA_PIPELINE_ATLAS_H
+#ifndef CA_PIPELINE_ATLAS_FINISH_H
+#define CA_PIPELINE_ATLAS_FINISH_H
 
 #include "pipeline/atlas/leaves.h"
 #include "pipeline/labelling/fitting.h"
