@@ -2,6 +2,7 @@
 #ifndef CA_LABEL_COMPONENTS_H
 #define CA_LABEL_COMPONENTS_H
 
+#include "label/band.h"
 #include "label/rows.h"
 
 typedef struct {
@@ -10,20 +11,18 @@ typedef struct {
     ca_matrix64 patterns; /* how the genes vary with each coordinate */
 } ca_components;
 
-/* Nothing here is collective. Up to `most` leading eigenvectors, with their eigenvalues. */
-CA_CHECKED ca_status ca_top_vectors(const ca_context *context, ca_arena *arena,
-                                    ca_matrix64 covariance, int64_t most, double **values,
-                                    ca_matrix64 *top);
+/* Up to `most` leading eigenvectors, with their eigenvalues. */
+CA_CHECKED ca_status ca_top_vectors(const ca_context *context, ca_arena *arena, ca_band covariance,
+                                    int64_t most, double **values, ca_matrix64 *top);
 
 /*
  * From the x'x of one or more cells, which is destroyed, and from components->mean. Genes are
  * scaled towards equal variance first.
  */
-CA_CHECKED ca_status ca_components_of(const ca_context *context, ca_arena *arena,
-                                      ca_matrix64 products, double cells, int64_t most,
-                                      ca_components *components);
+CA_CHECKED ca_status ca_components_of(const ca_context *context, ca_arena *arena, ca_band products,
+                                      double cells, int64_t most, ca_components *components);
 
-/* The same from the cells themselves. */
+/* Not collective. The same from the cells themselves. */
 CA_CHECKED ca_status ca_components_find(const ca_context *context, ca_arena *arena, ca_csr x,
                                         int64_t most, ca_components *components);
 

@@ -1,6 +1,6 @@
 /*
  * The discriminant is fitted to a bounded sample of each type's cells. Ranks share the work on
- * those cells, and each repeats the small algebra on their sums.
+ * those cells and on the matrices of genes by genes, and each repeats the small algebra.
  */
 #include "label/fit.h"
 
@@ -20,18 +20,20 @@ enum { LANDMARKS = 384 };
 /* The one cell of a type is in no fold but a last group, which always teaches. */
 enum { FOLDS = 3, GROUPS = FOLDS + 1, ALL = FOLDS };
 
-/* Over the cells of a group, on every rank. */
+/* Over the cells of a group, from all ranks. */
 typedef struct {
     double *counts;
-    ca_matrix64 sums, products;
+    ca_matrix64 sums;
+    ca_band products;
 } moments;
 
 typedef struct {
     const ca_context *context;
     const ca_reference *reference;
     ca_discriminant *fitted;
-    int32_t *group_of, *landmark_of, *head_row_of; /* for every cell; -1 for none */
-    int64_t landmarks, head_rows;
+    int32_t *group_of, *landmark_of; /* for every cell; -1 for none */
+    bool *is_for_head;
+    int64_t landmarks;
     ca_unit_cells blocks[GROUPS]; /* this rank's shares */
     moments moments[GROUPS];      /* of each fold, and then of ALL cells */
     ca_matrix64 means, effects;   /* the types' plain means, and their batches' part in those */
@@ -51,7 +53,7 @@ static ca_status deal_cells(fitting *self) {
                             reference->type_of, reference->cells.total, types,
                             ca_max(LEAST_TYPE_SAMPLE, SAMPLE / types), &sample));
     for (int64_t cell = 0; cell < reference->cells.total; cell++)
-        self->group_of[cell] = self->landmark_of[cell] = self->head_row_of[cell] = -1;
+        self->group_of[cell] = self->landmark_of[cell] = -1;
     for (int64_t type = 0; type < types; type++)
         roots += sqrt((double)(sample.starts[type + 1] - sample.starts[type]));
     for (int64_t type = 0; type < types; type++) {
@@ -59,8 +61,7 @@ static ca_status deal_cells(fitting *self) {
         for (int64_t at = 0; at < count; at++) {
             const int64_t cell = sample.cells[first + at];
             self->group_of[cell] = count == 1 ? FOLDS : (int32_t)((first + at) % FOLDS);
-            if (count > 1 && at < for_head)
-                self->head_row_of[cell] = (int32_t)self->head_rows++;
+            self->is_for_head[cell] = count > 1 && at < for_head;
             if ((double)at * roots < LANDMARKS * sqrt((double)count))
                 self->landmark_of[cell] = (int32_t)self->landmarks++;
         }
@@ -74,33 +75,29 @@ static ca_status sum_group(ca_arena *arena, const fitting *self, ca_unit_cells b
     ca_comm *comm = self->context->comm;
     const int64_t types = self->fitted->types, genes = self->fitted->genes;
     int32_t *type_of;
-    ca_matrix64 squares;
+    ca_matrix64 squares, products;
     CA_NEW_UNSET(arena, type_of, block.x.rows);
     CA_NEW(arena, own->counts, types);
     for (int64_t row = 0; row < block.x.rows; row++)
         own->counts[type_of[row] = self->reference->type_of[block.cells[row]]]++;
     CA_TRY(ca_cells_moments(device, arena, block.x, type_of, types, &own->sums, &squares));
-    CA_TRY(ca_cells_products(device, arena, block.x, &own->products));
+    CA_TRY(ca_cells_products(device, arena, block.x, &products));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->counts, types));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->sums.data, types * genes));
-    return ca_comm_all(comm, CA_SUM, own->products.data, genes * genes);
+    return ca_band_sum(comm, products, &own->products);
 }
 
 /* The last group is never left out, so its moments grow into those of all. */
 static ca_status sum_groups(ca_arena *arena, fitting *self, const ca_cell_source *source) {
-    CA_ARENA(scratch, self->context->error);
-    ca_rows rows;
-    CA_TRY(ca_rows_gather(self->context, &scratch, source, self->group_of, GROUPS, &rows));
-    for (int at = 0; at < GROUPS; at++) {
-        CA_TRY(ca_rows_share(self->context, arena, &rows, at, &self->blocks[at]));
+    CA_TRY(ca_rows_deal(self->context, arena, source, self->group_of, GROUPS, self->blocks));
+    for (int at = 0; at < GROUPS; at++)
         CA_TRY(sum_group(arena, self, self->blocks[at], &self->moments[at]));
-    }
     const moments *all = &self->moments[ALL];
     for (int fold = 0; fold < FOLDS; fold++) {
         for (int64_t type = 0; type < self->fitted->types; type++)
             all->counts[type] += self->moments[fold].counts[type];
         ca_host_add(all->sums, 1, self->moments[fold].sums);
-        ca_host_add(all->products, 1, self->moments[fold].products);
+        ca_host_add(all->products.rows, 1, self->moments[fold].products.rows);
     }
     return CA_OK;
 }
@@ -140,22 +137,21 @@ static double pool_means(const fitting *self, const moments *left_out, ca_matrix
  * The factors are the leading components of the scaled genes, each less the variance of the last,
  * which is taken to be noise. `scatter` is destroyed.
  */
-static ca_status find_factors(const fitting *self, ca_matrix64 scatter, double cells) {
+static ca_status find_factors(const fitting *self, ca_band scatter, double cells) {
     CA_ARENA(scratch, self->context->error);
     const ca_discriminant *fitted = self->fitted;
     const int64_t genes = fitted->genes;
     double *scales, *values;
     ca_matrix64 top;
-    CA_NEW_UNSET(&scratch, scales, genes);
+    CA_TRY(ca_band_diagonal(&scratch, scatter, &scales));
     for (int64_t gene = 0; gene < genes; gene++)
-        scales[gene] = fitted->variances[gene] =
-            (float)fmax(ca_row(scatter, gene)[gene] / cells, 0);
+        scales[gene] = fitted->variances[gene] = (float)fmax(scales[gene] / cells, 0);
     ca_level_variances(scales, genes, genes);
     for (int64_t gene = 0; gene < genes; gene++)
         scales[gene] = 1 / sqrt(scales[gene]);
-    for (int64_t row = 0; row < genes; row++)
+    for (int64_t row = 0; row < scatter.rows.rows; row++)
         for (int64_t col = 0; col < genes; col++)
-            ca_row(scatter, row)[col] *= scales[row] * scales[col];
+            ca_row(scatter.rows, row)[col] *= scales[scatter.first + row] * scales[col];
     CA_TRY(ca_top_vectors(self->context, &scratch, scatter, CA_FACTORS, &values, &top));
     const double noise = top.rows == CA_FACTORS ? values[CA_FACTORS - 1] : 0;
     for (int64_t factor = 0; factor < CA_FACTORS; factor++) {
@@ -169,18 +165,19 @@ static ca_status find_factors(const fitting *self, ca_matrix64 scatter, double c
 
 /* Fills in the moments of all cells, or all but a fold's. `scatter` is room, such as that fold's.
  */
-static ca_status pool(const fitting *self, const moments *left_out, ca_matrix64 scatter) {
+static ca_status pool(const fitting *self, const moments *left_out, ca_band scatter) {
     CA_ARENA(scratch, self->context->error);
     const ca_discriminant *fitted = self->fitted;
-    const double *all = self->moments[ALL].products.data;
+    const double *all = self->moments[ALL].products.rows.data;
     ca_matrix64 scaled, between;
     CA_TRY(ca_host_new(&scratch, fitted->types, fitted->genes, &scaled));
     const double cells = pool_means(self, left_out, scaled);
-    CA_TRY(ca_host_product(self->context->device, &scratch, scaled, CA_TRANSPOSED, scaled, CA_AS_IS,
-                           &between));
-    for (int64_t at = 0; at < fitted->genes * fitted->genes; at++)
-        scatter.data[at] =
-            all[at] - between.data[at] - (left_out ? left_out->products.data[at] : 0);
+    CA_TRY(ca_host_transpose(&scratch, scaled, &scaled));
+    CA_TRY(ca_host_dots(self->context->device, &scratch,
+                        CA_ROWS(scaled, scatter.first, scatter.rows.rows), scaled, &between));
+    for (int64_t at = 0; at < between.rows * between.cols; at++)
+        scatter.rows.data[at] =
+            all[at] - between.data[at] - (left_out ? left_out->products.rows.data[at] : 0);
     return find_factors(self, scatter, cells);
 }
 
@@ -230,45 +227,51 @@ static ca_status score(ca_arena *arena, const fitting *self, int64_t fold, ca_cs
                            CA_COLUMNS(found, types, CA_KERNEL_AXES), votes);
 }
 
-/* Gives every rank the scores of the head's cells, with the votes beside them. */
-static ca_status score_for_head(const fitting *self, ca_matrix64 both) {
+/* The scores of this rank's cells for the head, with the votes beside them. */
+static ca_status score_for_head(ca_arena *arena, const fitting *self, ca_matrix64 *both,
+                                int32_t **type_of) {
     const int64_t types = self->fitted->types;
-    for (int64_t fold = 0; fold < FOLDS; fold++) {
+    int64_t cells = 0;
+    for (int64_t fold = 0; fold < FOLDS; fold++)
+        for (int64_t row = 0; row < self->blocks[fold].x.rows; row++)
+            cells += self->is_for_head[self->blocks[fold].cells[row]];
+    CA_TRY(ca_host_new(arena, cells, 2 * types, both));
+    CA_NEW(arena, *type_of, cells);
+    for (int64_t fold = 0, at = 0; fold < FOLDS; fold++) {
         CA_ARENA(scratch, self->context->error);
-        const ca_unit_cells block = self->blocks[fold];
+        ca_unit_cells block;
         ca_matrix64 scores, votes;
+        CA_TRY(ca_cells_marked(self->context->device, &scratch, self->blocks[fold],
+                               self->is_for_head, &block));
         CA_TRY(score(&scratch, self, fold, block.x, &scores, &votes));
-        for (int64_t row = 0; row < block.x.rows; row++) {
-            const int32_t at = self->head_row_of[block.cells[row]];
-            for (int64_t type = 0; at >= 0 && type < types; type++) {
-                ca_row(both, at)[type] = ca_row(scores, row)[type];
-                ca_row(both, at)[types + type] = ca_row(votes, row)[type];
+        for (int64_t row = 0; row < block.x.rows; row++, at++) {
+            (*type_of)[at] = self->reference->type_of[block.cells[row]];
+            for (int64_t type = 0; type < types; type++) {
+                ca_row(*both, at)[type] = ca_row(scores, row)[type];
+                ca_row(*both, at)[types + type] = ca_row(votes, row)[type];
             }
         }
     }
-    return ca_comm_all(self->context->comm, CA_SUM, both.data, both.rows * both.cols);
+    return CA_OK;
 }
 
 static ca_status calibrate(const fitting *self) {
     CA_ARENA(scratch, self->context->error);
-    const int64_t types = self->fitted->types, cells = self->head_rows;
-    int64_t right = 0;
+    const int64_t types = self->fitted->types;
     ca_matrix64 both;
     int32_t *type_of;
-    CA_TRY(ca_host_new(&scratch, cells, 2 * types, &both));
-    CA_NEW(&scratch, type_of, cells);
-    for (int64_t cell = 0; cell < self->reference->cells.total; cell++)
-        if (self->head_row_of[cell] >= 0)
-            type_of[self->head_row_of[cell]] = self->reference->type_of[cell];
-    CA_TRY(score_for_head(self, both));
-    CA_TRY(ca_heads_calibrate(scratch.error, CA_COLUMNS(both, 0, types),
+    CA_TRY(score_for_head(&scratch, self, &both, &type_of));
+    CA_TRY(ca_heads_calibrate(self->context->comm, CA_COLUMNS(both, 0, types),
                               CA_COLUMNS(both, types, types), type_of, self->fitted->counts,
                               self->fitted->heads));
-    for (int64_t at = 0; at < cells; at++) {
+    int64_t cells = both.rows, right = 0;
+    for (int64_t at = 0; at < both.rows; at++) {
         double *own = ca_row(both, at);
         ca_discriminant_believe(self->solutions, own, own + types, own);
         right += ca_greatest(own, types) == type_of[at];
     }
+    CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &cells, 1));
+    CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &right, 1));
     self->results->cells = cells;
     self->results->accuracy = cells ? (double)right / (double)cells : NAN;
     return CA_OK;
@@ -316,7 +319,7 @@ ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
     fitting self = {context, reference, fitted, .results = results};
     CA_NEW_UNSET(&scratch, self.group_of, reference->cells.total);
     CA_NEW_UNSET(&scratch, self.landmark_of, reference->cells.total);
-    CA_NEW_UNSET(&scratch, self.head_row_of, reference->cells.total);
+    CA_NEW(&scratch, self.is_for_head, reference->cells.total);
     CA_TRY(deal_cells(&self));
     CA_TRY(sum_groups(&scratch, &self, &source));
     CA_TRY(find_effects(&scratch, &self));

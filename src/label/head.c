@@ -30,12 +30,14 @@ static const double BIAS_STEP = 0.5;
 static const double LEAST_GAIN = 1e-4;
 
 typedef struct {
+    ca_comm *comm;
     ca_matrix64 scores, votes;
     const int32_t *type_of;
     double *weights, *probabilities; /* by type */
     float *head;
     prior prior;
-    double *gradient, *curves, mixed; /* like the head; `mixed` joins its two weights */
+    /* Parts of one array. The first two are like the head, and `mixed` joins its two weights. */
+    double *gradient, *curves, *mixed, *loss;
 } calibration;
 
 void ca_head_believe(const float *head, int64_t types, double measured, const double *scores,
@@ -47,8 +49,8 @@ void ca_head_believe(const float *head, int64_t types, double measured, const do
     ca_softmax(probabilities, types);
 }
 
-/* Adds to the derivatives, and returns the cell's loss. */
-static double add_cell(calibration *self, int64_t cell) {
+/* Adds to the loss and its derivatives. */
+static void add_cell(const calibration *self, int64_t cell) {
     const int64_t types = self->scores.cols, own = self->type_of[cell];
     const double *scores = ca_row(self->scores, cell), weight = self->weights[own];
     const double *votes = self->votes.data ? ca_row(self->votes, cell) : NULL;
@@ -69,34 +71,39 @@ static double add_cell(calibration *self, int64_t cell) {
     self->gradient[CA_OF_VOTES] += weight * vote;
     self->curves[CA_OF_SCORES] += weight * (score_square - score * score);
     self->curves[CA_OF_VOTES] += weight * (vote_square - vote * vote);
-    self->mixed += weight * (product - score * vote);
-    return -weight * log(self->probabilities[own]);
+    *self->mixed += weight * (product - score * vote);
+    *self->loss -= weight * log(self->probabilities[own]);
 }
 
-static double differentiate(calibration *self) {
-    double loss = self->mixed = 0;
-    for (int64_t at = 0; at < ca_calibration_size(self->scores.cols); at++) {
-        const double apart = self->head[at] - (at < CA_BIASES ? self->prior.usual[at] : 0);
-        self->curves[at] = at < CA_BIASES ? self->prior.precisions[at] : BIAS_PRECISION;
-        self->gradient[at] = self->curves[at] * apart;
-        loss += self->gradient[at] * apart / 2;
-    }
+static ca_status differentiate(const calibration *self) {
+    const int64_t size = ca_calibration_size(self->scores.cols),
+                  sums = self->loss + 1 - self->gradient;
+    for (int64_t at = 0; at < sums; at++)
+        self->gradient[at] = 0;
     for (int64_t cell = 0; cell < self->scores.rows; cell++)
-        loss += add_cell(self, cell);
-    return loss;
+        add_cell(self, cell);
+    CA_TRY(ca_comm_all(self->comm, CA_SUM, self->gradient, sums));
+    for (int64_t at = 0; at < size; at++) {
+        const double apart = self->head[at] - (at < CA_BIASES ? self->prior.usual[at] : 0);
+        const double precision = at < CA_BIASES ? self->prior.precisions[at] : BIAS_PRECISION;
+        self->curves[at] += precision;
+        self->gradient[at] += precision * apart;
+        *self->loss += precision * apart * apart / 2;
+    }
+    return CA_OK;
 }
 
 static double step_of(const calibration *self, int64_t at) {
-    const double *gradient = self->gradient, *curves = self->curves;
+    const double *gradient = self->gradient, *curves = self->curves, mixed = *self->mixed;
     if (at >= CA_BIASES)
         return -BIAS_STEP * gradient[at] / curves[at];
-    return (self->mixed * gradient[1 - at] - curves[1 - at] * gradient[at]) /
-           (curves[0] * curves[1] - self->mixed * self->mixed);
+    return (mixed * gradient[1 - at] - curves[1 - at] * gradient[at]) /
+           (curves[0] * curves[1] - mixed * mixed);
 }
 
 /* A step that raises the loss is halved. */
-static ca_status descend(ca_error *error, calibration *self) {
-    CA_ARENA(scratch, error);
+static ca_status descend(const calibration *self) {
+    CA_ARENA(scratch, self->comm->error);
     const int64_t size = ca_calibration_size(self->scores.cols);
     float *head = self->head, *best;
     double least = INFINITY;
@@ -104,7 +111,8 @@ static ca_status descend(ca_error *error, calibration *self) {
     for (int64_t at = 0; at < size; at++)
         head[at] = at < CA_BIASES ? (float)self->prior.usual[at] : 0;
     for (int round = 0; round < ROUNDS; round++) {
-        const double loss = differentiate(self), gain = least - loss;
+        CA_TRY(differentiate(self));
+        const double loss = *self->loss, gain = least - loss;
         for (int64_t at = 0; at < size; at++) {
             best[at] = gain > 0 ? head[at] : best[at];
             head[at] = gain > 0 ? (float)(best[at] + step_of(self, at)) : (best[at] + head[at]) / 2;
@@ -119,52 +127,58 @@ static ca_status descend(ca_error *error, calibration *self) {
 }
 
 /* Bisects for the multiple of the head that suits these weights, from 1/2 to 2. */
-static void sharpen(calibration *self) {
+static ca_status sharpen(const calibration *self) {
     const int64_t size = ca_calibration_size(self->scores.cols);
     for (int round = 1; round <= SHARPENING_ROUNDS; round++) {
         double rise = 0;
-        differentiate(self);
+        CA_TRY(differentiate(self));
         for (int64_t at = 0; at < size; at++)
             rise += self->gradient[at] * self->head[at];
         const double factor = exp2((rise > 0 ? -1 : 1) / exp2(round));
         for (int64_t at = 0; at < size; at++)
             self->head[at] = (float)(factor * self->head[at]);
     }
+    return CA_OK;
 }
 
 /* Each type weighs as this power of its size, and the cells as 1 on average. */
-static void weigh(const calibration *self, const float *counts, double power) {
-    const int64_t types = self->scores.cols, cells = self->scores.rows;
-    double total = 0;
+static ca_status weigh(const calibration *self, const float *counts, double power) {
+    const int64_t types = self->scores.cols;
+    double total = 0, cells = 0;
     for (int64_t type = 0; type < types; type++)
         self->weights[type] = 0;
-    for (int64_t cell = 0; cell < cells; cell++)
+    for (int64_t cell = 0; cell < self->scores.rows; cell++)
         self->weights[self->type_of[cell]]++;
-    for (int64_t type = 0; type < types; type++)
+    CA_TRY(ca_comm_all(self->comm, CA_SUM, self->weights, types));
+    for (int64_t type = 0; type < types; type++) {
         total += pow(counts[type], power) * (self->weights[type] > 0);
+        cells += self->weights[type];
+    }
     for (int64_t type = 0; type < types; type++)
         if (self->weights[type] > 0)
-            self->weights[type] =
-                pow(counts[type], power) / total * (double)cells / self->weights[type];
+            self->weights[type] = pow(counts[type], power) / total * cells / self->weights[type];
+    return CA_OK;
 }
 
-ca_status ca_heads_calibrate(ca_error *error, ca_matrix64 scores, ca_matrix64 votes,
+ca_status ca_heads_calibrate(ca_comm *comm, ca_matrix64 scores, ca_matrix64 votes,
                              const int32_t *type_of, const float *counts, float *heads) {
-    CA_ARENA(scratch, error);
-    const int64_t types = scores.cols;
-    calibration self = {scores, .type_of = type_of};
+    CA_ARENA(scratch, comm->error);
+    const int64_t types = scores.cols, size = ca_calibration_size(types);
+    calibration self = {comm, scores, .type_of = type_of};
     CA_NEW(&scratch, self.weights, types);
     CA_NEW(&scratch, self.probabilities, types);
-    CA_NEW(&scratch, self.gradient, ca_calibration_size(types));
-    CA_NEW(&scratch, self.curves, ca_calibration_size(types));
+    CA_NEW(&scratch, self.gradient, 2 * size + 2);
+    self.curves = self.gradient + size;
+    self.mixed = self.curves + size;
+    self.loss = self.mixed + 1;
     for (int64_t kind = 0; kind < CA_HEADS; kind++) {
         self.votes = kind == CA_WITH_VOTES ? votes : (ca_matrix64){0};
-        self.head = heads + kind * ca_calibration_size(types);
+        self.head = heads + kind * size;
         self.prior = kind == CA_WITH_VOTES ? with_votes(heads[CA_OF_SCORES]) : WITHOUT_VOTES;
-        weigh(&self, counts, 0.5);
-        CA_TRY(descend(error, &self));
-        weigh(&self, counts, 1);
-        sharpen(&self);
+        CA_TRY(weigh(&self, counts, 0.5));
+        CA_TRY(descend(&self));
+        CA_TRY(weigh(&self, counts, 1));
+        CA_TRY(sharpen(&self));
     }
     return CA_OK;
 }

@@ -3,6 +3,7 @@
 #ifndef CA_LABEL_HEAD_H
 #define CA_LABEL_HEAD_H
 
+#include "comm/comm.h"
 #include "label/algebra.h"
 
 enum { CA_WITHOUT_VOTES, CA_WITH_VOTES, CA_HEADS };
@@ -22,10 +23,10 @@ void ca_head_believe(const float *head, int64_t types, double measured, const do
                      const double *votes, double *probabilities);
 
 /*
- * Not collective. Fills in both heads from cells' scores and votes, which come from models that did
- * not see those cells. There may be none. `counts` are the types' sizes.
+ * Collective. Fills in both heads from the scores and votes of each rank's cells, which come from
+ * models that did not see those cells. There may be none. `counts` are the types' sizes.
  */
-CA_CHECKED ca_status ca_heads_calibrate(ca_error *error, ca_matrix64 scores, ca_matrix64 votes,
+CA_CHECKED ca_status ca_heads_calibrate(ca_comm *comm, ca_matrix64 scores, ca_matrix64 votes,
                                         const int32_t *type_of, const float *counts, float *heads);
 
 #endif

@@ -4,8 +4,6 @@
 #include "comm/parcel.h"
 #include "device/sparse.h"
 
-#include <glib.h>
-
 static ca_status sort_rows(ca_arena *arena, const int32_t *group_of, ca_rows *rows) {
     CA_ARENA(scratch, arena->error);
     int32_t *own;
@@ -52,32 +50,22 @@ static ca_status open_next(ca_device *device, ca_arena *arena, const ca_cell_sou
     return CA_OK;
 }
 
-static ca_status take(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *chosen,
-                      int64_t count, ca_csr *taken) {
-    ca_ints rows;
-    CA_TRY(ca_ints_new(device, arena, count, chosen, &rows));
-    return ca_sparse_take(device, arena, x, rows, taken);
-}
-
-static ca_status collect(ca_device *device, const ca_cell_source *source, const int32_t *group_of,
-                         GArray *cells, ca_parcel *parcel) {
+/* Adds this rank's cells that are in a group to its parcel, or all of them to the one parcel. */
+static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_source *source,
+                         const int32_t *group_of, int64_t count, ca_parcel ***parcels) {
+    CA_NEW(arena, *parcels, count);
+    for (int64_t at = 0; at < count; at++)
+        CA_TRY(ca_parcel_new(arena, source->genes, *parcels + at));
     for (int64_t next = 0; next < source->cells.count;) {
         CA_ARENA(scratch, device->error);
         ca_rows slab;
         CA_TRY(open_next(device, &scratch, source, group_of, CA_TO_READ, &next, &slab));
-        int32_t *chosen;
-        int64_t count = 0;
-        CA_NEW_UNSET(&scratch, chosen, slab.x.rows);
-        for (int32_t row = 0; row < slab.x.rows; row++)
+        if (slab.x.rows && !device->shares_host_memory)
+            CA_TRY(ca_csr_download(device, &scratch, slab.x, &slab.x));
+        for (int64_t row = 0; row < slab.x.rows; row++)
             if (group_of[slab.cells[row]] >= 0)
-                chosen[count++] = row;
-        ca_csr x;
-        CA_TRY(take(device, &scratch, slab.x, chosen, count, &x));
-        if (!device->shares_host_memory)
-            CA_TRY(ca_csr_download(device, &scratch, x, &x));
-        for (int64_t row = 0; row < count; row++)
-            g_array_append_val(cells, slab.cells[chosen[row]]);
-        ca_parcel_add(parcel, x, 0, count);
+                ca_parcel_add((*parcels)[count > 1 ? group_of[slab.cells[row]] : 0], slab.x, row,
+                              1);
     }
     return CA_OK;
 }
@@ -85,18 +73,16 @@ static ca_status collect(ca_device *device, const ca_cell_source *source, const 
 ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
                          const int32_t *group_of, int64_t groups, ca_rows *rows) {
     CA_ARENA(scratch, context->error);
-    g_autoptr(GArray) cells = g_array_new(false, false, sizeof *rows->cells);
-    ca_parcel *parcel;
-    ca_received all;
-    ca_csr x;
-    CA_TRY(ca_parcel_new(&scratch, source->genes, &parcel));
-    CA_TRY(collect(context->device, source, group_of, cells, parcel));
-    CA_TRY(ca_comm_gather(context->comm, arena, cells->data,
-                          cells->len * (int64_t)sizeof *rows->cells, CA_ALL_RANKS, &all));
-    CA_TRY(ca_parcel_gather(context->comm, arena, parcel, CA_ALL_RANKS, &x));
+    ca_parcel **parcels;
+    *rows = (ca_rows){.groups = groups};
+    CA_TRY(collect(context->device, &scratch, source, group_of, 1, &parcels));
+    CA_TRY(ca_parcel_gather(context->comm, arena, *parcels, CA_ALL_RANKS, &rows->x));
     if (!context->device->shares_host_memory)
-        CA_TRY(ca_csr_upload(context->device, arena, x, &x));
-    *rows = (ca_rows){x, all.data, .groups = groups};
+        CA_TRY(ca_csr_upload(context->device, arena, rows->x, &rows->x));
+    CA_NEW_UNSET(arena, rows->cells, rows->x.rows);
+    for (int64_t cell = 0, row = 0; row < rows->x.rows; cell++)
+        if (group_of[cell] >= 0)
+            rows->cells[row++] = cell;
     return sort_rows(arena, group_of, rows);
 }
 
@@ -124,31 +110,71 @@ static ca_status make_unit(ca_device *device, ca_csr x) {
     return ca_sparse_map(device, x, CA_MAP_SCALE, factors);
 }
 
-static ca_status take_unit(ca_device *device, ca_arena *arena, const ca_rows *rows,
-                           const int64_t *order, int64_t count, ca_unit_cells *block) {
+/* The numbers of the cells that ca_parcel_deal gives this rank, of one group. */
+static ca_status list_share(const ca_comm *comm, ca_arena *arena, const int32_t *group_of,
+                            int64_t cells, int64_t group, const int64_t **listed) {
+    int64_t total = 0, *numbers;
+    for (int64_t cell = 0; cell < cells; cell++)
+        total += group_of[cell] == group;
+    const ca_share own = ca_share_of(total, CA_TILE, comm->rank, comm->ranks);
+    CA_NEW_UNSET(arena, numbers, own.count);
+    for (int64_t cell = 0, at = -own.first; at < own.count; cell++)
+        if (group_of[cell] == group && at++ >= 0)
+            numbers[at - 1] = cell;
+    *listed = numbers;
+    return CA_OK;
+}
+
+ca_status ca_rows_deal(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
+                       const int32_t *group_of, int64_t groups, ca_unit_cells *blocks) {
+    CA_ARENA(scratch, context->error);
+    ca_device *device = context->device;
+    ca_parcel **parcels;
+    CA_TRY(collect(device, &scratch, source, group_of, groups, &parcels));
+    for (int64_t group = 0; group < groups; group++) {
+        CA_ARENA(memory, context->error);
+        ca_unit_cells *block = &blocks[group];
+        CA_TRY(ca_parcel_deal(context->comm, &memory, parcels[group], &block->x));
+        CA_TRY(ca_csr_to_device(device, &memory, &block->x));
+        ca_arena_move(arena, &memory);
+        CA_TRY(
+            list_share(context->comm, arena, group_of, source->cells.total, group, &block->cells));
+        CA_TRY(make_unit(device, block->x));
+    }
+    return CA_OK;
+}
+
+static ca_status take(ca_device *device, ca_arena *arena, ca_unit_cells from, const int64_t *rows,
+                      int64_t count, ca_unit_cells *taken) {
+    CA_ARENA(scratch, device->error);
     int64_t *cells;
     int32_t *chosen;
+    ca_ints uploaded;
     CA_NEW_UNSET(arena, cells, count);
-    CA_NEW_UNSET(arena, chosen, count);
+    CA_NEW_UNSET(&scratch, chosen, count);
     for (int64_t row = 0; row < count; row++)
-        cells[row] = rows->cells[chosen[row] = (int32_t)order[row]];
-    block->cells = cells;
-    CA_TRY(take(device, arena, rows->x, chosen, count, &block->x));
-    return make_unit(device, block->x);
+        cells[row] = from.cells[chosen[row] = (int32_t)rows[row]];
+    taken->cells = cells;
+    CA_TRY(ca_ints_new(device, &scratch, count, chosen, &uploaded));
+    return ca_sparse_take(device, arena, from.x, uploaded, &taken->x);
 }
 
 ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows, int64_t group,
                         ca_unit_cells *block) {
-    return take_unit(device, arena, rows, rows->order + rows->starts[group],
-                     ca_rows_in(rows, group), block);
+    CA_TRY(take(device, arena, (ca_unit_cells){rows->x, rows->cells},
+                rows->order + rows->starts[group], ca_rows_in(rows, group), block));
+    return make_unit(device, block->x);
 }
 
-ca_status ca_rows_share(const ca_context *context, ca_arena *arena, const ca_rows *rows,
-                        int64_t group, ca_unit_cells *block) {
-    const ca_share own =
-        ca_share_of(ca_rows_in(rows, group), CA_TILE, context->comm->rank, context->comm->ranks);
-    return take_unit(context->device, arena, rows, rows->order + rows->starts[group] + own.first,
-                     own.count, block);
+ca_status ca_cells_marked(ca_device *device, ca_arena *arena, ca_unit_cells block,
+                          const bool *is_marked, ca_unit_cells *marked) {
+    CA_ARENA(scratch, device->error);
+    int64_t *rows, count = 0;
+    CA_NEW_UNSET(&scratch, rows, block.x.rows);
+    for (int64_t row = 0; row < block.x.rows; row++)
+        if (is_marked[block.cells[row]])
+            rows[count++] = row;
+    return take(device, arena, block, rows, count, marked);
 }
 
 ca_status ca_rows_visit(const ca_context *context, const ca_cell_source *source,

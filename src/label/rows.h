@@ -30,18 +30,24 @@ CA_CHECKED ca_status ca_rows_gather(const ca_context *context, ca_arena *arena,
                                     const ca_cell_source *source, const int32_t *group_of,
                                     int64_t groups, ca_rows *rows);
 
-/* Nothing from here on is collective. Some cells of one group, on the device and of length 1. */
+/* Some cells of one group, on the device and of length 1. */
 typedef struct {
     ca_csr x;
     const int64_t *cells;
 } ca_unit_cells;
 
+/* As ca_rows_gather, but gives each rank only its share of each group, in whole tiles. */
+CA_CHECKED ca_status ca_rows_deal(const ca_context *context, ca_arena *arena,
+                                  const ca_cell_source *source, const int32_t *group_of,
+                                  int64_t groups, ca_unit_cells *blocks);
+
+/* Nothing from here on is collective. */
 CA_CHECKED ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows,
                                    int64_t group, ca_unit_cells *block);
 
-/* This rank's share of them, in whole tiles. */
-CA_CHECKED ca_status ca_rows_share(const ca_context *context, ca_arena *arena, const ca_rows *rows,
-                                   int64_t group, ca_unit_cells *block);
+/* Those of a block's cells that are marked, among every rank's. */
+CA_CHECKED ca_status ca_cells_marked(ca_device *device, ca_arena *arena, ca_unit_cells block,
+                                     const bool *is_marked, ca_unit_cells *marked);
 
 typedef ca_status (*ca_cells_visitor)(void *state, int64_t group, ca_unit_cells block);
 

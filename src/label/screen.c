@@ -84,9 +84,10 @@ ca_status ca_screen_genes(const ca_context *context, ca_arena *arena, const ca_r
         squares += pooled * pooled;
         turn[column] = (double)width;
     }
-    for (int64_t type = 0; type < types; type++)
+    for (int64_t type = context->comm->rank; type < types; type += context->comm->ranks)
         CA_TRY(rank_genes(context->error, &self, type, VARIANCE_FLOOR * squares / sum,
                           ca_min(most, width), turn));
+    CA_TRY(ca_comm_all(context->comm, CA_MIN, turn, width));
     ca_order_rising(turn, width, order);
     for (int64_t at = 0; at < ca_min(most, width); at++)
         chosen[order[at]] = turn[order[at]] < (double)width;
