@@ -58,8 +58,9 @@ def harmonize(programs: Programs, task: Path, out: Path) -> list[Command]:
     return [[programs.cellarbor, "harmonize", *studies_and_options(task), *options]]
 
 
-def cellhint(programs: Programs, task: Path, out: Path) -> list[Command]:
-    return [[programs.python, PEERS / "run_cellhint.py", *studies_and_options(task), "-o", out]]
+def cellhint(integration: str, programs: Programs, task: Path, out: Path) -> list[Command]:
+    script = programs.python, PEERS / "run_cellhint.py"
+    return [[*script, integration, *studies_and_options(task), "-o", out]]
 
 
 def integrate(programs: Programs, task: Path, out: Path) -> list[Command]:
@@ -99,6 +100,11 @@ def celltypist(step: str, programs: Programs, task: Path, out: Path) -> list[Com
     return [[*script, step, cells, out / "model.pkl", *label_key(task)]]
 
 
+def brisc_transfer(programs: Programs, task: Path, out: Path) -> list[Command]:
+    files = task / "reference.h5ad", task / "query.h5ad"
+    return [[programs.python, PEERS / "run_brisc.py", *files, *label_key(task), "-o", out]]
+
+
 def column(table: Path, name: str) -> list[str]:
     with table.open(newline="", encoding="utf-8") as file:
         return [row[name] for row in csv.DictReader(file, delimiter="\t")]
@@ -112,9 +118,10 @@ def accuracy(task: Path, out: Path) -> str:
     return f"accuracy {sum(map(str.__eq__, truth, found)) / len(truth):.3f}"
 
 
+MODES = "dense", "sparse", "sgd", "sampled", "selected"
 TRAINERS: dict[str, Steps] = {
     OURS: train,
-    **{f"CellTypist, {mode}": partial(celltypist, mode) for mode in ("dense", "sparse", "sgd")},
+    **{f"CellTypist, {mode}": partial(celltypist, mode) for mode in MODES},
 }
 SOLVERS: dict[str, Steps] = {
     OURS: partial(transport, OURS),
@@ -122,7 +129,14 @@ SOLVERS: dict[str, Steps] = {
     "POT, in logarithms": partial(transport, "sinkhorn_log"),
 }
 CASES = [
-    Case("harmonize", {OURS: harmonize, "scanpy + harmonypy + CellHint": cellhint}),
+    Case(
+        "harmonize",
+        {
+            OURS: harmonize,
+            "scanpy + harmonypy + CellHint": partial(cellhint, "scanpy"),
+            "brisc + CellHint": partial(cellhint, "brisc"),
+        },
+    ),
     Case(
         "integrate",
         {
@@ -136,7 +150,11 @@ CASES = [
     Case("train", TRAINERS, stand_in="annotate"),
     Case(
         "annotate",
-        {**dict.fromkeys(TRAINERS, partial(celltypist, "annotate")), OURS: annotate},
+        {
+            **dict.fromkeys(TRAINERS, partial(celltypist, "annotate")),
+            OURS: annotate,
+            "brisc, with no model": brisc_transfer,
+        },
         before=TRAINERS,
         note=accuracy,
     ),

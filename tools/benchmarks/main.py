@@ -67,8 +67,8 @@ class Contest:
         with tempfile.TemporaryDirectory() as folder:
             out, case = Path(folder), self.case
             commands = case.contestants[name](self.programs, task, out)
-            before = case.before[name](self.programs, task, out) if case.before else []
-            if not commands or (case.before and not before):
+            before = case.before[name](self.programs, task, out) if name in case.before else []
+            if not commands or (name in case.before and not before):
                 return None
             for command in before:
                 measure(command)

@@ -1,8 +1,10 @@
 """CellTypist, from counts to a model file, or from that file to labels.tsv beside it.
 
 `dense` is its default logistic regression. `sparse` leaves the matrix uncentred, which its manual
-offers to save memory, and `sgd` does that with stochastic descent. All run on every core. None
-selects features or takes a majority vote, which would cost more time.
+offers to save memory, and `sgd` does that with stochastic descent. `sampled` is `sgd` on at most 500
+cells of each type, as its guide to large references has it. `selected` adds feature selection,
+which takes longer to train and makes a model that labels sooner. All run on every core, and none
+takes a majority vote.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import scanpy as sc
 
 # CellTypist makes the cells that it labels dense, so a large query goes in parts.
 PART_CELLS = 5000
+TYPE_CELLS = 500
 
 
 def label(cells: Any, model: Any) -> Any:
@@ -26,12 +29,17 @@ def label(cells: Any, model: Any) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("step", choices=["dense", "sparse", "sgd", "annotate"])
+    parser.add_argument(
+        "step", choices=["dense", "sparse", "sgd", "sampled", "selected", "annotate"]
+    )
     parser.add_argument("cells")
     parser.add_argument("model", type=Path)
     parser.add_argument("--label-key", default="label")
     arguments = parser.parse_args()
     cells = sc.read_h5ad(arguments.cells)
+    if arguments.step in ("sampled", "selected"):
+        sample = celltypist.samples.downsample_adata(cells, "each", TYPE_CELLS, arguments.label_key)
+        cells = cells[sample].copy()
     if hasattr(cells.X, "indptr") and cells.X.nnz < 2**31:
         # scikit-learn takes a sparse matrix only with 32-bit indices.
         cells.X.indptr = cells.X.indptr.astype("int32", copy=False)
@@ -45,13 +53,14 @@ def main() -> None:
         labels.to_csv(arguments.model.with_name("labels.tsv"), sep="\t", header=["best_label"])
         return
     # The default solver for many cells, SAG, is the slower one.
-    options = {"use_SGD": True} if arguments.step == "sgd" else {"solver": "lbfgs"}
+    is_exact = arguments.step in ("dense", "sparse")
+    options = {"solver": "lbfgs"} if is_exact else {"use_SGD": True, "n_jobs": -1}
     model = celltypist.train(
         cells,
         arguments.label_key,
         check_expression=False,
         with_mean=arguments.step == "dense",
-        n_jobs=-1 if arguments.step == "sgd" else None,
+        feature_selection=arguments.step == "selected",
         **options,
     )
     model.write(str(arguments.model))

@@ -36,7 +36,7 @@ def with_brisc(paths: list[str]) -> Any:
 
     cells = SingleCell(paths[0] if len(paths) == 1 else read_studies(paths)).skip_qc()
     cells = cells.hvg(batch_column="batch").normalize(inplace=True).pca()
-    return cells.harmonize(batch_column="batch").obsm["harmony"]
+    return cells.harmonize(batch_column="batch")
 
 
 def main() -> None:
@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True)
     arguments = parser.parse_args()
     if arguments.peer == "brisc":
-        embedding = with_brisc(arguments.studies)
+        embedding = with_brisc(arguments.studies).obsm["harmony"]
     else:
         embedding = with_scanpy(read_studies(arguments.studies))
     np.save(arguments.output / "embedding.npy", embedding)
