@@ -315,7 +315,7 @@ ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
     CA_NEW(arena, fitted->heads, CA_HEADS * ca_calibration_size(fitted->types));
 
     const ca_cell_source source = {reference->values, reference->cells, fitted->columns,
-                                   fitted->genes};
+                                   fitted->genes, .is_spent = results->spends_matrix};
     fitting self = {context, reference, fitted, .results = results};
     CA_NEW_UNSET(&scratch, self.group_of, reference->cells.total);
     CA_NEW_UNSET(&scratch, self.landmark_of, reference->cells.total);

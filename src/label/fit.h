@@ -10,9 +10,10 @@ typedef struct {
     int64_t cells;
     double accuracy;      /* NaN without cells */
     float *probabilities; /* if the caller gives room: for this rank's cells that have a type */
+    bool spends_matrix;   /* if the caller wants none of those, and has no more use for it */
 } ca_out_of_fold;
 
-/* The reference has two types or more, and its matrix stays as it is. */
+/* The reference has two types or more. */
 CA_CHECKED ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
                                          const ca_reference *reference, int64_t most_genes,
                                          ca_discriminant *fitted, ca_out_of_fold *results);

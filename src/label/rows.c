@@ -66,6 +66,8 @@ static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_sourc
             if (group_of[slab.cells[row]] >= 0)
                 ca_parcel_add((*parcels)[count > 1 ? group_of[slab.cells[row]] : 0], slab.x, row,
                               1);
+        if (source->is_spent && slab.x.rows)
+            ca_slabs_discard(source->values, ca_slabs_find(source->values, next - 1));
     }
     return CA_OK;
 }

@@ -11,6 +11,7 @@ typedef struct {
     ca_share cells;
     const int32_t *columns; /* the genes, rising */
     int64_t genes;
+    bool is_spent; /* by the next gathering or dealing, which frees each slab as it goes */
 } ca_cell_source;
 
 /* Cells, sorted by group and then by number. */

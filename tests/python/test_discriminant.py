@@ -157,6 +157,17 @@ def test_ranks_and_threads_agree(tmp_path):
         )
 
 
+def test_ranks_agree_when_some_have_no_genes_or_cells(tmp_path):
+    reference, models = cells_of(range(3), 20, 17), []
+    for ranks in 0, 3:
+        train(tmp_path, reference, "--discriminant-genes", 2, ranks=ranks)
+        with h5py.File(tmp_path / "model.h5") as file:
+            models.append({name: part[()] for name, part in file["discriminant"].items()})
+    assert models[0]["means"].shape == (3, 2)
+    for name, expected in models[0].items():
+        np.testing.assert_allclose(models[1][name], expected, rtol=1e-4, atol=1e-5, err_msg=name)
+
+
 def test_cells_that_do_not_vary_within_their_types(tmp_path):
     cells = cells_of(range(3), 1, 17)[np.repeat(range(3), 60)].copy()
     cells.obs_names_make_unique()

@@ -40,6 +40,7 @@ typedef struct {
     ca_model *model;
     ca_reference reference;
     ca_first_guesses guesses;
+    bool only_to_fit;
 } fitting;
 
 static ca_status drop_unusable(const fitting *self, const int32_t *placed,
@@ -272,7 +273,7 @@ static ca_status adopt_genes(const fitting *self) {
 static ca_status fit_discriminant(const fitting *self, float **out_of_fold) {
     ca_run *run = self->run;
     ca_discriminant *fitted = &self->model->discriminant;
-    ca_out_of_fold results = {0};
+    ca_out_of_fold results = {.spends_matrix = self->only_to_fit && !out_of_fold};
     ca_progress_stage(run->context->progress, "Fitting the discriminant");
     if (out_of_fold) {
         CA_NEW(run->arena, *out_of_fold, self->reference.cells.count * self->reference.types);
@@ -322,6 +323,7 @@ ca_status ca_model_fit(ca_run *run, const ca_studies *studies, const ca_expressi
                         .aliases = expression->aliases,
                         .totals_all_genes = normalizing.total_genes == CA_TOTAL_ALL,
                         .adapts = !self.settings.no_adapt};
+    self.only_to_fit = expression->only_to_fit;
     self.guesses.arena = out_of_fold ? &scratch : NULL;
     CA_NEW_UNSET(&scratch, self.node_of, studies->cells.total);
     CA_NEW_UNSET(&scratch, self.type_of, studies->cells.total);

@@ -13,7 +13,8 @@ extern const ca_option_group ca_fitting_options;
 /*
  * Fits by the run's options, and reports to its record. The model is in the run's arena. Its types
  * are the deepest nodes that have cells, and any node many of whose cells fit none below it. The
- * matrix is cut down to the model's screened genes.
+ * matrix is cut down to the model's screened genes or, if it was read only to fit and no
+ * `out_of_fold` is wanted, freed.
  *
  * Unless it is NULL, `out_of_fold` gets this rank's cells by types: probabilities from
  * discriminants that did not see the cell, or zeros for one that took no part.

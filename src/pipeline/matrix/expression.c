@@ -203,6 +203,7 @@ ca_status ca_expression_join(ca_run *run, const ca_studies *studies,
     json_object_set_new(run->record, "shared_genes", json_integer(expression->genes.count));
     CA_TRY(draw_sample(run, studies, settings->fit_cells, expression));
     note_sample(run, studies, expression);
+    expression->only_to_fit = settings->only_to_fit;
     const ca_load_plan plan = {maps, expression->genes.count, .needed = expression->sample,
                                .is_narrowed = settings->only_to_fit};
     return read_normalized(run, studies, &plan, settings->total_genes, NULL, expression);

@@ -34,6 +34,7 @@ typedef struct {
      */
     bool *is_sampled;
     int32_t *sample;
+    bool only_to_fit; /* as it was read */
 
     /*
      * For this rank's cells, what gives counts back. A value v was expm1(v) total / 10,000 in the
