@@ -14,12 +14,12 @@ static bool lacks_first_heading(const ca_sheet *sheet) {
                                  header->fields.items[0], G_REGEX_CASELESS, 0);
 }
 
-static ca_status spell_like(const ca_sheet *sheet, const char *key, int64_t shift, ca_names columns,
-                            ca_error *error) {
+static ca_status spell_like(const ca_sheet *sheet, ca_names keys, const char *key, int64_t shift,
+                            ca_names columns, ca_error *error) {
     int64_t place = ca_source_find(columns, key);
     if (place < 0) {
         CA_TRY(ca_sheet_column(sheet, key, &place, error));
-        if (place >= 0)
+        if (place >= 0 && ca_source_find(keys, columns.items[place + shift]) < 0)
             columns.items[place + shift] = key;
     } else if (ca_source_find((ca_names){columns.items + place + 1, columns.count - place - 1},
                               key) >= 0) {
@@ -45,7 +45,7 @@ ca_status ca_cell_table_read(ca_arena *arena, const char *path, ca_names keys,
     for (int64_t at = 0; at < table->columns.count; at++)
         table->columns.items[at] = ca_sheet_field(header, at - shift);
     for (int64_t at = 0; at < keys.count; at++)
-        CA_TRY(spell_like(&sheet, keys.items[at], shift, table->columns, arena->error));
+        CA_TRY(spell_like(&sheet, keys, keys.items[at], shift, table->columns, arena->error));
     return CA_OK;
 }
 

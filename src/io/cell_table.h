@@ -12,7 +12,7 @@ typedef struct {
     int64_t count;
 } ca_cell_table;
 
-/* A heading that is one of `keys` but for letter case gets that key's spelling. */
+/* A heading that differs from all `keys`, but from one only in case, gets that key's spelling. */
 CA_CHECKED ca_status ca_cell_table_read(ca_arena *arena, const char *path, ca_names keys,
                                         ca_cell_table *table);
 

@@ -23,6 +23,9 @@ struct ca_column {
     bool is_foreign; /* set by a read that fails because it holds neither text nor numbers */
 };
 
+/* Whether text such as NA or unknown stands where a number or an id is missing. */
+bool ca_text_is_missing(const char *text);
+
 /* Gives a column of numbers their text too. */
 CA_CHECKED ca_status ca_column_as_text(ca_arena *arena, ca_column *column);
 

@@ -14,6 +14,8 @@ static void set_default(GHashTable *values, const char *name, const char *text) 
 
 /* A value may be quoted, as in TOML or a shell, and may have a comment after it. */
 static char *bare_value(char *text) {
+    while (*text && g_unichar_isspace(g_utf8_get_char(text)))
+        text = g_utf8_next_char(text);
     char *closing = *text && strchr("\"'", *text) ? strchr(text + 1, *text) : NULL;
     if (closing && strchr("#;", closing[1 + strspn(closing + 1, " \t")])) {
         *closing = '\0';

@@ -155,13 +155,29 @@ def test_conditions_combine(inputs, tmp_path, conditions, chosen):
         (["--where", "depth>high"], 2, "needs a number"),
         (["--where", "tissue=lung"], 1, "no column 'tissue'"),
         (["--where", "is_primary_data=yes"], 1, "the column has 'True'"),
-        (["--where", "type>1"], 1, "no cell passes"),
+        (["--where", "type>1"], 1, "which should be a number"),
         (["--where", "depth<0"], 1, "every cell is excluded"),
         (["--subtree", "n1"], 2, "--subtree needs --atlas"),
     ],
 )
 def test_a_slip_is_named(inputs, tmp_path, options, status, message):
     assert message in run("harmonize", inputs[0], tmp_path / "out", *options, status=status).stderr
+
+
+def test_a_range_reads_a_table_as_a_spreadsheet_saved_it(inputs, tmp_path):
+    cells = anndata.read_h5ad(inputs[0][2]).obs_names
+    options = ["--folds", 2, "--obs", tmp_path / "obs.csv", "--where", "pct_mt<4.75"]
+
+    def write(*shares):
+        rows = (f"{cell};{shares[n % 5]}\n" for n, cell in enumerate(cells))
+        (tmp_path / "obs.csv").write_text("Cell;PCT MT \n" + "".join(rows))
+
+    write("4", "4,5", "4,8", "NA", "")
+    run("evaluate", inputs[0][2:], tmp_path / "out", *options)
+    rows = read_table(tmp_path / "out/labels.tsv")
+    assert [not row["excluded"] for row in rows] == [n % 5 < 2 for n in range(len(cells))]
+    write("4", "1,200", "3", "2", "1")
+    assert "'1,200'" in run("evaluate", inputs[0][2:], tmp_path / "no", *options, status=1).stderr
 
 
 def test_a_graft_goes_on_excluding(inputs, tmp_path):

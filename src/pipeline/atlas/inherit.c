@@ -1,6 +1,7 @@
 #include "pipeline/atlas/inherit.h"
 
-#include "pipeline/studies/selection.h"
+#include "io/source.h"
+#include "pipeline/studies/study_list.h"
 
 #include <string.h>
 
@@ -63,21 +64,9 @@ static ca_status read_columns(heir *self) {
     return CA_OK;
 }
 
-/* The columns that a value names, to judge by its option's placeholder. The caller frees them. */
-static char **columns_in(const ca_option *option, const char *value) {
-    if (g_strcmp0(option->placeholder, "COLUMN,...") == 0)
-        return g_strsplit(value, ",", -1);
-    char **columns = g_new0(char *, 2);
-    if (g_strcmp0(option->placeholder, "COLUMN") == 0)
-        columns[0] = g_strdup(value);
-    if (g_strcmp0(option->placeholder, "COLUMN=VALUE") == 0)
-        columns[0] = ca_condition_column(value);
-    return columns;
-}
-
 static bool names_column(const ca_option *option, char *const *values, const char *column) {
     for (; *values; values++) {
-        g_auto(GStrv) columns = columns_in(option, *values);
+        g_auto(GStrv) columns = ca_option_columns(option, *values);
         if (g_strv_contains((const char *const *)columns, column))
             return true;
     }
@@ -87,14 +76,13 @@ static bool names_column(const ca_option *option, char *const *values, const cha
 /* No graft can do without labels, so files that lack their column are left to be refused. */
 static ca_status check_columns(heir *self, const ca_option *option, const char *value,
                                char *const *own, bool *applies) {
-    g_auto(GStrv) columns = columns_in(option, value);
+    g_auto(GStrv) columns = ca_option_columns(option, value);
     *applies = true;
     for (char **name = columns; *name && *applies && strcmp(option->name, "label-key") != 0;
          name++) {
         if (!self->columns)
             CA_TRY(read_columns(self));
-        const bool is_there =
-            self->has_tables || ca_dictionary_find(self->columns, g_strstrip(*name)) >= 0;
+        const bool is_there = self->has_tables || ca_dictionary_find(self->columns, *name) >= 0;
         if (!is_there)
             ca_progress_note(
                 self->run->context->progress,

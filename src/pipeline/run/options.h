@@ -49,6 +49,12 @@ const ca_option *ca_option_find(const ca_option_group *const *groups, const char
 /* Whether its value is the path of a file or a folder. */
 bool ca_option_is_path(const ca_option *option);
 
+/* The columns of obs that a value names, to judge by the placeholder. The caller frees them. */
+char **ca_option_columns(const ca_option *option, const char *text);
+
+/* Where the sign of a condition such as COLUMN=VALUE starts, or else its end. */
+const char *ca_condition_sign(const char *text);
+
 /* Checks one value. The message starts after the option's name. */
 CA_CHECKED ca_status ca_option_check(const ca_option *option, const char *text, ca_error *error);
 

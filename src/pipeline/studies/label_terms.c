@@ -40,12 +40,6 @@ static int32_t look_up(const finder *self, const char *text, bool is_id) {
     return term;
 }
 
-static bool is_missing(const char *text) {
-    g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
-    return g_strv_contains((const char *[]){"", "unknown", "na", "n/a", "nan", "none", NULL},
-                           lower);
-}
-
 /* Numbers each cell's text in the column, with -1 where its file has no such column. */
 static ca_status read_column(ca_arena *arena, const ca_studies *studies, const char *key,
                              ca_dictionary *values, int32_t **value_of) {
@@ -131,7 +125,7 @@ static ca_status ask_cells(const finder *self, const ca_studies *studies, const 
             const int32_t value = value_of[order[at]];
             if (value < 0 || !cells_with[value])
                 continue;
-            if (!is_missing(values.items[value]))
+            if (!ca_text_is_missing(values.items[value]))
                 votes[count++] =
                     (ca_term_vote){look_up(self, values.items[value], true), cells_with[value]};
             cells_with[value] = 0;

@@ -1,5 +1,6 @@
 #include "pipeline/studies/selection.h"
 
+#include "io/text_matrix.h"
 #include "pipeline/run/contents.h"
 #include "pipeline/studies/placement.h"
 
@@ -72,10 +73,15 @@ static char *plain_form(const char *text) {
     return g_strstrip(g_utf8_normalize(folded, -1, G_NORMALIZE_NFKC));
 }
 
+/* A comma is decimal where a matrix in text would take it so. */
 static double number_in(const char *text) {
+    float rounded;
+    g_autofree char *pointed = g_strdup(text);
+    if (ca_text_number(text, '\t', &rounded))
+        g_strdelimit(pointed, ",", '.');
     char *end;
-    const double number = g_ascii_strtod(text, &end);
-    return end == text || *end ? NAN : number;
+    const double number = g_ascii_strtod(pointed, &end);
+    return end == pointed || *end ? NAN : number;
 }
 
 static int compare(const char *plain, const condition *with) {
@@ -89,15 +95,6 @@ static bool is_ordering(const condition *self) {
     return !(self->accepts & UNLIKE) && self->accepts != EQUAL;
 }
 
-static size_t column_length(const char *text) {
-    const size_t length = strcspn(text, "=<>");
-    return length - (length && text[length] == '=' && text[length - 1] == '!');
-}
-
-char *ca_condition_column(const char *text) {
-    return g_strstrip(g_strndup(text, column_length(text)));
-}
-
 static ca_status keep_value(ca_arena *arena, const char *text, condition *self) {
     g_autofree char *plain = plain_form(text);
     const int length = (int)strlen(plain);
@@ -107,8 +104,8 @@ static ca_status keep_value(ca_arena *arena, const char *text, condition *self) 
 }
 
 static ca_status parse_condition(ca_arena *arena, const char *text, condition *self) {
-    g_autofree char *column = ca_condition_column(text);
-    const char *rest = text + column_length(text);
+    const char *rest = ca_condition_sign(text);
+    g_autofree char *column = g_strstrip(g_strndup(text, (size_t)(rest - text)));
     int sign = 0;
     while (sign < CA_COUNT(signs) && !g_str_has_prefix(rest, signs[sign].text))
         sign++;
@@ -176,6 +173,23 @@ static bool passes(ca_selection *self, condition *first, const char *value) {
     return meets_others && (is_chosen || !has_choices);
 }
 
+/* Such a value would fail a range without a word, as 1,200 would fail >500. */
+static ca_status require_numbers(const ca_selection *self, const condition *first,
+                                 ca_names values) {
+    const condition *range = first, *end = self->conditions + self->count;
+    while (range < end && !(same_column(first, range) && is_ordering(range)))
+        range++;
+    for (int64_t at = 0; range < end && at < values.count; at++) {
+        g_autofree char *plain = plain_form(values.items[at]);
+        if (isnan(number_in(plain)) && !ca_text_is_missing(plain))
+            return ca_fail(self->error,
+                           "--where '%s': the column has '%s', which should be a number without "
+                           "thousands separators",
+                           range->text, values.items[at]);
+    }
+    return CA_OK;
+}
+
 static ca_status select_by(ca_selection *self, condition *first, ca_names text, ca_names reasons) {
     CA_ARENA(scratch, self->error);
     ca_dictionary *distinct;
@@ -185,6 +199,7 @@ static ca_status select_by(ca_selection *self, condition *first, ca_names text, 
     CA_NEW_UNSET(&scratch, value_of, text.count);
     ca_number_text(distinct, text, value_of);
     const ca_names values = ca_dictionary_names(distinct);
+    CA_TRY(require_numbers(self, first, values));
     CA_NEW(&scratch, passed, values.count + 1);
     for (int64_t at = 0; at <= values.count; at++)
         passed[at] = passes(self, first, at ? values.items[at - 1] : NULL);
@@ -209,7 +224,7 @@ ca_status ca_select_by_columns(ca_selection *self, const ca_study_file *file, ca
             continue;
         CA_TRY_IN(ca_study_column(&scratch, file, next->column, &text), self->error, "--where '%s'",
                   next->text);
-        CA_TRY(select_by(self, next, text, reasons));
+        CA_TRY_IN(select_by(self, next, text, reasons), self->error, "%s", file->path);
     }
     return CA_OK;
 }

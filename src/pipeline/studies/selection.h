@@ -16,9 +16,6 @@ CA_CHECKED ca_status ca_selection_new(const ca_run *run, ca_arena *arena, ca_sel
 
 bool ca_selection_is_empty(const ca_selection *selection);
 
-/* The column that a condition of --where is about. The caller frees it. */
-char *ca_condition_column(const char *text);
-
 /* These two give a reason to each cell of a file that they exclude, unless it has one already. */
 CA_CHECKED ca_status ca_select_by_columns(ca_selection *selection, const ca_study_file *file,
                                           ca_names reasons);

@@ -1,4 +1,5 @@
 #include "pipeline/studies/study_obs.h"
+
 #include "base/order.h"
 
 #include <inttypes.h>
@@ -6,26 +7,41 @@
 
 enum { SAMPLED_ROWS = 2000 };
 
-ca_status ca_studies_read_obs(ca_run *run, ca_studies *studies) {
-    for (int64_t at = 0; at < studies->file_count; at++) {
-        ca_study_file *file = &studies->files[at];
-        for (int64_t other = 0; file->input.obs && other < at; other++)
-            if (g_strcmp0(studies->files[other].input.obs, file->input.obs) == 0)
-                file->obs = studies->files[other].obs;
-        if (file->obs || !file->input.obs)
-            continue;
-        g_autofree char *keys = g_strjoin(",", file->input.label_key ? file->input.label_key : "",
-                                          file->input.covariates, NULL);
-        g_auto(GStrv) levels = g_strsplit(keys, ",", -1);
-        ca_names wanted = {0};
-        CA_NEW(run->arena, wanted.items, g_strv_length(levels) + 1);
-        for (char **level = levels; *level; level++)
-            CA_FORMAT(run->arena, wanted.items[wanted.count++], "%s", g_strstrip(*level));
-        if (file->input.batch_key)
-            wanted.items[wanted.count++] = file->input.batch_key;
-        CA_NEW(run->arena, file->obs, 1);
-        CA_TRY(ca_cell_table_read(run->arena, file->input.obs, wanted, file->obs));
+static void add_keys(const char *name, const char *text, ca_dictionary *keys) {
+    const ca_option *option = ca_commands_find_option(name);
+    g_auto(GStrv) values = ca_option_values(option ? text : NULL);
+    for (char **value = values; *value; value++) {
+        g_auto(GStrv) columns = ca_option_columns(option, *value);
+        for (char **column = columns; *column; column++)
+            ca_dictionary_add(keys, *column);
     }
+}
+
+/* The table's headings are spelt as its files' keys and the command's options spell them. */
+static ca_status read_table(ca_run *run, ca_study_file *first, const ca_study_file *end) {
+    ca_cell_table *table;
+    ca_dictionary *keys;
+    CA_NEW(run->arena, table, 1);
+    CA_TRY(ca_dictionary_new(run->arena, &keys));
+    for (ca_study_file *file = first; file < end; file++)
+        if (g_strcmp0(file->input.obs, first->input.obs) == 0) {
+            file->obs = table;
+            add_keys("label-key", file->input.label_key, keys);
+            add_keys("batch-key", file->input.batch_key, keys);
+            add_keys("covariates", file->input.covariates, keys);
+        }
+    GHashTableIter each;
+    gpointer name, text;
+    for (g_hash_table_iter_init(&each, run->values); g_hash_table_iter_next(&each, &name, &text);)
+        add_keys(name, text, keys);
+    return ca_cell_table_read(run->arena, first->input.obs, ca_dictionary_names(keys), table);
+}
+
+ca_status ca_studies_read_obs(ca_run *run, ca_studies *studies) {
+    const ca_study_file *end = studies->files + studies->file_count;
+    for (ca_study_file *file = studies->files; file < end; file++)
+        if (file->input.obs && !file->obs)
+            CA_TRY(read_table(run, file, end));
     return CA_OK;
 }
 
