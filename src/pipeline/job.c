@@ -83,11 +83,8 @@ const char *cellarbor_version(void) {
 }
 
 static json_t *start_record(const ca_run *run) {
-    json_t *inputs = json_array();
-    for (int64_t at = 0; at < run->inputs.count; at++)
-        json_array_append_new(inputs, ca_json_text(run->inputs.items[at]));
     return json_pack("{ss ss so so ss ss si si}", "version", CA_VERSION, "command",
-                     run->command->about.name, "inputs", inputs, "options",
+                     run->command->about.name, "inputs", ca_json_names(run->inputs), "options",
                      ca_options_json(run->command->groups, run->values), "device",
                      run->context->device->name, "blas_kernels", ca_cpu_blas_kernels(), "ranks",
                      run->context->comm->ranks, "threads", omp_get_max_threads());

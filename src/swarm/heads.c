@@ -22,7 +22,8 @@ typedef struct {
     double accuracy; /* at the last evaluation */
 } learner;
 
-int32_t ca_likeliest(const float *probabilities, int64_t types) {
+/* The type with the top vote; of several, the first. */
+static int32_t likeliest(const float *probabilities, int64_t types) {
     int32_t best = 0;
     for (int32_t type = 1; type < types; type++)
         best = probabilities[type] > probabilities[best] ? type : best;
@@ -90,7 +91,7 @@ static ca_status evaluate(void *state, double *loss) {
     for (int64_t cell = 0; cell < cells.count; cell++) {
         const float *votes = self->host_votes + cell * types;
         sums[0] += ca_cross_entropy(votes[self->held_out.labels[cell]]);
-        sums[1] += ca_likeliest(votes, types) == self->held_out.labels[cell];
+        sums[1] += likeliest(votes, types) == self->held_out.labels[cell];
     }
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, sums, CA_COUNT(sums)));
     *loss = sums[0] / (double)cells.total;

@@ -18,7 +18,4 @@ CA_CHECKED ca_status ca_heads_train(const ca_context *context, ca_arena *arena,
                                     const ca_training_settings *settings, double alpha,
                                     const ca_voter *voter, ca_heads_summary *summary);
 
-/* The type with the top vote; of several, the first. */
-int32_t ca_likeliest(const float *probabilities, int64_t types);
-
 #endif

@@ -47,11 +47,21 @@ int32_t ca_taxonomy_levels(const ca_taxonomy *taxonomy) {
     return (int32_t)levels;
 }
 
-int32_t ca_taxonomy_lift(const ca_taxonomy *taxonomy, int32_t node, int32_t depth) {
+ca_status ca_taxonomy_lift(ca_arena *arena, const ca_taxonomy *taxonomy, const int32_t *nodes,
+                           int64_t count, int32_t depth, const int32_t **lifted) {
     const ca_tree tree = shape_of(taxonomy);
-    for (int32_t steps = ca_tree_depth(&tree, node) - depth; steps > 0; steps--)
-        node = taxonomy->parent[node];
-    return node;
+    int32_t *by_node, *found;
+    CA_NEW_UNSET(arena, by_node, tree.nodes);
+    CA_NEW_UNSET(arena, found, count);
+    for (int32_t node = 0; node < tree.nodes; node++) {
+        by_node[node] = node;
+        for (int32_t steps = ca_tree_depth(&tree, node) - depth; steps > 0; steps--)
+            by_node[node] = tree.parent[by_node[node]];
+    }
+    for (int64_t at = 0; at < count; at++)
+        found[at] = nodes[at] < 0 ? -1 : by_node[nodes[at]];
+    *lifted = found;
+    return CA_OK;
 }
 
 bool ca_taxonomy_contains(const ca_taxonomy *taxonomy, int32_t top, int32_t node) {

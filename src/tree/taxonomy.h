@@ -26,8 +26,10 @@ CA_CHECKED ca_status ca_taxonomy_take_terms(ca_arena *arena, const ca_tree *tree
 /* The depth of the deepest node: 1 for a flat one. */
 int32_t ca_taxonomy_levels(const ca_taxonomy *taxonomy);
 
-/* The node or, if it lies deeper than `depth`, its ancestor there. */
-int32_t ca_taxonomy_lift(const ca_taxonomy *taxonomy, int32_t node, int32_t depth);
+/* Each node or, if it lies deeper than `depth`, its ancestor there. -1 stays -1. */
+CA_CHECKED ca_status ca_taxonomy_lift(ca_arena *arena, const ca_taxonomy *taxonomy,
+                                      const int32_t *nodes, int64_t count, int32_t depth,
+                                      const int32_t **lifted);
 
 /* Whether `node` is `top` or lies below it. */
 bool ca_taxonomy_contains(const ca_taxonomy *taxonomy, int32_t top, int32_t node);

@@ -47,6 +47,14 @@ ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b) {
                                                 : CA_APART;
 }
 
+int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *other) {
+    int32_t node = *other = -1;
+    for (int32_t at = 0; at < tree->annotation_count && *other < 0; at++)
+        if (tree->node_of[at] != node && strcmp(tree->annotations[at].label, label) == 0)
+            *(node < 0 ? &node : other) = tree->node_of[at];
+    return node;
+}
+
 ca_status ca_tree_renumber(ca_tree *tree, ca_error *error) {
     CA_ARENA(scratch, error);
     ca_outline outline;

@@ -66,6 +66,9 @@ bool ca_tree_contains(const ca_tree *tree, int32_t top, int32_t node);
 /* How annotation a stands to annotation b. */
 ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b);
 
+/* The first node with that label, or -1. `other` gets one more that has it, or -1. */
+int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *other);
+
 /* Renumbers the nodes in pre-order, with siblings in the order of their first annotations. */
 CA_CHECKED ca_status ca_tree_renumber(ca_tree *tree, ca_error *error);
 

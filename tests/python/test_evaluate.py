@@ -73,6 +73,10 @@ def test_groups_stay_whole(tmp_path):
         evaluate(tmp_path, study, "--group-key", "donor", "--folds", folds, "-o", out, "--force")
         found = table_of(out / "labels.tsv")["fold"].astype(int)
         assert list(found) == list(np.repeat(want, [50, 200, 100, 50]))
+    study.obs["donor"] = np.repeat(list("dabcd"), [1, 50, 200, 99, 50])
+    study.obs["use"] = np.arange(400) > 0
+    evaluate(tmp_path, study, "--group-key", "donor", "--where", "use=True", "-o", out, "--force")
+    assert list(table_of(out / "labels.tsv")["fold"][[0, 1, 399]]) == ["", "3", "4"]
     study.obs["donor"] = "a"
     assert "two or more" in evaluate(tmp_path, study, "--group-key", "donor", status=1).stderr
     assert "donor" in evaluate(tmp_path, study, "--group-key", "absent", status=1).stderr

@@ -1,5 +1,6 @@
 /* The command that builds the studies' tree, and trains a model on it. */
 #include "pipeline/atlas/finish.h"
+#include "pipeline/studies/subtree.h"
 
 static ca_status build_atlas(ca_run *run) {
     ca_output *output;

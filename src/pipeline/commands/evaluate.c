@@ -6,8 +6,7 @@
 #include "pipeline/labelling/report_labels.h"
 #include "pipeline/labelling/swarm_options.h"
 #include "pipeline/studies/selection.h"
-
-#include <string.h>
+#include "pipeline/studies/subtree.h"
 
 typedef struct {
     int64_t folds;
@@ -165,18 +164,10 @@ static ca_status cross_validate(evaluation *self, const evaluate_settings *setti
 /* The node of that name, or else the only one that holds such a label, or else the root. */
 static int32_t node_for(const ca_placement *placement, const char *label) {
     const ca_names nodes = placement->taxonomy.names;
-    const ca_tree *tree = &placement->tree;
     int32_t node = 1 + (int32_t)ca_source_find((ca_names){nodes.items + 1, nodes.count - 1}, label);
-    if (node != CA_ROOT)
-        return node;
-    for (int32_t at = 0; at < tree->annotation_count; at++) {
-        if (strcmp(tree->annotations[at].label, label) != 0)
-            continue;
-        if (node != CA_ROOT && node != tree->node_of[at])
-            return CA_ROOT;
-        node = tree->node_of[at];
-    }
-    return node;
+    int32_t other = -1;
+    node = node == CA_ROOT ? ca_tree_find_label(&placement->tree, label, &other) : node;
+    return node < 0 || other >= 0 ? CA_ROOT : node;
 }
 
 static ca_status match_labels(evaluation *self) {

@@ -1,5 +1,6 @@
 /* The command that aligns the studies' labels in one tree. */
 #include "pipeline/harmonizing/harmonizing.h"
+#include "pipeline/studies/subtree.h"
 
 static ca_status harmonize(ca_run *run) {
     ca_output *output;

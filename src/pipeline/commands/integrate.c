@@ -4,6 +4,7 @@
 #include "pipeline/harmonizing/embed_scvi.h"
 #include "pipeline/outputs/outputs.h"
 #include "pipeline/studies/selection.h"
+#include "pipeline/studies/subtree.h"
 
 /* Excluded cells, and those without a batch, are embedded, but take no part in any fit. */
 static ca_status choose_fitted(ca_run *run, const ca_studies *studies, int32_t **fitted) {

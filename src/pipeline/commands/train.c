@@ -3,6 +3,7 @@
 #include "pipeline/labelling/swarm_options.h"
 #include "pipeline/studies/label_terms.h"
 #include "pipeline/studies/selection.h"
+#include "pipeline/studies/subtree.h"
 
 typedef struct {
     const char *tree;

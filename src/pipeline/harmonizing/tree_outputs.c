@@ -21,35 +21,18 @@ ca_status ca_output_tree(ca_output *output, const ca_tree_settings *settings,
     return ca_write_clues(path, built, error);
 }
 
-/* Each cell's node or, if that lies deeper than `depth`, its ancestor there. */
-static ca_status nodes_at(ca_arena *arena, const ca_tree *tree, const int32_t *annotation_of,
-                          int64_t cells, int32_t depth, const int32_t **codes) {
-    int32_t *lifted, *nodes;
-    CA_NEW(arena, lifted, tree->annotation_count);
-    CA_NEW_UNSET(arena, nodes, cells);
-    for (int32_t at = 0; at < tree->annotation_count; at++) {
-        lifted[at] = tree->node_of[at];
-        for (int32_t steps = ca_tree_depth(tree, lifted[at]) - depth; steps > 0; steps--)
-            lifted[at] = tree->parent[lifted[at]];
-    }
-    for (int64_t cell = 0; cell < cells; cell++)
-        nodes[cell] = annotation_of[cell] < 0 ? -1 : lifted[annotation_of[cell]];
-    *codes = nodes;
-    return CA_OK;
-}
-
 static ca_status make_columns(ca_arena *arena, const ca_studies *studies,
                               const int32_t *annotation_of, const ca_tree *tree,
                               ca_cell_columns further, ca_cell_column **columns, int64_t *count) {
     const int64_t cells = studies->cells.total;
-    int32_t levels = 0;
-    for (int32_t node = 0; node < tree->nodes; node++)
-        levels = MAX(levels, ca_tree_depth(tree, node));
     ca_taxonomy taxonomy;
-    const int32_t *node_of;
+    int32_t *node_of;
     CA_TRY(ca_taxonomy_of_tree(arena, tree, &taxonomy));
     const ca_names ids = taxonomy.ids, names = taxonomy.names;
-    CA_TRY(nodes_at(arena, tree, annotation_of, cells, levels, &node_of));
+    const int32_t levels = ca_taxonomy_levels(&taxonomy);
+    CA_NEW_UNSET(arena, node_of, cells);
+    for (int64_t cell = 0; cell < cells; cell++)
+        node_of[cell] = annotation_of[cell] < 0 ? -1 : tree->node_of[annotation_of[cell]];
     CA_NEW(arena, *columns, 3 + levels + CA_TERM_COLUMNS + further.count);
     (*columns)[0] =
         (ca_cell_column){"label", studies->shown.labels, .codes = studies->shown.label_of};
@@ -59,7 +42,7 @@ static ca_status make_columns(ca_arena *arena, const ca_studies *studies,
         ca_cell_column *column = &(*columns)[2 + level];
         *column = (ca_cell_column){.categories = names, .not_in_table = true};
         CA_FORMAT(arena, column->name, "level%d", level);
-        CA_TRY(nodes_at(arena, tree, annotation_of, cells, level, &column->codes));
+        CA_TRY(ca_taxonomy_lift(arena, &taxonomy, node_of, cells, level, &column->codes));
     }
     *count = 3 + levels;
     CA_TRY(ca_term_columns(arena, &taxonomy, "term", node_of, cells, *columns, count));

@@ -22,34 +22,41 @@ static ca_status deal_cells(const ca_context *context, int64_t cells, const ca_p
     return CA_OK;
 }
 
-/* The largest group goes first, and each goes to the fold that has the fewest cells. */
+/*
+ * The largest group goes first, and each goes to the fold that has the fewest cells. Equal groups
+ * go by their first cells that take part, as their numbers count excluded cells too.
+ */
 static ca_status deal_groups(ca_run *run, const ca_studies *studies, const int32_t *node_of,
                              const char *key, int64_t wanted, ca_groups *folds) {
     CA_ARENA(scratch, run->context->error);
     ca_groups groups;
     CA_TRY(ca_groups_read(run, studies, key, CA_ACROSS_FILES, &groups));
     double *keys, *filled;
-    int64_t *order;
-    int32_t *fold_of;
+    int64_t *order, count = 0;
+    int32_t *place_of, *fold_of; /* a group's place counts from 1 */
     CA_NEW(&scratch, keys, groups.names.count);
     CA_NEW(&scratch, order, groups.names.count);
+    CA_NEW(&scratch, place_of, groups.names.count);
     CA_NEW(&scratch, fold_of, groups.names.count);
     CA_NEW(&scratch, filled, wanted);
     for (int64_t cell = 0; cell < studies->cells.total; cell++)
-        if (node_of[cell] >= 0 && groups.group_of[cell] >= 0)
-            keys[groups.group_of[cell]]--;
-    ca_order_rising(keys, groups.names.count, order);
-    for (int64_t at = 0; at < groups.names.count && keys[order[at]] < 0; at++) {
+        if (node_of[cell] >= 0 && groups.group_of[cell] >= 0) {
+            int32_t *place = &place_of[groups.group_of[cell]];
+            *place = *place ? *place : (int32_t)++count;
+            keys[*place - 1]--;
+        }
+    ca_order_rising(keys, count, order);
+    folds->names.count = ca_min(wanted, count);
+    for (int64_t at = 0; at < count; at++) {
         int32_t emptiest = 0;
         for (int32_t fold = 1; fold < wanted; fold++)
             emptiest = filled[fold] < filled[emptiest] ? fold : emptiest;
         fold_of[order[at]] = emptiest;
         filled[emptiest] -= keys[order[at]];
-        folds->names.count = ca_min(wanted, at + 1);
     }
     for (int64_t cell = 0; cell < studies->cells.total; cell++)
         if (node_of[cell] >= 0 && groups.group_of[cell] >= 0)
-            folds->group_of[cell] = fold_of[groups.group_of[cell]];
+            folds->group_of[cell] = fold_of[place_of[groups.group_of[cell]] - 1];
     return CA_OK;
 }
 

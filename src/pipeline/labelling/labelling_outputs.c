@@ -32,20 +32,6 @@ static ca_status name_labels(ca_run *run, ca_arena *arena, ca_names nodes, ca_na
     return CA_OK;
 }
 
-static ca_status make_level(ca_arena *arena, const ca_taxonomy *taxonomy, const int32_t *node_of,
-                            int64_t cells, int32_t level, ca_cell_column *column) {
-    int32_t *lifted, *codes;
-    CA_NEW_UNSET(arena, lifted, taxonomy->ids.count);
-    CA_NEW_UNSET(arena, codes, cells);
-    for (int32_t node = 0; node < taxonomy->ids.count; node++)
-        lifted[node] = ca_taxonomy_lift(taxonomy, node, level);
-    for (int64_t cell = 0; cell < cells; cell++)
-        codes[cell] = lifted[node_of[cell]];
-    column->codes = codes;
-    CA_FORMAT(arena, column->name, "level%d", level);
-    return CA_OK;
-}
-
 static ca_status add_terms(ca_arena *arena, const ca_model *model, const ca_labelling *labelling,
                            int64_t cells, ca_cell_column *columns, int64_t *count) {
     CA_ARENA(scratch, arena->error);
@@ -78,7 +64,9 @@ ca_status ca_output_labelling(ca_run *run, ca_output *output, const ca_studies *
         columns[count++] = (ca_cell_column){"node", taxonomy->ids, .codes = labelling->node};
     for (int32_t level = 1; levels > 1 && level <= levels; level++) {
         columns[count].categories = names;
-        CA_TRY(make_level(&scratch, taxonomy, labelling->node, cells, level, &columns[count++]));
+        CA_FORMAT(&scratch, columns[count].name, "level%d", level);
+        CA_TRY(ca_taxonomy_lift(&scratch, taxonomy, labelling->node, cells, level,
+                                &columns[count++].codes));
     }
     CA_TRY(add_terms(&scratch, model, labelling, cells, columns, &count));
     if (clusters->group_of) {

@@ -1,6 +1,5 @@
 #include "pipeline/studies/placement.h"
 
-#include "io/table.h"
 #include "io/tree_file.h"
 #include "pipeline/run/contents.h"
 
@@ -100,31 +99,6 @@ static ca_status place_cells(const ca_studies *studies, const ca_tree *tree, ca_
     return CA_OK;
 }
 
-/* Takes a table's column for the nodes if it has one, and that tells them apart. */
-static ca_status take_column(ca_arena *arena, const char *path, const char *name,
-                             const ca_tree *tree, ca_names *names) {
-    const char *columns[] = {"node", name};
-    ca_table table;
-    const int count = strcmp(name, columns[0]) == 0 ? 1 : 2;
-    if (ca_table_read(arena, path, (ca_names){columns, count}, &table) != CA_OK ||
-        table.rows != tree->annotation_count)
-        return CA_OK;
-    const char **items;
-    ca_dictionary *seen;
-    CA_NEW(arena, items, tree->nodes);
-    CA_TRY(ca_dictionary_new(arena, &seen));
-    for (int64_t row = 0; row < table.rows; row++)
-        if (!items[tree->node_of[row]] && *table.fields[row * count + count - 1])
-            items[tree->node_of[row]] = table.fields[row * count + count - 1];
-    for (int32_t node = 0; node < tree->nodes; node++) {
-        items[node] = items[node] ? items[node] : names->items[node];
-        if (ca_dictionary_add(seen, items[node]) != node)
-            return CA_OK;
-    }
-    names->items = items;
-    return CA_OK;
-}
-
 ca_status ca_place_by_file(ca_run *run, const ca_studies *studies, const char *path,
                            ca_placement *placement) {
     ca_error *error = run->context->error;
@@ -140,9 +114,5 @@ ca_status ca_place_by_file(ca_run *run, const ca_studies *studies, const char *p
     CA_NEW_UNSET(run->arena, placement->annotation_of, studies->cells.total);
     placement->tree = tree;
     CA_TRY_IN(place_cells(studies, &tree, form, annotations, placement, error), error, "%s", path);
-    CA_TRY(ca_taxonomy_of_tree(run->arena, &tree, &placement->taxonomy));
-    if (form == CA_TREE_TEXT)
-        return CA_OK;
-    CA_TRY(take_column(run->arena, path, "node", &tree, &placement->taxonomy.ids));
-    return take_column(run->arena, path, "name", &tree, &placement->taxonomy.names);
+    return ca_taxonomy_of_tree(run->arena, &tree, &placement->taxonomy);
 }

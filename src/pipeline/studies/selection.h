@@ -4,7 +4,7 @@
 
 #include "pipeline/studies/studies.h"
 
-extern const ca_option_group ca_selection_options, ca_subtree_options;
+extern const ca_option_group ca_selection_options;
 
 /* The column of outputs that says why a cell was excluded. */
 #define CA_EXCLUDED_COLUMN "excluded"
@@ -24,9 +24,5 @@ CA_CHECKED ca_status ca_select_by_labels(ca_selection *selection, ca_names label
 
 /* After the last file: a value that no cell has is likely to be a slip. */
 CA_CHECKED ca_status ca_selection_check(const ca_run *run, const ca_selection *selection);
-
-/* Marks the labelled cells in the lineage that --subtree names. Without it, `inside` is NULL. */
-CA_CHECKED ca_status ca_select_subtree(ca_run *run, const ca_studies *studies, bool **inside,
-                                       const char **reason);
 
 #endif

@@ -5,6 +5,7 @@
 #include "pipeline/studies/orientation.h"
 #include "pipeline/studies/study_numbers.h"
 #include "pipeline/studies/study_obs.h"
+#include "pipeline/studies/subtree.h"
 
 #include <inttypes.h>
 #include <math.h>
