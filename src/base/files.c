@@ -6,7 +6,11 @@
 #include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
+
+enum { PIECE_BYTES = 4 << 20 }; /* that a thread sums at a time */
 
 static int compare_names(const void *one, const void *other) {
     return strcmp(*(char *const *)one, *(char *const *)other);
@@ -46,17 +50,51 @@ bool ca_path_sync(const char *path) {
     return descriptor >= 0 && close_after(descriptor, fsync(descriptor) == 0 || errno == EINVAL);
 }
 
-bool ca_file_checksum(const char *path, int64_t most, int64_t *bytes, uint32_t *checksum) {
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return false;
+bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes) {
+    for (int64_t done = 0, put; done < bytes; done += put) {
+        put = pwrite(descriptor, (const char *)data + done, bytes - done, offset + done);
+        if (put <= 0)
+            return false;
+    }
+    return true;
+}
+
+ca_checksum ca_checksum_join(ca_checksum one, ca_checksum other) {
+    return (ca_checksum){one.bytes + other.bytes,
+                         (uint32_t)crc32_combine(one.value, other.value, other.bytes)};
+}
+
+/* Gives an errno, or 0. */
+static int sum_piece(int descriptor, int64_t first, int64_t bytes, ca_checksum *sum) {
     char block[1 << 17];
     ssize_t got;
-    *bytes = 0;
-    *checksum = 0;
-    while ((got = read(descriptor, block, (size_t)ca_min(sizeof block, most - *bytes))) > 0) {
-        *checksum = libdeflate_crc32(*checksum, block, (size_t)got);
-        *bytes += got;
+    while ((got = pread(descriptor, block, (size_t)ca_min(sizeof block, bytes - sum->bytes),
+                        first + sum->bytes)) > 0)
+        *sum = (ca_checksum){sum->bytes + got, libdeflate_crc32(sum->value, block, (size_t)got)};
+    return got < 0 ? errno : 0;
+}
+
+bool ca_file_checksum(const char *path, int64_t first, int64_t most, ca_checksum *checksum) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat file;
+    if (descriptor < 0)
+        return false;
+    if (fstat(descriptor, &file) != 0)
+        return close_after(descriptor, false);
+    const int64_t bytes = ca_min(most, file.st_size - first);
+    int failure = 0;
+    *checksum = (ca_checksum){0};
+#pragma omp parallel for ordered schedule(dynamic) if (bytes > PIECE_BYTES)
+    for (int64_t at = 0; at < bytes; at += PIECE_BYTES) {
+        ca_checksum piece = {0};
+        const int cause =
+            sum_piece(descriptor, first + at, ca_min(PIECE_BYTES, bytes - at), &piece);
+#pragma omp ordered
+        {
+            failure = cause ? cause : failure;
+            *checksum = ca_checksum_join(*checksum, piece);
+        }
     }
-    return close_after(descriptor, got == 0);
+    errno = failure;
+    return close_after(descriptor, !failure);
 }

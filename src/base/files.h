@@ -18,7 +18,18 @@ void ca_path_remove(const char *path);
 /* Waits until a file, or a folder's list of names, is on the disk. */
 bool ca_path_sync(const char *path);
 
-/* The CRC-32, as in zlib, of a file's first `most` bytes, and how many of those there are. */
-bool ca_file_checksum(const char *path, int64_t most, int64_t *bytes, uint32_t *checksum);
+bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes);
+
+/* A CRC-32, as in zlib, and how many bytes it is of. */
+typedef struct {
+    int64_t bytes;
+    uint32_t value;
+} ca_checksum;
+
+/* Of one's bytes followed by the other's. */
+ca_checksum ca_checksum_join(ca_checksum one, ca_checksum other);
+
+/* Of up to `most` bytes of a file, from `first`. It uses all threads. */
+bool ca_file_checksum(const char *path, int64_t first, int64_t most, ca_checksum *checksum);
 
 #endif

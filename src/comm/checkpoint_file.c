@@ -24,9 +24,9 @@ void ca_checkpoint_file_open(ca_checkpoint_file *file, const char *path) {
         return;
     /* Any bytes that end in their own CRC-32, low byte first, have this one. */
     const uint32_t residue = 0x2144df1c;
-    int64_t bytes;
-    check_call(file, ca_file_checksum(path, INT64_MAX, &bytes, &file->checksum));
-    expect(file, file->checksum == residue, EBADMSG);
+    ca_checksum found = {0};
+    check_call(file, ca_file_checksum(path, 0, INT64_MAX, &found));
+    expect(file, found.value == residue, EBADMSG);
 }
 
 void ca_checkpoint_file_create(ca_checkpoint_file *file, const char *path) {

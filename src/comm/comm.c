@@ -150,6 +150,20 @@ ca_status ca_comm_broadcast(ca_comm *comm, void *data, int64_t bytes, int root) 
     return comm->ops->broadcast(comm, data, bytes, root);
 }
 
+ca_status ca_comm_line_up(ca_comm *comm, int64_t count, ca_share *own) {
+    CA_ARENA(scratch, comm->error);
+    int64_t *counts;
+    CA_NEW(&scratch, counts, comm->ranks);
+    counts[comm->rank] = count;
+    CA_TRY(ca_comm_all(comm, CA_SUM, counts, comm->ranks));
+    *own = (ca_share){.count = count};
+    for (int rank = 0; rank < comm->ranks; rank++) {
+        own->first += rank < comm->rank ? counts[rank] : 0;
+        own->total += counts[rank];
+    }
+    return CA_OK;
+}
+
 /* Sends bytes[r] at offsets[r] to each rank r, after telling it how many to expect. */
 static ca_status send_parts(ca_comm *comm, ca_arena *arena, const char *data,
                             const int64_t *offsets, const int64_t *bytes, ca_received *received) {

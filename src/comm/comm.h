@@ -10,6 +10,7 @@
 #ifndef CA_COMM_COMM_H
 #define CA_COMM_COMM_H
 
+#include "comm/share.h"
 #include "device/device.h"
 
 typedef enum { CA_FLOAT, CA_DOUBLE, CA_INT32, CA_INT64 } ca_type;
@@ -105,6 +106,9 @@ CA_CHECKED ca_status ca_comm_reduce_device(ca_comm *comm, ca_device *device, voi
 CA_CHECKED ca_status ca_comm_await(ca_comm *comm, ca_link *link, ca_status started);
 
 CA_CHECKED ca_status ca_comm_broadcast(ca_comm *comm, void *data, int64_t bytes, int root);
+
+/* Puts the ranks' items end to end, and says where this rank's `count` lie. */
+CA_CHECKED ca_status ca_comm_line_up(ca_comm *comm, int64_t count, ca_share *own);
 
 /* What a rank received: the bytes from rank r run from starts[r] to starts[r + 1]. */
 typedef struct {

@@ -59,18 +59,13 @@ ca_status ca_parcel_gather(ca_comm *comm, ca_arena *arena, const ca_parcel *parc
 /* Where, in bytes, each rank's share of this rank's lengths and of its entries starts. */
 static ca_status find_starts(ca_comm *comm, const ca_parcel *parcel, int64_t *row_starts,
                              int64_t *entry_starts) {
-    CA_ARENA(scratch, comm->error);
     const int32_t *lengths = (const void *)parcel->parts[LENGTHS]->str;
-    int64_t *counts, before = 0, total = 0;
-    CA_NEW(&scratch, counts, comm->ranks);
-    counts[comm->rank] = (int64_t)parcel->parts[LENGTHS]->len / ITEM;
-    CA_TRY(ca_comm_all(comm, CA_SUM, counts, comm->ranks));
-    for (int rank = 0; rank < comm->ranks; total += counts[rank++])
-        before += rank < comm->rank ? counts[rank] : 0;
+    ca_share own;
+    CA_TRY(ca_comm_line_up(comm, (int64_t)parcel->parts[LENGTHS]->len / ITEM, &own));
     int64_t row = 0, entries = 0;
     for (int rank = 0; rank < comm->ranks; rank++) {
-        const ca_share theirs = ca_share_of(total, CA_TILE, rank, comm->ranks);
-        for (; row < ca_min(counts[comm->rank], theirs.first + theirs.count - before); row++)
+        const ca_share theirs = ca_share_of(own.total, CA_TILE, rank, comm->ranks);
+        for (; row < ca_min(own.count, theirs.first + theirs.count - own.first); row++)
             entries += lengths[row];
         row_starts[rank + 1] = row * ITEM;
         entry_starts[rank + 1] = entries * ITEM;

@@ -21,4 +21,10 @@ static inline bool ca_share_holds(ca_share share, int64_t item) {
     return item >= share.first && item < share.first + share.count;
 }
 
+/* Some rows of a table: `count` from `first` or, with a list, those rising rows. */
+typedef struct {
+    int64_t first, count;
+    const int64_t *listed;
+} ca_picked;
+
 #endif

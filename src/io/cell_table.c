@@ -101,6 +101,6 @@ ca_status ca_cell_table_attach(ca_arena *arena, const ca_cell_table *table, cons
     for (int64_t at = 0; at < table->columns.count; at++)
         if (*table->columns.items[at])
             ca_dictionary_add(columns, table->columns.items[at]);
-    *frame = (ca_frame){frame->rows, ca_dictionary_names(columns), read_joined, joined};
+    *frame = (ca_frame){frame->rows, ca_dictionary_names(columns), read_joined, .state = joined};
     return CA_OK;
 }

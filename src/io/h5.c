@@ -101,10 +101,9 @@ ca_status ca_h5_open(ca_arena *arena, ca_comm *comm, const char *path, ca_h5 *fi
 }
 
 ca_status ca_h5_open_to_fill(ca_arena *arena, ca_comm *comm, const char *path, ca_h5 *file) {
-    static const int no_failure = 0; /* MPI-IO reports its own */
     CA_REQUIRE(arena->error, comm->ranks > 1);
     CA_TRY(open_file(arena, comm, path, H5F_ACC_RDWR, file));
-    file->write_failure = &no_failure;
+    CA_NEW(arena, file->disk, 1); /* MPI-IO reports its own failures */
     return CA_OK;
 }
 
@@ -246,14 +245,31 @@ ca_status ca_h5_select_rows(ca_arena *arena, ca_h5 dataset, int64_t first, int64
                        "select rows");
 }
 
-ca_status ca_h5_read_rows(ca_h5 dataset, hid_t type, int64_t first, int64_t count, void *values) {
-    if (count == 0)
+ca_status ca_h5_select(ca_arena *arena, ca_h5 dataset, ca_picked rows, hid_t *in_memory,
+                       hid_t *in_file) {
+    CA_TRY(ca_h5_select_rows(arena, dataset, rows.listed ? 0 : rows.first, rows.count, in_memory,
+                             in_file));
+    if (!rows.listed)
+        return CA_OK;
+    CA_REQUIRE(dataset.error, H5Sget_simple_extent_ndims(*in_file) == 1);
+    return ca_h5_check(
+        dataset,
+        H5Sselect_elements(*in_file, H5S_SELECT_SET, rows.count, (const hsize_t *)rows.listed),
+        "select rows");
+}
+
+ca_status ca_h5_pick_rows(ca_h5 dataset, hid_t type, ca_picked rows, void *values) {
+    if (rows.count == 0)
         return CA_OK;
     CA_ARENA(scratch, dataset.error);
     hid_t in_memory, in_file;
-    CA_TRY(ca_h5_select_rows(&scratch, dataset, first, count, &in_memory, &in_file));
+    CA_TRY(ca_h5_select(&scratch, dataset, rows, &in_memory, &in_file));
     return ca_h5_check(dataset, H5Dread(dataset.id, type, in_memory, in_file, H5P_DEFAULT, values),
                        "read it");
+}
+
+ca_status ca_h5_read_rows(ca_h5 dataset, hid_t type, int64_t first, int64_t count, void *values) {
+    return ca_h5_pick_rows(dataset, type, (ca_picked){first, .count = count}, values);
 }
 
 ca_status ca_h5_fields(ca_arena *arena, ca_h5 dataset, ca_names *names) {

@@ -10,12 +10,18 @@
 
 #include <hdf5.h>
 
+/* Of a file that is being written. */
+typedef struct {
+    int failure;       /* the first errno, or 0 */
+    haddr_t allocated; /* its length; HDF5 takes new space from here on */
+} ca_h5_disk;
+
 /* An open file, group or dataset. */
 typedef struct {
     hid_t id;
     ca_error *error;
-    const char *file, *name;  /* for messages; the name of the file itself is empty */
-    const int *write_failure; /* of a file that is being written: an errno, or 0 */
+    const char *file, *name; /* for messages; the name of the file itself is empty */
+    ca_h5_disk *disk;
 } ca_h5;
 
 /* A dataset's extents. A vector has one column, and a scalar one row too. */
@@ -68,6 +74,8 @@ CA_CHECKED ca_status ca_h5_shape_of(ca_h5 dataset, ca_h5_shape *shape);
 CA_CHECKED ca_status ca_h5_read_rows(ca_h5 dataset, hid_t type, int64_t first, int64_t count,
                                      void *values);
 
+CA_CHECKED ca_status ca_h5_pick_rows(ca_h5 dataset, hid_t type, ca_picked rows, void *values);
+
 /* The names of a compound dataset's fields, of which there is at least one. */
 CA_CHECKED ca_status ca_h5_fields(ca_arena *arena, ca_h5 dataset, ca_names *names);
 
@@ -94,6 +102,9 @@ CA_CHECKED ca_status ca_h5_read_as(ca_h5 parent, const char *name, hid_t type, c
  * compound. Text that is not UTF-8 is taken as Latin-1.
  */
 CA_CHECKED ca_status ca_h5_read_strings(ca_arena *arena, ca_h5 dataset, const char *field,
+                                        ca_names *names);
+/* The same for some rows of a vector of one dimension. */
+CA_CHECKED ca_status ca_h5_pick_strings(ca_arena *arena, ca_h5 dataset, ca_picked rows,
                                         ca_names *names);
 CA_CHECKED ca_status ca_h5_read_names(ca_arena *arena, ca_h5 parent, const char *name,
                                       ca_names *names);
@@ -126,7 +137,7 @@ CA_CHECKED ca_status ca_h5_open_to_fill(ca_arena *arena, ca_comm *comm, const ch
 
 CA_CHECKED ca_status ca_h5_new_group(ca_arena *arena, ca_h5 parent, const char *name, ca_h5 *group);
 
-/* With `chunk_rows` above 0, writing past the last row makes the dataset longer. */
+/* It gets its space at once or, with `chunk_rows` above 0, grows as its rows are written. */
 CA_CHECKED ca_status ca_h5_new_dataset(ca_arena *arena, ca_h5 parent, const char *name, hid_t type,
                                        ca_h5_shape shape, int64_t chunk_rows, ca_h5 *dataset);
 CA_CHECKED ca_status ca_h5_write_rows(ca_h5 dataset, hid_t type, int64_t first, int64_t count,

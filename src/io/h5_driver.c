@@ -3,6 +3,7 @@
  * file, and crashes when the program ends. So this driver keeps the failure to itself, for us to
  * look at, and HDF5 never hears of it.
  */
+#include "base/files.h"
 #include "io/h5_private.h"
 
 #include <errno.h>
@@ -17,13 +18,13 @@
 typedef struct {
     H5FD_t base;
     int descriptor;
-    int failure; /* the first errno */
-    haddr_t allocated;
+    ca_h5_disk disk;
+    haddr_t written; /* the end of the last byte that was */
 } written_file;
 
 static herr_t remember(written_file *file, bool failed) {
-    if (failed && !file->failure)
-        file->failure = errno ? errno : EIO;
+    if (failed && !file->disk.failure)
+        file->disk.failure = errno ? errno : EIO;
     return 0;
 }
 
@@ -57,18 +58,18 @@ static herr_t list_features(const H5FD_t *base, unsigned long *features) {
 
 static haddr_t get_end(const H5FD_t *base, H5FD_mem_t use) {
     (void)use;
-    return ((const written_file *)base)->allocated;
+    return ((const written_file *)base)->disk.allocated;
 }
 
 static herr_t set_end(H5FD_t *base, H5FD_mem_t use, haddr_t end) {
     (void)use;
-    ((written_file *)base)->allocated = end;
+    ((written_file *)base)->disk.allocated = end;
     return 0;
 }
 
-static herr_t get_failure(H5FD_t *base, hid_t access, void **handle) {
+static herr_t get_disk(H5FD_t *base, hid_t access, void **handle) {
     (void)access;
-    *handle = &((written_file *)base)->failure;
+    *handle = &((written_file *)base)->disk;
     return 0;
 }
 
@@ -86,23 +87,25 @@ static herr_t read_file(H5FD_t *base, H5FD_mem_t use, hid_t transfer, haddr_t at
     return remember(file, got < 0);
 }
 
+static bool is_zero(const char *bytes, size_t count) {
+    return !count || (!*bytes && memcmp(bytes, bytes + 1, count - 1) == 0);
+}
+
+/* HDF5 fills a new vector of strings with zeros, which a hole in the file has already. */
 static herr_t write_file(H5FD_t *base, H5FD_mem_t use, hid_t transfer, haddr_t at, size_t bytes,
                          const void *from) {
     (void)use, (void)transfer;
     written_file *file = (written_file *)base;
-    for (size_t done = 0; done < bytes && !file->failure;) {
-        const ssize_t put =
-            pwrite(file->descriptor, (const char *)from + done, bytes - done, (off_t)(at + done));
-        remember(file, put <= 0);
-        done += put;
-    }
-    return 0;
+    if (file->disk.failure || (at >= file->written && is_zero(from, bytes)))
+        return 0;
+    file->written = MAX(file->written, at + bytes);
+    return remember(file, !ca_write_at(file->descriptor, (int64_t)at, from, (int64_t)bytes));
 }
 
 static herr_t set_length(H5FD_t *base, hid_t transfer, hbool_t closing) {
     (void)transfer, (void)closing;
     written_file *file = (written_file *)base;
-    return remember(file, ftruncate(file->descriptor, (off_t)file->allocated) != 0);
+    return remember(file, ftruncate(file->descriptor, (off_t)file->disk.allocated) != 0);
 }
 
 /* A network file system reports a full disk only when a descriptor is closed. */
@@ -128,7 +131,7 @@ hid_t ca_h5_register_driver(void) {
         .get_eoa = get_end,
         .set_eoa = set_end,
         .get_eof = get_end,
-        .get_handle = get_failure,
+        .get_handle = get_disk,
         .read = read_file,
         .write = write_file,
         .flush = flush_file,

@@ -81,28 +81,40 @@ static ca_status make_utf8(ca_arena *arena, ca_names names) {
     return CA_OK;
 }
 
-ca_status ca_h5_read_strings(ca_arena *arena, ca_h5 dataset, const char *field, ca_names *names) {
+/* Without `rows`, it reads all. */
+static ca_status read_strings(ca_arena *arena, ca_h5 dataset, const char *field,
+                              const ca_picked *rows, ca_names *names) {
     CA_ARENA(scratch, arena->error);
     ca_h5_shape shape;
     CA_TRY(ca_h5_shape_of(dataset, &shape));
     if (shape.cols != 1)
         return ca_h5_fail(dataset, "it is not a list");
-    hid_t stored, transfer;
+    hid_t stored, transfer, in_memory = H5S_ALL, in_file = H5S_ALL;
     string_layout layout;
     void *buffer;
     CA_TRY(ca_h5_field_type(&scratch, dataset, field, &stored));
     CA_TRY(lay_out(&scratch, dataset, stored, &layout));
     CA_TRY(ca_h5_check_claim(dataset, shape.rows * (int64_t)MAX(1, layout.width / 4)));
     CA_TRY(ca_h5_select_field(&scratch, dataset, field, &layout.type));
-    CA_TRY(make_room(arena, layout, shape.rows, names, &buffer));
+    if (rows)
+        CA_TRY(ca_h5_select(&scratch, dataset, *rows, &in_memory, &in_file));
+    CA_TRY(make_room(arena, layout, rows ? rows->count : shape.rows, names, &buffer));
     string_pool pool = {arena, NULL, 0, ca_h5_file_bytes(dataset) + 16 * shape.rows};
     CA_TRY(ca_h5_keep(&scratch, dataset, H5Pcreate(H5P_DATASET_XFER), "read it", &transfer));
     H5Pset_vlen_mem_manager(transfer, pool_take, &pool, pool_return, NULL);
-    const herr_t result = H5Dread(dataset.id, layout.type, H5S_ALL, H5S_ALL, transfer, buffer);
+    const herr_t result = H5Dread(dataset.id, layout.type, in_memory, in_file, transfer, buffer);
     if (pool.allowed < 0)
         return ca_h5_fail(dataset, "it claims more text than the file can hold");
     CA_TRY(ca_h5_check(dataset, result, "read it"));
     return make_utf8(arena, *names);
+}
+
+ca_status ca_h5_read_strings(ca_arena *arena, ca_h5 dataset, const char *field, ca_names *names) {
+    return read_strings(arena, dataset, field, NULL, names);
+}
+
+ca_status ca_h5_pick_strings(ca_arena *arena, ca_h5 dataset, ca_picked rows, ca_names *names) {
+    return read_strings(arena, dataset, NULL, &rows, names);
 }
 
 ca_status ca_h5_read_names(ca_arena *arena, ca_h5 parent, const char *name, ca_names *names) {

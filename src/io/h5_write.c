@@ -4,9 +4,9 @@
 
 /* The disk's failure comes first, as it may be what made HDF5 fail. */
 static ca_status check_written(ca_h5 object, int64_t result) {
-    if (*object.write_failure)
+    if (object.disk->failure)
         return ca_fail(object.error, "%s: cannot write it (%s)", object.file,
-                       g_strerror(*object.write_failure));
+                       g_strerror(object.disk->failure));
     return ca_h5_check(object, result, "write it");
 }
 
@@ -23,9 +23,9 @@ ca_status ca_h5_create(ca_arena *arena, const char *path, ca_h5 *file) {
     CA_TRY(ca_h5_check(*file, H5Pset_driver(access, driver, NULL), "create it"));
     CA_TRY(ca_h5_keep(arena, *file, H5Fcreate(path, H5F_ACC_TRUNC, creation, access), "create it",
                       &file->id));
-    void *failure;
-    CA_TRY(ca_h5_check(*file, H5Fget_vfd_handle(file->id, access, &failure), "create it"));
-    file->write_failure = failure;
+    void *disk;
+    CA_TRY(ca_h5_check(*file, H5Fget_vfd_handle(file->id, access, &disk), "create it"));
+    file->disk = disk;
     return check_written(*file, 0);
 }
 
@@ -56,8 +56,10 @@ ca_status ca_h5_new_dataset(ca_arena *arena, ca_h5 parent, const char *name, hid
     hid_t space, creation;
     CA_TRY(ca_h5_name_child(arena, parent, name, dataset));
     CA_TRY(untimed(&scratch, *dataset, H5P_DATASET_CREATE, &creation));
-    if (chunk_rows)
-        CA_TRY(ca_h5_check(*dataset, H5Pset_chunk(creation, shape.dimensions, chunk), "create it"));
+    CA_TRY(ca_h5_check(*dataset,
+                       chunk_rows ? H5Pset_chunk(creation, shape.dimensions, chunk)
+                                  : H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY),
+                       "create it"));
     CA_TRY(ca_h5_keep(&scratch, *dataset,
                       H5Screate_simple(shape.dimensions, extents, chunk_rows ? most : NULL),
                       "create it", &space));
@@ -90,7 +92,7 @@ ca_status ca_h5_write_as(ca_h5 parent, const char *name, hid_t type, ca_h5_shape
     return ca_h5_write_rows(dataset, type, 0, shape.rows, values);
 }
 
-static ca_status text_type(ca_arena *arena, ca_h5 object, hid_t *type) {
+ca_status ca_h5_text_type(ca_arena *arena, ca_h5 object, hid_t *type) {
     CA_TRY(ca_h5_keep(arena, object, H5Tcopy(H5T_C_S1), "write text", type));
     CA_TRY(ca_h5_check(object, H5Tset_size(*type, H5T_VARIABLE), "write text"));
     return ca_h5_check(object, H5Tset_cset(*type, H5T_CSET_UTF8), "write text");
@@ -99,7 +101,7 @@ static ca_status text_type(ca_arena *arena, ca_h5 object, hid_t *type) {
 ca_status ca_h5_write_names(ca_h5 parent, const char *name, ca_names names) {
     CA_ARENA(scratch, parent.error);
     hid_t type;
-    CA_TRY(text_type(&scratch, parent, &type));
+    CA_TRY(ca_h5_text_type(&scratch, parent, &type));
     return ca_h5_write_as(parent, name, type, CA_H5_VECTOR(names.count), (const void *)names.items);
 }
 
@@ -124,14 +126,14 @@ ca_status ca_h5_set_as(ca_h5 object, const char *name, hid_t type, int64_t count
 ca_status ca_h5_set_text(ca_h5 object, const char *name, const char *text) {
     CA_ARENA(scratch, object.error);
     hid_t type;
-    CA_TRY(text_type(&scratch, object, &type));
+    CA_TRY(ca_h5_text_type(&scratch, object, &type));
     return set_attribute(object, name, type, 0, 1, (const void *)&text);
 }
 
 ca_status ca_h5_set_names(ca_h5 object, const char *name, ca_names names) {
     CA_ARENA(scratch, object.error);
     hid_t type;
-    CA_TRY(text_type(&scratch, object, &type));
+    CA_TRY(ca_h5_text_type(&scratch, object, &type));
     return set_attribute(object, name, type, 1, names.count, (const void *)names.items);
 }
 

@@ -9,6 +9,7 @@
 typedef struct {
     ca_h5 file, table;
     const char *index;
+    ca_h5 names, mask; /* of an index that is plain text; it may have no mask */
 } stored_frame;
 
 static ca_status read_integers(ca_arena *arena, ca_h5 dataset, const char *field, int64_t count,
@@ -146,6 +147,14 @@ static ca_status read_field(const stored_frame *stored, ca_arena *arena, const c
     return read_categorical(arena, stored->table, name, categories, rows, column);
 }
 
+static ca_status check_lengths(const stored_frame *stored, const char *name, ca_names text) {
+    for (int64_t row = 0; row < text.count; row++)
+        if (text.items[row] && strlen(text.items[row]) > CA_MOST_NAME_BYTES)
+            return ca_h5_fail(stored->table, "'%s' has a text longer than the limit of %d bytes",
+                              name, CA_MOST_NAME_BYTES);
+    return CA_OK;
+}
+
 static ca_status read_column(const ca_frame *frame, ca_arena *arena, const char *name,
                              ca_column *column) {
     const stored_frame *stored = frame->state;
@@ -155,10 +164,45 @@ static ca_status read_column(const ca_frame *frame, ca_arena *arena, const char 
     if (column->text.count != frame->rows)
         return ca_h5_fail(stored->table, "'%s' has %" PRId64 " values for %" PRId64 " rows", name,
                           column->text.count, frame->rows);
-    for (int64_t row = 0; column->was_text && row < frame->rows; row++)
-        if (column->text.items[row] && strlen(column->text.items[row]) > CA_MOST_NAME_BYTES)
-            return ca_h5_fail(stored->table, "'%s' has a text longer than the limit of %d bytes",
-                              name, CA_MOST_NAME_BYTES);
+    return column->was_text ? check_lengths(stored, name, column->text) : CA_OK;
+}
+
+static ca_status pick_names(const ca_frame *frame, ca_arena *arena, ca_picked rows,
+                            ca_names *names) {
+    CA_ARENA(scratch, arena->error);
+    const stored_frame *stored = frame->state;
+    CA_TRY(ca_h5_pick_strings(arena, stored->names, rows, names));
+    if (stored->mask.name) {
+        int8_t *missing;
+        CA_NEW_UNSET(&scratch, missing, rows.count);
+        CA_TRY(ca_h5_pick_rows(stored->mask, H5T_NATIVE_INT8, rows, missing));
+        for (int64_t row = 0; row < rows.count; row++)
+            names->items[row] = missing[row] ? "" : names->items[row];
+    }
+    return check_lengths(stored, stored->index, *names);
+}
+
+static bool is_vector(ca_h5 dataset, int64_t rows) {
+    ca_h5_shape shape;
+    return ca_h5_shape_of(dataset, &shape) == CA_OK && shape.dimensions == 1 && shape.rows == rows;
+}
+
+/* Other indexes, such as numbers and categories, are read whole. */
+static ca_status allow_picking(ca_arena *arena, ca_h5 index, ca_frame *frame) {
+    stored_frame *stored = frame->state;
+    hid_t type;
+    stored->names = index;
+    if (ca_h5_is_group(index)) {
+        if (ca_h5_has(index, "codes"))
+            return CA_OK;
+        CA_TRY(ca_h5_child(arena, index, "values", &stored->names));
+        if (ca_h5_has(index, "mask"))
+            CA_TRY(ca_h5_child(arena, index, "mask", &stored->mask));
+    }
+    CA_TRY(ca_h5_field_type(arena, stored->names, NULL, &type));
+    if (H5Tget_class(type) == H5T_STRING && is_vector(stored->names, frame->rows) &&
+        (!stored->mask.name || is_vector(stored->mask, frame->rows)))
+        frame->pick_names = pick_names;
     return CA_OK;
 }
 
@@ -186,7 +230,8 @@ ca_status ca_h5_open_columns(ca_arena *arena, ca_h5 group, const char *index, ca
     if (!ca_h5_is_group(group))
         return ca_h5_fail(group, "it is not a group");
     CA_TRY(ca_h5_child(arena, group, index, &names));
-    return count_rows(arena, names, most_rows, frame);
+    CA_TRY(count_rows(arena, names, most_rows, frame));
+    return allow_picking(arena, names, frame);
 }
 
 ca_status ca_h5ad_open_frame(ca_arena *arena, ca_h5 file, const char *name, int64_t most_rows,
@@ -204,7 +249,7 @@ ca_status ca_h5ad_open_frame(ca_arena *arena, ca_h5 file, const char *name, int6
     stored_frame *stored;
     CA_NEW(arena, stored, 1);
     CA_TRY(ca_h5_fields(arena, table, &columns));
-    *stored = (stored_frame){file, table, columns.items[0]};
-    *frame = (ca_frame){0, {columns.items + 1, columns.count - 1}, read_column, stored};
+    *stored = (stored_frame){file, table, .index = columns.items[0]};
+    *frame = (ca_frame){0, {columns.items + 1, columns.count - 1}, read_column, .state = stored};
     return count_rows(arena, table, most_rows, frame);
 }

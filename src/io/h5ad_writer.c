@@ -1,7 +1,5 @@
 #include "io/h5ad_writer.h"
 
-#include "io/h5.h"
-
 #include <string.h>
 
 enum { CHUNK_VALUES = 1 << 16, WRITTEN_VALUES = 1 << 24 /* at a time: MPI counts in int */ };
@@ -34,11 +32,35 @@ static ca_status write_strings(ca_h5 parent, const char *name, ca_names strings)
     return encode_array(parent, name, "string-array");
 }
 
-static ca_status new_frame(ca_h5ad_writer *writer, const char *name, ca_names index, ca_h5 *frame) {
+static ca_status reserve_strings(ca_h5 parent, const char *name, ca_h5_text *strings) {
+    CA_TRY(ca_h5_text_reserve(parent, name, strings));
+    return encode_array(parent, name, "string-array");
+}
+
+static ca_status reserve_array(ca_h5 parent, const char *name, hid_t type, ca_h5_shape shape) {
+    CA_ARENA(scratch, parent.error);
+    ca_h5 array;
+    CA_TRY(ca_h5_new_dataset(&scratch, parent, name, type, shape, 0, &array));
+    return set_encoding(array, "array", "0.2.0");
+}
+
+/* Of floats, or of other values of their size. */
+static ca_status put_rows(ca_h5 parent, const char *name, hid_t type, int64_t cols, ca_share rows,
+                          const void *values) {
+    CA_ARENA(scratch, parent.error);
+    ca_h5 array;
+    CA_TRY(ca_h5_child(&scratch, parent, name, &array));
+    const int64_t step = ca_div_up(WRITTEN_VALUES, ca_max(1, cols));
+    for (int64_t done = 0; done < rows.count; done += step)
+        CA_TRY(ca_h5_write_rows(array, type, rows.first + done, ca_min(step, rows.count - done),
+                                (const char *)values + done * cols * sizeof(float)));
+    return CA_OK;
+}
+
+static ca_status new_frame(ca_h5ad_writer *writer, const char *name, ca_h5 *frame) {
     CA_TRY(ca_h5_new_group(&writer->handles, writer->file, name, frame));
     CA_TRY(set_encoding(*frame, "dataframe", "0.2.0"));
-    CA_TRY(ca_h5_set_text(*frame, "_index", "_index"));
-    return write_strings(*frame, "_index", index);
+    return ca_h5_set_text(*frame, "_index", "_index");
 }
 
 static ca_status new_mapping(ca_h5ad_writer *writer, const char *name, ca_h5 *mapping) {
@@ -62,22 +84,37 @@ ca_status ca_h5ad_reopen(ca_arena *arena, ca_comm *comm, const char *path,
     CA_TRY(new_writer(arena, writer));
     ca_h5ad_writer *made = *writer;
     CA_TRY(ca_h5_open_to_fill(&made->handles, comm, path, &made->file));
+    CA_TRY(ca_h5_child(&made->handles, made->file, "obs", &made->obs));
     return ca_h5_child(&made->handles, made->file, "obsm", &made->obsm);
 }
 
-ca_status ca_h5ad_create(ca_arena *arena, const char *path, ca_names cells, ca_names genes,
-                         ca_h5ad_writer **writer) {
+/* All but the index of obs. */
+static ca_status create(ca_arena *arena, const char *path, int64_t cells, ca_names genes,
+                        ca_h5ad_writer **writer) {
     CA_TRY(new_writer(arena, writer));
     ca_h5ad_writer *made = *writer;
-    made->cells = cells.count;
+    made->cells = cells;
     made->genes = genes.count;
     CA_TRY(ca_dictionary_new(arena, &made->columns));
     CA_TRY(ca_h5_create(&made->handles, path, &made->file));
     CA_TRY(set_encoding(made->file, "anndata", "0.1.0"));
-    CA_TRY(new_frame(made, "obs", cells, &made->obs));
-    CA_TRY(new_frame(made, "var", genes, &made->var));
+    CA_TRY(new_frame(made, "obs", &made->obs));
+    CA_TRY(new_frame(made, "var", &made->var));
+    CA_TRY(write_strings(made->var, "_index", genes));
     CA_TRY(new_mapping(made, "obsm", &made->obsm));
     return new_mapping(made, "uns", &made->uns);
+}
+
+ca_status ca_h5ad_create(ca_arena *arena, const char *path, ca_names cells, ca_names genes,
+                         ca_h5ad_writer **writer) {
+    CA_TRY(create(arena, path, cells.count, genes, writer));
+    return write_strings((*writer)->obs, "_index", cells);
+}
+
+ca_status ca_h5ad_create_shared(ca_arena *arena, const char *path, ca_h5_text *cells,
+                                ca_names genes, ca_h5ad_writer **writer) {
+    CA_TRY(create(arena, path, cells->rows.total, genes, writer));
+    return reserve_strings((*writer)->obs, "_index", cells);
 }
 
 static hid_t stored_type(const ca_column *column) {
@@ -130,41 +167,69 @@ ca_status ca_h5ad_add_column(ca_h5ad_writer *writer, const char *name, const ca_
     CA_TRY(set_encoding(group, "categorical", "0.2.0"));
     CA_TRY(ca_h5_set_flag(group, "ordered", column->is_ordered));
     CA_TRY(write_values(group, "categories", column->categories));
-    CA_TRY(ca_h5_write(group, "codes", CA_H5_VECTOR(writer->cells), column->codes));
-    return encode_array(group, "codes", "array");
+    CA_TRY(reserve_array(group, "codes", H5T_NATIVE_INT32, CA_H5_VECTOR(writer->cells)));
+    const ca_share rows = {.count = column->codes ? writer->cells : 0};
+    return put_rows(group, "codes", H5T_NATIVE_INT32, 1, rows, column->codes);
 }
 
 bool ca_h5ad_has_column(const ca_h5ad_writer *writer, const char *name) {
     return strcmp(name, "_index") == 0 || ca_dictionary_find(writer->columns, name) >= 0;
 }
 
+static ca_status merge_categories(ca_arena *arena, ca_names categories, ca_names *distinct,
+                                  int32_t **new_code) {
+    ca_dictionary *seen;
+    CA_TRY(ca_dictionary_new(arena, &seen));
+    CA_NEW_UNSET(arena, *new_code, categories.count);
+    ca_number_text(seen, categories, *new_code);
+    *distinct = ca_dictionary_names(seen);
+    return CA_OK;
+}
+
+ca_status ca_h5ad_reserve_categories(ca_h5ad_writer *writer, const char *name,
+                                     ca_names categories) {
+    CA_ARENA(scratch, writer->file.error);
+    ca_column distinct = {0};
+    int32_t *new_code;
+    CA_TRY(merge_categories(&scratch, categories, &distinct.text, &new_code));
+    return ca_h5ad_add_column(writer, name, &(ca_column){.categories = &distinct});
+}
+
+ca_status ca_h5ad_put_codes(ca_h5ad_writer *writer, const char *name, ca_names categories,
+                            ca_share rows, const int32_t *codes) {
+    CA_ARENA(scratch, writer->file.error);
+    ca_h5 group;
+    ca_names distinct;
+    int32_t *new_code, *merged;
+    CA_TRY(merge_categories(&scratch, categories, &distinct, &new_code));
+    CA_NEW_UNSET(&scratch, merged, rows.count);
+    for (int64_t row = 0; row < rows.count; row++) {
+        CA_REQUIRE(scratch.error, codes[row] < categories.count);
+        merged[row] = codes[row] < 0 ? -1 : new_code[codes[row]];
+    }
+    CA_TRY(ca_h5_child(&scratch, writer->obs, name, &group));
+    return put_rows(group, "codes", H5T_NATIVE_INT32, 1, rows, merged);
+}
+
 ca_status ca_h5ad_add_categories(ca_h5ad_writer *writer, const char *name, ca_names categories,
                                  const int32_t *codes) {
-    CA_ARENA(scratch, writer->file.error);
-    ca_dictionary *distinct;
-    int32_t *new_code, *merged;
-    CA_TRY(ca_dictionary_new(&scratch, &distinct));
-    CA_NEW_UNSET(&scratch, new_code, categories.count);
-    CA_NEW_UNSET(&scratch, merged, writer->cells);
-    for (int64_t at = 0; at < categories.count; at++)
-        new_code[at] = ca_dictionary_add(distinct, categories.items[at]);
-    for (int64_t cell = 0; cell < writer->cells; cell++) {
-        CA_REQUIRE(scratch.error, codes[cell] < categories.count);
-        merged[cell] = codes[cell] < 0 ? -1 : new_code[codes[cell]];
-    }
-    ca_column names = {.text = ca_dictionary_names(distinct)};
-    return ca_h5ad_add_column(writer, name, &(ca_column){.categories = &names, .codes = merged});
+    CA_TRY(ca_h5ad_reserve_categories(writer, name, categories));
+    return ca_h5ad_put_codes(writer, name, categories, (ca_share){.count = writer->cells}, codes);
 }
 
-ca_status ca_h5ad_add_numbers(ca_h5ad_writer *writer, const char *name, const float *numbers) {
+ca_status ca_h5ad_reserve_numbers(ca_h5ad_writer *writer, const char *name) {
     ca_dictionary_add(writer->columns, name);
-    CA_TRY(ca_h5_write(writer->obs, name, CA_H5_VECTOR(writer->cells), numbers));
-    return encode_array(writer->obs, name, "array");
+    return reserve_array(writer->obs, name, H5T_NATIVE_FLOAT, CA_H5_VECTOR(writer->cells));
 }
 
-ca_status ca_h5ad_add_text(ca_h5ad_writer *writer, const char *name, ca_names text) {
+ca_status ca_h5ad_put_numbers(ca_h5ad_writer *writer, const char *name, ca_share rows,
+                              const float *numbers) {
+    return put_rows(writer->obs, name, H5T_NATIVE_FLOAT, 1, rows, numbers);
+}
+
+ca_status ca_h5ad_reserve_text(ca_h5ad_writer *writer, const char *name, ca_h5_text *text) {
     ca_dictionary_add(writer->columns, name);
-    return write_strings(writer->obs, name, text);
+    return reserve_strings(writer->obs, name, text);
 }
 
 ca_status ca_h5ad_name_genes(ca_h5ad_writer *writer, const char *name, ca_names text) {
@@ -185,20 +250,11 @@ ca_status ca_h5ad_add_list(ca_h5ad_writer *writer, const char *name, ca_names it
 
 ca_status ca_h5ad_put_obsm(ca_h5ad_writer *writer, const char *name, int64_t cols, int64_t first,
                            int64_t count, const float *rows) {
-    CA_ARENA(scratch, writer->file.error);
-    ca_h5 matrix;
-    if (ca_h5_has(writer->obsm, name)) {
-        CA_TRY(ca_h5_child(&scratch, writer->obsm, name, &matrix));
-    } else {
-        CA_TRY(ca_h5_new_dataset(&scratch, writer->obsm, name, H5T_NATIVE_FLOAT,
-                                 CA_H5_MATRIX(writer->cells, cols), 0, &matrix));
-        CA_TRY(set_encoding(matrix, "array", "0.2.0"));
-    }
-    const int64_t step = ca_div_up(WRITTEN_VALUES, ca_max(1, cols));
-    for (int64_t done = 0; done < count; done += step)
-        CA_TRY(ca_h5_write_rows(matrix, H5T_NATIVE_FLOAT, first + done, ca_min(step, count - done),
-                                rows + done * cols));
-    return CA_OK;
+    if (!ca_h5_has(writer->obsm, name))
+        CA_TRY(
+            reserve_array(writer->obsm, name, H5T_NATIVE_FLOAT, CA_H5_MATRIX(writer->cells, cols)));
+    return put_rows(writer->obsm, name, H5T_NATIVE_FLOAT, cols, (ca_share){first, .count = count},
+                    rows);
 }
 
 static ca_status start_x(ca_h5ad_writer *writer) {

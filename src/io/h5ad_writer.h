@@ -2,8 +2,8 @@
 #ifndef CA_IO_H5AD_WRITER_H
 #define CA_IO_H5AD_WRITER_H
 
-#include "comm/comm.h"
 #include "io/column.h"
+#include "io/h5_text.h"
 
 typedef struct ca_h5ad_writer ca_h5ad_writer;
 
@@ -11,19 +11,33 @@ typedef struct ca_h5ad_writer ca_h5ad_writer;
 CA_CHECKED ca_status ca_h5ad_create(ca_arena *arena, const char *path, ca_names cells,
                                     ca_names genes, ca_h5ad_writer **writer);
 
+/* The same, with space for names of cells that the ranks fill in once the file is closed. */
+CA_CHECKED ca_status ca_h5ad_create_shared(ca_arena *arena, const char *path, ca_h5_text *cells,
+                                           ca_names genes, ca_h5ad_writer **writer);
+
 /*
  * Opens a complete file on one of several ranks, which may all do so at once. Each may then put
- * rows of a matrix that has some already, and close it. None of that is collective.
+ * rows of the columns and matrices that it has, and close it. None of that is collective.
  */
 CA_CHECKED ca_status ca_h5ad_reopen(ca_arena *arena, ca_comm *comm, const char *path,
                                     ca_h5ad_writer **writer);
 
-/* These add a column to obs. A code of -1 is missing; categories of one name become one. */
+/* Adds a column to obs. A code of -1 is missing; categories of one name become one. */
 CA_CHECKED ca_status ca_h5ad_add_categories(ca_h5ad_writer *writer, const char *name,
                                             ca_names categories, const int32_t *codes);
-CA_CHECKED ca_status ca_h5ad_add_numbers(ca_h5ad_writer *writer, const char *name,
+
+/* These add a column whose rows come later. */
+CA_CHECKED ca_status ca_h5ad_reserve_categories(ca_h5ad_writer *writer, const char *name,
+                                                ca_names categories);
+CA_CHECKED ca_status ca_h5ad_reserve_numbers(ca_h5ad_writer *writer, const char *name);
+CA_CHECKED ca_status ca_h5ad_reserve_text(ca_h5ad_writer *writer, const char *name,
+                                          ca_h5_text *text);
+
+/* These write some of its rows. */
+CA_CHECKED ca_status ca_h5ad_put_codes(ca_h5ad_writer *writer, const char *name,
+                                       ca_names categories, ca_share rows, const int32_t *codes);
+CA_CHECKED ca_status ca_h5ad_put_numbers(ca_h5ad_writer *writer, const char *name, ca_share rows,
                                          const float *numbers);
-CA_CHECKED ca_status ca_h5ad_add_text(ca_h5ad_writer *writer, const char *name, ca_names text);
 
 /* A column as ca_columns_join gives it, with its type. */
 CA_CHECKED ca_status ca_h5ad_add_column(ca_h5ad_writer *writer, const char *name,

@@ -76,7 +76,7 @@ static ca_status open_frame(ca_arena *arena, ca_h5 group, const char *const *usu
     const char *index = lists.items[place];
     lists.items[place] = lists.items[--lists.count];
     CA_TRY(ca_h5_open_columns(arena, group, index, lists, most_rows, stored));
-    *frame = (ca_frame){stored->rows, stored->columns, read_unescaped, stored};
+    *frame = (ca_frame){stored->rows, stored->columns, read_unescaped, .state = stored};
     return CA_OK;
 }
 

@@ -11,10 +11,9 @@
 enum { MARK_BYTES = sizeof MARK - 1, SEAL_BYTES = MARK_BYTES + 9 };
 
 ca_status ca_seal_add(const char *path, ca_error *error) {
-    int64_t bytes;
-    uint32_t checksum;
-    FILE *file = ca_file_checksum(path, INT64_MAX, &bytes, &checksum) ? fopen(path, "ae") : NULL;
-    const bool written = file && fprintf(file, SEAL, checksum) == SEAL_BYTES;
+    ca_checksum checksum;
+    FILE *file = ca_file_checksum(path, 0, INT64_MAX, &checksum) ? fopen(path, "ae") : NULL;
+    const bool written = file && fprintf(file, SEAL, checksum.value) == SEAL_BYTES;
     if (!file || fclose(file) != 0 || !written)
         return ca_fail(error, "%s: cannot write it (%s)", path, g_strerror(errno));
     return CA_OK;
@@ -29,10 +28,9 @@ ca_seal ca_seal_check(const char *path) {
     const bool is_marked = sealed >= 0 && fread(found, SEAL_BYTES, 1, file) == 1 &&
                            memcmp(found, MARK, MARK_BYTES) == 0;
     (void)fclose(file);
-    int64_t bytes;
-    uint32_t checksum;
-    if (!is_marked || !ca_file_checksum(path, sealed, &bytes, &checksum))
+    ca_checksum checksum;
+    if (!is_marked || !ca_file_checksum(path, 0, sealed, &checksum))
         return CA_SEAL_NONE;
-    g_autofree char *expected = g_strdup_printf(SEAL, checksum);
+    g_autofree char *expected = g_strdup_printf(SEAL, checksum.value);
     return memcmp(found, expected, SEAL_BYTES) == 0 ? CA_SEAL_WHOLE : CA_SEAL_BROKEN;
 }

@@ -56,7 +56,7 @@ ca_status ca_frame_of_text(ca_arena *arena, ca_names columns, const ca_names *va
     CA_NEW(arena, kept, columns.count + 1);
     for (int64_t at = 0; at <= columns.count; at++)
         kept[at] = values[at];
-    *frame = (ca_frame){values->count, columns, read_text, kept};
+    *frame = (ca_frame){values->count, columns, read_text, .state = kept};
     return CA_OK;
 }
 
@@ -76,6 +76,20 @@ ca_status ca_frame_names(const ca_frame *frame, ca_arena *arena, ca_names *names
     for (int64_t row = 0; row < names->count; row++)
         if (!names->items[row])
             names->items[row] = "";
+    return CA_OK;
+}
+
+ca_status ca_frame_pick_names(const ca_frame *frame, ca_arena *arena, ca_picked rows,
+                              const char **names) {
+    if (!rows.count)
+        return CA_OK;
+    ca_names found;
+    CA_TRY(frame->pick_names ? frame->pick_names(frame, arena, rows, &found)
+                             : ca_frame_names(frame, arena, &found));
+    for (int64_t at = 0; at < rows.count; at++)
+        names[at] = found.items[frame->pick_names ? at
+                                : rows.listed     ? rows.listed[at]
+                                                  : rows.first + at];
     return CA_OK;
 }
 

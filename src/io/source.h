@@ -19,6 +19,9 @@ struct ca_frame {
     /* Reads a column that is listed or, with NULL, the rows' names. */
     ca_status (*read)(const ca_frame *frame, ca_arena *arena, const char *name, ca_column *column);
     void *state;
+    /* Reads the names of at least one row, and no others; NULL if they are not stored for that. */
+    ca_status (*pick_names)(const ca_frame *frame, ca_arena *arena, ca_picked rows,
+                            ca_names *names);
 };
 
 typedef struct ca_layer ca_layer;
@@ -80,6 +83,10 @@ CA_CHECKED ca_status ca_frame_text(const ca_frame *frame, ca_arena *arena, const
 
 /* The rows' names, of which none is NULL. */
 CA_CHECKED ca_status ca_frame_names(const ca_frame *frame, ca_arena *arena, ca_names *names);
+
+/* The same for some rows, into the caller's list. */
+CA_CHECKED ca_status ca_frame_pick_names(const ca_frame *frame, ca_arena *arena, ca_picked rows,
+                                         const char **names);
 
 /*
  * Opens the layer of that name or, with "auto", the best one: X, unless it is absent, scaled or

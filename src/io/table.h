@@ -8,6 +8,8 @@
 
 #include "base/names.h"
 
+#include <glib.h>
+
 #define CA_TABLE_GUARDED "=+-@'\t\r"
 
 typedef struct ca_table_writer ca_table_writer;
@@ -22,6 +24,16 @@ void ca_table_integer(ca_table_writer *writer, int64_t value);
 void ca_table_real(ca_table_writer *writer, double value);
 
 CA_CHECKED ca_status ca_table_close(ca_table_writer *writer);
+
+/* For rows that are put together in memory: these spell one field at `to`, and give its end. */
+char *ca_field_text(char *to, const char *text);
+char *ca_field_real(char *to, double value);
+
+/* The bytes that they may need. */
+int64_t ca_field_room(const char *text);
+enum { CA_REAL_FIELD_ROOM = G_ASCII_DTOSTR_BUF_SIZE };
+
+void ca_field_append(GString *row, const char *text);
 
 typedef struct {
     int64_t rows, cols;

@@ -12,6 +12,7 @@ struct ca_table_writer {
     ca_error *error;
     const char *path;
     int64_t cols, column;
+    GString *field;
 };
 
 static ca_status fail_to_write(const char *path, ca_error *error) {
@@ -26,6 +27,8 @@ static ca_status close_stream(FILE *stream, const char *path, ca_error *error) {
 static void release_writer(void *resource, void *context) {
     (void)context;
     ca_table_writer *writer = resource;
+    if (writer->field)
+        g_string_free(writer->field, true);
     if (writer->stream)
         (void)fclose(writer->stream);
 }
@@ -37,6 +40,7 @@ ca_status ca_table_create(ca_arena *arena, const char *path, ca_names header,
     *made = (ca_table_writer){.error = arena->error, .cols = header.count};
     CA_FORMAT(arena, made->path, "%s", path);
     CA_TRY(ca_arena_own(arena, made, release_writer, NULL));
+    made->field = g_string_new("");
     made->stream = fopen(path, "we");
     if (!made->stream)
         return fail_to_write(path, arena->error);
@@ -46,28 +50,69 @@ ca_status ca_table_create(ca_arena *arena, const char *path, ca_names header,
     return CA_OK;
 }
 
-static void put(ca_table_writer *writer, char byte) {
-    (void)putc_unlocked(byte, writer->stream);
+int64_t ca_field_room(const char *text) {
+    return 2 * (int64_t)strlen(text) + 3;
+}
+
+char *ca_field_text(char *to, const char *text) {
+    const bool quoted = strpbrk(text, "\t\r\n\"");
+    if (quoted)
+        *to++ = '"';
+    if (*text && strchr(CA_TABLE_GUARDED, *text))
+        *to++ = '\'';
+    if (!quoted)
+        return mempcpy(to, text, strlen(text));
+    for (; *text; *to++ = *text++)
+        if (*text == '"')
+            *to++ = '"';
+    *to++ = '"';
+    return to;
+}
+
+void ca_field_append(GString *row, const char *text) {
+    const gsize start = row->len;
+    g_string_set_size(row, start + ca_field_room(text));
+    g_string_truncate(row, ca_field_text(row->str + start, text) - row->str);
+}
+
+/* "%.6g" of a float that needs no exponent. A double holds its product with 10^9 exactly. */
+static char *spell_float(char *to, double value) {
+    int decimals = 0;
+    double scale = 1;
+    for (; value > 0 && value * scale < 1e5; decimals++)
+        scale *= 10;
+    uint32_t digits = (uint32_t)rint(value * scale);
+    for (; decimals && digits % 10 == 0; decimals--)
+        digits /= 10;
+    char reversed[16];
+    int length = 0;
+    for (; digits || length <= decimals; digits /= 10)
+        reversed[length++] = (char)('0' + digits % 10);
+    while (length) {
+        if (length == decimals)
+            *to++ = '.';
+        *to++ = reversed[--length];
+    }
+    return to;
+}
+
+char *ca_field_real(char *to, double value) {
+    if (isnan(value))
+        return to;
+    if (!signbit(value) && (value == 0 || (value > 1e-4 && value < 1e5)) &&
+        (double)(float)value == value)
+        return spell_float(to, value);
+    return to + strlen(g_ascii_formatd(to, CA_REAL_FIELD_ROOM, "%.6g", value));
 }
 
 static void end_field(ca_table_writer *writer) {
     writer->column = (writer->column + 1) % writer->cols;
-    put(writer, writer->column ? '\t' : '\n');
+    (void)putc_unlocked(writer->column ? '\t' : '\n', writer->stream);
 }
 
 void ca_table_text(ca_table_writer *writer, const char *text) {
-    const bool quoted = strpbrk(text, "\t\r\n\"") || (!*text && writer->cols == 1);
-    if (quoted)
-        put(writer, '"');
-    if (*text && strchr(CA_TABLE_GUARDED, *text))
-        put(writer, '\'');
-    for (; *text; text++) {
-        if (*text == '"')
-            put(writer, '"');
-        put(writer, *text);
-    }
-    if (quoted)
-        put(writer, '"');
+    ca_field_append(g_string_truncate(writer->field, 0), text);
+    (void)fputs_unlocked(!*text && writer->cols == 1 ? "\"\"" : writer->field->str, writer->stream);
     end_field(writer);
 }
 
@@ -77,9 +122,9 @@ void ca_table_integer(ca_table_writer *writer, int64_t value) {
 }
 
 void ca_table_real(ca_table_writer *writer, double value) {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    if (!isnan(value))
-        (void)fputs_unlocked(g_ascii_formatd(text, sizeof text, "%.6g", value), writer->stream);
+    char text[CA_REAL_FIELD_ROOM];
+    *ca_field_real(text, value) = '\0';
+    (void)fputs_unlocked(text, writer->stream);
     end_field(writer);
 }
 

@@ -6,5 +6,5 @@
 PROBE(verify, const char *folder) {
     PROBE_BEGIN;
     json_t *record;
-    return ca_contents_verify(&arena, folder, &record);
+    return ca_contents_verify(context.comm, &arena, folder, &record);
 }

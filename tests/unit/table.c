@@ -1,10 +1,12 @@
 #include "io/table.h"
 
+#include "base/random.h"
 #include "support/support.h"
 
 #include <glib.h>
 #include <glib/gstdio.h>
 #include <math.h>
+#include <stdio.h>
 
 static const char *wanted[] = {"node", "label"};
 static const ca_names columns = {wanted, 2};
@@ -42,6 +44,27 @@ static void writes_as_python_does(void **state) {
     OK(ca_text_read(&test_arena, path, &text));
     assert_string_equal(text, "node\tlabel\n\"a,\"\"b\"\"\"\t'=1+1\n-5000000000\t0.333333\n"
                               "\"'\tx\"\t\n");
+}
+
+static void expect_printf(double value) {
+    char found[CA_REAL_FIELD_ROOM], expected[CA_REAL_FIELD_ROOM];
+    *ca_field_real(found, value) = '\0';
+    (void)snprintf(expected, sizeof expected, "%.6g", value);
+    assert_string_equal(found, expected);
+}
+
+static void reals_are_as_printf_gives_them(void **state) {
+    (void)state;
+    const double odd[] = {0, -0.0, -1.5, INFINITY, 0.1, 1e300, 99999.96875, 12345.25, 12345.75};
+    for (int at = 0; at < CA_COUNT(odd); at++)
+        expect_printf(odd[at]);
+    for (int power = -6; power < 8; power++)
+        for (int step = -20; step <= 20; step++)
+            expect_printf((float)(pow(10, power) * (1 + 5e-8 * step)));
+    for (int at = 0; at < 50000; at++) {
+        expect_printf((float)pow(10, 12 * ca_random_uniform(1, at) - 5));
+        expect_printf(at / 1024.0); /* with ties */
+    }
 }
 
 static void odd_text_comes_back(void **state) {
@@ -117,8 +140,9 @@ static void a_full_disk_is_an_error(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(writes_as_python_does),       cmocka_unit_test(odd_text_comes_back),
-        cmocka_unit_test(spreadsheets_change_nothing), cmocka_unit_test(rows_know_their_lines),
-        cmocka_unit_test(faults_name_the_line),        cmocka_unit_test(a_full_disk_is_an_error)};
+        cmocka_unit_test(writes_as_python_does),         cmocka_unit_test(odd_text_comes_back),
+        cmocka_unit_test(spreadsheets_change_nothing),   cmocka_unit_test(rows_know_their_lines),
+        cmocka_unit_test(faults_name_the_line),          cmocka_unit_test(a_full_disk_is_an_error),
+        cmocka_unit_test(reals_are_as_printf_gives_them)};
     return RUN_TESTS(tests);
 }

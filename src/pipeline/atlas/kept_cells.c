@@ -7,14 +7,19 @@
 #include "kernels/math.h"
 #include "pipeline/studies/covariates.h"
 
+#include <string.h>
+
 enum { FEWEST_KEPT = 50 }; /* of an annotation, however many annotations there are */
+enum { PARCEL_ENTRIES = 1 << 21 };
 
 typedef struct {
     const ca_context *context;
     const ca_expression *expression;
     ca_share cells;
     int32_t *is_kept; /* for every cell */
-    ca_h5ad_writer *writer;
+    const char *path;
+    ca_h5_text names;
+    ca_h5ad_writer *writer; /* on rank 0 */
 } keeper;
 
 /* Only cells that stay in memory for fitting are drawn, so that none has to be read again. */
@@ -63,16 +68,20 @@ static ca_status add_groups(ca_h5ad_writer *writer, const char *column, ca_group
     return ca_h5ad_add_categories(writer, column, names, groups.group_of);
 }
 
-static ca_status start_file(keeper *self, ca_arena *arena, ca_output *output,
-                            const ca_harmonized *atlas) {
-    const ca_studies *studies = &atlas->studies;
-    const char *path, *answers[] = {"no", CA_KEPT_VALUE};
-    ca_names names;
-    CA_TRY(ca_output_path(output, CA_KEPT_FILE, &path));
-    CA_TRY(ca_studies_cell_names(studies, arena, &names));
-    CA_TRY(ca_h5ad_create(arena, path, names,
-                          self->expression ? self->expression->genes : (ca_names){0},
-                          &self->writer));
+static ca_status plan_names(keeper *self, ca_comm *writers, ca_arena *arena,
+                            const ca_studies *studies) {
+    const ca_share rows =
+        ca_share_of(self->cells.total, CA_H5_TEXT_GRAIN, writers->rank, writers->ranks);
+    ca_names own;
+    CA_TRY(ca_studies_names(studies, arena, CA_BY_NUMBER, rows, &own));
+    return ca_h5_text_plan(writers, own, &self->names);
+}
+
+static ca_status start_file(keeper *self, ca_arena *arena, const ca_studies *studies) {
+    const char *answers[] = {"no", CA_KEPT_VALUE};
+    CA_TRY(ca_h5ad_create_shared(arena, self->path, &self->names,
+                                 self->expression ? self->expression->genes : (ca_names){0},
+                                 &self->writer));
     if (self->expression)
         CA_TRY(ca_h5ad_name_genes(self->writer, "alias", self->expression->aliases));
     CA_TRY(ca_h5ad_add_categories(self->writer, "batch", studies->shown.batches,
@@ -92,7 +101,8 @@ static ca_status start_file(keeper *self, ca_arena *arena, ca_output *output,
 }
 
 /* One slab, with the kept cells' values as their files had them, and no others. */
-static ca_status add_counts(const keeper *self, int64_t index, ca_parcel *parcel) {
+static ca_status add_counts(const keeper *self, int64_t index, ca_parcel *parcel,
+                            int64_t *entries) {
     CA_ARENA(scratch, self->context->error);
     CA_ARENA(memory, self->context->error);
     const ca_expression *expression = self->expression;
@@ -115,39 +125,72 @@ static ca_status add_counts(const keeper *self, int64_t index, ca_parcel *parcel
         }
     }
     ca_parcel_add(parcel, x, 0, x.rows);
+    *entries += x.rows + x.nonzeros;
     return CA_OK;
 }
 
-/* Each rank in turn sends its slabs to rank 0, which thus holds only one at a time. */
-static ca_status write_counts(const keeper *self, int owner) {
+/* Replaces the parcel with one of this rank's next slabs. */
+static ca_status next_parcel(const keeper *self, ca_arena *memory, int64_t *slab,
+                             ca_parcel **parcel) {
+    const int64_t slabs = ca_slabs_count(self->expression->values);
+    ca_arena_clear(memory);
+    CA_TRY(ca_parcel_new(memory, self->expression->genes.count, parcel));
+    for (int64_t entries = 0; entries < PARCEL_ENTRIES && *slab < slabs; ++*slab)
+        CA_TRY(add_counts(self, *slab, *parcel, &entries));
+    return CA_OK;
+}
+
+/* Ranks send to rank 0 in turn. They pack their first parcels at once; among many, those are all.
+ */
+static ca_status write_counts(const keeper *self) {
     ca_comm *comm = self->context->comm;
-    int64_t slabs = ca_slabs_count(self->expression->values);
-    CA_TRY(ca_comm_broadcast(comm, &slabs, sizeof slabs, owner));
-    for (int64_t index = 0; index < slabs; index++) {
+    CA_ARENA(packed, comm->error);
+    ca_parcel *own;
+    int64_t slab = 0;
+    CA_TRY(next_parcel(self, &packed, &slab, &own));
+    for (int owner = 0; owner < comm->ranks;) {
         CA_ARENA(memory, comm->error);
-        ca_parcel *parcel;
+        bool is_last = slab == ca_slabs_count(self->expression->values);
+        ca_parcel *none;
         ca_csr x;
-        CA_TRY(ca_parcel_new(&memory, self->expression->genes.count, &parcel));
-        if (comm->rank == owner)
-            CA_TRY(add_counts(self, index, parcel));
-        CA_TRY(ca_parcel_gather(comm, &memory, parcel, 0, &x));
+        CA_TRY(ca_comm_broadcast(comm, &is_last, sizeof is_last, owner));
+        CA_TRY(ca_parcel_new(&memory, self->expression->genes.count, &none));
+        CA_TRY(ca_parcel_gather(comm, &memory, comm->rank == owner ? own : none, 0, &x));
         if (self->writer)
             CA_TRY(ca_h5ad_append_rows(self->writer, x));
+        ca_arena_clear(&memory);
+        if (comm->rank == owner)
+            CA_TRY(next_parcel(self, &packed, &slab, &own));
+        owner += is_last;
     }
     return CA_OK;
 }
 
+/* Rows that are not kept are zeros. Most are never written, and are holes in the file. */
 static ca_status write_embedding(const keeper *self, const char *key, ca_matrix embedding,
-                                 const ca_sample *sample) {
+                                 int64_t count) {
     CA_ARENA(scratch, self->context->error);
-    float *kept, *all;
-    CA_TRY(ca_sample_rows(self->context, &scratch, embedding, self->cells, sample, &kept));
+    const int64_t cols = embedding.cols;
+    ca_sample rising = {0};
+    float *kept, *block;
+    CA_NEW_UNSET(&scratch, rising.cells, count);
+    for (int64_t cell = 0; cell < self->cells.total; cell++)
+        if (self->is_kept[cell])
+            rising.cells[rising.count++] = cell;
+    CA_TRY(ca_sample_rows(self->context, &scratch, embedding, self->cells, &rising, &kept));
     if (!self->writer)
         return CA_OK;
-    CA_NEW(&scratch, all, self->cells.total * embedding.cols);
-    for (int64_t at = 0; at < sample->count * embedding.cols; at++)
-        all[sample->cells[at / embedding.cols] * embedding.cols + at % embedding.cols] = kept[at];
-    return ca_h5ad_put_obsm(self->writer, key, embedding.cols, 0, self->cells.total, all);
+    CA_NEW_UNSET(&scratch, block, CA_TILE * cols);
+    for (int64_t at = 0; at < count;) {
+        const int64_t first = rising.cells[at];
+        memset(block, 0, CA_TILE * cols * sizeof *block);
+        for (; at < count && rising.cells[at] < first + CA_TILE; at++)
+            memcpy(block + (rising.cells[at] - first) * cols, kept + at * cols,
+                   cols * sizeof *block);
+        CA_TRY(ca_h5ad_put_obsm(self->writer, key, cols, first, rising.cells[at - 1] + 1 - first,
+                                block));
+    }
+    return CA_OK;
 }
 
 ca_status ca_output_kept_cells(ca_run *run, ca_output *output, const ca_harmonized *atlas,
@@ -156,16 +199,23 @@ ca_status ca_output_kept_cells(ca_run *run, ca_output *output, const ca_harmoniz
     keeper self = {run->context, expression, .cells = atlas->studies.cells};
     ca_sample sample;
     CA_TRY(choose(&self, &scratch, atlas, most_cells, &sample));
+    ca_comm *writers;
+    CA_TRY(ca_output_path(output, CA_KEPT_FILE, &self.path));
+    CA_TRY(ca_output_writers(output, &writers));
+    if (writers)
+        CA_TRY(plan_names(&self, writers, &scratch, &atlas->studies));
     if (run->context->comm->rank == 0)
-        CA_TRY(start_file(&self, &scratch, output, atlas));
-    for (int owner = 0; expression && owner < run->context->comm->ranks; owner++)
-        CA_TRY(write_counts(&self, owner));
+        CA_TRY(start_file(&self, &scratch, &atlas->studies));
+    if (expression)
+        CA_TRY(write_counts(&self));
     const char *key = g_hash_table_lookup(run->values, "embedding");
     if (key)
-        CA_TRY(write_embedding(&self, key, atlas->embedding, &sample));
+        CA_TRY(write_embedding(&self, key, atlas->embedding, sample.count));
     json_object_set_new(run->record, "label_levels", json_integer(atlas->studies.levels));
     json_object_set_new(run->record, "kept_covariates",
                         json_boolean(ca_has_covariates(&atlas->studies)));
     json_object_set_new(run->record, "kept_cells", json_integer(sample.count));
-    return self.writer ? ca_h5ad_close(self.writer) : CA_OK;
+    if (self.writer)
+        CA_TRY(ca_h5ad_close(self.writer));
+    return writers ? ca_h5_text_fill(writers, self.path, &self.names) : CA_OK;
 }

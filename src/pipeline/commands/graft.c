@@ -32,7 +32,7 @@ static ca_status open_atlas(ca_run *run, const graft_settings *settings, ca_stud
                             const char **tree_path) {
     const char *folder = settings->atlas;
     json_t *record;
-    CA_TRY(ca_contents_verify(run->arena, folder, &record));
+    CA_TRY(ca_contents_verify(run->context->comm, run->arena, folder, &record));
     if (!json_object_get(record, "kept_cells"))
         return ca_fail(run->context->error, "%s: it is no atlas; make one with 'cellarbor atlas'",
                        folder);

@@ -179,6 +179,9 @@ ca_status ca_output_tree_report(ca_run *run, ca_output *output, const ca_harmoni
                        settings.map_cells, &map));
     CA_TRY(ca_sample_rows(context, &scratch, result->embedding, result->studies.cells,
                           &(ca_sample){.cells = map.cells, .count = map.count}, &points));
+    ca_names names;
+    CA_TRY(ca_studies_gather_names(context->comm, &scratch, &result->studies, map.cells, map.count,
+                                   &names));
     if (context->comm->rank != 0)
         return CA_OK;
     json_auto_t *document = json_object();
@@ -190,7 +193,7 @@ ca_status ca_output_tree_report(ca_run *run, ca_output *output, const ca_harmoni
     CA_TRY(set_constraints(document, result->built.rules, error));
     if (result->terms.path)
         CA_TRY(set_disagreements(document, &result->termed, error));
-    CA_TRY(ca_report_set_map(document, &result->studies, &map, error));
+    CA_TRY(ca_report_set_map(document, &map, names, error));
     CA_TRY(ca_report_set_map_column(document, &map, "label", result->annotations.fitted, error));
     CA_TRY(set_leaves(document, result, &map, error));
     return ca_output_report(run, output, &result->studies, document);

@@ -209,7 +209,9 @@ ca_status ca_report_map_labels(ca_run *run, ca_arena *arena, const ca_mapped_cel
     CA_TRY(find_groups(&scratch, &self, drawn));
     if (self.groups)
         CA_TRY(set_groups(&self, document));
-    return context->comm->rank == 0
-               ? ca_report_set_map(document, mapped->studies, map, context->error)
-               : CA_OK;
+    ca_names names;
+    CA_TRY(ca_studies_gather_names(context->comm, &scratch, mapped->studies, map->cells, map->count,
+                                   &names));
+    return context->comm->rank == 0 ? ca_report_set_map(document, map, names, context->error)
+                                    : CA_OK;
 }

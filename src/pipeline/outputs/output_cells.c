@@ -1,63 +1,21 @@
 /*
- * cells.h5ad and labels.tsv. HDF5 cannot write text in parallel, so rank 0 writes the columns while
- * the last rank writes the table. Then every rank fills in its own rows of the matrix.
+ * cells.h5ad and labels.tsv. Rank 0 lays out cells.h5ad, and then each rank that can reach it fills
+ * in its own rows: numbers through Parallel HDF5, and names in their own way.
  */
 #include "io/h5ad_writer.h"
 #include "pipeline/outputs/result_table.h"
+#include "pipeline/outputs/unique_names.h"
 #include "pipeline/studies/carried.h"
-
-#include <inttypes.h>
-#include <unistd.h>
 
 enum { GATHERED_VALUES = 1 << 20 };
 
-/* Numbers the repeats of a name as anndata does: A, A-1, A-2, passing over names that are taken. */
-static ca_status make_unique(ca_arena *arena, ca_names names, ca_names *unique) {
-    CA_ARENA(scratch, arena->error);
-    ca_dictionary *taken;
-    int32_t *number_of;
-    int64_t *uses;
-    CA_TRY(ca_dictionary_new(arena, &taken));
-    CA_NEW_UNSET(&scratch, number_of, names.count);
-    CA_NEW(&scratch, uses, names.count);
-    for (int64_t at = 0; at < names.count; at++)
-        number_of[at] = ca_dictionary_add(taken, names.items[at]);
-    *unique = names;
-    if (ca_dictionary_names(taken).count == names.count)
-        return CA_OK;
-    CA_NEW_UNSET(arena, unique->items, names.count);
-    g_autoptr(GString) name = g_string_new("");
-    for (int64_t at = 0; at < names.count; at++) {
-        int32_t number = number_of[at];
-        if (uses[number] == 0) {
-            uses[number] = 1;
-        } else {
-            do
-                g_string_printf(name, "%s-%" PRId64, names.items[at], uses[number]++);
-            while (ca_dictionary_find(taken, name->str) >= 0);
-            number = ca_dictionary_add(taken, name->str);
-        }
-        unique->items[at] = ca_dictionary_names(taken).items[number];
-    }
-    return CA_OK;
-}
-
-static ca_status start_h5ad(ca_arena *arena, const char *path, const ca_result_table *table,
-                            ca_h5ad_writer **writer) {
-    CA_ARENA(scratch, arena->error);
-    ca_names index;
-    CA_TRY(make_unique(&scratch, table->cells, &index));
-    CA_TRY(ca_h5ad_create(arena, path, index, (ca_names){NULL, 0}, writer));
-    CA_TRY(index.items == table->cells.items ? ca_h5ad_add_index(*writer, "cell")
-                                             : ca_h5ad_add_text(*writer, "cell", table->cells));
-    for (int64_t at = 0; at < table->count; at++) {
-        const ca_cell_column *column = &table->columns[at];
-        CA_TRY(column->codes ? ca_h5ad_add_categories(*writer, column->name, column->categories,
-                                                      column->codes)
-                             : ca_h5ad_add_numbers(*writer, column->name, column->numbers));
-    }
-    return CA_OK;
-}
+typedef struct {
+    const char *path;
+    ca_result_table table;
+    bool has_repeats;
+    ca_h5_text index, names; /* the names as they came, if they have repeats */
+    ca_h5ad_writer *writer;
+} cells_file;
 
 /* Writes the rows of some cells, by number, to where their files have them. */
 static ca_status put_rows(ca_h5ad_writer *writer, const ca_studies *studies,
@@ -96,52 +54,48 @@ static ca_status gather_matrix(ca_comm *comm, ca_h5ad_writer *writer, const ca_s
     return CA_OK;
 }
 
-/* The output may be on a disk that only rank 0's node has. */
-static ca_status is_shared(ca_comm *comm, const char *path, bool *shared) {
-    g_autofree char *folder = g_path_get_dirname(path);
-    int32_t reached = comm->ranks > 1 && access(folder, W_OK) == 0;
-    CA_TRY(ca_comm_all(comm, CA_MIN, &reached, 1));
-    *shared = reached;
+static ca_status plan_names(ca_comm *writers, ca_arena *arena, cells_file *file) {
+    ca_names index;
+    CA_TRY(ca_make_unique(writers, arena, file->table.cells, &index, &file->has_repeats));
+    CA_TRY(ca_h5_text_plan(writers, index, &file->index));
+    return file->has_repeats ? ca_h5_text_plan(writers, file->table.cells, &file->names) : CA_OK;
+}
+
+/* On rank 0. Only the carried columns get their values here. */
+static ca_status lay_out(ca_run *run, ca_arena *arena, const ca_studies *studies,
+                         const ca_cell_matrix *matrix, cells_file *file) {
+    CA_TRY(ca_h5ad_create_shared(arena, file->path, &file->index, (ca_names){0}, &file->writer));
+    ca_h5ad_writer *writer = file->writer;
+    CA_TRY(file->has_repeats ? ca_h5ad_reserve_text(writer, "cell", &file->names)
+                             : ca_h5ad_add_index(writer, "cell"));
+    for (int64_t at = 0; at < file->table.count; at++) {
+        const ca_cell_column *column = &file->table.columns[at];
+        CA_TRY(column->codes ? ca_h5ad_reserve_categories(writer, column->name, column->categories)
+                             : ca_h5ad_reserve_numbers(writer, column->name));
+    }
+    CA_TRY(ca_carry_columns(run, studies, writer));
+    if (matrix && matrix->column_names.count) {
+        g_autofree char *name = g_strconcat(matrix->name, "_columns", NULL);
+        CA_TRY(ca_h5ad_add_list(writer, name, matrix->column_names));
+    }
+    return matrix ? ca_h5ad_put_obsm(writer, matrix->name, matrix->cols, 0, 0, NULL) : CA_OK;
+}
+
+static ca_status fill_columns(ca_comm *writers, ca_arena *arena, cells_file *file) {
+    const ca_result_table *table = &file->table;
+    if (writers->ranks > 1) {
+        if (file->writer)
+            CA_TRY(ca_h5ad_close(file->writer));
+        CA_TRY(ca_comm_barrier(writers));
+        CA_TRY(ca_h5ad_reopen(arena, writers, file->path, &file->writer));
+    }
+    for (const ca_cell_column *column = table->columns; column < table->columns + table->count;
+         column++)
+        CA_TRY(column->codes
+                   ? ca_h5ad_put_codes(file->writer, column->name, column->categories, table->rows,
+                                       column->codes)
+                   : ca_h5ad_put_numbers(file->writer, column->name, table->rows, column->numbers));
     return CA_OK;
-}
-
-/* Gives rank 0 a writer that has all but the matrix. */
-static ca_status write_columns(ca_run *run, ca_arena *arena, ca_output *output,
-                               const ca_studies *studies, ca_result_table *table, int table_rank,
-                               ca_h5ad_writer **writer) {
-    CA_ARENA(scratch, run->context->error);
-    ca_comm *comm = run->context->comm;
-    const char *path;
-    if (table_rank > 0)
-        CA_TRY(ca_result_table_send(comm, &scratch, studies->cells.total, table_rank, table));
-    if (comm->rank == 0 || comm->rank == table_rank)
-        CA_TRY(ca_result_table_name(&scratch, studies, table));
-    if (comm->rank == table_rank) {
-        CA_TRY(ca_output_path(output, "labels.tsv", &path));
-        CA_TRY(ca_result_table_write(path, table, scratch.error));
-    }
-    if (comm->rank != 0)
-        return CA_OK;
-    CA_TRY(ca_output_path(output, "cells.h5ad", &path));
-    CA_TRY(start_h5ad(arena, path, table, writer));
-    ca_arena_clear(&scratch);
-    return ca_carry_columns(run, studies, *writer);
-}
-
-/* Rank 0 writes one row, which gives the matrix its space, and closes the file. */
-static ca_status fill_matrix(ca_comm *comm, const char *path, ca_h5ad_writer *writer,
-                             const ca_studies *studies, const ca_cell_matrix *matrix) {
-    CA_ARENA(scratch, comm->error);
-    if (writer) {
-        CA_TRY(put_rows(writer, studies, matrix, (ca_share){.count = 1}, matrix->rows));
-        CA_TRY(ca_h5ad_close(writer));
-    }
-    CA_TRY(ca_comm_barrier(comm));
-    if (!studies->cells.count)
-        return CA_OK;
-    CA_TRY(ca_h5ad_reopen(&scratch, comm, path, &writer));
-    CA_TRY(put_rows(writer, studies, matrix, studies->cells, matrix->rows));
-    return ca_h5ad_close(writer);
 }
 
 ca_status ca_embedding_for_output(ca_device *device, ca_arena *arena, ca_matrix embedding,
@@ -156,26 +110,31 @@ ca_status ca_output_cells(ca_run *run, ca_output *output, const ca_studies *stud
                           const ca_cell_column *columns, int64_t column_count,
                           const ca_cell_matrix *matrix, bool with_table) {
     CA_ARENA(scratch, run->context->error);
-    ca_comm *comm = run->context->comm;
-    ca_h5ad_writer *writer = NULL;
-    ca_result_table table = {0};
-    const char *path;
-    bool shared;
-    CA_TRY(ca_output_path(output, "cells.h5ad", &path));
-    CA_TRY(is_shared(comm, path, &shared));
-    if (comm->rank == 0)
-        CA_TRY(ca_result_table_new(&scratch, studies, columns, column_count, &table));
-    const int table_rank = !with_table ? -1 : shared ? comm->ranks - 1 : 0;
-    CA_TRY(write_columns(run, &scratch, output, studies, &table, table_rank, &writer));
-    if (writer && matrix && matrix->column_names.count) {
-        g_autofree char *name = g_strconcat(matrix->name, "_columns", NULL);
-        CA_TRY(ca_h5ad_add_list(writer, name, matrix->column_names));
+    ca_comm *comm = run->context->comm, *writers;
+    cells_file file = {0};
+    CA_TRY(ca_output_path(output, "cells.h5ad", &file.path));
+    CA_TRY(ca_output_writers(output, &writers));
+    if (writers) {
+        CA_TRY(ca_result_table_new(writers, &scratch, studies, columns, column_count, &file.table));
+        if (with_table) {
+            const char *path;
+            CA_TRY(ca_output_path(output, "labels.tsv", &path));
+            CA_TRY(ca_result_table_write(writers, path, &file.table));
+        }
+        CA_TRY(plan_names(writers, &scratch, &file));
+        if (comm->rank == 0)
+            CA_TRY(lay_out(run, &scratch, studies, matrix, &file));
+        CA_TRY(fill_columns(writers, &scratch, &file));
     }
-    if (matrix && shared)
-        CA_TRY(fill_matrix(comm, path, writer, studies, matrix));
-    else if (matrix)
-        CA_TRY(gather_matrix(comm, writer, studies, matrix));
-    if (writer && !(matrix && shared))
-        CA_TRY(ca_h5ad_close(writer));
+    if (matrix)
+        CA_TRY(writers == comm
+                   ? put_rows(file.writer, studies, matrix, studies->cells, matrix->rows)
+                   : gather_matrix(comm, file.writer, studies, matrix));
+    if (writers) {
+        CA_TRY(ca_h5ad_close(file.writer));
+        CA_TRY(ca_h5_text_fill(writers, file.path, &file.index));
+        if (file.has_repeats)
+            CA_TRY(ca_h5_text_fill(writers, file.path, &file.names));
+    }
     return ca_comm_barrier(comm);
 }

@@ -11,6 +11,7 @@
 #include <glib/gstdio.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 struct ca_output {
     ca_run *run;
@@ -18,6 +19,7 @@ struct ca_output {
     ca_output_settings settings;
     ca_workplace *place;  /* on rank 0 */
     char draft[PATH_MAX]; /* the folder that is written to */
+    ca_comm alone;
 };
 
 static ca_status cannot_publish(const ca_output *output) {
@@ -139,6 +141,15 @@ ca_status ca_output_path(ca_output *output, const char *name, const char **path)
     return CA_OK;
 }
 
+ca_status ca_output_writers(ca_output *output, ca_comm **writers) {
+    ca_comm *comm = output->run->context->comm;
+    int32_t reached = comm->rank == 0 || access(output->draft, W_OK) == 0;
+    CA_TRY(ca_comm_all(comm, CA_MIN, &reached, 1));
+    output->alone = ca_comm_alone(comm->error);
+    *writers = reached ? comm : comm->rank == 0 ? &output->alone : NULL;
+    return CA_OK;
+}
+
 /* Files of the earlier result that this one lacks. One that was edited, or is an input, stays. */
 static ca_status find_stale(const ca_output *output, GPtrArray *stale) {
     const ca_run *run = output->run;
@@ -180,6 +191,11 @@ ca_status ca_output_publish(ca_run *run, ca_output *output) {
     const char *record;
     CA_TRY(ca_stop_put_off(run->arena));
     CA_TRY(ca_run_record(run, &record));
+    ca_comm *writers = NULL;
+    if (output->kind == CA_OUTPUT_FOLDER)
+        CA_TRY(ca_output_writers(output, &writers));
+    if (writers)
+        CA_TRY(ca_contents_list(writers, output->draft, run->record));
     /* No rank may fail once the result is out. */
     CA_TRY(ca_comm_barrier(run->context->comm));
     if (run->context->comm->rank == 0)

@@ -17,6 +17,12 @@ CA_CHECKED ca_status ca_output_begin(ca_run *run, ca_output_kind kind, ca_output
 /* Not collective. Where to write a file of the folder or, with NULL, the one file. */
 CA_CHECKED ca_status ca_output_path(ca_output *output, const char *name, const char **path);
 
+/*
+ * Collective. The ranks that write large files together: the run's own comm or, if some rank cannot
+ * reach the output, a comm of rank 0 alone. The other ranks then get NULL.
+ */
+CA_CHECKED ca_status ca_output_writers(ca_output *output, ca_comm **writers);
+
 /* Collective. Adds run.json to a folder, and puts the output in its place. Call it last. */
 CA_CHECKED ca_status ca_output_publish(ca_run *run, ca_output *output);
 

@@ -25,16 +25,9 @@ json_t *ca_json_markers(const ca_node_markers *found, ca_names genes) {
     return list;
 }
 
-ca_status ca_report_set_map(json_t *document, const ca_studies *studies, const ca_map *map,
-                            ca_error *error) {
-    CA_ARENA(scratch, error);
+ca_status ca_report_set_map(json_t *document, const ca_map *map, ca_names names, ca_error *error) {
     if (!map->count)
         return CA_OK;
-    ca_names all, names = {.count = map->count};
-    CA_TRY(ca_studies_cell_names(studies, &scratch, &all));
-    CA_NEW_UNSET(&scratch, names.items, names.count);
-    for (int64_t at = 0; at < map->count; at++)
-        names.items[at] = all.items[map->cells[at]];
     return ca_json_set(document, "map",
                        json_pack("{so so so}", "names", ca_json_names(names), "neighbours",
                                  CA_JSON_PACKED(map->neighbours, map->count * map->degree), "start",

@@ -19,9 +19,9 @@ extern const ca_option_group ca_report_options;
 json_t *ca_json_term(const char *id, const char *name); /* NULL if the id is "" */
 json_t *ca_json_markers(const ca_node_markers *found, ca_names genes);
 
-/* Sets document["map"], unless the map is empty. */
-CA_CHECKED ca_status ca_report_set_map(json_t *document, const ca_studies *studies,
-                                       const ca_map *map, ca_error *error);
+/* Sets document["map"], with its cells' names, unless the map is empty. */
+CA_CHECKED ca_status ca_report_set_map(json_t *document, const ca_map *map, ca_names names,
+                                       ca_error *error);
 
 /* Gives that map a column, from an array with four bytes for every cell. */
 CA_CHECKED ca_status ca_report_set_map_column(json_t *document, const ca_map *map, const char *name,

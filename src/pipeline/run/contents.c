@@ -1,11 +1,13 @@
 #include "pipeline/run/contents.h"
 
 #include "base/files.h"
+#include "comm/names.h"
 #include "io/table.h"
 
 #include <errno.h>
 #include <libdeflate.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* Users edit this one. */
 #define EDITABLE "tree.tsv"
@@ -13,18 +15,64 @@
 /* Numbers of so few digits come back from the text as they were written. */
 #define DIGITS JSON_REAL_PRECISION(9)
 
-static json_t *entry_of(const char *path) {
-    int64_t bytes;
-    uint32_t checksum;
-    if (!ca_file_checksum(path, INT64_MAX, &bytes, &checksum))
-        return NULL;
-    return json_pack("{sI so}", "bytes", (json_int_t)bytes, "crc32",
-                     json_sprintf("%08x", checksum));
+/* A smaller file is left to rank 0. */
+enum { SHARED_BYTES = 1 << 20 };
+
+static json_t *entry_of(ca_checksum checksum) {
+    return json_pack("{sI so}", "bytes", (json_int_t)checksum.bytes, "crc32",
+                     json_sprintf("%08x", checksum.value));
+}
+
+static bool is_entry_of(const json_t *entry, ca_checksum checksum) {
+    json_auto_t *found = entry_of(checksum);
+    return json_equal(found, entry);
 }
 
 bool ca_contents_match(const char *path, const json_t *entry) {
-    json_auto_t *found = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? entry_of(path) : NULL;
-    return json_equal(found, entry);
+    ca_checksum checksum;
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+           ca_file_checksum(path, 0, INT64_MAX, &checksum) && is_entry_of(entry, checksum);
+}
+
+static ca_status cannot_read(const char *path, ca_error *error) {
+    return ca_fail(error, "%s: cannot read it for its checksum (%s)", path, g_strerror(errno));
+}
+
+/* Each rank sums its share of the file. */
+static ca_status sum_together(ca_comm *comm, const char *path, ca_checksum *whole) {
+    CA_ARENA(scratch, comm->error);
+    struct stat file = {0};
+    if (comm->rank == 0 && stat(path, &file) != 0)
+        return cannot_read(path, comm->error);
+    CA_TRY(ca_comm_broadcast(comm, &file.st_size, sizeof file.st_size, 0));
+    const ca_share own = ca_share_of(file.st_size, SHARED_BYTES, comm->rank, comm->ranks);
+    ca_checksum part = {0};
+    if (own.count && !ca_file_checksum(path, own.first, own.count, &part))
+        return cannot_read(path, comm->error);
+    ca_received parts;
+    CA_TRY(ca_comm_gather(comm, &scratch, &part, sizeof part, CA_ALL_RANKS, &parts));
+    *whole = (ca_checksum){0};
+    for (int rank = 0; rank < comm->ranks; rank++)
+        *whole = ca_checksum_join(*whole, ((const ca_checksum *)parts.data)[rank]);
+    if (whole->bytes != own.total)
+        return ca_fail(comm->error, "%s: it is shorter on some ranks, or is being changed", path);
+    return CA_OK;
+}
+
+ca_status ca_contents_list(ca_comm *comm, const char *folder, json_t *record) {
+    CA_ARENA(scratch, comm->error);
+    g_autoptr(GPtrArray) found = comm->rank == 0 ? ca_folder_names(folder) : g_ptr_array_new();
+    ca_names names = {(const char **)found->pdata, found->len};
+    CA_TRY(ca_comm_gather_names(comm, &scratch, names, CA_ALL_RANKS, &names));
+    json_auto_t *files = json_object();
+    for (int64_t at = 0; at < names.count; at++) {
+        CA_PATH(path, folder, names.items[at]);
+        ca_checksum checksum;
+        CA_TRY(sum_together(comm, path, &checksum));
+        if (json_object_set_new(files, names.items[at], entry_of(checksum)))
+            return ca_out_of_memory(comm->error);
+    }
+    return json_object_set(record, "outputs", files) ? ca_out_of_memory(comm->error) : CA_OK;
 }
 
 /* It covers the values but not their layout, so a record that was only reformatted still has it. */
@@ -34,16 +82,8 @@ static json_t *checksum_of(const json_t *record) {
 }
 
 ca_status ca_contents_write(const char *folder, json_t *record, ca_error *error) {
-    json_auto_t *files = json_object();
-    g_autoptr(GPtrArray) names = ca_folder_names(folder);
-    for (guint at = 0; at < names->len; at++) {
-        CA_PATH(path, folder, names->pdata[at]);
-        if (json_object_set_new(files, names->pdata[at], entry_of(path)))
-            return ca_fail(error, "%s: cannot read it back (%s)", path, g_strerror(errno));
-    }
     g_autofree char *text = NULL;
     if (json_object_set_new(record, "format_version", json_integer(CA_FOLDER_VERSION)) ||
-        json_object_set(record, "outputs", files) ||
         json_object_set_new(record, "crc32", checksum_of(record)) ||
         !(text = json_dumps(record, JSON_INDENT(2) | DIGITS)))
         return ca_out_of_memory(error);
@@ -87,16 +127,20 @@ static ca_status check_record(const char *path, json_t *record, ca_error *error)
     return CA_OK;
 }
 
-static ca_status check_file(const char *folder, const char *name, const json_t *entry,
-                            ca_error *error) {
+static ca_status check_file(ca_comm *comm, const char *folder, const char *name,
+                            const json_t *entry) {
+    ca_error *error = comm->error;
     CA_PATH(path, folder, name);
     if (!is_plain(name) || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return ca_fail(error, "%s: is missing, though " CA_RECORD " lists it", path);
-    if (strcmp(name, EDITABLE) != 0 && !ca_contents_match(path, entry))
-        return ca_fail(error,
-                       "%s: is damaged, changed or unreadable; its size and checksum are not "
-                       "those in " CA_RECORD,
-                       path);
+    if (strcmp(name, EDITABLE) == 0)
+        return CA_OK;
+    ca_checksum checksum;
+    CA_TRY(sum_together(comm, path, &checksum));
+    if (!is_entry_of(entry, checksum))
+        return ca_fail(
+            error, "%s: is damaged or changed; its size and checksum are not those in " CA_RECORD,
+            path);
     return CA_OK;
 }
 
@@ -105,7 +149,7 @@ static void release_json(void *json, void *context) {
     json_decref(json);
 }
 
-ca_status ca_contents_verify(ca_arena *arena, const char *folder, json_t **record) {
+ca_status ca_contents_verify(ca_comm *comm, ca_arena *arena, const char *folder, json_t **record) {
     CA_PATH(path, folder, CA_RECORD);
     if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
         return ca_fail(arena->error, "%s: there is no such folder", folder);
@@ -117,7 +161,7 @@ ca_status ca_contents_verify(ca_arena *arena, const char *folder, json_t **recor
     const char *name;
     json_t *entry;
     json_object_foreach(json_object_get(*record, "outputs"), name, entry) {
-        CA_TRY(check_file(folder, name, entry, arena->error));
+        CA_TRY(check_file(comm, folder, name, entry));
     }
     return CA_OK;
 }

@@ -1,8 +1,8 @@
-/* A folder output's format version and list of files, which its run.json holds. Not collective. */
+/* A folder output's format version and list of files, which its run.json holds. */
 #ifndef CA_PIPELINE_RUN_CONTENTS_H
 #define CA_PIPELINE_RUN_CONTENTS_H
 
-#include "base/arena.h"
+#include "comm/comm.h"
 
 #include <jansson.h>
 
@@ -11,14 +11,18 @@
 /* Raise it when an older cellarbor would misread a folder. */
 enum { CA_FOLDER_VERSION = 1 };
 
-/* Adds the version, the files and a checksum of itself to a record, and writes it to the folder. */
+/* Collective. Adds the size and checksum of each of a folder's files to rank 0's record. */
+CA_CHECKED ca_status ca_contents_list(ca_comm *comm, const char *folder, json_t *record);
+
+/* Adds the version and a checksum of itself to a record, and writes it to the folder. */
 CA_CHECKED ca_status ca_contents_write(const char *folder, json_t *record, ca_error *error);
 
 /*
- * Checks that a folder holds a whole result that this version can read: every file that run.json
- * lists is there and, tree.tsv apart, unchanged. The arena owns the record, which is run.json's.
+ * Collective. Checks that a folder holds a whole result that this version can read: every file that
+ * run.json lists is there and, tree.tsv apart, unchanged. The arena owns the record, run.json's.
  */
-CA_CHECKED ca_status ca_contents_verify(ca_arena *arena, const char *folder, json_t **record);
+CA_CHECKED ca_status ca_contents_verify(ca_comm *comm, ca_arena *arena, const char *folder,
+                                        json_t **record);
 
 /* If `*path` is a folder, points it at the file of that name in it. */
 CA_CHECKED ca_status ca_contents_choose(ca_arena *arena, const char *name, const char **path);

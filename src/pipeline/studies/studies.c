@@ -1,5 +1,6 @@
 #include "pipeline/studies/studies.h"
 
+#include "comm/names.h"
 #include "pipeline/studies/covariates.h"
 #include "pipeline/studies/label_columns.h"
 #include "pipeline/studies/orientation.h"
@@ -298,17 +299,40 @@ ca_share ca_study_part(const ca_study_file *file, ca_share cells) {
     return (ca_share){first, ca_max(0, end - first), file->cells};
 }
 
-ca_status ca_studies_cell_names(const ca_studies *studies, ca_arena *arena, ca_names *names) {
-    names->count = studies->cells.total;
-    CA_NEW_UNSET(arena, names->items, names->count);
-    for (int64_t at = 0; at < studies->file_count; at++) {
-        const ca_study_file *file = &studies->files[at];
-        ca_names own;
-        CA_TRY(ca_frame_names(&file->source->cells, arena, &own));
-        for (int64_t cell = 0; cell < own.count; cell++)
-            names->items[file->first + cell] = own.items[cell];
+ca_status ca_studies_names(const ca_studies *studies, ca_arena *arena, ca_cell_order order,
+                           ca_share cells, ca_names *names) {
+    *names = (ca_names){0};
+    CA_NEW_UNSET(arena, names->items, cells.count);
+    for (int64_t at = 0, first = 0; at < studies->file_count; at++) {
+        ca_study_file file = order == CA_BY_NUMBER ? *studies->ordered[at] : studies->files[at];
+        file.first = first;
+        first += file.cells;
+        const ca_share part = ca_study_part(&file, cells);
+        CA_TRY(ca_frame_pick_names(&file.source->cells, arena,
+                                   (ca_picked){part.first, .count = part.count},
+                                   names->items + names->count));
+        names->count += part.count;
     }
     return CA_OK;
+}
+
+ca_status ca_studies_gather_names(ca_comm *comm, ca_arena *arena, const ca_studies *studies,
+                                  const int64_t *cells, int64_t count, ca_names *names) {
+    CA_ARENA(scratch, comm->error);
+    ca_names own = {0};
+    int64_t *rows;
+    CA_NEW_UNSET(&scratch, own.items, count);
+    CA_NEW_UNSET(&scratch, rows, count);
+    for (int64_t at = 0, next = 0; at < studies->file_count; at++) {
+        const ca_study_file *file = studies->ordered[at];
+        ca_picked picked = {.listed = rows};
+        for (; next < count && cells[next] < file->first + file->cells; next++)
+            if (ca_share_holds(studies->cells, cells[next]))
+                rows[picked.count++] = cells[next] - file->first;
+        CA_TRY(ca_frame_pick_names(&file->source->cells, &scratch, picked, own.items + own.count));
+        own.count += picked.count;
+    }
+    return ca_comm_gather_names(comm, arena, own, 0, names);
 }
 
 /* The first file's width is the embedding's. */

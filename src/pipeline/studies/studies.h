@@ -99,9 +99,16 @@ CA_CHECKED ca_status ca_study_column(ca_arena *arena, const ca_study_file *file,
 /* The cells of a file, counted from its first, that lie in a share of all cells. */
 ca_share ca_study_part(const ca_study_file *file, ca_share cells);
 
-/* Not collective. The names of all cells, by number. */
-CA_CHECKED ca_status ca_studies_cell_names(const ca_studies *studies, ca_arena *arena,
-                                           ca_names *names);
+typedef enum { CA_BY_NUMBER, CA_IN_INPUT_ORDER } ca_cell_order;
+
+/* Not collective. The names of a share of the cells, counted in that order. */
+CA_CHECKED ca_status ca_studies_names(const ca_studies *studies, ca_arena *arena,
+                                      ca_cell_order order, ca_share cells, ca_names *names);
+
+/* Collective. Gives rank 0 the names of the cells in a rising list of numbers. */
+CA_CHECKED ca_status ca_studies_gather_names(ca_comm *comm, ca_arena *arena,
+                                             const ca_studies *studies, const int64_t *cells,
+                                             int64_t count, ca_names *names);
 
 /* This rank's rows of obsm[key], on the device. */
 CA_CHECKED ca_status ca_studies_embedding(ca_run *run, const ca_studies *studies, const char *key,
