@@ -121,6 +121,13 @@ def test_evaluate_on_a_query_object(cells):
     assert found["accuracy"] == pytest.approx(np.trace(found["confusion"]) / query.n_obs)
 
 
+def test_a_data_frame_of_cells_keeps_their_names(cells):
+    obs = cells.obs[["type"]].rename(columns={"type": "given"})[::-2]
+    found = cellarbor.evaluate(cells, obs=obs, label_key="given", folds=2)
+    assert found["types"]["cells"].to_dict() == obs["given"].value_counts().to_dict()
+    assert found["accuracy"] > 0.8
+
+
 def view(cells, path):
     return cells[:]
 

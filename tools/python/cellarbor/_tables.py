@@ -10,7 +10,7 @@ import pandas as pd
 # In a table, text that a spreadsheet would run has a quote before it.
 _GUARDED = "(?=[=+\\-@'\t\r])"
 # Names may look like numbers, and must stay as they are.
-_NAMES = re.compile(r"(^|_)(batch|label|node|parent|name|gene|file|cluster|sample)(_[ab])?$")
+_NAMES = re.compile(r"(^|_)(batch|label|node|parent|name|gene|symbol|file|cluster|sample)(_[ab])?$")
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -30,6 +30,9 @@ def _field(value: object) -> object:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    """An index of names, such as those of cells, becomes the first column."""
+    if not pd.api.types.is_integer_dtype(table.index):
+        table = table.reset_index(allow_duplicates=True)
     with path.open("w", encoding="utf-8", newline="") as file:
         rows = (table.columns, *table.itertuples(index=False))
         csv.writer(file, delimiter="\t").writerows(map(_field, row) for row in rows)
