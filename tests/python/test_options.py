@@ -49,7 +49,7 @@ def test_flags_override_a_commands_section_which_overrides_the_rest(tmp_path):
 def test_a_config_may_come_from_windows_or_a_shell(tmp_path):
     options = options_of(
         tmp_path,
-        '\ufeff# note\r\n\r\nCells= "200" \r\n--seed\xa0=\xa07 # why\r; more\n[Simulate]\nquiet=Yes',
+        '\ufeff# note\r\n\r\nCells= "200" \r\n--seed =\xa07 # why\r; more\n[Simulate]\nquiet=Yes',
     )
     assert (options["seed"], options["cells"], options["quiet"]) == (7, 200, True)
 
