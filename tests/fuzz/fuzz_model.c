@@ -1,6 +1,7 @@
 /*
- * A model whose checksum is right, but whose contents are not. The first byte chooses a dataset,
- * and the others replace its first values: as they are, or as lines of text.
+ * A model whose checksum is right, but whose contents are not, is inspected or labels cells. The
+ * first byte chooses a dataset and, by its top bit, a model without a swarm. The others replace the
+ * dataset's first values: as they are, or as lines of text.
  */
 #include "io/h5.h"
 #include "io/seal.h"
@@ -47,24 +48,28 @@ static void replace_values(hid_t dataset, const uint8_t *data, size_t size) {
     H5Tclose(type);
 }
 
-static void write_sound_model(void) {
+static void write_sound_models(void) {
     run("simulate", "mixed",
         (const char *[]){"cells", "60", "genes", "50", "output", "cells", "force", "true", NULL});
     run("train", "cells/cells.h5ad",
         (const char *[]){"label-key", "label", "members", "2", "member-genes", "4", "epochs", "1",
-                         "discriminant-genes", "8", "output", "sound.h5", "force", "true", NULL});
+                         "discriminant-genes", "8", "output", "swarm.h5", "force", "true", NULL});
+    run("train", "cells/cells.h5ad",
+        (const char *[]){"label-key", "label", "tree", "cells/truth.tsv", "batch-key", "batch",
+                         "discriminant-genes", "8", "output", "plain.h5", "force", "true", NULL});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static char *sound;
-    static gsize sound_size;
-    if (!sound) {
-        write_sound_model();
-        g_assert(g_file_get_contents("sound.h5", &sound, &sound_size, NULL));
+    static char *sound[2];
+    static gsize sound_size[2];
+    if (!sound[0]) {
+        write_sound_models();
+        g_assert(g_file_get_contents("swarm.h5", &sound[0], &sound_size[0], NULL));
+        g_assert(g_file_get_contents("plain.h5", &sound[1], &sound_size[1], NULL));
     }
     if (!size)
         return 0;
-    fuzz_write("model.h5", sound, sound_size);
+    fuzz_write("model.h5", sound[data[0] >> 7], sound_size[data[0] >> 7]);
     const hid_t file = H5Fopen("model.h5", H5F_ACC_RDWR, H5P_DEFAULT);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_assert(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, list_dataset, names) >= 0);
@@ -74,6 +79,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     H5Fclose(file);
     ca_error error;
     g_assert(ca_seal_add("model.h5", &error) == CA_OK);
-    run("inspect", "model.h5", (const char *[]){"json", size % 2 ? "true" : "false", NULL});
+    if (size % 3 == 2)
+        run("annotate", "cells/cells.h5ad",
+            (const char *[]){"model", "model.h5", "output", "labels", "force", "true", NULL});
+    else
+        run("inspect", "model.h5", (const char *[]){"json", size % 3 ? "true" : "false", NULL});
     return 0;
 }
