@@ -165,7 +165,7 @@ def test_the_record_has_both_the_trees_and_the_models_small_labels(files, tmp_pa
     out = make_atlas(given, ["coarse", "fine"], tmp_path / "out", "--no-report", "--no-leaves")
     record = json.loads((out / "run.json").read_text())
     assert record["uncertain_labels"] == [{"batch": "fine", "label": "tiny", "cells": 4}]
-    assert "weak_labels" in record
+    assert record["weak_labels"] == ["tiny"]
 
 
 def test_a_graft_keeps_the_swarm(files, tmp_path):

@@ -183,6 +183,8 @@ def test_a_graft_remembers_the_atlas_donors(tmp_path, column, donors):
     atlas = run("atlas", cells[~last].copy(), tmp_path, "--covariates", "donor")
     new = cells[last].copy()
     new.obs = new.obs.rename(columns={"donor": column})
-    cellarbor("graft", save(new, tmp_path / "new.h5ad"), "--atlas", atlas, "-o", tmp_path / "both")
+    path = save(new, tmp_path / "new.h5ad")
+    said = cellarbor("graft", path, "--atlas", atlas, "-o", tmp_path / "both").stderr
+    assert ("--covariates donor is left out" in said) == (column != "donor")
     assert record_in(tmp_path / "both")["covariates"]["donors"] == donors
     assert kinds_by_node(tmp_path / "both") == true_tree(3)

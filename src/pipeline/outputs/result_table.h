@@ -1,6 +1,6 @@
 /* A command's table of cells, in input order, with its rows split between the ranks that write. */
-#ifndef CA_PIPELINE_RESULT_TABLE_H
-#define CA_PIPELINE_RESULT_TABLE_H
+#ifndef CA_PIPELINE_OUTPUTS_RESULT_TABLE_H
+#define CA_PIPELINE_OUTPUTS_RESULT_TABLE_H
 
 #include "pipeline/outputs/outputs.h"
 

@@ -1,6 +1,6 @@
 /* An index without repeats, from names that are split between ranks. */
-#ifndef CA_PIPELINE_UNIQUE_NAMES_H
-#define CA_PIPELINE_UNIQUE_NAMES_H
+#ifndef CA_PIPELINE_OUTPUTS_UNIQUE_NAMES_H
+#define CA_PIPELINE_OUTPUTS_UNIQUE_NAMES_H
 
 #include "comm/names.h"
 
