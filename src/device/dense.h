@@ -4,7 +4,8 @@
 
 #include "device/device.h"
 
-typedef enum { CA_AS_IS, CA_TRANSPOSED } ca_layout;
+/* CA_SYMMETRIC is CA_TRANSPOSED for a matrix that equals its transpose, so half may go unread. */
+typedef enum { CA_AS_IS, CA_TRANSPOSED, CA_SYMMETRIC } ca_layout;
 
 /* c = alpha a b + beta c. With beta = 0, c is not read. Rounding may depend on the threads. */
 CA_CHECKED ca_status ca_gemm(ca_device *device, float alpha, ca_matrix a, ca_layout a_layout,

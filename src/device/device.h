@@ -118,6 +118,8 @@ CA_CHECKED ca_status ca_ints_new(ca_device *device, ca_arena *arena, int64_t cou
 #define CA_ZERO(device, view, count)                                                               \
     ca_device_zero(device, (view).data, (size_t)(count) * sizeof *(view).data)
 
+#define CA_HAS_SHAPE(view, height, width) ((view).rows == (height) && (view).cols == (width))
+
 /* Parts of views: elements of a vector, and rows or columns of a matrix. */
 #define CA_SLICE(view, first, count) ((__typeof__(view)){(view).data + (first), count})
 #define CA_ROWS(view, first, count)                                                                \

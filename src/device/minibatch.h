@@ -39,7 +39,4 @@ CA_SHARED const ca_example *ca_example_at(ca_minibatch cells, int64_t row) {
     return &cells.examples[cells.rows.data[row]];
 }
 
-/* Whether a matrix has this shape. */
-#define CA_HAS_SHAPE(view, height, width) ((view).rows == (height) && (view).cols == (width))
-
 #endif

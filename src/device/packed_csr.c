@@ -1,5 +1,6 @@
 #include "device/packed_csr.h"
 
+#include <omp.h>
 #include <string.h>
 
 /* The first values of a matrix tell, at little cost, that it holds no counts. */
@@ -108,5 +109,84 @@ ca_status ca_csr_unpack(ca_arena *arena, const ca_packed_csr *packed, const int3
         if (length)
             move_others(packed, row, x->values + to, false);
     }
+    return CA_OK;
+}
+
+enum { WORD = 64 };
+
+/* Each row's marks, a bit for each entry that stays, start a new word. */
+static int64_t first_word(const ca_packed_csr *packed, int64_t row) {
+    return packed->offsets[row] / WORD + row;
+}
+
+CA_SHARED uint64_t mark_word(const uint8_t *is_kept, const uint16_t *columns, int64_t count) {
+    uint64_t word = 0;
+#pragma GCC unroll 64
+    for (int64_t at = count - 1; at >= 0; at--)
+        word = 2 * word + is_kept[columns[at]];
+    return word;
+}
+
+CA_VECTORIZED static int64_t mark_row(const uint8_t *is_kept, const uint16_t *columns,
+                                      int64_t length, uint64_t *marks) {
+    int64_t kept = 0;
+    for (int64_t at = 0; at < length; at += WORD) {
+        __builtin_prefetch(columns + at + 16L * WORD);
+        __builtin_prefetch(columns + at + 16L * WORD + WORD / 2);
+        *marks = at + WORD <= length ? mark_word(is_kept, columns + at, WORD)
+                                     : mark_word(is_kept, columns + at, length - at);
+        kept += __builtin_popcountll(*marks++);
+    }
+    return kept;
+}
+
+/* `spare` has room for a row's values, and is set only where they are not counts. */
+CA_VECTORIZED static void copy_marked(const ca_packed_csr *packed, int64_t row,
+                                      const uint64_t *marks, const int32_t *new_column,
+                                      float *spare, ca_csr x) {
+    const uint16_t *columns = packed->columns + packed->offsets[row];
+    const uint8_t *counts = packed->counts + packed->offsets[row];
+    const int64_t end = x.offsets[row + 1];
+    if (end > x.offsets[row])
+        move_others(packed, row, spare, false);
+    for (int64_t to = x.offsets[row], first = 0; to < end; first += WORD) {
+        __builtin_prefetch(counts + first + 16L * WORD);
+        __builtin_prefetch(columns + first + 16L * WORD);
+        __builtin_prefetch(columns + first + 16L * WORD + WORD / 2);
+        for (uint64_t word = *marks++; word; word &= word - 1, to++) {
+            const int64_t at = first + __builtin_ctzll(word);
+            x.columns[to] = new_column[columns[at]];
+            x.values[to] = counts[at] ? (float)counts[at] : spare[at];
+        }
+    }
+}
+
+ca_status ca_csr_unpack_columns(ca_arena *arena, const ca_packed_csr *packed, const int32_t *needed,
+                                const int32_t *new_column, int64_t cols, ca_csr *x) {
+    CA_ARENA(scratch, arena->error);
+    ca_csr made = {.rows = packed->rows, .cols = cols};
+    uint8_t *is_kept;
+    uint64_t *marks;
+    float *spare;
+    CA_NEW_UNSET(&scratch, is_kept, packed->cols);
+    CA_NEW_UNSET(&scratch, marks, first_word(packed, made.rows));
+    CA_NEW_UNSET(&scratch, spare, packed->cols * omp_get_max_threads());
+    CA_NEW(arena, made.offsets, made.rows + 1);
+    for (int64_t column = 0; column < packed->cols; column++)
+        is_kept[column] = new_column[column] >= 0;
+#pragma omp parallel for schedule(dynamic, 64)
+    for (int64_t row = 0; row < made.rows; row++)
+        made.offsets[row + 1] =
+            mark_row(is_kept, packed->columns + packed->offsets[row],
+                     length_of(packed, needed, row), marks + first_word(packed, row));
+    for (int64_t row = 0; row < made.rows; row++)
+        made.offsets[row + 1] = made.nonzeros += made.offsets[row + 1];
+    CA_NEW_UNSET(arena, made.columns, made.nonzeros);
+    CA_NEW_UNSET(arena, made.values, made.nonzeros);
+#pragma omp parallel for schedule(dynamic, 64)
+    for (int64_t row = 0; row < made.rows; row++)
+        copy_marked(packed, row, marks + first_word(packed, row), new_column,
+                    spare + packed->cols * omp_get_thread_num(), made);
+    *x = made;
     return CA_OK;
 }

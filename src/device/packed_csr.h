@@ -22,4 +22,9 @@ CA_CHECKED ca_status ca_csr_pack(ca_arena *arena, ca_csr x, ca_packed_csr *packe
 CA_CHECKED ca_status ca_csr_unpack(ca_arena *arena, const ca_packed_csr *packed,
                                    const int32_t *needed, ca_csr *x);
 
+/* The same, for only the columns that ca_sparse_select would keep. */
+CA_CHECKED ca_status ca_csr_unpack_columns(ca_arena *arena, const ca_packed_csr *packed,
+                                           const int32_t *needed, const int32_t *new_column,
+                                           int64_t cols, ca_csr *x);
+
 #endif

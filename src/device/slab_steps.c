@@ -4,44 +4,75 @@
 
 #include <string.h>
 
-/* Makes the selections among some steps as one. */
-static ca_status select_once(ca_device *device, const ca_slab_step *steps, int64_t count,
-                             ca_arena *memory, ca_csr *x) {
-    CA_ARENA(scratch, device->error);
-    int32_t *joined = NULL;
-    int64_t cols = 0;
-    for (const ca_slab_step *step = steps; step < steps + count; step++) {
-        if (!step->new_column)
+/* The selections that may go first among some steps, as one. `new_column` is NULL without any. */
+typedef struct {
+    int32_t *new_column;
+    int64_t cols;
+    int64_t steps; /* that it spans, up to and with the first change that needs its columns */
+} selection;
+
+static ca_status join_selections(ca_arena *arena, const ca_slab_step *steps, int64_t count,
+                                 int64_t old_cols, selection *joined) {
+    *joined = (selection){0};
+    while (joined->steps < count) {
+        const ca_slab_step *step = &steps[joined->steps++];
+        if (!step->new_column && step->is_by_row)
             continue;
-        if (joined) {
-            for (int64_t column = 0; column < x->cols; column++)
-                joined[column] = joined[column] < 0 ? -1 : step->new_column[joined[column]];
+        if (!step->new_column)
+            break;
+        int32_t *map = joined->new_column;
+        if (map) {
+            for (int64_t column = 0; column < old_cols; column++)
+                map[column] = map[column] < 0 ? -1 : step->new_column[map[column]];
         } else {
-            CA_NEW_UNSET(&scratch, joined, x->cols);
-            memcpy(joined, step->new_column, (size_t)x->cols * sizeof *joined);
+            CA_NEW_UNSET(arena, joined->new_column, old_cols);
+            memcpy(joined->new_column, step->new_column, (size_t)old_cols * sizeof *map);
         }
-        cols = step->cols;
+        joined->cols = step->cols;
     }
-    if (!joined)
-        return CA_OK;
-    ca_ints map;
-    CA_TRY(ca_ints_new(device, &scratch, x->cols, joined, &map));
-    ca_arena_move(&scratch, memory);
-    return ca_sparse_select(device, memory, *x, map, cols, x);
+    return CA_OK;
+}
+
+static ca_status make_changes(ca_device *device, const ca_slab_step *steps, int64_t count,
+                              ca_slab slab) {
+    for (const ca_slab_step *step = steps; step < steps + count; step++)
+        if (step->change)
+            CA_TRY(step->change(step->state, device, slab));
+    return CA_OK;
 }
 
 ca_status ca_slab_steps_apply(ca_device *device, const ca_slab_step *steps, int64_t count,
                               ca_arena *memory, ca_slab *slab) {
-    for (int64_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && (steps[end].new_column || steps[end].is_by_row))
-            end++;
-        CA_TRY(select_once(device, steps + first, end - first, memory, &slab->x));
-        end = ca_min(end + 1, count);
-        for (const ca_slab_step *step = steps + first; step < steps + end; step++)
-            if (step->change)
-                CA_TRY(step->change(step->state, device, *slab));
+    selection joined;
+    for (int64_t first = 0; first < count; first += joined.steps) {
+        CA_ARENA(scratch, device->error);
+        CA_TRY(join_selections(&scratch, steps + first, count - first, slab->x.cols, &joined));
+        if (joined.new_column) {
+            ca_ints map;
+            CA_TRY(ca_ints_new(device, &scratch, slab->x.cols, joined.new_column, &map));
+            ca_arena_move(&scratch, memory);
+            CA_TRY(ca_sparse_select(device, memory, slab->x, map, joined.cols, &slab->x));
+            ca_arena_clear(&scratch);
+        }
+        CA_TRY(make_changes(device, steps + first, joined.steps, *slab));
     }
     return CA_OK;
+}
+
+ca_status ca_slab_steps_unpack(ca_device *device, const ca_slab_step *steps, int64_t count,
+                               const ca_packed_csr *packed, const int32_t *needed, ca_arena *memory,
+                               ca_slab *slab) {
+    CA_ARENA(scratch, device->error);
+    selection joined;
+    CA_TRY(join_selections(&scratch, steps, count, packed->cols, &joined));
+    /* Entries are picked one by one, which pays only if most are dropped. */
+    if (!joined.new_column || 3 * joined.cols > packed->cols) {
+        CA_TRY(ca_csr_unpack(memory, packed, needed, &slab->x));
+        return ca_slab_steps_apply(device, steps, count, memory, slab);
+    }
+    CA_TRY(ca_csr_unpack_columns(memory, packed, needed, joined.new_column, joined.cols, &slab->x));
+    CA_TRY(make_changes(device, steps, joined.steps, *slab));
+    return ca_slab_steps_apply(device, steps + joined.steps, count - joined.steps, memory, slab);
 }
 
 ca_status ca_slabs_select(ca_slabs *slabs, const int32_t *new_column, int64_t cols) {

@@ -2,6 +2,7 @@
 #ifndef CA_DEVICE_SLAB_STEPS_H
 #define CA_DEVICE_SLAB_STEPS_H
 
+#include "device/packed_csr.h"
 #include "device/slabs.h"
 
 /* Either a selection of columns or a change of values. */
@@ -16,6 +17,11 @@ typedef struct {
 /* `memory` owns the slab's arrays on the device, and no more, before and after. */
 CA_CHECKED ca_status ca_slab_steps_apply(ca_device *device, const ca_slab_step *steps,
                                          int64_t count, ca_arena *memory, ca_slab *slab);
+
+/* The same for a slab that is packed, as ca_csr_unpack gives it. `memory` starts empty. */
+CA_CHECKED ca_status ca_slab_steps_unpack(ca_device *device, const ca_slab_step *steps,
+                                          int64_t count, const ca_packed_csr *packed,
+                                          const int32_t *needed, ca_arena *memory, ca_slab *slab);
 
 /* Appends a step. What it refers to is in ca_slabs_arena. */
 void ca_slabs_record(ca_slabs *slabs, ca_slab_step step);

@@ -1,7 +1,6 @@
 #include "device/slab_steps.h"
 
 #include "base/stop.h"
-#include "device/packed_csr.h"
 
 #include <glib.h>
 #include <malloc.h>
@@ -31,11 +30,10 @@ struct ca_slabs {
     ca_arena lasting;
     int64_t rows, cols, first_cols;
     const int32_t *narrowed;
-    /* The open slab, if it is not stored on the device, and where its changed values belong. */
+    /* The open slab, if it is not stored on the device. */
     ca_arena visit;
     ca_slab visited;
     bool is_whole_visit;
-    float *home;
 };
 
 static stored_slab *stored_at(const ca_slabs *slabs, int64_t index) {
@@ -104,10 +102,13 @@ static ca_status pack(ca_device *device, stored_slab *stored) {
 /* Makes a packed slab's needed rows the visited slab. */
 static ca_status visit_packed(ca_slabs *slabs, const stored_slab *stored, const int32_t *needed) {
     slabs->visited.first = stored->slab.first;
-    CA_TRY(ca_csr_unpack(&slabs->visit, &stored->packed,
-                         needed ? needed + stored->slab.first : NULL, &slabs->visited.x));
+    const int64_t count = slabs->steps->len - stored->steps;
+    CA_TRY(ca_slab_steps_unpack(
+        slabs->device, count ? &g_array_index(slabs->steps, ca_slab_step, stored->steps) : NULL,
+        count, &stored->packed, needed ? needed + stored->slab.first : NULL, &slabs->visit,
+        &slabs->visited));
     slabs->is_whole_visit = !needed && !stored->omitted;
-    return apply_steps(slabs, stored->steps, &slabs->visit, &slabs->visited);
+    return CA_OK;
 }
 
 /* Stores a packed slab as any other, if there is room. If not, it is only visited. */
@@ -116,7 +117,7 @@ static ca_status unpack(ca_slabs *slabs, stored_slab *stored) {
     CA_ARENA(packed, device->error);
     ca_arena_clear(&slabs->visit);
     CA_TRY(visit_packed(slabs, stored, NULL));
-    if (!stored->is_pinned && !fits(device, ca_csr_bytes(slabs->visited.x) - stored->taken))
+    if (!fits(device, ca_csr_bytes(slabs->visited.x) - stored->taken))
         return CA_OK;
     take_out(device, stored, &packed);
     slabs->is_whole_visit = false;
@@ -222,14 +223,9 @@ static ca_status admit(ca_slabs *slabs, stored_slab *stored, ca_slab_use use,
     return has_room ? CA_OK : make_room(slabs, stored, needed);
 }
 
-static ca_status end_visit(ca_slabs *slabs) {
-    const ca_floats changed = {slabs->visited.x.values, slabs->visited.x.nonzeros};
-    if (slabs->home)
-        CA_TRY(CA_GET(slabs->device, slabs->home, changed, changed.count));
-    slabs->home = NULL;
+static void end_visit(ca_slabs *slabs) {
     slabs->is_whole_visit = false;
     ca_arena_clear(&slabs->visit);
-    return CA_OK;
 }
 
 static ca_status read_again(ca_slabs *slabs, stored_slab *stored, ca_slab_use use,
@@ -251,7 +247,7 @@ static ca_status open_empty(ca_slabs *slabs, const stored_slab *stored, ca_slab 
 
 static ca_status open_packed(ca_slabs *slabs, stored_slab *stored, const int32_t *needed,
                              ca_slab *slab) {
-    const bool stays = !stored->is_pinned && ++stored->packed_visits <= MOST_PACKED_VISITS;
+    const bool stays = ++stored->packed_visits <= MOST_PACKED_VISITS;
     CA_TRY(stays ? visit_packed(slabs, stored, needed) : unpack(slabs, stored));
     *slab = slabs->visited;
     return CA_OK;
@@ -262,9 +258,8 @@ static ca_status open_slab(ca_slabs *slabs, int64_t index, ca_slab_use use, cons
     CA_REQUIRE(slabs->device->error, index >= 0 && index < ca_slabs_count(slabs));
     CA_TRY(ca_stop_check(slabs->device->error));
     stored_slab *stored = stored_at(slabs, index);
-    stored->is_pinned |= use == CA_TO_CHANGE;
-    if (!slabs->is_whole_visit || slabs->visited.first != stored->slab.first || stored->is_pinned) {
-        CA_TRY(end_visit(slabs));
+    if (!slabs->is_whole_visit || slabs->visited.first != stored->slab.first) {
+        end_visit(slabs);
         if (!has_rows(stored, needed))
             CA_TRY(read_again(slabs, stored, use, needed));
         else if (stored->place == ABSENT)
@@ -282,12 +277,11 @@ static ca_status open_slab(ca_slabs *slabs, int64_t index, ca_slab_use use, cons
         return CA_OK;
     CA_TRY(ca_csr_upload(slabs->device, &slabs->visit, stored->slab.x, &slab->x));
     slabs->visited = *slab;
-    slabs->home = use == CA_TO_CHANGE ? stored->slab.x.values : NULL;
     return CA_OK;
 }
 
 ca_status ca_slabs_open(ca_slabs *slabs, int64_t index, ca_slab_use use, ca_slab *slab) {
-    return open_slab(slabs, index, use, use == CA_TO_CHANGE ? NULL : slabs->narrowed, slab);
+    return open_slab(slabs, index, use, slabs->narrowed, slab);
 }
 
 ca_status ca_slabs_open_some(ca_slabs *slabs, int64_t index, const int32_t *needed, ca_slab *slab) {
@@ -299,7 +293,7 @@ ca_status ca_slabs_append(ca_slabs *slabs, ca_csr host, ca_arena *memory) {
     const ca_slab_origin *origin = &slabs->origin;
     CA_REQUIRE(device->error, host.cols == slabs->first_cols && slabs->rows % CA_TILE == 0);
     CA_TRY(ca_stop_check(device->error));
-    CA_TRY(end_visit(slabs));
+    end_visit(slabs);
     const stored_slab added = {.slab = {host, slabs->rows},
                                .memory = {device->error, NULL},
                                .is_pinned = !origin->read,
@@ -316,7 +310,8 @@ ca_status ca_slabs_append(ca_slabs *slabs, ca_csr host, ca_arena *memory) {
     if (slabs->narrowed)
         CA_TRY(thin(device, stored, slabs->narrowed));
     CA_TRY(pack(device, stored));
-    return end_visit(slabs);
+    end_visit(slabs);
+    return CA_OK;
 }
 
 /* The allocator keeps freed slabs for reuse, but large arrays that come later cannot use them. */
@@ -327,7 +322,7 @@ static void return_memory(const ca_device *device, int64_t room_before) {
 
 ca_status ca_slabs_narrow(ca_slabs *slabs, const int32_t *needed) {
     const int64_t room = slabs->device->host_room;
-    CA_TRY(end_visit(slabs));
+    end_visit(slabs);
     slabs->narrowed = needed;
     for (int64_t index = 0; needed && index < ca_slabs_count(slabs); index++)
         CA_TRY(thin(slabs->device, stored_at(slabs, index), needed));
@@ -337,11 +332,12 @@ ca_status ca_slabs_narrow(ca_slabs *slabs, const int32_t *needed) {
 
 ca_status ca_slabs_catch_up(ca_slabs *slabs) {
     const int64_t room = slabs->device->host_room;
-    CA_TRY(end_visit(slabs));
+    end_visit(slabs);
     for (int64_t index = 0; index < ca_slabs_count(slabs); index++)
         CA_TRY(catch_up(slabs, stored_at(slabs, index)));
     return_memory(slabs->device, room);
-    return end_visit(slabs);
+    end_visit(slabs);
+    return CA_OK;
 }
 
 void ca_slabs_record(ca_slabs *slabs, ca_slab_step step) {
@@ -355,9 +351,7 @@ void ca_slabs_discard(ca_slabs *slabs, int64_t index) {
 }
 
 static void free_slabs(ca_slabs *slabs) {
-    slabs->home = NULL;
-    slabs->is_whole_visit = false;
-    ca_arena_clear(&slabs->visit);
+    end_visit(slabs);
     for (int64_t index = 0; index < ca_slabs_count(slabs); index++)
         discard(slabs->device, stored_at(slabs, index));
     g_array_set_size(slabs->stored, 0);

@@ -36,8 +36,7 @@ typedef struct {
 
 typedef enum {
     CA_TO_READ,
-    CA_TO_READ_ONCE, /* no visit will follow, so what has to be read again is not kept */
-    CA_TO_CHANGE     /* changes to values are kept, so it stays in memory whatever the room */
+    CA_TO_READ_ONCE /* no visit will follow, so what has to be read again is not kept */
 } ca_slab_use;
 
 CA_CHECKED ca_status ca_slabs_new(ca_device *device, ca_arena *arena, int64_t cols,

@@ -68,7 +68,7 @@ static ca_status multiply(const krylov *k, ca_matrix64 block, ca_matrix64 matrix
     ca_device *device = k->context->device;
     ca_comm *comm = k->context->comm;
     if (comm->ranks == 1 || !device->shares_host_memory)
-        return ca_gemm64(device, 1, block, CA_AS_IS, matrix, CA_TRANSPOSED, 0, k->next);
+        return ca_gemm64(device, 1, block, CA_AS_IS, matrix, CA_SYMMETRIC, 0, k->next);
     const ca_share own = ca_share_of(matrix.rows, BLOCK, comm->rank, comm->ranks);
     CA_TRY(CA_ZERO(device, k->next, BLOCK * matrix.rows));
     CA_TRY(ca_gemm64(device, 1, block, CA_AS_IS, CA_ROWS(matrix, own.first, own.count),

@@ -28,6 +28,17 @@ ca_status ca_gene_sums(const ca_context *context, ca_arena *arena, ca_grouped_ce
     return CA_GET(device, sums->data, both, both.rows * genes);
 }
 
+/* Turns sums into means, and sums of squares into variances. */
+CA_VECTORIZED static void centre_sums(double cells, int64_t genes, double *restrict sums,
+                                      double *restrict squares) {
+    for (int64_t gene = 0; gene < genes; gene++) {
+        const double mean = cells > 0 ? sums[gene] / cells : 0;
+        const double scatter = squares[gene] - cells * mean * mean;
+        sums[gene] = mean;
+        squares[gene] = cells > 1 && scatter > 1e-10 * squares[gene] ? scatter / (cells - 1) : 0;
+    }
+}
+
 ca_status ca_gene_moments(const ca_context *context, ca_arena *arena, ca_slabs *values,
                           const int32_t *group_of, int64_t groups, bool unlog,
                           ca_moments *moments) {
@@ -43,13 +54,8 @@ ca_status ca_gene_moments(const ca_context *context, ca_arena *arena, ca_slabs *
         if (group_of[cell] >= 0)
             moments->cells[group_of[cell]]++;
     CA_TRY(ca_comm_all(context->comm, CA_SUM, moments->cells, groups));
-    for (int64_t at = 0; at < size; at++) {
-        const int64_t count = moments->cells[at / genes];
-        const double cells = (double)count, squares = moments->variances[at];
-        const double mean = cells > 0 ? moments->means[at] / cells : 0;
-        const double scatter = squares - cells * mean * mean;
-        moments->means[at] = mean;
-        moments->variances[at] = cells > 1 && scatter > 1e-10 * squares ? scatter / (cells - 1) : 0;
-    }
+    for (int64_t group = 0; group < groups; group++)
+        centre_sums((double)moments->cells[group], genes, moments->means + group * genes,
+                    moments->variances + group * genes);
     return CA_OK;
 }

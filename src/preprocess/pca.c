@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MOST_DEVIATIONS = 10 };
+enum { MOST_DEVIATIONS = 10, MOST_JOINED = 3 << 20 };
 
 /* The rows to fit on: those of `values` that have a group of 0. */
 typedef struct {
@@ -74,6 +74,61 @@ static ca_status add_gram(ca_device *device, ca_csr x, const int32_t *fitted, ca
     return ca_sparse_gram(device, x, gram);
 }
 
+/* Slabs that wait on the device, as one, with their offsets on the host. */
+typedef struct {
+    ca_csr x;
+    int64_t *offsets;
+    int64_t first, room;
+} joined_slabs;
+
+static ca_status join_slab(ca_device *device, ca_slab slab, joined_slabs *joined) {
+    ca_csr *x = &joined->x;
+    const size_t count = (size_t)slab.x.nonzeros;
+    int64_t *offsets = joined->offsets + x->rows;
+    joined->first = slab.first - x->rows;
+    CA_TRY(
+        ca_download(device, offsets, slab.x.offsets, (size_t)(slab.x.rows + 1) * sizeof *offsets));
+    for (int64_t row = 0; row <= slab.x.rows; row++)
+        offsets[row] += x->nonzeros;
+    CA_TRY(ca_device_copy(device, x->columns + x->nonzeros, slab.x.columns,
+                          count * sizeof *x->columns));
+    CA_TRY(
+        ca_device_copy(device, x->values + x->nonzeros, slab.x.values, count * sizeof *x->values));
+    x->rows += slab.x.rows;
+    x->nonzeros += slab.x.nonzeros;
+    return CA_OK;
+}
+
+static ca_status add_joined(ca_device *device, joined_slabs *joined, const int32_t *fitted,
+                            ca_matrix64 gram) {
+    const ca_csr x = joined->x;
+    joined->x.rows = joined->x.nonzeros = 0;
+    CA_TRY(ca_upload(device, x.offsets, joined->offsets, (size_t)(x.rows + 1) * sizeof *x.offsets));
+    return add_gram(device, x, fitted + joined->first, gram);
+}
+
+/* Cut to the variable genes, a slab may cost less than its pass over the result. So they join. */
+static ca_status sum_gram(ca_device *device, ca_slabs *values, const int32_t *fitted,
+                          ca_matrix64 gram) {
+    CA_ARENA(scratch, device->error);
+    const int64_t slabs = ca_slabs_count(values), rows = ca_slabs_rows(values);
+    joined_slabs joined = {{.cols = gram.cols},
+                           .room = slabs > 1 ? ca_min(ca_slabs_nonzeros(values), MOST_JOINED) : 0};
+    CA_NEW(&scratch, joined.offsets, rows + 1);
+    CA_DEVICE_NEW_UNSET(device, &scratch, joined.x.offsets, rows + 1);
+    CA_DEVICE_NEW_UNSET(device, &scratch, joined.x.columns, joined.room);
+    CA_DEVICE_NEW_UNSET(device, &scratch, joined.x.values, joined.room);
+    for (int64_t index = 0; index < slabs; index++) {
+        ca_slab slab;
+        CA_TRY(ca_slabs_open_some(values, index, fitted, &slab));
+        if (joined.x.nonzeros + slab.x.nonzeros > joined.room)
+            CA_TRY(add_joined(device, &joined, fitted, gram));
+        CA_TRY(slab.x.nonzeros > joined.room ? add_gram(device, slab.x, fitted + slab.first, gram)
+                                             : join_slab(device, slab, &joined));
+    }
+    return add_joined(device, &joined, fitted, gram);
+}
+
 /* Takes each group's mean off its cells' part of a Gram matrix. */
 static ca_status centre_scatter(const ca_context *context, const ca_moments *moments,
                                 int64_t groups, ca_matrix64 scatter) {
@@ -93,14 +148,10 @@ static ca_status find_axes(const ca_context *context, ca_slabs *values, const in
                            const ca_moments *moments, int64_t groups, int64_t count, double *axes) {
     CA_ARENA(scratch, context->error);
     ca_device *device = context->device;
-    const int64_t genes = ca_slabs_cols(values), slabs = ca_slabs_count(values);
+    const int64_t genes = ca_slabs_cols(values);
     ca_matrix64 scatter;
     CA_TRY(ca_matrix64_new(device, &scratch, genes, genes, NULL, &scatter));
-    for (int64_t index = 0; index < slabs; index++) {
-        ca_slab slab;
-        CA_TRY(ca_slabs_open_some(values, index, fitted, &slab));
-        CA_TRY(add_gram(device, slab.x, fitted + slab.first, scatter));
-    }
+    CA_TRY(sum_gram(device, values, fitted, scatter));
     CA_TRY(ca_comm_sum_device(context->comm, device, scatter.data, genes * genes));
     CA_TRY(centre_scatter(context, moments, groups, scatter));
     double *spreads;

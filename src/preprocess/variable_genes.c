@@ -60,15 +60,15 @@ static double rounded(double score) {
 }
 
 static void vote(const double *means, const double *scores, int64_t genes, int64_t wanted,
-                 double *sorted, tally *tallies) {
+                 double *keys, int64_t *order, tally *tallies) {
     int64_t count = 0;
     for (int64_t gene = 0; gene < genes; gene++)
         if (!isnan(scores[gene]))
-            sorted[count++] = rounded(scores[gene]);
+            keys[count++] = -rounded(scores[gene]);
     if (!count)
         return;
-    ca_quantile(sorted, count, 0);
-    const double cut = sorted[ca_max(0, count - wanted)];
+    ca_order_least(keys, count, ca_min(count, wanted), order);
+    const double cut = -keys[order[ca_min(count, wanted) - 1]];
     for (int64_t gene = 0; gene < genes; gene++) {
         /* scanpy scores a gene that the batch does not express as 0. */
         tallies[gene].scored += means[gene] == 0 || !isnan(scores[gene]);
@@ -111,7 +111,7 @@ ca_status ca_variable_genes(const ca_context *context, ca_slabs *values, const i
     for (int64_t batch = 0; genes > wanted && batch < batches; batch++) {
         const double *means = moments.means + batch * genes;
         score_genes(means, moments.variances + batch * genes, genes, scores);
-        vote(means, scores, genes, wanted, keys, tallies);
+        vote(means, scores, genes, wanted, keys, order, tallies);
     }
     /* No score is as large as the square root of the number of genes, so votes come first. */
     for (int64_t gene = 0; gene < genes; gene++) {
@@ -120,7 +120,8 @@ ca_status ca_variable_genes(const ca_context *context, ca_slabs *values, const i
         keys[gene] = own->varies ? -(1e4 * own->votes + score) : INFINITY;
         new_column[gene] = -1;
     }
-    ca_order_rising(keys, genes, order);
+    if (genes)
+        ca_order_least(keys, genes, ca_min(wanted, genes), order);
     for (int64_t at = 0; at < ca_min(wanted, genes) && tallies[order[at]].varies; at++)
         new_column[order[at]] = 0;
     *chosen = 0;

@@ -37,12 +37,33 @@ static void check_product(int64_t m, int64_t n, int64_t k, ca_layout left, ca_la
 
 static void multiplies(void **state) {
     (void)state;
-    const int64_t sizes[][3] = {{0, 2, 2},   {3, 2, 0},   {1, 1, 1},
-                                {19, 35, 7}, {8, 10, 37}, {3, 4, 16}};
+    const int64_t sizes[][3] = {{0, 2, 2},   {3, 2, 0},  {1, 1, 1},  {19, 35, 7},
+                                {8, 10, 37}, {3, 4, 16}, {7, 61, 35}};
     for (int size = 0; size < CA_COUNT(sizes); size++)
-        for (int kind = 0; kind < 8; kind++)
+        for (int kind = 0; kind < 12; kind++)
             check_product(sizes[size][0], sizes[size][1], sizes[size][2], (ca_layout)(kind & 1),
-                          (ca_layout)(kind >> 1 & 1), kind & 4 ? 0.5F : 0);
+                          (ca_layout)(kind >> 1 & 1), 0.5F * (float)(kind >> 2));
+}
+
+static void multiplies_by_symmetric(void **state) {
+    (void)state;
+    const int64_t sizes[][2] = {{1, 1}, {8, 60}, {5, 77}, {9, 13}};
+    for (int size = 0; size < CA_COUNT(sizes); size++) {
+        const int64_t m = sizes[size][0], n = sizes[size][1];
+        double *a = widened(random_floats(m * n), m * n), *b = widened(random_floats(n * n), n * n);
+        for (int64_t at = 0; at < n * n; at++)
+            b[at] = b[at % n * n + at / n];
+        const ca_matrix64 c = put_matrix64(NULL, m, n);
+        OK(ca_gemm64(test.device, 2, put_matrix64(a, m, n), CA_AS_IS, put_matrix64(b, n, n),
+                     CA_SYMMETRIC, 0, c));
+        const double *found = GET_MATRIX(c);
+        for (int64_t at = 0; at < m * n; at++) {
+            double want = 0;
+            for (int64_t k = 0; k < n; k++)
+                want += 2 * a[at / n * n + k] * b[k * n + at % n];
+            CLOSE(found[at], want, 1e-12);
+        }
+    }
 }
 
 static void gathers_rows(void **state) {
@@ -125,9 +146,12 @@ static void exponentiates(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(multiplies),    cmocka_unit_test(gathers_rows),
-        cmocka_unit_test(mirrors),       cmocka_unit_test(solves_positive_systems),
-        cmocka_unit_test(exponentiates), cmocka_unit_test(finds_known_eigenpairs)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(multiplies),
+                                       cmocka_unit_test(multiplies_by_symmetric),
+                                       cmocka_unit_test(gathers_rows),
+                                       cmocka_unit_test(mirrors),
+                                       cmocka_unit_test(solves_positive_systems),
+                                       cmocka_unit_test(exponentiates),
+                                       cmocka_unit_test(finds_known_eigenpairs)};
     return RUN_ON_EVERY_DEVICE(tests);
 }

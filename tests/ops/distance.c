@@ -34,6 +34,9 @@ static void finds_the_nearest(void **state) {
     check(7, 64, 2, 64);
     check(53, 1100, 11, 15);
     check(130, 70, 133, 1);
+    check(7, 6200, 3, 33);
+    for (int64_t points = 5; points < 70; points += 7)
+        check(3, points, 4, 5);
 }
 
 static void gives_ties_to_the_lower_row(void **state) {
@@ -49,8 +52,22 @@ static void gives_ties_to_the_lower_row(void **state) {
         assert_int_equal(indices[at], 3 + 70 * at);
 }
 
+static void takes_the_first_of_equal_points(void **state) {
+    (void)state;
+    enum { POINTS = 3100, K = 17 };
+    float squares[K];
+    int32_t indices[K];
+    OK(ca_nearest_on_host(test.device, put_matrix((float[]){2}, 1, 1),
+                          put_matrix(HOST(float, POINTS), POINTS, 1), K, indices, squares));
+    for (int at = 0; at < K; at++) {
+        assert_int_equal(indices[at], at);
+        CLOSE(squares[at], 4, 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(finds_the_nearest),
-                                       cmocka_unit_test(gives_ties_to_the_lower_row)};
+                                       cmocka_unit_test(gives_ties_to_the_lower_row),
+                                       cmocka_unit_test(takes_the_first_of_equal_points)};
     return RUN_ON_EVERY_DEVICE(tests);
 }

@@ -51,9 +51,9 @@ static double *append_slabs(ca_slabs *slabs) {
 static void slabs_keep_changes_wherever_they_live(void **state) {
     (void)state;
     const int64_t room_before = test.device->slab_room, rooms[] = {0, 20000, 1 << 20};
-    float twos[CA_TILE];
+    float twos[SLABS * CA_TILE];
     int32_t evens[COLS];
-    for (int row = 0; row < CA_TILE; row++)
+    for (int row = 0; row < CA_COUNT(twos); row++)
         twos[row] = 2;
     for (int column = 0; column < COLS; column++)
         evens[column] = column % 2 ? -1 : column / 2;
@@ -63,10 +63,7 @@ static void slabs_keep_changes_wherever_they_live(void **state) {
         ca_slab slab;
         OK(ca_slabs_new(test.device, &test_arena, COLS, &slabs));
         const double *want = append_slabs(slabs);
-        for (int64_t index = 0; index < SLABS; index++) {
-            OK(ca_slabs_open(slabs, index, CA_TO_CHANGE, &slab));
-            OK(ca_sparse_map(test.device, slab.x, CA_MAP_SCALE, put_floats(twos, CA_TILE)));
-        }
+        OK(ca_slabs_map(slabs, CA_MAP_SCALE, twos));
         OK(ca_slabs_select(slabs, evens, COLS / 2));
         assert_in_range(test.device->slab_room, 0, rooms[room]);
         for (int64_t index = 0; index < SLABS; index++) {

@@ -174,6 +174,38 @@ static void counts_come_back_exactly(void **state) {
     ca_slabs_clear(slabs);
 }
 
+/* Long rows lose most of their columns as they are unpacked, and the rest change places. */
+static void few_columns_of_counts_come_back_exactly(void **state) {
+    (void)state;
+    enum { WIDE = 500, EVERY = 5, NARROW = WIDE / EVERY };
+    CA_ARENA(nothing, test.error);
+    const ca_csr x = random_csr(CA_TILE, WIDE, 0.4);
+    for (int64_t at = 0; at < x.nonzeros; at++)
+        x.values[at] = below(50) ? (float)(1 + below(255)) : x.values[at] + 255;
+    int32_t new_column[WIDE];
+    float twos[CA_TILE];
+    for (int column = 0; column < WIDE; column++)
+        new_column[column] = column % EVERY ? -1 : NARROW - 1 - column / EVERY;
+    for (int row = 0; row < CA_TILE; row++)
+        twos[row] = 2;
+    const double *given = dense_of(x);
+    ca_slabs *slabs;
+    ca_slab slab;
+    origin unread = {0};
+    test.device->host_room = 1 << 20;
+    OK(ca_slabs_new(test.device, &test_arena, WIDE, &slabs));
+    ca_slabs_set_origin(slabs, (ca_slab_origin){.read = read_part, .state = &unread});
+    OK(ca_slabs_append(slabs, x, &nothing));
+    OK(ca_slabs_map(slabs, CA_MAP_SCALE, twos));
+    OK(ca_slabs_select(slabs, new_column, NARROW));
+    OK(ca_slabs_open(slabs, 0, CA_TO_READ, &slab));
+    OK(ca_csr_download(test.device, &test_arena, slab.x, &slab.x));
+    const double *found = dense_of(slab.x);
+    for (int64_t at = 0; at < (int64_t)CA_TILE * WIDE; at += EVERY)
+        assert_true(found[at / WIDE * NARROW + new_column[at % WIDE]] == 2 * given[at]);
+    ca_slabs_clear(slabs);
+}
+
 static void a_changed_origin_is_noticed(void **state) {
     (void)state;
     origin from = {0};
@@ -191,6 +223,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(steps_are_repeated_whatever_the_room),
                                        cmocka_unit_test(a_sample_takes_the_place_of_the_whole),
                                        cmocka_unit_test(counts_come_back_exactly),
+                                       cmocka_unit_test(few_columns_of_counts_come_back_exactly),
                                        cmocka_unit_test(a_changed_origin_is_noticed)};
     return RUN_ON_EVERY_DEVICE(tests);
 }

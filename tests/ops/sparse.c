@@ -30,7 +30,8 @@ static void profiles_and_sums_rows(void **state) {
             x.values[at] = (float)(below(5) - 1);
         const ca_matrix64 facts = put_matrix64(NULL, x.rows, CA_ROW_FACTS);
         const ca_doubles sums = put_doubles(NULL, x.rows);
-        OK(ca_sparse_profile(test.device, put_csr(x), x.cols / 2, facts));
+        const int64_t counted = shape % 2 ? x.cols : x.cols / 2;
+        OK(ca_sparse_profile(test.device, put_csr(x), counted, facts));
         OK(ca_sparse_row_sums(test.device, put_csr(x), sums));
         const double *found = GET_MATRIX(facts), *found_sums = GET(sums);
         for (int64_t row = 0; row < x.rows; row++) {
@@ -46,8 +47,7 @@ static void profiles_and_sums_rows(void **state) {
                 const double linear[] = {value, expm1(value), exp2(value) - 1, pow(10, value) - 1};
                 for (int base = 0; base < CA_BASES; base++) {
                     want[CA_ROW_SUMS + base] += linear[base];
-                    want[CA_ROW_COUNTED_SUMS + base] +=
-                        x.columns[at] < x.cols / 2 ? linear[base] : 0;
+                    want[CA_ROW_COUNTED_SUMS + base] += x.columns[at] < counted ? linear[base] : 0;
                 }
             }
             if (want[CA_ROW_FRACTIONS] == 0)
@@ -162,24 +162,71 @@ static void adds_gram_matrices(void **state) {
     }
 }
 
+static ca_csr rows_of(ca_csr x, int64_t first, int64_t count) {
+    int32_t *rows = HOST(int32_t, count);
+    for (int64_t row = 0; row < count; row++)
+        rows[row] = (int32_t)(first + row);
+    OK(ca_sparse_take(test.device, &test_arena, put_csr(x), put_ints(rows, count), &x));
+    return x;
+}
+
+/* Half of the columns are sparse. The CPU reorders them for the whole, and not for a tile. */
+static void gram_matrices_do_not_depend_on_slabs(void **state) {
+    (void)state;
+    enum { TILES = 12, ROWS = TILES * CA_TILE, COLS = 70, SIZE = COLS * COLS };
+    ca_csr x = random_csr(ROWS, COLS, 0.9);
+    for (int64_t row = 0, at = x.nonzeros = 0; row < ROWS; x.offsets[++row] = x.nonzeros)
+        for (; at < x.offsets[row + 1]; at++)
+            if (x.columns[at] > COLS / 2 + row / CA_TILE || uniform() < 0.1) {
+                x.columns[x.nonzeros] = x.columns[at];
+                x.values[x.nonzeros++] = x.values[at];
+            }
+    const ca_matrix64 whole = put_matrix64(HOST(double, SIZE), COLS, COLS);
+    const ca_matrix64 parted = put_matrix64(HOST(double, SIZE), COLS, COLS);
+    OK(ca_sparse_gram(test.device, put_csr(x), whole));
+    for (int64_t tile = 0; tile < TILES; tile++)
+        OK(ca_sparse_gram(test.device, rows_of(x, tile * CA_TILE, CA_TILE), parted));
+    const double *want = GET_MATRIX(whole), *found = GET_MATRIX(parted);
+    for (int64_t i = 0; i < COLS; i++)
+        for (int64_t j = 0; j <= i; j++)
+            CLOSE(found[i * COLS + j], want[i * COLS + j], 1e-13);
+}
+
+static void check_product(ca_csr x, int64_t width) {
+    const float *b = random_floats(x.cols * width), *shift = random_floats(width);
+    const ca_matrix product = put_matrix(NULL, x.rows, width);
+    OK(ca_sparse_product(test.device, put_csr(x), put_matrix(b, x.cols, width),
+                         put_floats(shift, width), product));
+    const float *found = GET_MATRIX(product);
+    for (int64_t at = 0; at < x.rows * width; at++) {
+        double want = shift[at % width];
+        for (int64_t entry = x.offsets[at / width]; entry < x.offsets[at / width + 1]; entry++)
+            want += (double)x.values[entry] * b[x.columns[entry] * width + at % width];
+        CLOSE(found[at], want, 5e-5);
+    }
+}
+
 static void multiplies_by_dense(void **state) {
     (void)state;
     ca_csr x;
-    for (int64_t width = 1; width < 100; width += 37)
+    for (int64_t width = 1; width < 150; width += 49)
         EACH_SHAPE(x) {
-            const float *b = random_floats(x.cols * width), *shift = random_floats(width);
-            const ca_matrix product = put_matrix(NULL, x.rows, width);
-            OK(ca_sparse_product(test.device, put_csr(x), put_matrix(b, x.cols, width),
-                                 put_floats(shift, width), product));
-            const double *dense = dense_of(x);
-            const float *found = GET_MATRIX(product);
-            for (int64_t at = 0; at < x.rows * width; at++) {
-                double want = shift[at % width];
-                for (int64_t column = 0; column < x.cols; column++)
-                    want += dense[at / width * x.cols + column] * b[column * width + at % width];
-                CLOSE(found[at], want, 5e-5);
-            }
+            check_product(x, width);
         }
+}
+
+static void multiplies_rows_in_any_order_at_every_width(void **state) {
+    (void)state;
+    const ca_csr turned = random_csr(7, 500, 0.5);
+    ca_csr rising = turned;
+    rising.columns = HOST(int32_t, rising.nonzeros);
+    for (int64_t row = 0; row < rising.rows; row++)
+        for (int64_t at = rising.offsets[row]; at < rising.offsets[row + 1]; at++)
+            rising.columns[at] = (int32_t)(3 * (at - rising.offsets[row]) / 2 + row);
+    for (int64_t width = 3; width < 300; width += width < 50 ? 4 : 15) {
+        check_product(turned, width);
+        check_product(rising, width);
+    }
 }
 
 static void takes_rows(void **state) {
@@ -205,13 +252,16 @@ static void refuses_shapes_that_do_not_fit(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(profiles_and_sums_rows),
-                                       cmocka_unit_test(maps_values),
-                                       cmocka_unit_test(selects_and_scales_columns),
-                                       cmocka_unit_test(takes_rows),
-                                       cmocka_unit_test(adds_moments_by_group),
-                                       cmocka_unit_test(adds_gram_matrices),
-                                       cmocka_unit_test(multiplies_by_dense),
-                                       cmocka_unit_test(refuses_shapes_that_do_not_fit)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(profiles_and_sums_rows),
+        cmocka_unit_test(maps_values),
+        cmocka_unit_test(selects_and_scales_columns),
+        cmocka_unit_test(takes_rows),
+        cmocka_unit_test(adds_moments_by_group),
+        cmocka_unit_test(adds_gram_matrices),
+        cmocka_unit_test(gram_matrices_do_not_depend_on_slabs),
+        cmocka_unit_test(multiplies_by_dense),
+        cmocka_unit_test(multiplies_rows_in_any_order_at_every_width),
+        cmocka_unit_test(refuses_shapes_that_do_not_fit)};
     return RUN_ON_EVERY_DEVICE(tests);
 }

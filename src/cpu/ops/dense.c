@@ -1,6 +1,6 @@
 #include "device/dense.h"
 
-#include "cpu/ops/simd.h"
+#include "cpu/ops/few_rows.h"
 
 #include <cblas.h>
 #include <lapacke.h>
@@ -23,52 +23,15 @@ static ca_status gemm(ca_device *device, float alpha, ca_matrix a, ca_layout a_l
     return CA_OK;
 }
 
-typedef double wide_vector __attribute__((vector_size(sizeof(ca_vector))));
-
-enum { WIDE_LANES = CA_LANES / 2, FEW_ROWS = 8, COLS_AT_ONCE = CA_REGISTERS / 10 };
-
-CA_SHARED wide_vector load_wide(const double *from) {
-    wide_vector vector;
-    memcpy(&vector, from, sizeof vector);
-    return vector;
-}
-
-/* c = alpha a b' for a few rows of a. BLAS would spend most of its time on packing b. */
-static void few_dots(double alpha, ca_matrix64 a, ca_matrix64 b, ca_matrix64 c) {
-    const int64_t whole = a.cols - a.cols % WIDE_LANES;
-#pragma omp parallel for if (b.rows * b.cols > 1 << 16)
-    for (int64_t left = 0; left < b.rows; left += COLS_AT_ONCE) {
-        const double *rows[FEW_ROWS], *cols[COLS_AT_ONCE];
-        for (int64_t i = 0; i < FEW_ROWS; i++)
-            rows[i] = a.data + ca_min(i, a.rows - 1) * a.stride;
-        for (int64_t j = 0; j < COLS_AT_ONCE; j++)
-            cols[j] = b.data + ca_min(left + j, b.rows - 1) * b.stride;
-        wide_vector sums[FEW_ROWS * COLS_AT_ONCE] = {0};
-        for (int64_t at = 0; at < whole; at += WIDE_LANES) {
-            CA_UNROLL
-            for (int pair = 0; pair < CA_COUNT(sums); pair++)
-                sums[pair] += load_wide(rows[pair / COLS_AT_ONCE] + at) *
-                              load_wide(cols[pair % COLS_AT_ONCE] + at);
-        }
-        double lanes[FEW_ROWS][COLS_AT_ONCE][WIDE_LANES];
-        memcpy(lanes, sums, sizeof lanes);
-        for (int64_t i = 0; i < a.rows; i++)
-            for (int64_t j = 0; j < ca_min(COLS_AT_ONCE, b.rows - left); j++) {
-                double sum = 0;
-                for (int lane = 0; lane < WIDE_LANES; lane++)
-                    sum += lanes[i][j][lane];
-                for (int64_t at = whole; at < a.cols; at++)
-                    sum += rows[i][at] * cols[j][at];
-                c.data[i * c.stride + left + j] = alpha * sum;
-            }
-    }
-}
-
 static ca_status gemm64(ca_device *device, double alpha, ca_matrix64 a, ca_layout a_layout,
                         ca_matrix64 b, ca_layout b_layout, double beta, ca_matrix64 c) {
-    (void)device;
-    if (c.rows <= FEW_ROWS && a_layout == CA_AS_IS && b_layout == CA_TRANSPOSED && beta == 0)
-        few_dots(alpha, a, b, c);
+    const bool are_few = c.rows <= CA_FEW_ROWS && a_layout == CA_AS_IS;
+    if (are_few && b_layout == CA_SYMMETRIC && beta == 0)
+        return CA_ISA(ca_few_by_symmetric)(device, alpha, a, b, c);
+    if (are_few && b_layout == CA_TRANSPOSED && beta == 0)
+        CA_ISA(ca_few_dots)(alpha, a, b, c);
+    else if (are_few && b_layout == CA_AS_IS && beta == 1)
+        CA_ISA(ca_few_sums)(alpha, a, b, c);
     else
         GEMM(cblas_dgemm);
     return CA_OK;

@@ -1,5 +1,6 @@
 #include "device/harmony.h"
 
+#include "cpu/ops/lanes.h"
 #include "cpu/ops/panels.h"
 
 #include <cblas.h>
@@ -25,61 +26,94 @@ static bool next_run(ca_ints groups, run *rows) {
     return true;
 }
 
+CA_SHARED float sum_products(const float *a, const float *b, int64_t count) {
+    const int64_t whole = count - count % CA_LANES;
+    ca_vector sums =
+        ca_load_first(a + whole, count - whole) * ca_load_first(b + whole, count - whole);
+    for (int64_t at = 0; at < whole; at += CA_LANES)
+        sums += ca_load(a + at) * ca_load(b + at);
+    return ca_lanes_sum(sums);
+}
+
+/* A product takes so long that the processor would not start on its rows by itself. */
+CA_SHARED void fetch_strip(ca_matrix matrix, int64_t top) {
+    for (int64_t row = top; row < ca_min(top + CA_STRIP, matrix.rows); row++)
+        for (int64_t at = 0; at < matrix.cols; at += 16)
+            __builtin_prefetch(matrix.data + row * matrix.stride + at, 0, 2);
+}
+
 static ca_status affinities(ca_device *device, ca_matrix cells, ca_matrix centroids, float sigma,
                             ca_matrix result) {
     CA_ARENA(scratch, device->error);
+    const float steepness = 2 / sigma;
     ca_packed packed;
     CA_TRY(ca_pack_points(&scratch, centroids, &packed));
 #pragma omp parallel for
     for (int64_t top = 0; top < cells.rows; top += CA_STRIP) {
         const ca_strip strip = ca_strip_of(cells, top, cells.rows);
-        float dots[CA_STRIP][CA_MOST_CLUSTERS];
-        for (int64_t first = 0; first < packed.padded; first += CA_PANEL) {
-            const ca_block block =
-                ca_multiply_panel(&strip, packed.panels + first * cells.cols, cells.cols);
-            CA_UNROLL
-            for (int row = 0; row < CA_STRIP; row++)
-                memcpy(dots[row] + first, block.at[row], sizeof block.at[row]);
-        }
+        _Alignas(64) float dots[CA_STRIP][CA_MOST_CLUSTERS];
+        float scales[CA_STRIP];
         for (int64_t row = 0; row < strip.count; row++) {
-            const float norm = sqrtf(ca_squared_norm(strip.rows[row], cells.cols));
-            const float steepness = 2 / sigma, scale = norm > 0 ? steepness / norm : 0;
-            float *values = dots[row];
-#pragma omp simd
-            for (int64_t at = 0; at < ca_round_up(result.cols, CA_LANES); at++)
-                values[at] = ca_exp(values[at] * scale - steepness);
-            memcpy(result.data + (top + row) * result.stride, values,
-                   (size_t)result.cols * sizeof *values);
+            const float norm = sqrtf(sum_products(strip.rows[row], strip.rows[row], cells.cols));
+            scales[row] = norm > 0 ? steepness / norm : 0;
         }
+        fetch_strip(cells, top + CA_STRIP);
+        fetch_strip(result, top);
+        ca_strip_dots(&strip, &packed, 0, result.cols, dots[0], CA_MOST_CLUSTERS);
+        for (int64_t row = 0; row < strip.count; row++)
+            for (int64_t at = 0; at < result.cols; at += CA_LANES) {
+                float *values = dots[row] + at;
+#pragma omp simd
+                for (int lane = 0; lane < CA_LANES; lane++)
+                    values[lane] = ca_exp(values[lane] * scales[row] - steepness);
+                ca_store_first(result.data + (top + row) * result.stride + at,
+                               ca_min(CA_LANES, result.cols - at), ca_load(values));
+            }
     }
     return CA_OK;
 }
 
-static void assign_run(ca_matrix affinity, const float *penalty, bool keep, double *total) {
-    const int64_t clusters = affinity.cols, padded = ca_round_up(clusters, CA_LANES);
-    const int64_t whole = clusters - clusters % CA_LANES;
-    _Alignas(64) float weights[CA_MOST_CLUSTERS] = {0};
-    double logs = 0;
+/* Cells come a vector's worth at a time, so that they share a division and a logarithm. */
+static void assign_cells(ca_matrix affinity, const float *penalty, bool keep, double *total,
+                         double *logs) {
+    float sums[CA_LANES], scales[CA_LANES];
+    ca_store(sums, ca_splat(1));
     for (int64_t row = 0; row < affinity.rows; row++) {
-        float *values = affinity.data + row * affinity.stride, sum = 0;
-        ca_vector sums = {0};
-        for (int64_t at = 0; at < whole; at += CA_LANES) {
-            const ca_vector weight = ca_load(values + at) * ca_load(penalty + at);
-            ca_store(weights + at, weight);
-            sums += weight;
-        }
-        for (int64_t at = whole; at < clusters; at++)
-            sum += weights[at] = values[at] * penalty[at];
-        sum += ca_lanes_sum(sums);
-        const float scale = 1 / sum;
-#pragma omp simd
-        for (int64_t at = 0; at < padded; at++)
-            total[at] += weights[at] *= scale;
-        logs += ca_log(sum);
-        if (keep)
-            memcpy(values, weights, (size_t)clusters * sizeof *values);
+        const float *values = affinity.data + row * affinity.stride;
+        for (int64_t at = 0; at < affinity.cols; at += 16)
+            __builtin_prefetch(values + 16 * affinity.stride + at);
+        sums[row] = sum_products(values, penalty, affinity.cols);
     }
-    total[clusters] = logs;
+#pragma omp simd
+    for (int lane = 0; lane < CA_LANES; lane++) {
+        scales[lane] = 1 / sums[lane];
+        sums[lane] = ca_log(sums[lane]);
+    }
+    ca_add_widened(logs, ca_load(sums));
+    for (int64_t at = 0; at < affinity.cols; at += CA_LANES) {
+        const int64_t count = ca_min(CA_LANES, affinity.cols - at);
+        const ca_vector penalties = ca_load_first(penalty + at, count);
+        double own[CA_LANES] = {0};
+        for (int64_t row = 0; row < affinity.rows; row++) {
+            float *values = affinity.data + row * affinity.stride + at;
+            const ca_vector weights = ca_load_first(values, count) * penalties * scales[row];
+            ca_add_widened(own, weights);
+            if (keep)
+                ca_store_first(values, count, weights);
+        }
+#pragma omp simd
+        for (int lane = 0; lane < CA_LANES; lane++)
+            total[at + lane] += own[lane];
+    }
+}
+
+static void assign_run(ca_matrix affinity, const float *penalty, bool keep, double *total) {
+    double logs[CA_LANES] = {0};
+    for (int64_t top = 0; top < affinity.rows; top += CA_LANES)
+        assign_cells(CA_ROWS(affinity, top, ca_min(CA_LANES, affinity.rows - top)), penalty, keep,
+                     total, logs);
+    for (int lane = 0; lane < CA_LANES; lane++)
+        total[affinity.cols] += logs[lane];
 }
 
 static ca_status assign(ca_device *device, ca_matrix affinity, ca_ints groups, ca_matrix penalties,
@@ -143,14 +177,22 @@ static void correct_panel(ca_matrix memberships, ca_matrix cells, ca_matrix shif
                (size_t)shifts.cols * sizeof *panel);
     for (int64_t top = 0; top < cells.rows; top += CA_STRIP) {
         const ca_strip strip = ca_strip_of(memberships, top, cells.rows);
+        fetch_strip(memberships, top + CA_STRIP);
+        fetch_strip(cells, top);
+        fetch_strip(corrected, top);
         const ca_block block = ca_multiply_panel(&strip, panel, shifts.rows);
-        float moves[CA_STRIP][CA_PANEL];
-        memcpy(moves, &block, sizeof moves);
-        for (int64_t row = top; row < top + strip.count; row++)
-#pragma omp simd
-            for (int64_t at = 0; at < cells.cols; at++)
-                corrected.data[row * corrected.stride + at] =
-                    cells.data[row * cells.stride + at] - moves[row - top][at];
+        CA_UNROLL
+        for (int64_t row = 0; row < CA_STRIP; row++) {
+            CA_UNROLL
+            for (int64_t part = 0; part < CA_PANEL_VECTORS; part++) {
+                const int64_t at = part * CA_LANES, count = ca_min(CA_LANES, cells.cols - at);
+                if (row < strip.count && count > 0)
+                    ca_store_first(
+                        corrected.data + (top + row) * corrected.stride + at, count,
+                        ca_load_first(cells.data + (top + row) * cells.stride + at, count) -
+                            block.at[row][part]);
+            }
+        }
     }
 }
 

@@ -1,4 +1,5 @@
 #include "cpu/ops/heads.h"
+#include "cpu/ops/lanes.h"
 
 enum { BLOCK = CA_MEMBER_BLOCK };
 

@@ -30,19 +30,24 @@ CA_SHARED ca_strip ca_strip_of(ca_matrix matrix, int64_t first, int64_t end) {
     return strip;
 }
 
-/* The strip times a panel of `depth` rows, each CA_PANEL wide. */
-CA_SHARED ca_block ca_multiply_panel(const ca_strip *strip, const float *panel, int64_t depth) {
+/* The strip times the first vectors of a panel of `depth` rows, each CA_PANEL wide. */
+CA_SHARED ca_block ca_multiply_vectors(const ca_strip *strip, const float *panel, int64_t depth,
+                                       int vectors) {
     ca_block block = {0};
     for (int64_t step = 0; step < depth; step++) {
         CA_UNROLL
         for (int row = 0; row < CA_STRIP; row++) {
             CA_UNROLL
-            for (int64_t part = 0; part < CA_PANEL_VECTORS; part++)
+            for (int64_t part = 0; part < vectors; part++)
                 block.at[row][part] +=
                     strip->rows[row][step] * ca_load(panel + step * CA_PANEL + part * CA_LANES);
         }
     }
     return block;
+}
+
+CA_SHARED ca_block ca_multiply_panel(const ca_strip *strip, const float *panel, int64_t depth) {
+    return ca_multiply_vectors(strip, panel, depth, CA_PANEL_VECTORS);
 }
 
 /* Points as panels, each holding CA_PANEL of them coordinate by coordinate. */
@@ -90,6 +95,30 @@ CA_SHARED ca_block ca_panel_distances(const ca_strip *strip, const ca_packed *po
                 ca_load(points->norms + first + part * CA_LANES) - 2 * block.at[row][part];
     }
     return block;
+}
+
+CA_SHARED void ca_store_dots(const ca_strip *strip, const float *panel, int64_t depth, int vectors,
+                             float *dots, int64_t stride) {
+    const ca_block block = ca_multiply_vectors(strip, panel, depth, vectors);
+    CA_UNROLL
+    for (int row = 0; row < CA_STRIP; row++) {
+        CA_UNROLL
+        for (int64_t part = 0; part < vectors; part++)
+            ca_store(dots + row * stride + part * CA_LANES, block.at[row][part]);
+    }
+}
+
+/* CA_STRIP rows of dot products with `count` points, in whole vectors. `first` starts a panel. */
+CA_SHARED void ca_strip_dots(const ca_strip *strip, const ca_packed *points, int64_t first,
+                             int64_t count, float *dots, int64_t stride) {
+    for (int64_t at = 0; at < count; at += CA_PANEL) {
+        const int64_t left = ca_min(CA_PANEL_VECTORS, ca_div_up(count - at, CA_LANES));
+        CA_UNROLL
+        for (int vectors = CA_PANEL_VECTORS; vectors > 0; vectors--)
+            if (vectors == left)
+                ca_store_dots(strip, points->panels + (first + at) * points->depth, points->depth,
+                              vectors, dots + at, stride);
+    }
 }
 
 #endif

@@ -6,6 +6,7 @@
  * genes twice, so there are three passes, and between them each part adds up all parts' sums in
  * order. Hence no result depends on the number of threads.
  */
+#include "cpu/ops/lanes.h"
 #include "cpu/ops/panels.h"
 #include "cpu/ops/scvi.h"
 

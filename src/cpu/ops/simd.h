@@ -32,14 +32,31 @@ typedef int32_t ca_mask __attribute__((vector_size(CA_LANES * sizeof(float))));
 
 #define CA_UNROLL _Pragma("GCC unroll 32")
 
-/* Neither needs alignment. */
+/* Neither needs alignment. Through memcpy, the compiler would move them as bytes, and then again.
+ */
+typedef float ca_loose_vector
+    __attribute__((vector_size(sizeof(ca_vector)), aligned(4), may_alias));
+
 CA_SHARED ca_vector ca_load(const float *from) {
-    ca_vector vector;
+    return *(const ca_loose_vector *)from;
+}
+
+CA_SHARED void ca_store(float *to, ca_vector vector) {
+    *(ca_loose_vector *)to = vector;
+}
+
+/* A register of doubles. */
+enum { CA_WIDE_LANES = CA_LANES / 2 };
+typedef double ca_wide __attribute__((vector_size(sizeof(ca_vector))));
+
+CA_SHARED ca_wide ca_load_wide(const double *from) {
+    ca_wide vector;
     memcpy(&vector, from, sizeof vector);
     return vector;
 }
 
-CA_SHARED void ca_store(float *to, ca_vector vector) {
+CA_SHARED void ca_add_wide(double *to, ca_wide vector) {
+    vector += ca_load_wide(to);
     memcpy(to, &vector, sizeof vector);
 }
 
@@ -56,14 +73,6 @@ CA_SHARED ca_vector ca_splat(float value) {
 
 CA_SHARED ca_vector ca_choose(ca_mask mask, ca_vector yes, ca_vector no) {
     return (ca_vector)((mask & (ca_mask)yes) | (~mask & (ca_mask)no));
-}
-
-CA_SHARED float ca_lanes_sum(ca_vector vector) {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int lane = 0; lane < CA_LANES; lane++)
-        sum += vector[lane];
-    return sum;
 }
 
 #endif

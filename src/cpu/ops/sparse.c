@@ -1,11 +1,56 @@
-#include "device/sparse.h"
+#include "cpu/ops/sparse.h"
 
-#include "base/order.h"
-#include "cpu/ops/sparse_products.h"
-#include "cpu/ops/sparse_select.h"
+#include "cpu/ops/lanes.h"
 #include "device/csr.h"
 
 #define EACH_ROW _Pragma("omp parallel for schedule(dynamic, 64)")
+
+/* A row's facts so far, lane by lane. */
+typedef struct {
+    ca_vector negated_least, greatest;
+    ca_mask nonzeros, fractions;
+    double sums[CA_LANES];
+} lane_facts;
+
+CA_SHARED void add_facts(ca_vector values, lane_facts *lanes) {
+    const ca_mask is_set = values != 0;
+    int32_t fractions[CA_LANES];
+    ca_mask as_vector;
+#pragma omp simd
+    for (int lane = 0; lane < CA_LANES; lane++)
+        fractions[lane] = ca_is_fraction(values[lane]);
+    memcpy(&as_vector, fractions, sizeof as_vector);
+    lanes->negated_least =
+        ca_greater(ca_choose(is_set, -values, ca_splat(-INFINITY)), lanes->negated_least);
+    lanes->greatest = ca_greater(ca_choose(is_set, values, ca_splat(-INFINITY)), lanes->greatest);
+    lanes->nonzeros -= is_set;
+    lanes->fractions += as_vector;
+    ca_add_widened(lanes->sums, values);
+}
+
+static void profile_values(ca_csr x, int64_t row, double *fact) {
+    lane_facts lanes = {.negated_least = ca_splat(-INFINITY), .greatest = ca_splat(-INFINITY)};
+    const int64_t end = x.offsets[row + 1];
+    int64_t at = x.offsets[row];
+    for (; at + CA_LANES <= end; at += CA_LANES) {
+        __builtin_prefetch(x.values + at + 1024);
+        add_facts(ca_load(x.values + at), &lanes);
+    }
+    add_facts(ca_load_first(x.values + at, end - at), &lanes);
+    int32_t nonzeros = 0, fractions = 0;
+    double sum = 0;
+    CA_UNROLL
+    for (int lane = 0; lane < CA_LANES; lane++) {
+        nonzeros += lanes.nonzeros[lane];
+        fractions += lanes.fractions[lane];
+        sum += lanes.sums[lane];
+    }
+    fact[CA_ROW_LEAST] = nonzeros ? -ca_lanes_greatest(lanes.negated_least) : 0;
+    fact[CA_ROW_GREATEST] = nonzeros ? ca_lanes_greatest(lanes.greatest) : 0;
+    fact[CA_ROW_NONZEROS] = nonzeros;
+    fact[CA_ROW_FRACTIONS] = fractions;
+    fact[CA_ROW_SUMS] = fact[CA_ROW_COUNTED_SUMS] = sum;
+}
 
 CA_SHARED void sum_row(ca_csr x, int64_t row, int32_t counted, int base, double *fact) {
     const float factor = ca_base_factor(base);
@@ -24,25 +69,14 @@ static ca_status profile(ca_device *device, ca_csr x, int64_t counted, ca_matrix
     (void)device;
     EACH_ROW
     for (int64_t row = 0; row < x.rows; row++) {
-        float least = INFINITY, greatest = -INFINITY;
-        int32_t nonzeros = 0, fractions = 0;
-#pragma omp simd reduction(+ : nonzeros, fractions) reduction(min : least) reduction(max : greatest)
-        for (int64_t at = x.offsets[row]; at < x.offsets[row + 1]; at++) {
-            const float value = x.values[at];
-            least = ca_minf(least, value != 0 ? value : INFINITY);
-            greatest = ca_maxf(greatest, value != 0 ? value : -INFINITY);
-            nonzeros += value != 0;
-            fractions += ca_is_fraction(value);
-        }
         double *fact = facts.data + row * facts.stride;
         memset(fact, 0, CA_ROW_FACTS * sizeof *fact);
-        fact[CA_ROW_LEAST] = nonzeros ? least : 0;
-        fact[CA_ROW_GREATEST] = nonzeros ? greatest : 0;
-        fact[CA_ROW_NONZEROS] = nonzeros;
-        fact[CA_ROW_FRACTIONS] = fractions;
-        sum_row(x, row, (int32_t)counted, CA_BASE_NONE, fact);
+        profile_values(x, row, fact);
+        if (counted < x.cols)
+            sum_row(x, row, (int32_t)counted, CA_BASE_NONE, fact);
         for (int base = CA_BASE_E; base < CA_BASES; base++)
-            if (ca_may_be_logarithm(base, fractions, greatest))
+            if (ca_may_be_logarithm(base, (int32_t)fact[CA_ROW_FRACTIONS],
+                                    (float)fact[CA_ROW_GREATEST]))
                 sum_row(x, row, (int32_t)counted, base, fact);
     }
     return CA_OK;
@@ -103,67 +137,6 @@ static ca_status take(ca_device *device, ca_arena *arena, ca_csr x, ca_ints rows
     return CA_OK;
 }
 
-typedef double moment_pair __attribute__((vector_size(2 * sizeof(double))));
-
-static void add_moments(ca_csr x, int64_t row, bool unlog, float *buffer, moment_pair *pairs) {
-    enum { LINE = 16 };
-    const int64_t first = x.offsets[row], count = x.offsets[row + 1] - first;
-    const int32_t *columns = x.columns + first;
-    const float *values = x.values + first;
-    if (unlog) {
-#pragma omp simd
-        for (int64_t at = 0; at < count; at++)
-            buffer[at] = ca_expm1(values[at]);
-        values = buffer;
-    }
-    int64_t at = 0;
-    for (; at + LINE <= count; at += LINE) {
-        ca_fetch_ahead(x, first + at);
-        double made[LINE][2];
-#pragma omp simd
-        for (int lane = 0; lane < LINE; lane++) {
-            made[lane][0] = values[at + lane];
-            made[lane][1] = made[lane][0] * made[lane][0];
-        }
-        CA_UNROLL
-        for (int lane = 0; lane < LINE; lane++)
-            pairs[columns[at + lane]] += (moment_pair){made[lane][0], made[lane][1]};
-    }
-    for (; at < count; at++)
-        pairs[columns[at]] += (moment_pair){values[at], (double)values[at] * values[at]};
-}
-
-/* Each thread sums a run of one group's rows on its own, then adds that to the result. */
-static ca_status moments(ca_device *device, ca_csr x, ca_ints groups, bool unlog, ca_matrix64 sums,
-                         ca_matrix64 squares) {
-    CA_ARENA(scratch, device->error);
-    int64_t *starts, *order, stride;
-    CA_NEW(&scratch, starts, sums.rows + 1);
-    CA_NEW_UNSET(&scratch, order, x.rows);
-    ca_order_by_group(groups.data, x.rows, sums.rows, starts, order);
-    char *space;
-    const int64_t pair_bytes = x.cols * (int64_t)sizeof(moment_pair);
-    CA_ASSIGN(space, ca_cpu_workspace(device, pair_bytes + x.cols * 4, &stride));
-#pragma omp parallel
-    {
-        const int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-        moment_pair *pairs = (moment_pair *)(space + thread * stride);
-        const int64_t end = starts[sums.rows] * (thread + 1) / threads;
-        for (int64_t at = starts[sums.rows] * thread / threads; at < end;) {
-            const int32_t group = groups.data[order[at]];
-            memset(pairs, 0, (size_t)pair_bytes);
-            for (; at < ca_min(end, starts[group + 1]); at++)
-                add_moments(x, order[at], unlog, (float *)(pairs + x.cols), pairs);
-#pragma omp critical(ca_moments)
-            for (int64_t column = 0; column < x.cols; column++) {
-                sums.data[group * sums.stride + column] += pairs[column][0];
-                squares.data[group * squares.stride + column] += pairs[column][1];
-            }
-        }
-    }
-    return CA_OK;
-}
-
 static ca_status scale_columns(ca_device *device, ca_csr x, ca_floats scales, ca_floats limits) {
     (void)device;
 #pragma omp parallel for simd
@@ -178,7 +151,7 @@ CA_CPU_OPS(sparse) = {profile,
                       row_sums,
                       CA_ISA(ca_cpu_sparse_select),
                       take,
-                      moments,
+                      CA_ISA(ca_cpu_sparse_moments),
                       scale_columns,
                       CA_ISA(ca_cpu_sparse_gram),
                       CA_ISA(ca_cpu_sparse_product)};

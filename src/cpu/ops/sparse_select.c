@@ -1,5 +1,5 @@
 /* One pass marks the entries that stay, a bit for each, and a second copies them. */
-#include "cpu/ops/sparse_select.h"
+#include "cpu/ops/sparse.h"
 
 #ifdef __AVX512F__
 #include <immintrin.h>

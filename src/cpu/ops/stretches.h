@@ -6,24 +6,24 @@
 #ifndef CA_CPU_OPS_STRETCHES_H
 #define CA_CPU_OPS_STRETCHES_H
 
-#include "cpu/ops/simd.h"
+#include "cpu/ops/lanes.h"
 
-enum { CA_STRETCH_BYTES = 24 << 10, CA_BAND_ROWS = 32 };
+enum { CA_STRETCH_BYTES = CA_LANES == 16 ? 40 << 10 : 24 << 10, CA_GLANCE = 32 };
 
-/* A row's entries from `*next` on that lie about before a column. Moves `*next` past them. */
-CA_SHARED int64_t ca_take_stretch(ca_csr x, int64_t row, int64_t bound, int64_t *next) {
-    enum { STEP = 8, LINE = 16 };
-    const int64_t first = *next, end = x.offsets[row + 1];
-    int64_t at = bound < x.cols ? first : end;
-    while (at + STEP <= end && x.columns[at + STEP / 2] < bound)
-        at += STEP;
-    /* A band has more rows than the processor follows by itself. */
-    for (int64_t ahead = at; ahead < ca_min(end, 2 * at - first + LINE); ahead += LINE) {
-        __builtin_prefetch(x.columns + ahead, 0, 2);
-        __builtin_prefetch(x.values + ahead, 0, 2);
+/* Where the entries from `at` on, in a row that ends at `end`, first reach a column. */
+CA_SHARED int64_t ca_end_of_stretch(ca_csr x, int64_t at, int64_t end, int64_t column) {
+    if (column >= x.cols)
+        return end;
+    for (int64_t taken = CA_GLANCE; taken == CA_GLANCE && at < end; at += taken) {
+        if (at + CA_GLANCE > x.nonzeros)
+            return end;
+        uint64_t before = 0;
+        CA_UNROLL
+        for (int first = 0; first < CA_GLANCE; first += CA_LANES)
+            before |= (uint64_t)ca_integers_below(x.columns + at + first, (int32_t)column) << first;
+        taken = __builtin_ctzll(~before);
     }
-    *next = at;
-    return at - first;
+    return ca_min(at, end);
 }
 
 #endif
