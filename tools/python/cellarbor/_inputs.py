@@ -63,18 +63,19 @@ def _write_matrix(group: h5py.Group, name: str, matrix: object) -> None:
 def _write_study(study: AnnData, path: Path, options: Options) -> None:
     """Write what the options can reach. AnnData's own writer would change the object's columns."""
     layer, embedding = options.get("layer") or "auto", options.get("embedding")
+    layers = [name for name in study.layers if name is not None]  # None is X, in later anndata
     with h5py.File(path, "x") as file:
         file.attrs.update({"encoding-type": "anndata", "encoding-version": "0.1.0"})
         write_elem(file, "obs", _storable(study.obs))
         write_elem(file, "var", _storable(study.var))
         # For a name that is not there, the program's message lists all that are.
-        everything = layer not in ("X", "raw", *study.layers)
+        everything = layer not in ("X", "raw", *layers)
         if (everything or layer == "X") and not (study.isbacked and "X" not in study.file):
             _write_matrix(file, "X", study.X)
         if (everything or layer == "raw") and study.raw is not None:
             _write_matrix(file.create_group("raw"), "X", study.raw.X)
             write_elem(file["raw"], "var", _storable(study.raw.var))
-        for name in study.layers:
+        for name in layers:
             if everything or layer == name:
                 _write_matrix(file.require_group("layers"), name, study.layers[name])
         for name in study.obsm if embedding else ():

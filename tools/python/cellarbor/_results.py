@@ -45,7 +45,8 @@ def put_results(study: AnnData, cells: AnnData, key: str) -> None:
     summary = cells.uns[key]
     if study.is_view:
         study.obs = study.obs.copy()  # which parts it from the object that it views
-    study.obs.drop(columns=list(earlier.get("obs_keys", ())), errors="ignore", inplace=True)
+    for name in study.obs.columns.intersection(list(earlier.get("obs_keys", ()))):
+        del study.obs[name]
     for name in earlier.get("obsm_keys", ()):
         study.obsm.pop(name, None)
     for name in summary["obs_keys"]:
