@@ -8,6 +8,7 @@ dependencies:
   - gcc =13
   - gxx =13
   - conda-gcc-specs
+  - binutils
   - cmake >=3.24
   - ninja
   - pkg-config

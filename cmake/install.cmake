@@ -44,14 +44,14 @@ install(FILES ${completion} RENAME cellarbor
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(DIRECTORY configs jobs DESTINATION ${data_folder} USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs examples TYPE DOC)
-install(FILES README.md CITATION.cff TYPE DOC)
+install(FILES README.md CHANGELOG.md CITATION.cff TYPE DOC)
 install(FILES LICENSE RENAME copyright TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The cellarbor maintainers")
 set(CPACK_PACKAGE_DESCRIPTION "cellarbor aligns the labels of several studies into one tree by \
-partial\noptimal transport, and labels new cells with a swarm of penalized LDA\nclassifiers. It \
+partial\noptimal transport, and labels new cells with penalized discriminants.\nIt \
 runs alone, under mpirun or under Slurm.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
