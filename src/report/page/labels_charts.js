@@ -145,7 +145,7 @@ function compositionSection(labels, map) {
     "#Cells",
     "#Share",
     "#Mean confidence",
-    "#From 0 to 100%",
+    "#Confidence, 0 to 100%",
     data.model ? "#Reference cells" : "",
   ];
   const absent = labels.order.filter((node) => !node.cells && !node.children.length);

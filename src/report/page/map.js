@@ -5,6 +5,7 @@
 const MAP_SIDE = 560,
   MOST_NAMED = 30,
   MOST_IN_LEGEND = 24;
+const LEAST_COHESION = 0.25;
 
 class CellMap {
   // `describe` gives a cell's lines of text, and `columns` its fields in the saved table.
@@ -58,16 +59,27 @@ class CellMap {
     });
   }
 
+  neighboursOf(cell) {
+    const degree = this.neighbours.length / this.cells.length;
+    return this.neighbours.subarray(cell * degree, (cell + 1) * degree);
+  }
+
+  // Whether some cells are strewn among other groups, which their name would then seem to be for.
+  areStrewn(cells) {
+    const own = new Set(cells),
+      near = cells.flatMap((cell) => [...this.neighboursOf(cell)]);
+    return sum(near, (cell) => own.has(cell)) < LEAST_COHESION * near.length;
+  }
+
   // Colours must repeat, so each group, largest first, takes the one that it touches least.
   colourGroups(view) {
     const groups = grouped(this.cells, view.groupOf),
       colours = new Map();
-    const degree = this.neighbours.length / this.cells.length,
-      uses = PALETTE.map(() => 0);
+    const uses = PALETTE.map(() => 0);
     for (const [group, cells] of byFalling([...groups], ([, own]) => own.length)) {
       const costs = uses.map((used) => used / 1000);
       for (const cell of group.colour || groups.size <= PALETTE.length ? [] : cells)
-        for (const near of this.neighbours.subarray(cell * degree, (cell + 1) * degree)) {
+        for (const near of this.neighboursOf(cell)) {
           const taken = PALETTE.indexOf(colours.get(view.groupOf(near)));
           if (taken >= 0) costs[taken]++;
         }
@@ -83,7 +95,7 @@ class CellMap {
     const least =
       groups.size > 2 * MOST_NAMED ? sum([...groups.values()], (own) => own.length) / 150 : 0;
     const named = byFalling([...groups], ([, own]) => own.length).filter(
-      ([, own]) => own.length > least,
+      ([, own]) => own.length > least && (this.shown || !this.areStrewn(own)),
     );
     const boxes = [],
       median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
@@ -236,8 +248,8 @@ class CellMap {
     ]);
   }
 
-  // Two panels, which start on the first two views.
-  section(about, views, allCells) {
+  // Two panels, which start on the view `first` and on the second.
+  section(about, views, allCells, first = 0) {
     const drawn =
       this.cells.length < allCells
         ? `${count(this.cells.length)} of ${count(allCells)} cells, with more of the rare labels`
@@ -252,7 +264,7 @@ class CellMap {
         button("Save coordinates", () => this.saveCoordinates()),
         this.banner,
       ),
-      el(".halves.fitted", this.panel(views, 0), this.panel(views, 1)),
+      el(".halves.fitted", this.panel(views, first), this.panel(views, 1)),
     );
   }
 }

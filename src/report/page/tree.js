@@ -132,10 +132,11 @@ function treeMap(data, tree, onPick) {
     },
     onPick: (cell) => onPick(labelOf(cell)),
   });
+  const levels = levelViews(tree.nodes, nodeOf);
   const views = [
     {title: "Cell type", groupOf: nodeOf, isNamed: true},
     {title: "Study", groupOf: (cell) => labelOf(cell).study},
-    ...levelViews(tree.nodes, nodeOf),
+    ...levels,
   ];
   if (tree.hasSupport)
     views.push({title: "Support", shareOf: (cell) => labelOf(cell).support, ends: ["0%", "100%"]});
@@ -152,7 +153,9 @@ function treeMap(data, tree, onPick) {
     );
   }
   const about = "Cells that are neighbours in the integrated embedding lie close.";
-  return Object.assign(map, {labelOf, element: map.section(about, views, tree.root.cells)});
+  // So many colours would hide the lineages.
+  const first = tree.nodes.length > 100 && levels.length ? views.indexOf(levels[0]) : 0;
+  return Object.assign(map, {labelOf, element: map.section(about, views, tree.root.cells, first)});
 }
 
 function treeReport(data) {

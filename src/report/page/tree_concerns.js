@@ -6,13 +6,14 @@ const LEAST_SUPPORT = 0.5,
 const DOUBTED_SHARE = 0.05,
   DOUBTED_CELLS = 5;
 
-// The next best place for a label, in words.
+// The next best place for a label, as a sentence.
 function runnerUpText(tree, label) {
   if (label.margin === null) return "";
-  if (label.rival < 0) return "alone at the top";
-  const where = ["the same as", "inside", "above", "beside"][label.runner_up];
+  if (label.rival < 0) return "Its next best place is alone at the top.";
+  const where = ["equal to", "as a subtype of", "above", "beside"][label.runner_up];
   const {node} = tree.labels[label.rival];
-  return `${where} ${node === label.node ? "the other labels of its type" : quote(node.name)}`;
+  const what = node === label.node ? "the labels that it now equals" : quote(node.name);
+  return `Its next best place is ${where} ${what}.`;
 }
 
 const studiesText = (labels) => listed([...new Set(labels.map((label) => label.study.name))], 2);
@@ -30,7 +31,7 @@ function labelsText(labels) {
 }
 
 const othersText = (labels) =>
-  labels.length > 1 ? ` (And ${plural(labels.length - 1, "more label")} of this type.)` : "";
+  labels.length > 1 ? ` This type has ${plural(labels.length - 1, "more such label")}.` : "";
 
 function conflictsOf(tree, label) {
   return tree
@@ -56,7 +57,7 @@ function doubtText(tree, labels) {
     next = runnerUpText(tree, weakest);
   return (
     `${ownText(weakest)} has ${percent(weakest.support)} support.` +
-    `${next && ` Its next best place is ${next}.`}${othersText(labels)}`
+    `${next && ` ${next}`}${othersText(labels)}`
   );
 }
 

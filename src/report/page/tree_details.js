@@ -114,6 +114,7 @@ class Details {
     ];
     return [
       el("h4", `Evidence for ${labelText(label)}`),
+      next && el("p.remark", next),
       this.cells(label),
       el(
         "p.note",
@@ -121,7 +122,6 @@ class Details {
           ? "“Out” is the share of its cells that transport pairs with the " +
               "other label's, and “In” the reverse. Change a relation to correct it."
           : "Transport pairs its cells with no label of another study.",
-        next && ` Its next best place is ${next}.`,
       ),
       matches.length > 0 &&
         paged(matches, 6, (shown) =>
