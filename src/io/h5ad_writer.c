@@ -167,7 +167,9 @@ ca_status ca_h5ad_add_column(ca_h5ad_writer *writer, const char *name, const ca_
     CA_TRY(set_encoding(group, "categorical", "0.2.0"));
     CA_TRY(ca_h5_set_flag(group, "ordered", column->is_ordered));
     CA_TRY(write_values(group, "categories", column->categories));
-    CA_TRY(reserve_array(group, "codes", H5T_NATIVE_INT32, CA_H5_VECTOR(writer->cells)));
+    const int64_t count = column->categories->text.count;
+    const ca_column narrowest = {.bytes = count <= INT8_MAX ? 1 : count <= INT16_MAX ? 2 : 4};
+    CA_TRY(reserve_array(group, "codes", stored_type(&narrowest), CA_H5_VECTOR(writer->cells)));
     const ca_share rows = {.count = column->codes ? writer->cells : 0};
     return put_rows(group, "codes", H5T_NATIVE_INT32, 1, rows, column->codes);
 }

@@ -124,6 +124,7 @@ ca_status ca_noise_find(const ca_noisy_study *study, float *doubts, ca_error *er
     CA_NEW_UNSET(&scratch, in_own, study->cells);
     CA_NEW_UNSET(&scratch, in_all, study->cells);
     const int64_t width = CA_SHARE_BINS + 1;
+#pragma omp parallel for if (study->cells > 1 << 14)
     for (int64_t cell = 0; cell < study->cells; cell++) {
         const double place = place_of(study->shares[cell]);
         in_own[cell] = (uint8_t)rank_of(below + study->label_of[cell] * width, place);
