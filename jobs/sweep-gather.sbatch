@@ -32,6 +32,7 @@ summarize() {
     awk 'tolower($1) == "accuracy" { found = $2 } END { printf "\t%s", found }' "$run.txt"
 }
 
+mkdir -p "$results" # in case no task got so far
 task=0
 {
     printf 'task\tstatus\tseconds\tpeak_mib\tah_f1\tteds\tpcbs\taccuracy\toptions\n'
