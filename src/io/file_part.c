@@ -21,7 +21,7 @@ void ca_file_part_open(const char *path, int64_t first, int64_t bytes, bool is_s
      */
     struct flock range = {.l_type = F_WRLCK, .l_start = first, .l_len = bytes};
     if (is_shared && !part->failure)
-        (void)fcntl(part->descriptor, F_OFD_SETLK, &range);
+        (void)fcntl(part->descriptor, F_OFD_SETLKW, &range);
 }
 
 void ca_file_part_put(ca_file_part *part, int64_t at, const void *data, int64_t bytes) {

@@ -10,8 +10,11 @@ static const double MIB = 1 << 20;
 /* Libraries and buffers; what Open MPI adds; and the memory that the allocator cannot reuse. */
 static const double PROGRAM = 55 * MIB, MPI_BUFFERS = 20 * MIB, SLACK = 1.1;
 
-/* Bytes for every cell of every rank: in the tables that all hold, and while rank 0 writes. */
-static const double FOR_ANY_CELL = 50, TO_WRITE_A_CELL = 150;
+/* Bytes for every cell of every rank: in the tables that all hold, and in rank 0's results. */
+static const double FOR_ANY_CELL = 50, FOR_ANY_RESULT = 50, FOR_ANY_RESULT_OF_TREE = 90;
+
+/* Bytes for the name of a cell that a rank writes, while repeats are sought. */
+static const double TO_WRITE_A_CELL = 130;
 
 /* Bytes for a rank's own cell: its row's facts, totals and offsets. */
 static const double FOR_OWN_CELL = 150;
@@ -99,6 +102,14 @@ static double labelling(const share *own) {
            anchors * (2 * CA_ENTRY_BYTES * own->length + 8 * (3 * load->types + 64));
 }
 
+/* With the matrix that goes to cells.h5ad: the embedding and its copy, or probabilities. */
+static double writing(const share *own) {
+    const ca_workload *load = own->load;
+    const double dimensions = fmax(load->given_dimensions, number(own, "components"));
+    return (has(own, "tree-method") ? FOR_ANY_RESULT_OF_TREE : FOR_ANY_RESULT) * load->cells +
+           (TO_WRITE_A_CELL + (dimensions > 0 ? 8 * dimensions : 4 * load->types)) * own->cells;
+}
+
 double ca_peak_bytes(const ca_workload *load, int ranks) {
     const share own = {load, ranks, load->cells / ranks, load->sampled / ranks,
                        load->nonzeros / load->cells};
@@ -115,7 +126,7 @@ double ca_peak_bytes(const ca_workload *load, int ranks) {
             fmax(most, fitting(&own) + 8 * (number(&own, "components") + load->types) * own.cells);
     else if (has(&own, "sure"))
         most = fmax(most, labelling(&own));
-    most = fmax(most, TO_WRITE_A_CELL * load->cells);
+    most = fmax(most, writing(&own));
     return PROGRAM + (ranks > 1) * MPI_BUFFERS +
            SLACK * (most + lasting + FOR_ANY_CELL * load->cells + FOR_OWN_CELL * own.cells);
 }

@@ -17,6 +17,7 @@ static bool is_in_input_order(const ca_studies *studies) {
 
 static ca_status put_in_input_order(ca_arena *arena, const ca_studies *studies,
                                     const void **values) {
+    CA_REQUIRE(arena->error, *values);
     if (is_in_input_order(studies))
         return CA_OK;
     char *ordered;

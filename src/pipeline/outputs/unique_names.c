@@ -70,8 +70,9 @@ static ca_status find_first_uses(ca_arena *arena, ca_names names, int32_t **firs
     for (int32_t at = 0; at < names.count; at++) {
         const uint32_t hash = (*first_uses)[at];
         uint64_t slot = hash * size >> 32;
-        while (slots[slot].place && (slots[slot].hash != hash ||
-                                     strcmp(names.items[slots[slot].place - 1], names.items[at])))
+        while (slots[slot].place &&
+               (slots[slot].hash != hash ||
+                strcmp(names.items[slots[slot].place - 1], names.items[at]) != 0))
             slot = slot + 1 < size ? slot + 1 : 0;
         slots[slot].hash = hash;
         slots[slot].place = slots[slot].place ? slots[slot].place : at + 1;
