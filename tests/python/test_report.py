@@ -209,6 +209,8 @@ def test_the_map_keeps_neighbours_and_is_saved(browser, odd_tree):
     with Page(browser, out) as page:
         table = page.save_table("#map button", "Save coordinates")
         assert {SCRIPT, "__proto__"} <= {*page.save_svg("#map")}
+        named = page.texts("#map svg > g[font-weight=bold] > text")
+        assert IMAGE in named and "__proto__" not in named  # which is strewn among its subtypes
         page.click("#map g.pointing text", IMAGE)
         assert page.texts("#map .banner b") == [IMAGE]
         faded = "all('#map svg > path:first-of-type')[0].getAttribute('d').split('M').length - 1"

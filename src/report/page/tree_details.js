@@ -114,8 +114,8 @@ class Details {
     ];
     return [
       el("h4", `Evidence for ${labelText(label)}`),
-      next && el("p.remark", next),
       this.cells(label),
+      next && el("p.remark", next),
       el(
         "p.note",
         matches.length
