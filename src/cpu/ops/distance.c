@@ -135,7 +135,7 @@ static ca_status nearest(ca_device *device, ca_matrix queries, ca_matrix points,
             for (int64_t row = top; row < bottom; row += CA_STRIP) {
                 const ca_strip strip = ca_strip_of(queries, row, bottom);
                 search(&strip, &packed, first, ca_min(STRETCH, points.rows - first),
-                       lists + row - top, k);
+                       lists + (row - top), k);
             }
         for (int64_t row = top; row < bottom; row++) {
             const float norm = ca_squared_norm(queries.data + row * queries.stride, queries.cols);
