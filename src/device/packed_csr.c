@@ -1,15 +1,17 @@
 #include "device/packed_csr.h"
 
+#include "kernels/math.h"
+
 #include <omp.h>
 #include <string.h>
 
 /* The first values of a matrix tell, at little cost, that it holds no counts. */
 enum { PEEKED_VALUES = 1 << 12 };
 
+/* Adding 2^23 leaves a whole number in the lowest bits. With bounds, loops would stay scalar. */
 CA_SHARED int32_t as_count(float value) {
-    const float bounded = value >= 1 && value <= UINT8_MAX ? value : 0;
-    const int32_t count = (int32_t)bounded;
-    return (float)count == bounded ? count : 0;
+    const int32_t count = ca_float_bits(value + 0x1p23F) & UINT8_MAX;
+    return count & -((float)count == value);
 }
 
 /* Returns the number of other values. */
