@@ -17,34 +17,12 @@
 #include "device/optimizer.h"
 #include "device/ranksum.h"
 #include "device/silhouette.h"
-#include "device/slabs.h"
-#include "device/sparse.h"
 #include "device/transport.h"
 
 #include <malloc.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static ca_status spread_rows(ca_arena *arena, int64_t rows, int64_t length, int64_t sparsity,
-                             ca_csr *x) {
-    ca_csr host = {.rows = rows, .cols = length * sparsity, .nonzeros = rows * length};
-    CA_NEW(arena, host.offsets, rows + 1);
-    CA_NEW_UNSET(arena, host.columns, host.nonzeros);
-    CA_NEW_UNSET(arena, host.values, host.nonzeros);
-    for (int64_t at = 0; at < host.nonzeros; at++) {
-        host.offsets[at / length + 1] = at + 1;
-        host.columns[at] =
-            (int32_t)(at % length * sparsity + ca_random_below(1, (uint64_t)at, sparsity));
-        host.values[at] = (float)(1 + ca_random_below(2, (uint64_t)at, 99));
-    }
-    return ca_csr_upload(device, arena, host, x);
-}
-
-/* As with the variable genes. */
-static ca_status random_rows(ca_arena *arena, int64_t rows, ca_csr *x) {
-    return spread_rows(arena, rows, scaled(400, 8), SPARSITY, x);
-}
 
 static ca_status measure_rates(ca_arena *arena) {
     const int64_t side = scaled(8192, 64), order = fewer(8192, 1536, 64), half = order / 2;
@@ -68,59 +46,6 @@ static ca_status measure_rates(ca_arena *arena) {
     return CA_OK;
 }
 
-static ca_status select_genes(ca_csr x, ca_ints new_column, int64_t cols) {
-    CA_ARENA(scratch, &error);
-    return ca_sparse_select(device, &scratch, x, new_column, cols, &x);
-}
-
-/* What is done to all 20,000 genes. */
-static ca_status time_reading(ca_arena *arena) {
-    enum { TENTH = 10 };
-    ca_csr x;
-    ca_floats factors;
-    ca_ints groups, new_column;
-    ca_matrix64 facts, sums;
-    int32_t *host;
-    CA_TRY(spread_rows(arena, fewer(1 << 15, 1 << 13, 64), scaled(2000, 8), TENTH, &x));
-    CA_TRY(random_floats(arena, x.rows, &factors));
-    CA_TRY(rising(arena, x.rows, x.rows, GROUPS, &groups));
-    CA_NEW(arena, host, x.cols);
-    for (int32_t column = 0; column < x.cols; column++)
-        host[column] = column % TENTH ? -1 : column / TENTH;
-    CA_TRY(ca_ints_new(device, arena, x.cols, host, &new_column));
-    CA_TRY(ca_matrix64_new(device, arena, x.rows, CA_ROW_FACTS, NULL, &facts));
-    CA_TRY(ca_matrix64_new(device, arena, 2L * GROUPS, x.cols, NULL, &sums));
-    const double bytes = 8 * (double)x.nonzeros;
-    TIME("sparse select", select_genes(x, new_column, x.cols / TENTH),
-         .bytes = bytes + bytes / TENTH);
-    TIME("sparse moments",
-         ca_sparse_moments(device, x, groups, false, CA_ROWS(sums, 0, GROUPS),
-                           CA_ROWS(sums, GROUPS, GROUPS)),
-         .bytes = bytes);
-    TIME("sparse profile", ca_sparse_profile(device, x, x.cols, facts), .bytes = bytes);
-    TIME("sparse map", ca_sparse_map(device, x, CA_MAP_LOG1P, factors), .bytes = bytes);
-    return CA_OK;
-}
-
-static ca_status time_sparse(ca_arena *arena) {
-    ca_csr x;
-    ca_floats shift;
-    ca_matrix b, product;
-    ca_matrix64 gram;
-    CA_TRY(random_rows(arena, fewer(1 << 17, 1 << 13, 64), &x));
-    CA_TRY(random_floats(arena, DEPTH, &shift));
-    CA_TRY(random_matrix(arena, x.cols, DEPTH, &b));
-    CA_TRY(ca_matrix_new(device, arena, x.rows, DEPTH, NULL, &product));
-    CA_TRY(ca_matrix64_new(device, arena, x.cols, x.cols, NULL, &gram));
-    const double values = (double)x.nonzeros;
-    /* The GPU multiplies dense tiles, and the CPU multiplies each value with half a dense row. */
-    TIME("sparse gram", ca_sparse_gram(device, x, gram), 8 * values,
-         on_cpu ? values * (double)x.cols : 0, on_cpu ? 0 : (double)(x.rows * x.cols * x.cols));
-    TIME("sparse product", ca_sparse_product(device, x, b, shift, product), 8 * values,
-         .single_flops = 2 * DEPTH * values);
-    return CA_OK;
-}
-
 static ca_status rank_genes(ca_csr x, ca_ints groups, ca_ints starts, ca_ints cursors,
                             ca_rank_entries entries, ca_matrix64 z) {
     CA_TRY(ca_device_copy(device, cursors.data, starts.data, (size_t)x.cols * sizeof *starts.data));
@@ -134,7 +59,7 @@ static ca_status time_ranksum(ca_arena *arena) {
     ca_ints groups, cursors, starts;
     ca_matrix64 z;
     int32_t *sums;
-    CA_TRY(random_rows(arena, fewer(1 << 17, 1 << 12, 64), &x));
+    CA_TRY(expressed_rows(arena, fewer(1 << 17, 1 << 12, 64), scaled(2000, 40), 0.2, &x));
     CA_TRY(rising(arena, x.rows, TYPES, TYPES, &groups));
     CA_TRY(ca_ints_new(device, arena, x.cols, NULL, &cursors));
     CA_TRY(ca_matrix64_new(device, arena, x.cols + 1, TYPES, NULL, &z));
@@ -180,19 +105,34 @@ static ca_status time_harmony(ca_arena *arena) {
     return CA_OK;
 }
 
-/* The price is so high that no tile is skipped. */
-static ca_status time_distances(ca_arena *arena) {
-    enum { NEIGHBOURS = 15 };
-    const int64_t count = fewer(1 << 15, 1 << 12, 64), starts[] = {0, count};
-    const double flops = 2 * DEPTH * (double)(count * count);
+/* Points that come in the order of their types, as a batch's sample does. */
+static ca_status time_neighbours(ca_arena *arena) {
+    enum { NEIGHBOURS = 16 };
+    const int64_t count = fewer(1 << 15, 2600, 64);
+    float *host;
     ca_matrix points, squares;
     ca_ints indices;
-    double *scalings, *received;
-    CA_TRY(random_matrix(arena, count, DEPTH, &points));
+    CA_NEW_UNSET(arena, host, count * DEPTH);
+    for (int64_t at = 0; at < count * DEPTH; at++) {
+        const uint64_t type = (uint64_t)(at / DEPTH * TYPES / count);
+        host[at] = (float)(2 * ca_random_normal(7, type * DEPTH + (uint64_t)(at % DEPTH)) +
+                           ca_random_normal(8, (uint64_t)at));
+    }
+    CA_TRY(ca_matrix_new(device, arena, count, DEPTH, host, &points));
     CA_TRY(ca_matrix_new(device, arena, count, NEIGHBOURS, NULL, &squares));
     CA_TRY(ca_ints_new(device, arena, count * NEIGHBOURS, NULL, &indices));
     TIME("nearest neighbours", ca_nearest(device, points, points, indices, squares),
-         .single_flops = flops);
+         .single_flops = 2 * DEPTH * (double)(count * count));
+    return CA_OK;
+}
+
+/* The price is so high that no tile is skipped. */
+static ca_status time_transport(ca_arena *arena) {
+    const int64_t count = fewer(1 << 15, 1 << 12, 64), starts[] = {0, count};
+    const double flops = 2 * DEPTH * (double)(count * count);
+    ca_matrix points;
+    double *scalings, *received;
+    CA_TRY(random_matrix(arena, count, DEPTH, &points));
     CA_NEW(arena, scalings, count);
     CA_NEW(arena, received, count);
     for (int64_t at = 0; at < count; at++)
@@ -261,7 +201,7 @@ static ca_status time_swarm(ca_arena *arena) {
     ca_ints rows;
     ca_discriminants solved;
     ca_matrix scores;
-    CA_TRY(random_rows(arena, fewer(1 << 14, 1 << 10, 32), &x));
+    CA_TRY(expressed_rows(arena, fewer(1 << 14, 1 << 10, 32), scaled(2000, 40), 0.2, &x));
     ca_member_genes genes = {.members = CA_MEMBER_BLOCK * scaled(19, 1), .width = scaled(125, 8)};
     const int64_t members = genes.members, width = genes.width;
     CA_TRY(rising(arena, members * width, width, x.cols, &genes.columns));
@@ -318,10 +258,10 @@ static ca_status time_silhouettes(ca_arena *arena) {
 }
 
 static ca_status run(void) {
-    ca_status (*const parts[])(ca_arena *) = {measure_rates, time_reading,     time_sparse,
-                                              time_ranksum,  time_harmony,     time_distances,
-                                              time_swarm,    time_wide_solves, time_networks,
-                                              time_scvi,     time_silhouettes};
+    ca_status (*const parts[])(ca_arena *) = {measure_rates,  time_reading, time_sparse,
+                                              time_ranksum,   time_harmony, time_neighbours,
+                                              time_transport, time_swarm,   time_wide_solves,
+                                              time_networks,  time_scvi,    time_silhouettes};
     CA_ARENA(arena, &error);
     ca_gpu_identity identity;
     if (!on_cpu && ca_gpu_open(&arena, 0, &device, &identity) != CA_GPU_READY)

@@ -1,6 +1,7 @@
 #include "timing.h"
 
 #include "base/random.h"
+#include "device/csr.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -62,4 +63,50 @@ ca_status rising(ca_arena *arena, int64_t count, int64_t period, int64_t bound, 
             (int32_t)(at % period * bound / period +
                       (bound > period ? ca_random_below(1, (uint64_t)at, bound / period) : 0));
     return ca_ints_new(device, arena, count, host, view);
+}
+
+/* Each gene's chance of a count, from a log-normal mean. */
+static void find_chances(int64_t cols, double density, double *chances) {
+    double level = density;
+    for (int round = 0; round < 8; round++) {
+        double sum = 0;
+        for (int64_t gene = 0; gene < cols; gene++)
+            sum += chances[gene] = -expm1(-level * exp(0.9 * ca_random_normal(4, (uint64_t)gene)));
+        level *= density * (double)cols / sum;
+    }
+}
+
+/* Returns the row's length, and writes its entries if `x` has room for them. */
+static int64_t draw_row(ca_csr x, int64_t row, const double *chances) {
+    int64_t length = 0;
+    for (int32_t gene = 0; gene < x.cols; gene++) {
+        const uint64_t counter = (uint64_t)(row * x.cols + gene);
+        const bool is_expressed = ca_random_uniform(5, counter) < chances[gene];
+        if (is_expressed && x.values) {
+            x.columns[x.offsets[row] + length] = gene;
+            x.values[x.offsets[row] + length] = (float)(1 + ca_random_below(2, counter, 20));
+        }
+        length += is_expressed;
+    }
+    return length;
+}
+
+ca_status expressed_rows(ca_arena *arena, int64_t rows, int64_t cols, double density, ca_csr *x) {
+    CA_ARENA(scratch, &error);
+    ca_csr host = {.rows = rows, .cols = cols};
+    double *chances;
+    CA_NEW_UNSET(&scratch, chances, cols);
+    CA_NEW(&scratch, host.offsets, rows + 1);
+    find_chances(cols, density, chances);
+#pragma omp parallel for
+    for (int64_t row = 0; row < rows; row++)
+        host.offsets[row + 1] = draw_row(host, row, chances);
+    for (int64_t row = 0; row < rows; row++)
+        host.offsets[row + 1] = host.nonzeros += host.offsets[row + 1];
+    CA_NEW_UNSET(&scratch, host.columns, host.nonzeros);
+    CA_NEW_UNSET(&scratch, host.values, host.nonzeros);
+#pragma omp parallel for
+    for (int64_t row = 0; row < rows; row++)
+        draw_row(host, row, chances);
+    return ca_csr_upload(device, arena, host, x);
 }

@@ -53,6 +53,13 @@ ca_status random_floats(ca_arena *arena, int64_t count, ca_floats *view);
 /* Numbers that rise evenly from 0 towards `bound`, and start again after each `period`. */
 ca_status rising(ca_arena *arena, int64_t count, int64_t period, int64_t bound, ca_ints *view);
 
+/* Counts whose genes differ in how many cells express them, about as real genes do. */
+ca_status expressed_rows(ca_arena *arena, int64_t rows, int64_t cols, double density, ca_csr *x);
+
+/* In sparse.c. */
+ca_status time_reading(ca_arena *arena);
+ca_status time_sparse(ca_arena *arena);
+
 /* In networks.c. */
 ca_status time_networks(ca_arena *arena);
 ca_status time_scvi(ca_arena *arena);

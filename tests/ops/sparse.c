@@ -26,7 +26,7 @@ static void profiles_and_sums_rows(void **state) {
     (void)state;
     ca_csr x;
     EACH_SHAPE(x) {
-        for (int64_t at = 0; at < x.nonzeros; at += 3)
+        for (int64_t at = 0; at < x.nonzeros; at += at < x.nonzeros / 2 ? 3 : 1)
             x.values[at] = (float)(below(5) - 1);
         const ca_matrix64 facts = put_matrix64(NULL, x.rows, CA_ROW_FACTS);
         const ca_doubles sums = put_doubles(NULL, x.rows);

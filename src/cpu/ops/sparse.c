@@ -52,14 +52,32 @@ static void profile_values(ca_csr x, int64_t row, double *fact) {
     fact[CA_ROW_SUMS] = fact[CA_ROW_COUNTED_SUMS] = sum;
 }
 
-CA_SHARED void sum_row(ca_csr x, int64_t row, int32_t counted, int base, double *fact) {
-    const float factor = ca_base_factor(base);
+typedef enum { AS_THEY_ARE, UNDO_LOGARITHM, UNDO_WHOLE_LOG2 } undoing;
+
+/* Most rows of counts might be whole logarithms to base 2, whose powers need no series. */
+CA_SHARED float undo(undoing how, int base, float value) {
+    if (how == UNDO_WHOLE_LOG2)
+        return ca_bits_float((ca_float_bits(ca_maxf(value, -126) + (0x1p23F + 127)) & 255) << 23) -
+               1;
+    return how == AS_THEY_ARE ? value : ca_expm1(ca_base_factor(base) * value);
+}
+
+CA_SHARED void sum_row(ca_csr x, int64_t row, int32_t counted, int base, undoing how,
+                       double *fact) {
+    const int64_t first = x.offsets[row], end = x.offsets[row + 1];
     double all = 0, some = 0;
+    if (counted < x.cols) {
 #pragma omp simd reduction(+ : all, some)
-    for (int64_t at = x.offsets[row]; at < x.offsets[row + 1]; at++) {
-        const float value = base == CA_BASE_NONE ? x.values[at] : ca_expm1(factor * x.values[at]);
-        all += value;
-        some += x.columns[at] < counted ? value : 0;
+        for (int64_t at = first; at < end; at++) {
+            const float value = undo(how, base, x.values[at]);
+            all += value;
+            some += x.columns[at] < counted ? value : 0;
+        }
+    } else {
+#pragma omp simd reduction(+ : all)
+        for (int64_t at = first; at < end; at++)
+            all += undo(how, base, x.values[at]);
+        some = all;
     }
     fact[CA_ROW_SUMS + base] = all;
     fact[CA_ROW_COUNTED_SUMS + base] = some;
@@ -72,12 +90,17 @@ static ca_status profile(ca_device *device, ca_csr x, int64_t counted, ca_matrix
         double *fact = facts.data + row * facts.stride;
         memset(fact, 0, CA_ROW_FACTS * sizeof *fact);
         profile_values(x, row, fact);
+        const int32_t fractions = (int32_t)fact[CA_ROW_FRACTIONS];
         if (counted < x.cols)
-            sum_row(x, row, (int32_t)counted, CA_BASE_NONE, fact);
-        for (int base = CA_BASE_E; base < CA_BASES; base++)
-            if (ca_may_be_logarithm(base, (int32_t)fact[CA_ROW_FRACTIONS],
-                                    (float)fact[CA_ROW_GREATEST]))
-                sum_row(x, row, (int32_t)counted, base, fact);
+            sum_row(x, row, (int32_t)counted, CA_BASE_NONE, AS_THEY_ARE, fact);
+        for (int base = CA_BASE_E; base < CA_BASES; base++) {
+            if (!ca_may_be_logarithm(base, fractions, (float)fact[CA_ROW_GREATEST]))
+                continue;
+            if (fractions)
+                sum_row(x, row, (int32_t)counted, base, UNDO_LOGARITHM, fact);
+            else
+                sum_row(x, row, (int32_t)counted, base, UNDO_WHOLE_LOG2, fact);
+        }
     }
     return CA_OK;
 }

@@ -5,7 +5,7 @@
 #include "cpu/ops/sparse.h"
 #include "cpu/ops/stretches.h"
 
-enum { MOST_VECTORS = CA_REGISTERS == 32 ? 16 : 12, MOST_NARROW_VECTORS = 5, BAND = 256 };
+enum { MOST_VECTORS = CA_REGISTERS == 32 ? 16 : 12, MOST_NARROW_VECTORS = 5, BAND = 384 };
 
 /* Some columns of the product, from rows of b that are padded to whole vectors. */
 typedef struct {

@@ -8,7 +8,7 @@
 
 #include "cpu/ops/lanes.h"
 
-enum { CA_STRETCH_BYTES = CA_LANES == 16 ? 40 << 10 : 24 << 10, CA_GLANCE = 32 };
+enum { CA_STRETCH_BYTES = CA_LANES == 16 ? 44 << 10 : 24 << 10, CA_GLANCE = 32 };
 
 /* Where the entries from `at` on, in a row that ends at `end`, first reach a column. */
 CA_SHARED int64_t ca_end_of_stretch(ca_csr x, int64_t at, int64_t end, int64_t column) {
