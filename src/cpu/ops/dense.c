@@ -30,7 +30,7 @@ static ca_status gemm64(ca_device *device, double alpha, ca_matrix64 a, ca_layou
         return CA_ISA(ca_few_by_symmetric)(device, alpha, a, b, c);
     if (are_few && b_layout == CA_TRANSPOSED && beta == 0)
         CA_ISA(ca_few_dots)(alpha, a, b, c);
-    else if (are_few && b_layout == CA_AS_IS && beta == 1)
+    else if (are_few && b_layout == CA_AS_IS && beta == 1 && CA_LANES > 4) /* or BLAS is faster */
         CA_ISA(ca_few_sums)(alpha, a, b, c);
     else
         GEMM(cblas_dgemm);

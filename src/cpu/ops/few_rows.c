@@ -103,6 +103,7 @@ static void add_strip(ca_matrix64 b, int64_t top, const ca_wide *restrict given,
             own[row] = given[top + row];
         for (int64_t col = 0; col < whole; col++) {
             ca_wide mirrored = made[col];
+            /* Over 8 columns, a line of each of the next strip's first 8 rows. */
             __builtin_prefetch(strip + STRIP * b.stride + col / 8 * 8 + col % 8 * b.stride, 0, 2);
             CA_UNROLL
             for (int64_t row = 0; row < STRIP; row++) {

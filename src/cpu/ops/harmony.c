@@ -73,6 +73,23 @@ static ca_status affinities(ca_device *device, ca_matrix cells, ca_matrix centro
     return CA_OK;
 }
 
+/* For at most a vector's worth of clusters. */
+CA_SHARED void weigh_clusters(ca_matrix affinity, const float *penalty, const float *scales,
+                              bool keep, double *total) {
+    const ca_vector penalties = ca_load_first(penalty, affinity.cols);
+    double own[CA_LANES] = {0};
+    for (int64_t row = 0; row < affinity.rows; row++) {
+        float *values = affinity.data + row * affinity.stride;
+        const ca_vector weights = ca_load_first(values, affinity.cols) * penalties * scales[row];
+        ca_add_widened(own, weights);
+        if (keep)
+            ca_store_first(values, affinity.cols, weights);
+    }
+#pragma omp simd
+    for (int lane = 0; lane < CA_LANES; lane++)
+        total[lane] += own[lane];
+}
+
 /* Cells come a vector's worth at a time, so that they share a division and a logarithm. */
 static void assign_cells(ca_matrix affinity, const float *penalty, bool keep, double *total,
                          double *logs) {
@@ -90,21 +107,12 @@ static void assign_cells(ca_matrix affinity, const float *penalty, bool keep, do
         sums[lane] = ca_log(sums[lane]);
     }
     ca_add_widened(logs, ca_load(sums));
-    for (int64_t at = 0; at < affinity.cols; at += CA_LANES) {
-        const int64_t count = ca_min(CA_LANES, affinity.cols - at);
-        const ca_vector penalties = ca_load_first(penalty + at, count);
-        double own[CA_LANES] = {0};
-        for (int64_t row = 0; row < affinity.rows; row++) {
-            float *values = affinity.data + row * affinity.stride + at;
-            const ca_vector weights = ca_load_first(values, count) * penalties * scales[row];
-            ca_add_widened(own, weights);
-            if (keep)
-                ca_store_first(values, count, weights);
-        }
-#pragma omp simd
-        for (int lane = 0; lane < CA_LANES; lane++)
-            total[at + lane] += own[lane];
-    }
+    const int64_t whole = affinity.cols - affinity.cols % CA_LANES;
+    for (int64_t at = 0; at < whole; at += CA_LANES)
+        weigh_clusters(CA_COLUMNS(affinity, at, CA_LANES), penalty + at, scales, keep, total + at);
+    if (whole < affinity.cols)
+        weigh_clusters(CA_COLUMNS(affinity, whole, affinity.cols - whole), penalty + whole, scales,
+                       keep, total + whole);
 }
 
 static void assign_run(ca_matrix affinity, const float *penalty, bool keep, double *total) {

@@ -44,12 +44,12 @@ CA_SHARED ca_vector ca_load_first(const float *from, int64_t count) {
 #if defined(__AVX512F__)
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
 #elif defined(__AVX2__)
-    return _mm256_maskload_ps(from, (__m256i)((ca_mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
+    const ca_mask wanted = (ca_mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count;
+    return count == CA_LANES ? ca_load(from) : (ca_vector)_mm256_maskload_ps(from, (__m256i)wanted);
 #else
-    ca_vector vector = {0};
-    for (int lane = 0; lane < CA_LANES; lane++)
-        vector[lane] = lane < count ? from[lane] : 0;
-    return vector;
+    if (count == CA_LANES)
+        return ca_load(from);
+    return (ca_vector){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0};
 #endif
 }
 

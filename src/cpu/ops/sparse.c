@@ -55,32 +55,48 @@ static void profile_values(ca_csr x, int64_t row, double *fact) {
 typedef enum { AS_THEY_ARE, UNDO_LOGARITHM, UNDO_WHOLE_LOG2 } undoing;
 
 /* Most rows of counts might be whole logarithms to base 2, whose powers need no series. */
-CA_SHARED float undo(undoing how, int base, float value) {
-    if (how == UNDO_WHOLE_LOG2)
-        return ca_bits_float((ca_float_bits(ca_maxf(value, -126) + (0x1p23F + 127)) & 255) << 23) -
-               1;
-    return how == AS_THEY_ARE ? value : ca_expm1(ca_base_factor(base) * value);
+CA_SHARED ca_vector undo(undoing how, float factor, ca_vector values) {
+    if (how == AS_THEY_ARE)
+        return values;
+    if (how == UNDO_WHOLE_LOG2) {
+        const ca_vector exponents = ca_greater(values, ca_splat(-126)) + (0x1p23F + 127);
+        return (ca_vector)(((ca_mask)exponents & UINT8_MAX) << 23) - 1;
+    }
+    float lanes[CA_LANES];
+    ca_store(lanes, values);
+#pragma omp simd
+    for (int lane = 0; lane < CA_LANES; lane++)
+        lanes[lane] = ca_expm1(factor * lanes[lane]);
+    return ca_load(lanes);
 }
 
 CA_SHARED void sum_row(ca_csr x, int64_t row, int32_t counted, int base, undoing how,
                        double *fact) {
-    const int64_t first = x.offsets[row], end = x.offsets[row + 1];
-    double all = 0, some = 0;
-    if (counted < x.cols) {
-#pragma omp simd reduction(+ : all, some)
-        for (int64_t at = first; at < end; at++) {
-            const float value = undo(how, base, x.values[at]);
-            all += value;
-            some += x.columns[at] < counted ? value : 0;
-        }
-    } else {
-#pragma omp simd reduction(+ : all)
-        for (int64_t at = first; at < end; at++)
-            all += undo(how, base, x.values[at]);
-        some = all;
+    const float factor = ca_base_factor(base);
+    const int64_t end = x.offsets[row + 1];
+    const bool counts_all = counted >= x.cols;
+    double all[CA_LANES] = {0}, some[CA_LANES] = {0}, sum = 0, counted_sum = 0;
+    int64_t at = x.offsets[row];
+    for (; at + CA_LANES <= end; at += CA_LANES) {
+        const ca_vector values = undo(how, factor, ca_load(x.values + at));
+        ca_add_widened(all, values);
+        if (counts_all)
+            continue;
+        ca_mask columns;
+        memcpy(&columns, x.columns + at, sizeof columns);
+        ca_add_widened(some, ca_choose(columns < counted, values, (ca_vector){0}));
     }
-    fact[CA_ROW_SUMS + base] = all;
-    fact[CA_ROW_COUNTED_SUMS + base] = some;
+    const ca_vector last = undo(how, factor, ca_load_first(x.values + at, end - at));
+    ca_add_widened(all, last);
+    for (int lane = 0; !counts_all && lane < end - at; lane++)
+        counted_sum += x.columns[at + lane] < counted ? last[lane] : 0;
+    CA_UNROLL
+    for (int lane = 0; lane < CA_LANES; lane++) {
+        sum += all[lane];
+        counted_sum += some[lane];
+    }
+    fact[CA_ROW_SUMS + base] = sum;
+    fact[CA_ROW_COUNTED_SUMS + base] = counts_all ? sum : counted_sum;
 }
 
 static ca_status profile(ca_device *device, ca_csr x, int64_t counted, ca_matrix64 facts) {

@@ -1,11 +1,13 @@
 /*
  * Each non-zero weighs a row of a dense panel, into sums that stay in registers. The wider the
- * panel, the fewer loads go to anything but its rows.
+ * panel, the fewer loads go to anything but its rows. A wide one is too large for the first-level
+ * cache, so a band of cells visits one stretch of its rows at a time.
  */
+#include "cpu/ops/lanes.h"
 #include "cpu/ops/sparse.h"
-#include "cpu/ops/stretches.h"
 
 enum { MOST_VECTORS = CA_REGISTERS == 32 ? 16 : 12, MOST_NARROW_VECTORS = 5, BAND = 384 };
+enum { STRETCH_BYTES = CA_LANES == 16 ? 44 << 10 : 24 << 10, GLANCE = 32 };
 
 /* Some columns of the product, from rows of b that are padded to whole vectors. */
 typedef struct {
@@ -39,28 +41,43 @@ CA_SHARED void multiply_narrow(ca_csr x, int64_t top, int64_t rows, const strip 
     }
 }
 
+/* Where the entries from `at` on, in a row that ends at `end`, first reach a column. */
+CA_SHARED int64_t end_of_stretch(ca_csr x, int64_t at, int64_t end, int64_t column) {
+    if (column >= x.cols)
+        return end;
+    for (int64_t taken = GLANCE; taken == GLANCE && at < end; at += taken) {
+        if (at + GLANCE > x.nonzeros)
+            return end;
+        uint64_t before = 0;
+        CA_UNROLL
+        for (int first = 0; first < GLANCE; first += CA_LANES)
+            before |= (uint64_t)ca_integers_below(x.columns + at + first, (int32_t)column) << first;
+        taken = __builtin_ctzll(~before);
+    }
+    return ca_min(at, end);
+}
+
 /* A band has more rows than the processor follows by itself. Addresses may lie past the arrays. */
 CA_SHARED void fetch_entries(ca_csr x, int64_t soon, int64_t soon_end, int64_t later) {
     __builtin_prefetch(x.columns + soon);
     __builtin_prefetch(x.values + soon);
     __builtin_prefetch(x.columns + soon_end);
     __builtin_prefetch(x.values + soon_end);
-    __builtin_prefetch(x.columns + soon_end + CA_GLANCE / 2);
-    __builtin_prefetch(x.columns + soon_end + CA_GLANCE - 1);
-    __builtin_prefetch(x.columns + later + 3 * CA_GLANCE / 2, 0, 2);
-    __builtin_prefetch(x.values + later + CA_GLANCE / 2, 0, 2);
+    __builtin_prefetch(x.columns + soon_end + GLANCE / 2);
+    __builtin_prefetch(x.columns + soon_end + GLANCE - 1);
+    __builtin_prefetch(x.columns + later + 3 * GLANCE / 2, 0, 2);
+    __builtin_prefetch(x.values + later + GLANCE / 2, 0, 2);
 }
 
 /* Each row's next stretch is measured a round early, so that no loop waits to learn its end. */
 CA_SHARED void multiply_wide(ca_csr x, int64_t top, int64_t rows, const strip *part, int vectors,
                              float *results) {
-    enum { AHEAD = 3 };
     const int64_t *row_ends = x.offsets + top + 1, stretch = part->stretch;
     const float *panel = part->panel;
-    int64_t firsts[BAND + AHEAD] = {0}, ends[BAND + AHEAD] = {0};
+    int64_t firsts[BAND + 1] = {0}, ends[BAND + 1] = {0};
     for (int64_t row = 0; row < rows; row++) {
         firsts[row] = x.offsets[top + row];
-        ends[row] = ca_end_of_stretch(x, firsts[row], row_ends[row], stretch);
+        ends[row] = end_of_stretch(x, firsts[row], row_ends[row], stretch);
     }
     for (int64_t left = 0; left == 0 || left < x.cols; left += stretch)
         for (int64_t row = 0; row < rows; row++) {
@@ -71,9 +88,9 @@ CA_SHARED void multiply_wide(ca_csr x, int64_t top, int64_t rows, const strip *p
             CA_UNROLL
             for (int64_t vector = 0; vector < vectors; vector++)
                 sums[vector] = ca_load(so_far + vector * CA_LANES);
-            fetch_entries(x, firsts[row + AHEAD], ends[row + AHEAD], end);
+            fetch_entries(x, firsts[row + 1], ends[row + 1], end);
             firsts[row] = end;
-            ends[row] = ca_end_of_stretch(x, end, row_ends[row], left + 2 * stretch);
+            ends[row] = end_of_stretch(x, end, row_ends[row], left + 2 * stretch);
             for (int64_t at = first; at < end; at++)
                 add_entry(x, at, panel, vectors, sums);
             CA_UNROLL
@@ -145,7 +162,7 @@ ca_status CA_ISA(ca_cpu_sparse_product)(ca_device *device, ca_csr x, ca_matrix b
     CA_ARENA(scratch, device->error);
     const int64_t all = ca_div_up(b.cols, CA_LANES);
     const int64_t width = CA_LANES * ca_div_up(all, ca_div_up(all, MOST_VECTORS));
-    const int64_t stretch = CA_STRETCH_BYTES / (width * (int64_t)sizeof *b.data);
+    const int64_t stretch = STRETCH_BYTES / (width * (int64_t)sizeof *b.data);
     float *panel;
     char *space;
     int64_t stride;
