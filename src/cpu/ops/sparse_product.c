@@ -99,9 +99,9 @@ CA_SHARED void multiply_wide(ca_csr x, int64_t top, int64_t rows, const strip *p
         }
 }
 
-static void multiply_band(ca_csr x, int64_t top, const strip *part, float *results) {
+static void multiply_band(ca_csr x, int64_t top, int64_t rows, const strip *part, float *results) {
     const ca_matrix product = part->product;
-    const int64_t rows = ca_min(BAND, x.rows - top), needed = ca_div_up(product.cols, CA_LANES);
+    const int64_t needed = ca_div_up(product.cols, CA_LANES);
     CA_UNROLL
     for (int vectors = 1; vectors <= MOST_VECTORS; vectors++)
         if (vectors == needed && vectors <= MOST_NARROW_VECTORS)
@@ -163,6 +163,9 @@ ca_status CA_ISA(ca_cpu_sparse_product)(ca_device *device, ca_csr x, ca_matrix b
     const int64_t all = ca_div_up(b.cols, CA_LANES);
     const int64_t width = CA_LANES * ca_div_up(all, ca_div_up(all, MOST_VECTORS));
     const int64_t stretch = STRETCH_BYTES / (width * (int64_t)sizeof *b.data);
+    /* Each thread gets as many bands as the others. */
+    const int64_t bands = ca_round_up(ca_div_up(x.rows, BAND), omp_get_max_threads());
+    const int64_t band = ca_div_up(x.rows, bands);
     float *panel;
     char *space;
     int64_t stride;
@@ -178,8 +181,9 @@ ca_status CA_ISA(ca_cpu_sparse_product)(ca_device *device, ca_csr x, ca_matrix b
             pad_row(b.data + row * b.stride + left, cols, panel + row * padded);
         pad_row(shift.data + left, cols, panel + b.rows * padded);
 #pragma omp parallel for schedule(dynamic)
-        for (int64_t top = 0; top < x.rows; top += BAND)
-            multiply_band(x, top, &part, (float *)(space + omp_get_thread_num() * stride));
+        for (int64_t top = 0; top < x.rows; top += band)
+            multiply_band(x, top, ca_min(band, x.rows - top), &part,
+                          (float *)(space + omp_get_thread_num() * stride));
     }
     return CA_OK;
 }
