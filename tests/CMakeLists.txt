@@ -42,8 +42,8 @@ set_tests_properties(python PROPERTIES ENVIRONMENT CELLARBOR_BUILD=${PROJECT_BIN
 add_executable(faulty faults/faulty.c)
 target_link_libraries(faulty PRIVATE cellarbor_library)
 foreach(name malloc calloc realloc posix_memalign aligned_alloc vasprintf
-    libdeflate_alloc_decompressor rename g_unlink fsync ca_checkpoint_pass ca_checkpoint_pause
-    ca_checkpoint_mark)
+    libdeflate_alloc_decompressor rename g_unlink fsync stat ca_checkpoint_pass
+    ca_checkpoint_pause ca_checkpoint_mark)
   target_link_options(faulty PRIVATE LINKER:--wrap=${name})
 endforeach()
 

@@ -50,6 +50,12 @@ bool ca_path_sync(const char *path) {
     return descriptor >= 0 && close_after(descriptor, fsync(descriptor) == 0 || errno == EINVAL);
 }
 
+bool ca_file_size(const char *path, int64_t *bytes) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return descriptor >= 0 &&
+           close_after(descriptor, (*bytes = lseek(descriptor, 0, SEEK_END)) >= 0);
+}
+
 bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes) {
     for (int64_t done = 0, put; done < bytes; done += put) {
         put = pwrite(descriptor, (const char *)data + done, bytes - done, offset + done);

@@ -18,6 +18,9 @@ void ca_path_remove(const char *path);
 /* Waits until a file, or a folder's list of names, is on the disk. */
 bool ca_path_sync(const char *path);
 
+/* It opens the file. On NFS, stat may give the size from before other nodes wrote to it. */
+bool ca_file_size(const char *path, int64_t *bytes);
+
 bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes);
 
 /* A CRC-32, as in zlib, and how many bytes it is of. */

@@ -6,6 +6,7 @@
  *   stop    the rank is asked to stop at its Nth chance to save a checkpoint
  *   kill    it is killed before its Nth renaming, removal or sync of a file
  *   limit   its files cannot grow past N bytes
+ *   stale   stat says that labels.tsv has N bytes, as NFS may after another node has added to it
  *   memory  the command runs again and again, and each time one allocation fails, at every Nth
  *           distinct call stack. A run that succeeds all the same leaves OUTPUT-survived-<number>.
  */
@@ -21,6 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { DEEPEST = 64, HANG_SECONDS = 120 };
@@ -83,6 +85,15 @@ WRAP(memory, realloc, (memory old, size_t size), (old, size), allocation_fails, 
 WRAP(memory, aligned_alloc, (size_t step, size_t size), (step, size), allocation_fails, NULL)
 WRAP(memory, libdeflate_alloc_decompressor, (void), (), allocation_fails, NULL)
 /* clang-format on */
+
+int __real_stat(const char *path, struct stat *file),
+    __wrap_stat(const char *path, struct stat *file);
+int __wrap_stat(const char *path, struct stat *file) {
+    const int result = __real_stat(path, file);
+    if (is_armed && strcmp(fault, "stale") == 0 && g_str_has_suffix(path, "labels.tsv"))
+        file->st_size = number;
+    return result;
+}
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
 
 /* Open MPI yields while it waits. On a busy machine, a nap gets the core back far sooner. */

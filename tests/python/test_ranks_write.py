@@ -45,6 +45,10 @@ def run_with_last_rank(arguments, *wrapper):
 def assert_same_files(folder, other):
     for name in ("cells.h5ad", "labels.tsv"):
         assert (folder / name).read_bytes() == (other / name).read_bytes(), name
+    assert_checksums(folder)
+
+
+def assert_checksums(folder):
     listed = json.loads((folder / "run.json").read_text())["outputs"]
     for path in set(folder.iterdir()) - {folder / "run.json"}:
         contents = path.read_bytes()
@@ -73,6 +77,13 @@ def test_a_write_that_fails_on_one_rank_ends_them_all(tmp_path, arguments, limit
     assert done.returncode == 1, done.stderr
     assert name in done.stderr and "cannot write it" in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_checksums_do_not_trust_a_size_that_nfs_has_cached(tmp_path, arguments):
+    options = ["--label-key=label", "--embedding=X", "--group-cells=20", f"--output={tmp_path}/out"]
+    command = [BUILD / "tests" / "faulty", "stale", "0", "100", *arguments[:3], *options]
+    subprocess.run(command, check=True, capture_output=True, timeout=120)
+    assert_checksums(tmp_path / "out")
 
 
 def test_an_output_that_only_some_ranks_can_reach(tmp_path, arguments):

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <libdeflate.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* Users edit this one. */
 #define EDITABLE "tree.tsv"
@@ -41,11 +40,11 @@ static ca_status cannot_read(const char *path, ca_error *error) {
 /* Each rank sums its share of the file. */
 static ca_status sum_together(ca_comm *comm, const char *path, ca_checksum *whole) {
     CA_ARENA(scratch, comm->error);
-    struct stat file = {0};
-    if (comm->rank == 0 && stat(path, &file) != 0)
+    int64_t bytes = 0;
+    if (comm->rank == 0 && !ca_file_size(path, &bytes))
         return cannot_read(path, comm->error);
-    CA_TRY(ca_comm_broadcast(comm, &file.st_size, sizeof file.st_size, 0));
-    const ca_share own = ca_share_of(file.st_size, SHARED_BYTES, comm->rank, comm->ranks);
+    CA_TRY(ca_comm_broadcast(comm, &bytes, sizeof bytes, 0));
+    const ca_share own = ca_share_of(bytes, SHARED_BYTES, comm->rank, comm->ranks);
     ca_checksum part = {0};
     if (own.count && !ca_file_checksum(path, own.first, own.count, &part))
         return cannot_read(path, comm->error);
