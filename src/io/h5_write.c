@@ -88,7 +88,9 @@ ca_status ca_h5_write_as(ca_h5 parent, const char *name, hid_t type, ca_h5_shape
                          const void *values) {
     CA_ARENA(scratch, parent.error);
     ca_h5 dataset;
-    CA_TRY(ca_h5_new_dataset(&scratch, parent, name, type, shape, 0, &dataset));
+    /* h5repack cannot compress a file that has an empty vector of strings without chunks. */
+    const int64_t chunk_rows = shape.dimensions == 1 && !shape.rows;
+    CA_TRY(ca_h5_new_dataset(&scratch, parent, name, type, shape, chunk_rows, &dataset));
     return ca_h5_write_rows(dataset, type, 0, shape.rows, values);
 }
 

@@ -10,9 +10,8 @@ struct ca_h5ad_writer {
     const char *gene_column;
     ca_dictionary *columns; /* NULL once it is reopened */
     int64_t cells, genes;
-    bool has_x;
-    ca_h5 data, indices, indptr;
-    int64_t rows, nonzeros; /* of X so far */
+    ca_h5 x, data, indices;
+    int64_t rows, *offsets; /* of X so far; NULL without one */
 };
 
 static ca_status set_encoding(ca_h5 object, const char *type, const char *version) {
@@ -262,41 +261,42 @@ ca_status ca_h5ad_put_obsm(ca_h5ad_writer *writer, const char *name, int64_t col
 static ca_status start_x(ca_h5ad_writer *writer) {
     ca_arena *handles = &writer->handles;
     const int64_t shape[] = {writer->cells, writer->genes};
-    ca_h5 x;
-    writer->has_x = true;
-    CA_TRY(ca_h5_new_group(handles, writer->file, "X", &x));
-    CA_TRY(set_encoding(x, "csr_matrix", "0.1.0"));
-    CA_TRY(ca_h5_set(x, "shape", 2, shape));
-    CA_TRY(ca_h5_new_dataset(handles, x, "data", H5T_NATIVE_FLOAT, CA_H5_VECTOR(0), CHUNK_VALUES,
-                             &writer->data));
-    CA_TRY(ca_h5_new_dataset(handles, x, "indices", H5T_NATIVE_INT32, CA_H5_VECTOR(0), CHUNK_VALUES,
-                             &writer->indices));
-    return ca_h5_new_dataset(handles, x, "indptr", H5T_NATIVE_INT64,
-                             CA_H5_VECTOR(writer->cells + 1), 0, &writer->indptr);
+    CA_NEW(handles, writer->offsets, writer->cells + 1);
+    CA_TRY(ca_h5_new_group(handles, writer->file, "X", &writer->x));
+    CA_TRY(set_encoding(writer->x, "csr_matrix", "0.1.0"));
+    CA_TRY(ca_h5_set(writer->x, "shape", 2, shape));
+    CA_TRY(ca_h5_new_dataset(handles, writer->x, "data", H5T_NATIVE_FLOAT, CA_H5_VECTOR(0),
+                             CHUNK_VALUES, &writer->data));
+    return ca_h5_new_dataset(handles, writer->x, "indices", H5T_NATIVE_INT32, CA_H5_VECTOR(0),
+                             CHUNK_VALUES, &writer->indices);
 }
 
 ca_status ca_h5ad_append_rows(ca_h5ad_writer *writer, ca_csr rows) {
-    CA_ARENA(scratch, writer->file.error);
-    CA_REQUIRE(scratch.error,
+    CA_REQUIRE(writer->file.error,
                rows.cols == writer->genes && writer->rows + rows.rows <= writer->cells);
-    if (!writer->has_x)
+    if (!writer->offsets)
         CA_TRY(start_x(writer));
-    int64_t *offsets;
-    CA_NEW_UNSET(&scratch, offsets, rows.rows + 1);
-    for (int64_t row = 0; row <= rows.rows; row++)
-        offsets[row] = writer->nonzeros + rows.offsets[row];
-    const int64_t first = writer->nonzeros, count = rows.offsets[rows.rows];
+    const int64_t first = writer->offsets[writer->rows], count = rows.offsets[rows.rows];
+    for (int64_t row = 1; row <= rows.rows; row++)
+        writer->offsets[++writer->rows] = first + rows.offsets[row];
     CA_TRY(ca_h5_write_rows(writer->data, H5T_NATIVE_FLOAT, first, count, rows.values));
-    CA_TRY(ca_h5_write_rows(writer->indices, H5T_NATIVE_INT32, first, count, rows.columns));
-    CA_TRY(
-        ca_h5_write_rows(writer->indptr, H5T_NATIVE_INT64, writer->rows, rows.rows + 1, offsets));
-    writer->rows += rows.rows;
-    writer->nonzeros += count;
-    return CA_OK;
+    return ca_h5_write_rows(writer->indices, H5T_NATIVE_INT32, first, count, rows.columns);
+}
+
+/* anndata 0.12 keeps the file's types, and parts of SciPy refuse offsets wider than the indices. */
+static ca_status finish_x(ca_h5ad_writer *writer) {
+    CA_REQUIRE(writer->file.error, writer->rows == writer->cells);
+    const hid_t type =
+        writer->offsets[writer->cells] <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    ca_h5 indptr;
+    CA_TRY(ca_h5_new_dataset(&writer->handles, writer->x, "indptr", type,
+                             CA_H5_VECTOR(writer->cells + 1), 0, &indptr));
+    return ca_h5_write_rows(indptr, H5T_NATIVE_INT64, 0, writer->cells + 1, writer->offsets);
 }
 
 ca_status ca_h5ad_close(ca_h5ad_writer *writer) {
-    CA_REQUIRE(writer->file.error, !writer->has_x || writer->rows == writer->cells);
+    if (writer->offsets)
+        CA_TRY(finish_x(writer));
     if (writer->columns) {
         CA_TRY(ca_h5_set_names(writer->obs, "column-order", ca_dictionary_names(writer->columns)));
         CA_TRY(ca_h5_set_names(writer->var, "column-order",

@@ -106,6 +106,9 @@ def assert_kept_cells(folder, arguments):
     assert 0 < is_kept.sum() < len(kept)
     np.testing.assert_array_equal(kept.obsm["X"], given.obsm["X"] * is_kept)
     np.testing.assert_array_equal(kept.X.toarray(), given[:, kept.var_names].X.toarray() * is_kept)
+    with h5py.File(folder / "reference.h5ad") as file:
+        assert file["X/indptr"].dtype == file["X/indices"].dtype
+    kept.X.eliminate_zeros()  # as scanpy's quality metrics do; it refuses two types of index
 
 
 def test_ranks_and_threads_write_and_check_an_atlas(tmp_path, arguments):
@@ -153,6 +156,7 @@ def test_names_are_anndatas_at_any_number_of_ranks(tmp_path, last):
     assert list(obs.index) == list(anndata.utils.make_index_unique(pd.Index(names)))
     with h5py.File(path, "r+") as file:
         assert h5py.check_string_dtype(file["obs/_index"].dtype) == ("utf-8", None)
+        assert file["var/_index"].chunks  # or h5repack cannot compress the file
         names[::7] = [f"edited{at}" for at in range(0, len(names), 7)]
         file["obs/cell"][::7] = names[::7]
     edited = anndata.read_h5ad(path).obs
