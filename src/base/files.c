@@ -6,6 +6,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -54,6 +55,11 @@ bool ca_file_size(const char *path, int64_t *bytes) {
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return descriptor >= 0 &&
            close_after(descriptor, (*bytes = lseek(descriptor, 0, SEEK_END)) >= 0);
+}
+
+bool ca_file_try_lock(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return descriptor >= 0 && close_after(descriptor, flock(descriptor, LOCK_SH | LOCK_NB) == 0);
 }
 
 bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes) {

@@ -21,6 +21,9 @@ bool ca_path_sync(const char *path);
 /* It opens the file. On NFS, stat may give the size from before other nodes wrote to it. */
 bool ca_file_size(const char *path, int64_t *bytes);
 
+/* Takes a reader's flock without waiting, and lets it go. */
+bool ca_file_try_lock(const char *path);
+
 bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes);
 
 /* A CRC-32, as in zlib, and how many bytes it is of. */

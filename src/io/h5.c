@@ -1,4 +1,5 @@
 /* Errors, handles, and reading numbers. */
+#include "base/files.h"
 #include "io/h5_chunk.h"
 #include "io/h5_private.h"
 
@@ -89,11 +90,18 @@ static ca_status open_file(ca_arena *arena, ca_comm *comm, const char *path, uns
     H5Pset_cache(properties, 0, 1, UINT32_MAX, 1);
     if (comm)
         CA_TRY(ca_comm_file_access(comm, properties));
+    const bool uses_mpi = H5Pget_driver(properties) == H5FD_MPIO;
+    const int refusal = uses_mpi || ca_file_try_lock(path) ? 0 : errno;
+    /* HDF5 knows only one of the ways in which a file system says that it has no locks. */
+    if (refusal && refusal != EWOULDBLOCK)
+        H5Pset_file_locking(properties, false, true);
     /* ROMIO takes what stands before a colon for the name of a file system. */
-    const bool needs_prefix = strchr(path, ':') && H5Pget_driver(properties) == H5FD_MPIO;
-    g_autofree char *name = g_strconcat(needs_prefix ? "ufs:" : "", path, NULL);
+    g_autofree char *name = g_strconcat(uses_mpi && strchr(path, ':') ? "ufs:" : "", path, NULL);
     return ca_h5_keep(arena, *file, H5Fopen(name, mode, properties),
-                      "open it: it is truncated, damaged or not an HDF5 file", &file->id);
+                      refusal == EWOULDBLOCK
+                          ? "open it: another program has it open for writing"
+                          : "open it: it is truncated, damaged or not an HDF5 file",
+                      &file->id);
 }
 
 ca_status ca_h5_open(ca_arena *arena, ca_comm *comm, const char *path, ca_h5 *file) {

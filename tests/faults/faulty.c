@@ -7,6 +7,7 @@
  *   kill    it is killed before its Nth renaming, removal or sync of a file
  *   limit   its files cannot grow past N bytes
  *   stale   stat says that labels.tsv has N bytes, as NFS may after another node has added to it
+ *   locks   flock fails with errno N, as on a file system that has no locks
  *   memory  the command runs again and again, and each time one allocation fails, at every Nth
  *           distinct call stack. A run that succeeds all the same leaves OUTPUT-survived-<number>.
  */
@@ -21,8 +22,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { DEEPEST = 64, HANG_SECONDS = 120 };
@@ -99,6 +102,14 @@ int __wrap_stat(const char *path, struct stat *file) {
 /* Open MPI yields while it waits. On a busy machine, a nap gets the core back far sooner. */
 __attribute__((visibility("default"))) int sched_yield(void) {
     return usleep(20);
+}
+
+/* Not wrapped, so that HDF5 calls it too. */
+__attribute__((visibility("default"))) int flock(int fd, int operation) {
+    if (strcmp(fault, "locks") != 0)
+        return (int)syscall(SYS_flock, fd, operation);
+    errno = (int)number;
+    return -1;
 }
 
 static cellarbor_job *job_of(char **words, char **output) {

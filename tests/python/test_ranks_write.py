@@ -1,5 +1,7 @@
 """Several ranks write one result, and count what they hold and send."""
 
+import errno
+import fcntl
 import json
 import os
 import subprocess
@@ -79,11 +81,21 @@ def test_a_write_that_fails_on_one_rank_ends_them_all(tmp_path, arguments, limit
     assert not (tmp_path / "out").exists()
 
 
-def test_checksums_do_not_trust_a_size_that_nfs_has_cached(tmp_path, arguments):
+@pytest.mark.parametrize(
+    "fault", [("stale", 100), ("locks", errno.ENOLCK), ("locks", errno.ENOSYS)], ids=str
+)
+def test_a_file_system_with_cached_sizes_or_without_locks(tmp_path, arguments, fault):
     options = ["--label-key=label", "--embedding=X", "--group-cells=20", f"--output={tmp_path}/out"]
-    command = [BUILD / "tests" / "faulty", "stale", "0", "100", *arguments[:3], *options]
-    subprocess.run(command, check=True, capture_output=True, timeout=120)
+    command = [BUILD / "tests" / "faulty", fault[0], "0", str(fault[1]), *arguments[:3], *options]
+    subprocess.run(command, check=True, timeout=120)
     assert_checksums(tmp_path / "out")
+
+
+def test_an_input_that_another_program_is_writing_is_refused(tmp_path, arguments):
+    with open(arguments[1]) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        said = cellarbor(*arguments, "-o", tmp_path / "out", status=1).stderr
+    assert "another program has it open for writing" in said
 
 
 def test_an_output_that_only_some_ranks_can_reach(tmp_path, arguments):
