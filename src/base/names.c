@@ -2,6 +2,14 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <string.h>
+
+int64_t ca_names_find(ca_names names, const char *name) {
+    for (int64_t at = 0; at < names.count; at++)
+        if (strcmp(names.items[at], name) == 0)
+            return at;
+    return -1;
+}
 
 struct ca_dictionary {
     GStringChunk *text;

@@ -10,6 +10,9 @@ typedef struct {
     int64_t count;
 } ca_names;
 
+/* The first place of a name in a list without NULLs, or -1. It looks at each in turn. */
+int64_t ca_names_find(ca_names names, const char *name);
+
 /* Numbers distinct names in the order in which they are first added. */
 typedef struct ca_dictionary ca_dictionary;
 

@@ -16,13 +16,13 @@ static bool lacks_first_heading(const ca_sheet *sheet) {
 
 static ca_status spell_like(const ca_sheet *sheet, ca_names keys, const char *key, int64_t shift,
                             ca_names columns, ca_error *error) {
-    int64_t place = ca_source_find(columns, key);
+    int64_t place = ca_names_find(columns, key);
     if (place < 0) {
         CA_TRY(ca_sheet_column(sheet, key, &place, error));
-        if (place >= 0 && ca_source_find(keys, columns.items[place + shift]) < 0)
+        if (place >= 0 && ca_names_find(keys, columns.items[place + shift]) < 0)
             columns.items[place + shift] = key;
-    } else if (ca_source_find((ca_names){columns.items + place + 1, columns.count - place - 1},
-                              key) >= 0) {
+    } else if (ca_names_find((ca_names){columns.items + place + 1, columns.count - place - 1},
+                             key) >= 0) {
         CA_TRY(ca_sheet_column(sheet, key, &place, error));
     }
     return CA_OK;
@@ -76,7 +76,7 @@ static void mend_lookalikes(ca_names values) {
 static ca_status read_joined(const ca_frame *frame, ca_arena *arena, const char *name,
                              ca_column *column) {
     const joined_frame *joined = frame->state;
-    const int64_t place = name ? ca_source_find(joined->table->columns, name) : -1;
+    const int64_t place = name ? ca_names_find(joined->table->columns, name) : -1;
     if (place < 0)
         return joined->own.read(&joined->own, arena, name, column);
     *column = (ca_column){.text.count = frame->rows, .was_text = true, .is_untyped = true};

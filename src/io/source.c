@@ -23,16 +23,9 @@ ca_status ca_source_set_only_layer(ca_arena *arena, ca_layer layer, ca_source *s
     return CA_OK;
 }
 
-int64_t ca_source_find(ca_names names, const char *name) {
-    for (int64_t at = 0; at < names.count; at++)
-        if (strcmp(names.items[at], name) == 0)
-            return at;
-    return -1;
-}
-
 ca_status ca_source_require(const ca_source *source, const char *what, ca_names names,
                             const char *name) {
-    if (ca_source_find(names, name) >= 0)
+    if (ca_names_find(names, name) >= 0)
         return CA_OK;
     char valid[1536];
     return ca_fail(source->error, "%s: there is no %s '%s'; it has %s", source->path, what, name,
@@ -42,7 +35,7 @@ ca_status ca_source_require(const ca_source *source, const char *what, ca_names 
 static ca_status read_text(const ca_frame *frame, ca_arena *arena, const char *name,
                            ca_column *column) {
     const ca_names *values = frame->state;
-    const ca_names stored = values[name ? 1 + ca_source_find(frame->columns, name) : 0];
+    const ca_names stored = values[name ? 1 + ca_names_find(frame->columns, name) : 0];
     *column = (ca_column){stored, .was_text = true};
     CA_NEW_UNSET(arena, column->text.items, stored.count);
     for (int64_t row = 0; row < stored.count; row++)

@@ -66,9 +66,6 @@ CA_CHECKED ca_status ca_source_open(ca_arena *arena, ca_comm *comm, const char *
 /* The files that hold a source, with its matrix in the first. It need not exist, or be sound. */
 CA_CHECKED ca_status ca_source_files(ca_arena *arena, const char *path, ca_names *files);
 
-/* The place of a name in a list, or -1. */
-int64_t ca_source_find(ca_names names, const char *name);
-
 /* Fails, with the valid names, unless the list has this one. `what` is such as "layer". */
 CA_CHECKED ca_status ca_source_require(const ca_source *source, const char *what, ca_names names,
                                        const char *name);

@@ -164,7 +164,7 @@ static ca_status cross_validate(evaluation *self, const evaluate_settings *setti
 /* The node of that name, or else the only one that holds such a label, or else the root. */
 static int32_t node_for(const ca_placement *placement, const char *label) {
     const ca_names nodes = placement->taxonomy.names;
-    int32_t node = 1 + (int32_t)ca_source_find((ca_names){nodes.items + 1, nodes.count - 1}, label);
+    int32_t node = 1 + (int32_t)ca_names_find((ca_names){nodes.items + 1, nodes.count - 1}, label);
     int32_t other = -1;
     node = node == CA_ROOT ? ca_tree_find_label(&placement->tree, label, &other) : node;
     return node < 0 || other >= 0 ? CA_ROOT : node;

@@ -80,7 +80,7 @@ static ca_status use_kept_cells(ca_run *run, ca_harmonized *grafted) {
          */
         const bool by_file = !file->input.batch && !file->input.batch_key;
         for (int64_t cell = file->first; cell < file->first + (by_file ? 1 : file->cells); cell++) {
-            const int64_t batch = by_file ? ca_source_find(studies->batches, file->source->name)
+            const int64_t batch = by_file ? ca_names_find(studies->batches, file->source->name)
                                           : studies->batch_of[cell];
             if (batch >= 0 && is_old[batch])
                 return ca_fail(
@@ -94,7 +94,7 @@ static ca_status use_kept_cells(ca_run *run, ca_harmonized *grafted) {
 
 static int32_t find_annotation(const ca_harmonized *grafted, ca_annotation wanted) {
     const ca_labelled *labelled = &grafted->annotations.labelled;
-    const int64_t batch = ca_source_find(grafted->studies.batches, wanted.batch);
+    const int64_t batch = ca_names_find(grafted->studies.batches, wanted.batch);
     for (int64_t at = batch < 0 ? 0 : labelled->batch_starts[batch];
          batch >= 0 && at < labelled->batch_starts[batch + 1]; at++)
         if (strcmp(labelled->annotations[at].label, wanted.label) == 0)

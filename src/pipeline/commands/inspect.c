@@ -100,7 +100,7 @@ static ca_status add_matrix(ca_run *run, const ca_studies *studies, findings fou
     if (file->no_layer) {
         json_object_set_new(found.json, "problem", ca_json_text(file->no_layer));
         g_string_append_printf(found.text, "problem: %s\n", file->no_layer);
-        if (ca_source_find(source->layers, "X") < 0)
+        if (ca_names_find(source->layers, "X") < 0)
             return CA_OK;
         CA_TRY(source->open_layer(source, run->arena, "X", &file->layer));
     }

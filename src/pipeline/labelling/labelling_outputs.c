@@ -2,13 +2,8 @@
 #include "pipeline/labelling/labelling.h"
 #include "pipeline/outputs/term_outputs.h"
 
-#include <string.h>
-
 static bool names_a_node(ca_names names, const char *text) {
-    for (int64_t node = 1; node < names.count; node++)
-        if (strcmp(names.items[node], text) == 0)
-            return true;
-    return false;
+    return ca_names_find((ca_names){names.items + 1, names.count - 1}, text) >= 0;
 }
 
 ca_status ca_label_names(ca_arena *arena, ca_names nodes, ca_names *names) {

@@ -67,7 +67,7 @@ ca_status ca_find_other_features(ca_arena *arena, const ca_frame *frame, bool **
     CA_NEW(arena, *is_other, frame->rows);
     const char *const columns[] = {"feature_types", "feature_type"};
     for (int at = 0; at < CA_COUNT(columns); at++) {
-        if (ca_source_find(frame->columns, columns[at]) < 0)
+        if (ca_names_find(frame->columns, columns[at]) < 0)
             continue;
         ca_names types;
         CA_TRY(ca_frame_text(frame, arena, columns[at], &types));

@@ -76,7 +76,7 @@ static ca_status read_joined(ca_progress *progress, ca_arena *arena, const ca_st
     CA_NEW(arena, parts, studies->file_count);
     for (int64_t at = 0; at < studies->file_count; at++) {
         const ca_frame *frame = &studies->files[at].source->cells;
-        const bool has_it = ca_source_find(frame->columns, name) >= 0;
+        const bool has_it = ca_names_find(frame->columns, name) >= 0;
         const bool failed = has_it && frame->read(frame, arena, name, &parts[at]) != CA_OK;
         if (failed && !parts[at].is_foreign) {
             const ca_error cause = *arena->error;

@@ -11,7 +11,7 @@ typedef struct {
 /* A key is a list of columns, unless a column has that very name. */
 static char **split_key(const ca_study_file *file) {
     const char *key = file->input.label_key;
-    const bool is_whole = ca_source_find(file->source->cells.columns, key) >= 0;
+    const bool is_whole = ca_names_find(file->source->cells.columns, key) >= 0;
     char **names = g_strsplit(key, ",", is_whole ? 1 : -1);
     for (char **name = names; !is_whole && *name; name++)
         g_strstrip(*name);
@@ -136,7 +136,7 @@ ca_status ca_label_columns_read(ca_run *run, ca_arena *arena, const ca_study_fil
     level levels[CA_MOST_LEVELS];
     int count = 0;
     for (char **name = names; *name; name++) {
-        if (ca_source_find(file->source->cells.columns, *name) < 0 && (count || name[1]))
+        if (ca_names_find(file->source->cells.columns, *name) < 0 && (count || name[1]))
             continue;
         level *next = &levels[count++];
         next->column = *name;
@@ -162,7 +162,7 @@ ca_status ca_label_columns_check(const ca_studies *studies) {
         g_auto(GStrv) names = file->input.label_key ? split_key(file) : NULL;
         for (char **name = names; name && *name; name++) {
             const ca_study_file *other = studies->files;
-            while (other < end && ca_source_find(other->source->cells.columns, *name) < 0)
+            while (other < end && ca_names_find(other->source->cells.columns, *name) < 0)
                 other++;
             if (other == end)
                 return ca_source_require(file->source, "column", file->source->cells.columns,

@@ -51,7 +51,7 @@ static ca_status read_column(ca_arena *arena, const ca_studies *studies, const c
         CA_ARENA(scratch, arena->error);
         ca_names text;
         source = studies->files[at].source;
-        if (ca_source_find(source->cells.columns, key ? key : CELLXGENE_KEY) < 0)
+        if (ca_names_find(source->cells.columns, key ? key : CELLXGENE_KEY) < 0)
             continue;
         is_anywhere = true;
         CA_TRY(ca_frame_text(&source->cells, &scratch, key ? key : CELLXGENE_KEY, &text));

@@ -141,7 +141,7 @@ ca_status ca_study_column(ca_arena *arena, const ca_study_file *file, const char
 static ca_status read_exclusions(ca_arena *arena, const ca_study_file *file,
                                  ca_selection *selection, bool is_query, ca_names *exclusions) {
     if (!selection)
-        return ca_source_find(file->source->cells.columns, CA_EXCLUDED_COLUMN) < 0
+        return ca_names_find(file->source->cells.columns, CA_EXCLUDED_COLUMN) < 0
                    ? CA_OK
                    : ca_study_column(arena, file, CA_EXCLUDED_COLUMN, exclusions);
     if (ca_selection_is_empty(selection))

@@ -23,9 +23,9 @@ const ca_option_group ca_subtree_options =
 static ca_status find_node(const ca_placement *placement, const char *wanted, int32_t *node,
                            ca_error *error) {
     const ca_names names = placement->taxonomy.names;
-    *node = (int32_t)ca_source_find(placement->taxonomy.ids, wanted);
+    *node = (int32_t)ca_names_find(placement->taxonomy.ids, wanted);
     if (*node < 0)
-        *node = (int32_t)ca_source_find(names, wanted);
+        *node = (int32_t)ca_names_find(names, wanted);
     if (*node >= 0)
         return CA_OK;
     int32_t other;
