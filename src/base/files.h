@@ -3,6 +3,7 @@
 #define CA_BASE_FILES_H
 
 #include "base/sizes.h"
+#include "base/status.h"
 
 #include <glib.h>
 
@@ -25,6 +26,10 @@ bool ca_file_size(const char *path, int64_t *bytes);
 bool ca_file_try_lock(const char *path);
 
 bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes);
+
+/* `cause` is an errno. */
+#define ca_fail_to_write(error, path, cause)                                                       \
+    ca_fail(error, "%s: cannot write it (%s)", path, g_strerror(cause))
 
 /* A CRC-32, as in zlib, and how many bytes it is of. */
 typedef struct {

@@ -33,7 +33,5 @@ ca_status ca_file_part_close(ca_file_part *part, ca_error *error) {
     if (part->is_shared && !part->failure)
         remember(part, fsync(part->descriptor) != 0 && errno != EINVAL);
     remember(part, part->descriptor >= 0 && close(part->descriptor) != 0);
-    return part->failure
-               ? ca_fail(error, "%s: cannot write it (%s)", part->path, g_strerror(part->failure))
-               : CA_OK;
+    return part->failure ? ca_fail_to_write(error, part->path, part->failure) : CA_OK;
 }

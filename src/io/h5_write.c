@@ -1,3 +1,4 @@
+#include "base/files.h"
 #include "io/h5_private.h"
 
 #include <glib.h>
@@ -5,8 +6,7 @@
 /* The disk's failure comes first, as it may be what made HDF5 fail. */
 static ca_status check_written(ca_h5 object, int64_t result) {
     if (object.disk->failure)
-        return ca_fail(object.error, "%s: cannot write it (%s)", object.file,
-                       g_strerror(object.disk->failure));
+        return ca_fail_to_write(object.error, object.file, object.disk->failure);
     return ca_h5_check(object, result, "write it");
 }
 

@@ -1,5 +1,7 @@
 #include "io/scratch.h"
 
+#include "base/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
@@ -33,27 +35,15 @@ ca_status ca_scratch_new(ca_arena *arena, const char *input, ca_scratch **scratc
     return ca_arena_own(arena, *scratch, close_scratch, NULL);
 }
 
-static ca_status advance(const ca_scratch *scratch, ssize_t moved, int64_t *done) {
-    if (moved == 0 || (moved < 0 && errno != EINTR))
-        return fail(scratch, moved ? errno : EIO);
-    *done += ca_max(moved, 0);
-    return CA_OK;
-}
-
 ca_status ca_scratch_write(ca_scratch *scratch, int64_t offset, const void *data, int64_t bytes) {
-    for (int64_t done = 0; done < bytes;) {
-        const char *from = (const char *)data + done;
-        CA_TRY(advance(scratch, pwrite(scratch->descriptor, from, bytes - done, offset + done),
-                       &done));
-    }
-    return CA_OK;
+    return ca_write_at(scratch->descriptor, offset, data, bytes) ? CA_OK : fail(scratch, errno);
 }
 
 ca_status ca_scratch_read(ca_scratch *scratch, int64_t offset, void *data, int64_t bytes) {
-    for (int64_t done = 0; done < bytes;) {
-        char *to = (char *)data + done;
-        CA_TRY(
-            advance(scratch, pread(scratch->descriptor, to, bytes - done, offset + done), &done));
+    for (int64_t done = 0, got; done < bytes; done += got) {
+        got = pread(scratch->descriptor, (char *)data + done, bytes - done, offset + done);
+        if (got <= 0)
+            return fail(scratch, got ? errno : EIO);
     }
     return CA_OK;
 }

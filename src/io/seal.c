@@ -15,7 +15,7 @@ ca_status ca_seal_add(const char *path, ca_error *error) {
     FILE *file = ca_file_checksum(path, 0, INT64_MAX, &checksum) ? fopen(path, "ae") : NULL;
     const bool written = file && fprintf(file, SEAL, checksum.value) == SEAL_BYTES;
     if (!file || fclose(file) != 0 || !written)
-        return ca_fail(error, "%s: cannot write it (%s)", path, g_strerror(errno));
+        return ca_fail_to_write(error, path, errno);
     return CA_OK;
 }
 

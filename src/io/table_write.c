@@ -1,5 +1,7 @@
 #include "io/table.h"
 
+#include "base/files.h"
+
 #include <errno.h>
 #include <glib.h>
 #include <inttypes.h>
@@ -15,13 +17,9 @@ struct ca_table_writer {
     GString *field;
 };
 
-static ca_status fail_to_write(const char *path, ca_error *error) {
-    return ca_fail(error, "%s: cannot write it (%s)", path, g_strerror(errno));
-}
-
 static ca_status close_stream(FILE *stream, const char *path, ca_error *error) {
     const bool failed = ferror(stream);
-    return fclose(stream) != 0 || failed ? fail_to_write(path, error) : CA_OK;
+    return fclose(stream) != 0 || failed ? ca_fail_to_write(error, path, errno) : CA_OK;
 }
 
 static void release_writer(void *resource, void *context) {
@@ -43,7 +41,7 @@ ca_status ca_table_create(ca_arena *arena, const char *path, ca_names header,
     made->field = g_string_new("");
     made->stream = fopen(path, "we");
     if (!made->stream)
-        return fail_to_write(path, arena->error);
+        return ca_fail_to_write(arena->error, path, errno);
     for (int64_t at = 0; at < header.count; at++)
         ca_table_text(made, header.items[at]);
     *writer = made;
@@ -136,7 +134,7 @@ ca_status ca_table_close(ca_table_writer *writer) {
 ca_status ca_text_write(const char *path, const char *text, ca_error *error) {
     FILE *stream = fopen(path, "we");
     if (!stream)
-        return fail_to_write(path, error);
+        return ca_fail_to_write(error, path, errno);
     (void)fputs(text, stream);
     return close_stream(stream, path, error);
 }
