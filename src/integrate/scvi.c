@@ -87,18 +87,10 @@ static ca_status assign_roles(const fit *self, const ca_scvi_counts *counts, con
 }
 
 static ca_status number_training_cells(int64_t count, fit *self) {
-    CA_ARENA(scratch, self->context->error);
-    ca_comm *comm = self->context->comm;
-    ca_received all;
-    CA_TRY(ca_comm_gather(comm, &scratch, &count, sizeof count, CA_ALL_RANKS, &all));
-    const int64_t *counts = all.data;
-    self->training = (ca_share){.count = count};
-    for (int rank = 0; rank < comm->ranks; rank++) {
-        self->training.first += rank < comm->rank ? counts[rank] : 0;
-        self->training.total += counts[rank];
-    }
+    CA_TRY(ca_comm_line_up(self->context->comm, count, &self->training));
     if (self->training.total < 2)
-        return ca_fail(scratch.error, "scVI has fewer than two cells with counts to train on");
+        return ca_fail(self->context->error,
+                       "scVI has fewer than two cells with counts to train on");
     self->minibatch = ca_min(self->settings->training.minibatch, self->training.total);
     return CA_OK;
 }

@@ -1,6 +1,7 @@
 #include "report/space.h"
 
 #include "base/order.h"
+#include "device/host.h"
 #include "label/components.h"
 #include "preprocess/moments.h"
 
@@ -64,8 +65,7 @@ static ca_status connect(const ca_context *context, ca_arena *arena, const ca_ro
     if (components.loadings.rows)
         CA_TRY(ca_cells_project(context->device, &scratch, block.x, components.loadings, &places));
     CA_NEW_UNSET(&scratch, points, places.rows * places.cols);
-    for (int64_t at = 0; at < places.rows * places.cols; at++)
-        points[at] = (float)places.data[at];
+    ca_host_narrow(places, points);
     return ca_map_connect(context->device, arena, points, places.cols, map);
 }
 

@@ -7,8 +7,8 @@
 #include "report/map.h"
 
 /*
- * As ca_map_connect, on rank 0. `values` has this rank's share of all
- * cells, of which only the map's are read. Only genes that are `usable` count.
+ * As ca_map_connect, on rank 0. `values` has this rank's share of all cells, of which only the
+ * map's are read. Only genes that are `usable` count.
  */
 CA_CHECKED ca_status ca_map_connect_by_genes(const ca_context *context, ca_arena *arena,
                                              ca_slabs *values, ca_share cells, const bool *usable,

@@ -12,8 +12,9 @@ typedef struct {
 } run;
 
 static run my_rows(int64_t rows) {
-    const int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-    return (run){.end = rows * thread / threads, .last = rows * (thread + 1) / threads};
+    run none_yet = {0};
+    ca_share_out(rows, &none_yet.end, &none_yet.last);
+    return none_yet;
 }
 
 static bool next_run(ca_ints groups, run *rows) {

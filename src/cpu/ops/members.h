@@ -1,4 +1,4 @@
-/* The members' operations that have files of their own, and what they share with the heads'. */
+/* The members' operations that have files of their own. */
 #ifndef CA_CPU_OPS_MEMBERS_H
 #define CA_CPU_OPS_MEMBERS_H
 

@@ -14,12 +14,6 @@ CA_SHARED int64_t ca_seek_gene(ca_counts counts, const ca_example *cell, int64_t
     return low + (left && genes[low] < gene);
 }
 
-/* This thread's part of `count` items. */
-static inline void ca_share_out(int64_t count, int64_t *first, int64_t *end) {
-    *first = count * omp_get_thread_num() / omp_get_num_threads();
-    *end = count * (omp_get_thread_num() + 1) / omp_get_num_threads();
-}
-
 __typeof__(ca_counts_loss) CA_ISA(ca_cpu_counts_loss);
 
 #endif

@@ -30,6 +30,12 @@ enum { CA_LANES = 4, CA_REGISTERS = 16 };
 typedef float ca_vector __attribute__((vector_size(CA_LANES * sizeof(float))));
 typedef int32_t ca_mask __attribute__((vector_size(CA_LANES * sizeof(float))));
 
+/* This thread's part of `count` items. */
+static inline void ca_share_out(int64_t count, int64_t *first, int64_t *end) {
+    *first = count * omp_get_thread_num() / omp_get_num_threads();
+    *end = count * (omp_get_thread_num() + 1) / omp_get_num_threads();
+}
+
 #define CA_UNROLL _Pragma("GCC unroll 32")
 
 /* Neither needs alignment. Through memcpy, the compiler would move them as bytes, and then again.

@@ -61,11 +61,12 @@ ca_status CA_ISA(ca_cpu_sparse_moments)(ca_device *device, ca_csr x, ca_ints gro
               ca_cpu_workspace(device, x.cols * (int64_t)(sizeof(pair) + sizeof(float)), &stride));
 #pragma omp parallel
     {
-        const int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
-        const int64_t last = starts[sums.rows] * (thread + 1) / threads;
-        pair *pairs = memset(space + thread * stride, 0, (size_t)x.cols * sizeof *pairs);
+        int64_t first, last;
+        ca_share_out(starts[sums.rows], &first, &last);
+        pair *pairs =
+            memset(space + omp_get_thread_num() * stride, 0, (size_t)x.cols * sizeof *pairs);
         float *unlogged = unlog ? (float *)(pairs + x.cols) : NULL;
-        for (int64_t first = starts[sums.rows] * thread / threads, end; first < last; first = end) {
+        for (int64_t end; first < last; first = end) {
             const int32_t group = groups.data[order[first]];
             end = ca_min(last, starts[group + 1]);
             for (int64_t at = first; at < end; at++)
