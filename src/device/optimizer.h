@@ -14,7 +14,10 @@ CA_CHECKED ca_status ca_optimizer_adam(ca_device *device, ca_adam adam, ca_ints 
                                        ca_floats parameters, ca_floats gradients, ca_floats means,
                                        ca_floats squares);
 
-/* Likewise NAdam or AdamW, which leave the gradients at 0. */
+/*
+ * Likewise NAdam or AdamW, for gradients that are added up in doubles, which they leave at 0. Adam
+ * stands apart because scVI's many gradients are floats that each step overwrites.
+ */
 CA_CHECKED ca_status ca_optimizer_adaptive(ca_device *device, ca_adaptive settings, ca_ints step,
                                            ca_floats parameters, ca_doubles gradients,
                                            ca_floats means, ca_floats squares);
