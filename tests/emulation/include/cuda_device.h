@@ -70,10 +70,6 @@ inline void __syncwarp(unsigned mask = 0xffffffff) {
     emulation::warp_barrier(mask);
 }
 
-template <typename T> T __shfl_sync(unsigned mask, T value, int lane) {
-    return emulation::shuffle(mask, value, lane & 31);
-}
-
 template <typename T> T __shfl_xor_sync(unsigned mask, T value, int bits) {
     return emulation::shuffle(mask, value, emulation::lane() ^ bits);
 }
@@ -89,10 +85,6 @@ inline unsigned __ballot_sync(unsigned mask, bool vote) {
 
 inline int __popc(unsigned bits) {
     return __builtin_popcount(bits);
-}
-
-inline int __ffs(int bits) {
-    return __builtin_ffs(bits);
 }
 
 /* There is none for float, on purpose: its rounding would show the order of the threads. */
