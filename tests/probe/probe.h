@@ -3,6 +3,7 @@
 #define CA_TESTS_PROBE_H
 
 #include "comm/context.h"
+#include "device/slabs.h"
 
 /* Defines probe_<name>, which returns a ca_status. Python passes int64_t, double and pointers. */
 #define PROBE(name, ...)                                                                           \
@@ -18,5 +19,9 @@
 extern ca_error probe_error;
 
 ca_status probe_open(ca_arena *arena, ca_context *context);
+
+/* Slabs of one tile each, from a dense matrix. */
+ca_status probe_slabs(const ca_context *context, ca_arena *arena, const float *dense, int64_t cells,
+                      int64_t genes, ca_slabs **slabs);
 
 #endif

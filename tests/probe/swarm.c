@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-/* The cells of a dense matrix, in slabs of one tile. */
 static ca_status make_reference(const ca_context *context, ca_arena *arena, const float *dense,
                                 int64_t cells, int64_t genes, ca_reference *reference) {
     int64_t *sizes;
@@ -15,23 +14,7 @@ static ca_status make_reference(const ca_context *context, ca_arena *arena, cons
             sizes[reference->type_of[cell]]++;
     reference->sizes = sizes;
     reference->cells = ca_my_cells(context, cells);
-    CA_TRY(ca_slabs_new(context->device, arena, genes, &reference->values));
-    for (int64_t top = 0; top < cells; top += CA_TILE) {
-        CA_ARENA(memory, context->error);
-        ca_csr x = {.rows = ca_min(CA_TILE, cells - top), .cols = genes};
-        CA_NEW(&memory, x.offsets, x.rows + 1);
-        CA_NEW(&memory, x.columns, x.rows * genes);
-        CA_NEW(&memory, x.values, x.rows * genes);
-        for (int64_t at = 0; at < x.rows * genes; at++) {
-            if (dense[top * genes + at] != 0) {
-                x.columns[x.nonzeros] = (int32_t)(at % genes);
-                x.values[x.nonzeros++] = dense[top * genes + at];
-            }
-            x.offsets[at / genes + 1] = x.nonzeros;
-        }
-        CA_TRY(ca_slabs_append(reference->values, x, &memory));
-    }
-    return CA_OK;
+    return probe_slabs(context, arena, dense, cells, genes, &reference->values);
 }
 
 PROBE(wilcoxon, const float *dense, int64_t cells, int64_t genes, const int32_t *type_of,

@@ -9,15 +9,21 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CELLARBOR_BUILD", ROOT / "build"))
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
+MPIRUN += ["--mca", "mpi_yield_when_idle", "1"]
+# Public files and a second implementation of the metrics, which are not ours to copy. The tests
+# that compare with them are skipped where this folder does not lie beside the checkout.
+OUTSIDE = ROOT.parent / "shared"
+needs_outside = pytest.mark.skipif(not OUTSIDE.is_dir(), reason=f"there is no {OUTSIDE}")
 
 
 def cellarbor(*arguments, ranks=0, status=0):
     """Run the program, alone or on that many ranks, and check its exit status."""
-    launcher = [*MPIRUN, "--mca", "mpi_yield_when_idle", "1", "-np", ranks] if ranks else []
+    launcher = [*MPIRUN, "-np", ranks] if ranks else []
     command = [str(word) for word in (*launcher, BUILD / "cellarbor", *arguments)]
     environment = {**os.environ, "OMP_WAIT_POLICY": "passive"}
     if not ranks:

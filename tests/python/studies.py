@@ -70,7 +70,7 @@ def run(*inputs, ranks=0, **options):
     if not ranks:
         probe("studies", np.frombuffer(request.encode() + b"\0", np.uint8))
         return
-    launcher = [*MPIRUN, "--mca", "mpi_yield_when_idle", "1", "-np", str(ranks)]
+    launcher = [*MPIRUN, "-np", str(ranks)]
     command = [*launcher, sys.executable, "-Sc", RANK, BUILD / "tests" / "libprobe.so", request]
     environment = {**os.environ, "OMP_WAIT_POLICY": "passive", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=environment)
@@ -86,6 +86,11 @@ def read(*inputs, **options):
         cells = anndata.read_h5ad(Path(folder, "cells.h5ad"))
         cells.uns["run"] = json.loads(Path(folder, "run.json").read_text())
     return cells
+
+
+def as_list(column):
+    """With None for whatever pandas takes as missing."""
+    return [None if pd.isna(value) else value for value in column]
 
 
 def assert_values(cells, expected):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import BUILD, cellarbor, read_table
+from studies import as_list
 from studies import save as save_study
 from test_harmonize import make_cells, save
 
@@ -78,16 +79,12 @@ def test_columns_keep_their_types(parts, model, tmp_path, files, ranks):
     assert not set(TYPED) & set(read_table(tmp_path / "out/labels.tsv")[0])
 
 
-def values(column):
-    return [None if pd.isna(value) else value for value in column]
-
-
 def test_columns_that_a_file_lacks_are_missing_there(parts, model, tmp_path):
     paths = [sample(parts, tmp_path / "a.h5ad", 40), sample(parts, tmp_path / "b.h5ad", **TYPED)]
     found = annotate(model, tmp_path / "out", *paths)
     given = anndata.read_h5ad(paths[1]).obs
     for name in TYPED:
-        assert values(found[name].array) == [None] * CELLS + values(given[name].array), name
+        assert as_list(found[name].array) == [None] * CELLS + as_list(given[name].array), name
     assert [str(found[name].dtype) for name in ("flag", "small")] == ["boolean", "UInt8"]
     assert found["dose"].dtype == given["dose"].dtype
     assert list(found["file"]) == [str(path) for path in paths for _ in range(CELLS)]
@@ -148,7 +145,7 @@ def test_a_tables_columns_get_the_types_that_they_spell(parts, model, tmp_path):
     found = annotate(model, tmp_path / "out", path, "--obs", tmp_path / "obs.csv")
     found = found[["genes", "mito", "kept", "donor", "well"]]
     assert list(map(str, found.dtypes)) == ["Int64", "float64", "boolean", "category", "category"]
-    assert values(found.iloc[5]) == [5, 1.25, True, "005", "5E1"]
+    assert as_list(found.iloc[5]) == [5, 1.25, True, "005", "5E1"]
     assert found.iloc[-1].isna().all() and pd.isna(found["genes"].iloc[0])
 
 
@@ -161,7 +158,7 @@ def test_counts_agree_with_the_cells(parts, model, tmp_path, key):
     paths = [save_study(mixed[n * 60 :][:60].copy(), tmp_path / f"s{n}.h5ad") for n in (3, 0, 1)]
     options = [key, "donor"] if key else []
     obs = annotate(model, tmp_path / "out", *paths, "--sure", 0.999, *options)
-    samples = [name or "" for name in values(obs["donor" if key else "batch"])]
+    samples = [name or "" for name in as_list(obs["donor" if key else "batch"])]
     rows = read_table(tmp_path / "out/counts.tsv")
     for row in rows:
         row["sample"] = row["sample"].removeprefix("'")

@@ -8,12 +8,12 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from harness import ROOT, cellarbor
+from harness import OUTSIDE, cellarbor, needs_outside
 from scipy import sparse
-from studies import assert_values, counts, gene_names, normalized, read, save, study
+from studies import as_list, assert_values, counts, gene_names, normalized, read, save, study
 
 LAYOUTS = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix, "dense": np.asarray}
-FORMATS = ROOT.parent / "shared" / "data" / "formats"
+FORMATS = OUTSIDE / "data" / "formats"
 
 
 def inspect(*arguments, ranks=0):
@@ -122,10 +122,6 @@ COLUMNS = {
     "some_flags": (pd.array([True, None, False, True]), ["True", None, "False", "True"]),
     "reals": (np.float32([1, np.nan, 0.1, 2.5]), ["1", None, "0.1", "2.5"]),
 }
-
-
-def as_list(column):
-    return [None if pd.isna(value) else value for value in column]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -285,7 +281,7 @@ def test_inspect(tmp_path):
     assert "type: 2 values ('B', 'T'), missing for 300 cells" in text
 
 
-@pytest.mark.skipif(not FORMATS.exists(), reason="the sample files are not here")
+@needs_outside
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_public_samples(ranks):
     with open(FORMATS / "expected.tsv") as table:

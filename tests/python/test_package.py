@@ -202,7 +202,7 @@ def test_a_second_run_drops_the_first_ones_columns(task, cells):
 
 
 def test_paths_and_a_launcher(task, tmp_path):
-    launcher = " ".join([*MPIRUN, "--mca mpi_yield_when_idle 1 -np 2"])
+    launcher = " ".join([*MPIRUN, "-np 2"])
     options = {"model": task / "m.h5", "launcher": launcher, "output": tmp_path / "kept"}
     found = cellarbor.annotate(task / "cells.h5ad", **options)
     assert list(found.obs["predicted"]) == column(task / "labels/labels.tsv", "label")

@@ -35,7 +35,7 @@ def arguments(tmp_path_factory):
 def run_with_last_rank(arguments, *wrapper):
     """Three ranks, of which the last starts through another command."""
     command = [BUILD / "cellarbor", *arguments]
-    words = [*MPIRUN, "--mca", "mpi_yield_when_idle", 1, "--mca", "btl", "self,tcp"]
+    words = [*MPIRUN, "--mca", "btl", "self,tcp"]
     words += ["--mca", "btl_tcp_if_include", "lo"]  # shared memory is a file, and has a size
     words += ["-np", 2, *command, ":", "-np", 1, *wrapper, *command]
     environment = {**os.environ, "OMP_WAIT_POLICY": "passive"}

@@ -7,10 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT, cellarbor
-
-SHARED = ROOT.parent / "shared"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="there is no ../shared")
+from harness import OUTSIDE, cellarbor, needs_outside
 
 # Rows of node, parent, batch and label.
 TRUTH = "t root a T; t root b T; 4 t b CD4; 8 t b CD8; 8 t c CD8; b root a B; b root c B"
@@ -92,17 +89,17 @@ def test_random_trees(tmp_path, seed):
     assert score(*paths) == pytest.approx(RANDOM_SCORES[seed], abs=1e-8)
 
 
-@needs_shared
+@needs_outside
 @pytest.mark.parametrize("seed", range(100, 120))
 def test_against_the_independent_implementation(tmp_path, seed):
     paths = write_both(tmp_path, *random_pair(seed))
-    command = [sys.executable, SHARED / "acceptance/trees.py", *paths]
+    command = [sys.executable, OUTSIDE / "acceptance/trees.py", *paths]
     assert score(*paths) == pytest.approx(metrics(subprocess.check_output(command)), abs=1e-12)
 
 
-@needs_shared
+@needs_outside
 def test_published_values():
-    trees = [SHARED / f"data/trees/endothelial_{name}.txt" for name in ("built", "truth")]
+    trees = [OUTSIDE / f"data/trees/endothelial_{name}.txt" for name in ("built", "truth")]
     scores = score(*trees, "--convention", "otharmonizer")
     assert scores == pytest.approx((0.628826, 0.56, 0.442593), abs=5e-7)
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from harness import cellarbor, read_table
 from sample_files import ids_for, table_of, tenx_folder, write_bytes
-from studies import assert_values, counts, gene_names, normalized, read, run, save, study
+from studies import as_list, assert_values, counts, gene_names, normalized, read, run, save, study
 
 
 def write(path, text, encoding="utf-8"):
@@ -15,7 +15,7 @@ def write(path, text, encoding="utf-8"):
 
 
 def column(cells, name):
-    return [None if pd.isna(value) else value for value in cells.obs[name]]
+    return as_list(cells.obs[name])
 
 
 def named(path, names, seed=0):
