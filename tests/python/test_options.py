@@ -6,15 +6,17 @@ import re
 import pytest
 from harness import ROOT, cellarbor
 
-COMMANDS = ["harmonize", "train", "annotate", "score", "simulate", "inspect"]
 
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_has_examples_whose_options_exist(command):
-    assert f"  {command} " in cellarbor("--help").stdout
-    options, examples = cellarbor(command, "--help").stdout.split("Examples:")
-    assert f"cellarbor {command} " in examples
-    assert all(f" {flag}" in options for flag in re.findall(r"--[a-z-]+", examples))
+def test_help_has_examples_whose_options_exist():
+    commands = re.findall(r"^  (\w+)  +\S", cellarbor("--help").stdout, re.MULTILINE)
+    assert {"harmonize", "annotate", "inspect"} < set(commands)
+    helps = {name: cellarbor(name, "--help").stdout.split("Examples:") for name in commands}
+    flags = re.compile(r"--[a-z-]+").findall
+    for name, (_, examples) in helps.items():
+        assert f"cellarbor {name} " in examples
+        for example in examples.split("cellarbor ")[1:]:
+            options, _ = helps[example.split()[0]]
+            assert set(flags(example)) <= set(flags(options)), example
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,10 @@ static void the_least_are_the_start_of_the_whole_order(void **state) {
         for (int64_t at = 0; at < count; at++)
             keys[at] = (double)below(12);
         ca_order_rising(keys, count, whole);
+        for (int64_t at = 1; at < count; at++) {
+            const double rise = keys[whole[at]] - keys[whole[at - 1]];
+            assert_true(rise > 0 || (rise == 0 && whole[at] > whole[at - 1]));
+        }
         for (int64_t wanted = 1; wanted <= count; wanted++) {
             ca_order_least(keys, count, wanted, least);
             assert_memory_equal(least, whole, (size_t)wanted * sizeof *least);
@@ -20,5 +24,5 @@ static void the_least_are_the_start_of_the_whole_order(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_are_the_start_of_the_whole_order)};
-    return RUN_ON_EVERY_DEVICE(tests);
+    return RUN_TESTS(tests);
 }

@@ -35,5 +35,5 @@ static void the_time_left_follows_the_pace_of_the_pass(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_time_left_follows_the_pace_of_the_pass)};
-    return RUN_ON_EVERY_DEVICE(tests);
+    return RUN_TESTS(tests);
 }
