@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
+from program import BUILD
 
-BUILD = Path(os.environ.get("CELLARBOR_BUILD", Path(__file__).resolve().parents[1] / "build"))
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
 MPIRUN += ["--mca", "mpi_yield_when_idle", "1", "--mca", "odls_base_sigkill_timeout", "0"]
 ENVIRONMENT = {**os.environ, "OMP_WAIT_POLICY": "passive"}

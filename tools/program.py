@@ -2,9 +2,12 @@
 
 import csv
 import json
+import os
 import subprocess
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("CELLARBOR_BUILD", ROOT / "build"))
 KEYS = ["--batch-key", "batch", "--label-key", "label"]
 
 

@@ -18,8 +18,8 @@ from typing import Any
 import anndata
 import numpy as np
 from benchmarks.peers.run_scvi import read_variable_genes, train
+from program import BUILD
 
-BUILD = Path(os.environ.get("CELLARBOR_BUILD", Path(__file__).resolve().parents[1] / "build"))
 SAMPLES = 5  # of the latents, over which the peer's ELBO is averaged
 
 

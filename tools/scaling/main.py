@@ -10,11 +10,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import UNSET, Command, cache
+from program import BUILD
 
 from scaling.jobs import Result, Runner
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CELLARBOR_BUILD", ROOT / "build"))
 MIB = 2**20
 
 CELLS = {"cells": 1_200_000, "efficiency": 200_000, "ranks": 200_000}
