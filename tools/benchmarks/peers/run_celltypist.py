@@ -1,8 +1,8 @@
 """CellTypist, from counts to a model file, or from that file to labels.tsv beside it.
 
 `dense` is its default logistic regression. `sparse` leaves the matrix uncentred, which its manual
-offers to save memory, and `sgd` does that with stochastic descent. `sampled` is `sgd` on at most 500
-cells of each type, as its guide to large references has it. `selected` adds feature selection,
+offers to save memory, and `sgd` does that with stochastic descent. `sampled` is `sgd` on at most
+500 cells of each type, as its guide to large references has it. `selected` adds feature selection,
 which takes longer to train and makes a model that labels sooner. All run on every core, and none
 takes a majority vote.
 """
