@@ -126,8 +126,8 @@ static void list_neighbours(const int32_t *nearest, int64_t own, int64_t degree,
     }
 }
 
-ca_status ca_map_connect(ca_device *device, ca_arena *arena, float *points, int64_t axes,
-                         ca_map *map) {
+ca_status ca_map_connect(ca_comm *comm, ca_device *device, ca_arena *arena, float *points,
+                         int64_t axes, ca_map *map) {
     CA_ARENA(scratch, device->error);
     CA_REQUIRE(device->error, map->count <= CA_MOST_MAP_CELLS);
     if (map->count < FEWEST_CELLS || !axes) {
@@ -137,13 +137,21 @@ ca_status ca_map_connect(ca_device *device, ca_arena *arena, float *points, int6
     map->degree = ca_min(DEGREE, map->count / 2);
     const int64_t found = map->degree + 1;
     ca_matrix uploaded;
+    const ca_share own = ca_share_of(map->count, 1, comm->rank, comm->ranks);
     int32_t *nearest;
     float *squares;
+    ca_received all;
     CA_TRY(centre(&scratch, points, map->count, axes));
     CA_TRY(ca_matrix_new(device, &scratch, map->count, axes, points, &uploaded));
-    CA_NEW_UNSET(&scratch, nearest, map->count * found);
-    CA_NEW_UNSET(&scratch, squares, map->count * found);
-    CA_TRY(ca_nearest_on_host(device, uploaded, uploaded, found, nearest, squares));
+    CA_NEW_UNSET(&scratch, nearest, own.count * found);
+    CA_NEW_UNSET(&scratch, squares, own.count * found);
+    CA_TRY(ca_nearest_on_host(device, CA_ROWS(uploaded, own.first, own.count), uploaded, found,
+                              nearest, squares));
+    CA_TRY(ca_comm_gather(comm, &scratch, nearest, own.count * found * (int64_t)sizeof *nearest, 0,
+                          &all));
+    if (comm->rank != 0)
+        return CA_OK;
+    nearest = all.data;
     CA_NEW_UNSET(arena, map->neighbours, map->count * map->degree);
     for (int64_t row = 0; row < map->count; row++)
         list_neighbours(nearest + row * found, row, map->degree,

@@ -1,11 +1,11 @@
 /*
  * What the page's script needs to lay out a map of cells: a sample, each sampled cell's nearest
- * neighbours, and a place to start from. Nothing here is collective.
+ * neighbours, and a place to start from.
  */
 #ifndef CA_REPORT_MAP_H
 #define CA_REPORT_MAP_H
 
-#include "device/device.h"
+#include "comm/comm.h"
 
 /* Neighbours are numbered in 16 bits. */
 enum { CA_MOST_MAP_CELLS = UINT16_MAX };
@@ -26,8 +26,11 @@ typedef struct {
 CA_CHECKED ca_status ca_map_draw(ca_arena *arena, int64_t seed, const int32_t *group_of,
                                  int64_t cells, int64_t groups, int64_t wanted, ca_map *map);
 
-/* Fills in the rest of a map that has its cells, given their points on the host. Centres those. */
-CA_CHECKED ca_status ca_map_connect(ca_device *device, ca_arena *arena, float *points, int64_t axes,
-                                    ca_map *map);
+/*
+ * Collective. Fills in, on rank 0, the rest of a map that has its cells, given their points on
+ * every host. Centres those.
+ */
+CA_CHECKED ca_status ca_map_connect(ca_comm *comm, ca_device *device, ca_arena *arena,
+                                    float *points, int64_t axes, ca_map *map);
 
 #endif

@@ -66,7 +66,8 @@ static ca_status connect(const ca_context *context, ca_arena *arena, const ca_ro
         CA_TRY(ca_cells_project(context->device, &scratch, block.x, components.loadings, &places));
     CA_NEW_UNSET(&scratch, points, places.rows * places.cols);
     ca_host_narrow(places, points);
-    return ca_map_connect(context->device, arena, points, places.cols, map);
+    ca_comm alone = ca_comm_alone(context->error);
+    return ca_map_connect(&alone, context->device, arena, points, places.cols, map);
 }
 
 ca_status ca_map_connect_by_genes(const ca_context *context, ca_arena *arena, ca_slabs *values,

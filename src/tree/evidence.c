@@ -74,11 +74,8 @@ ca_status ca_evidence_gather(const ca_context *context, ca_arena *arena, const c
                              ca_evidence *evidence) {
     CA_ARENA(scratch, context->error);
     ca_batch *batches;
-    int64_t count = 0;
-    CA_NEW(&scratch, batches, space->labelled->batches);
-    for (int64_t at = 0; at < space->labelled->batches; at++)
-        if (ca_parts_of_batch(&space->parts, space->labelled, at).count)
-            CA_TRY(ca_batch_new(context->device, &scratch, space, at, &batches[count++]));
+    int64_t count;
+    CA_TRY(ca_batches_new(context, &scratch, space, &batches, &count));
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(ca_meeting));
     CA_TRY(compare_own(context, batches, count, found));
     ca_received all;

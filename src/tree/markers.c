@@ -1,5 +1,6 @@
 #include "tree/markers.h"
 
+#include <omp.h>
 #include <string.h>
 
 enum { FEWEST_CELLS = 3 };
@@ -118,21 +119,39 @@ static void mark_node(finder *f, int32_t node, ca_node_markers *found) {
               (ca_marker){f->gene_of[gene], f->totals[gene] / found->studies, f->least[gene]});
 }
 
-ca_status ca_find_markers(const ca_tree *tree, const ca_labelled *labelled,
-                          const ca_moments *moments, int64_t genes, ca_node_markers *markers,
-                          ca_error *error) {
-    CA_ARENA(scratch, error);
-    finder f = {tree, labelled, moments, .all_genes = genes};
-    for (pool *p = f.pools; p < f.pools + POOLS; p++) {
-        CA_NEW(&scratch, p->sums, 2 * genes);
-        p->squares = p->sums + genes;
+static ca_status make_room(ca_arena *arena, finder *f) {
+    for (pool *p = f->pools; p < f->pools + POOLS; p++) {
+        CA_NEW_UNSET(arena, p->sums, 2 * f->all_genes);
+        p->squares = p->sums + f->all_genes;
     }
-    CA_NEW(&scratch, f.gene_of, genes);
-    CA_NEW(&scratch, f.effects, genes);
-    CA_NEW(&scratch, f.totals, genes);
-    CA_NEW(&scratch, f.least, genes);
-    memset(markers, 0, (size_t)tree->nodes * sizeof *markers);
-    for (int32_t node = 1; node < tree->nodes; node++)
-        mark_node(&f, node, &markers[node]);
+    CA_NEW_UNSET(arena, f->gene_of, f->all_genes);
+    CA_NEW_UNSET(arena, f->effects, f->all_genes);
+    CA_NEW_UNSET(arena, f->totals, f->all_genes);
+    CA_NEW_UNSET(arena, f->least, f->all_genes);
+    return CA_OK;
+}
+
+ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
+                          const ca_labelled *labelled, const ca_moments *moments, int64_t genes,
+                          ca_node_markers **markers) {
+    CA_ARENA(scratch, comm->error);
+    const ca_share nodes = ca_share_of(tree->nodes, 1, comm->rank, comm->ranks);
+    finder *finders;
+    ca_node_markers *own;
+    ca_received all;
+    CA_NEW(&scratch, own, nodes.count);
+    CA_NEW(&scratch, finders, omp_get_max_threads());
+    for (int thread = 0; thread < omp_get_max_threads(); thread++) {
+        finders[thread] = (finder){tree, labelled, moments, .all_genes = genes};
+        CA_TRY(make_room(&scratch, &finders[thread]));
+    }
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t node = ca_max(nodes.first, CA_ROOT + 1); node < nodes.first + nodes.count;
+         node++) {
+        finder f = finders[omp_get_thread_num()];
+        mark_node(&f, (int32_t)node, &own[node - nodes.first]);
+    }
+    CA_TRY(ca_comm_gather(comm, arena, own, nodes.count * (int64_t)sizeof *own, 0, &all));
+    *markers = all.data;
     return CA_OK;
 }

@@ -20,13 +20,13 @@ typedef struct {
 } ca_node_markers;
 
 /*
- * Not collective. Within each study, the cells at or below a node are compared with the study's
+ * Collective. Within each study, the cells at or below a node are compared with the study's
  * other cells, and with those of them under the node's parent; the smaller effect counts. No
  * comparison crosses studies, so batch effects play no part. `moments` has a group for each
- * annotation, and `markers` gets an element for each node.
+ * annotation, and rank 0 gets markers for each node.
  */
-CA_CHECKED ca_status ca_find_markers(const ca_tree *tree, const ca_labelled *labelled,
-                                     const ca_moments *moments, int64_t genes,
-                                     ca_node_markers *markers, ca_error *error);
+CA_CHECKED ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
+                                     const ca_labelled *labelled, const ca_moments *moments,
+                                     int64_t genes, ca_node_markers **markers);
 
 #endif

@@ -2,7 +2,9 @@
 
 #include "kernels/math.h"
 
-enum { SIGNATURE_GENES = 32 };
+#include <omp.h>
+
+enum { SIGNATURE_GENES = 32, BLOCK = 256 };
 
 static const double PRIOR_CELLS = 2; /* of its batch's variance, in a label's own */
 static const float CHANCE = 1.5F;    /* standard errors that a lead must pass */
@@ -26,32 +28,49 @@ struct ca_signatures {
     label_signatures *labels;
 };
 
-/* Labels without cells are left at 0. */
-static void measure_gene(const ca_profiles *profiles, int64_t gene, ca_signatures *s) {
+/* Measures up to a block of genes. Labels without cells are left at 0. */
+CA_VECTORIZED static void measure_genes(const ca_profiles *profiles, int64_t first, int64_t genes,
+                                        const ca_signatures *s) {
     const int64_t *cells = profiles->cells + s->first, step = profiles->genes;
-    const double *means = profiles->means + s->first * step + gene;
-    const double *variances = profiles->variances + s->first * step + gene;
-    double count = 1e-9, sum = 0, squares = 0, within = 0, least = INFINITY;
-    for (int64_t at = 0; at < s->levels.rows; at++)
-        if (cells[at]) {
-            count++;
-            sum += means[at * step];
-            squares += means[at * step] * means[at * step];
-            within += variances[at * step];
-            least = means[at * step] < least ? means[at * step] : least;
+    const double *means = profiles->means + s->first * step + first;
+    const double *variances = profiles->variances + s->first * step + first;
+    double count = 1e-9, sums[BLOCK] = {0}, squares[BLOCK] = {0}, within[BLOCK] = {0};
+    double least[BLOCK], scales[BLOCK];
+    for (int64_t gene = 0; gene < BLOCK; gene++)
+        least[gene] = INFINITY;
+    for (int64_t at = 0; at < s->levels.rows; at++) {
+        if (!cells[at])
+            continue;
+        count++;
+#pragma omp simd
+        for (int64_t gene = 0; gene < genes; gene++) {
+            const double mean = means[at * step + gene];
+            sums[gene] += mean;
+            squares[gene] += mean * mean;
+            within[gene] += variances[at * step + gene];
+            least[gene] = mean < least[gene] ? mean : least[gene];
         }
-    within /= count;
-    const double between = fmax(0, squares - sum * sum / count) / count;
-    const double square = within + between + CA_LEAST_VARIANCE, scale = 1 / sqrt(square);
-    for (int64_t at = 0; at < s->levels.rows; at++)
-        if (cells[at]) {
-            const double n = (double)cells[at];
-            const double error =
-                (n * variances[at * step] + PRIOR_CELLS * within) / (n + PRIOR_CELLS) / n;
-            ca_point(s->levels, at)[gene] = (float)((means[at * step] - least) * scale);
-            ca_point(s->errors, at)[gene] = (float)(sqrt(error) * scale);
-            ca_point(s->variances, at)[gene] = (float)(variances[at * step] / square);
+    }
+    for (int64_t gene = 0; gene < genes; gene++) {
+        const double between = fmax(0, squares[gene] - sums[gene] * sums[gene] / count) / count;
+        within[gene] /= count;
+        scales[gene] = 1 / sqrt(within[gene] + between + CA_LEAST_VARIANCE);
+    }
+    for (int64_t at = 0; at < s->levels.rows; at++) {
+        if (!cells[at])
+            continue;
+        const double n = (double)cells[at], shrunk = 1 / ((n + PRIOR_CELLS) * n);
+        float *levels = ca_point(s->levels, at) + first, *errors = ca_point(s->errors, at) + first;
+        float *scaled = ca_point(s->variances, at) + first;
+#pragma omp simd
+        for (int64_t gene = 0; gene < genes; gene++) {
+            const double variance = variances[at * step + gene], scale = scales[gene];
+            levels[gene] = (float)((means[at * step + gene] - least[gene]) * scale);
+            errors[gene] =
+                (float)(sqrt((n * variance + PRIOR_CELLS * within[gene]) * shrunk) * scale);
+            scaled[gene] = (float)(variance * scale * scale);
         }
+    }
 }
 
 /* A gene weighs the fourth power of its lead, so a few clear markers outweigh many faint ones. */
@@ -84,17 +103,19 @@ static signature choose_genes(const ca_signatures *s, int64_t label, const float
 static ca_status choose_all(const ca_space *space, ca_signatures *s, ca_error *error) {
     CA_ARENA(scratch, error);
     const int64_t genes = s->levels.cols;
-    float *highest, *second, *others;
+    float *highest, *second, *room;
     CA_NEW(&scratch, highest, genes);
     CA_NEW(&scratch, second, genes);
-    CA_NEW(&scratch, others, genes);
+    CA_NEW_UNSET(&scratch, room, genes * omp_get_max_threads());
     for (int64_t label = 0; label < s->levels.rows; label++)
         for (int64_t gene = 0; gene < genes; gene++) {
             const float level = ca_point(s->levels, label)[gene];
             second[gene] = ca_maxf(second[gene], ca_minf(highest[gene], level));
             highest[gene] = ca_maxf(highest[gene], level);
         }
+#pragma omp parallel for
     for (int64_t label = 0; label < s->levels.rows; label++) {
+        float *others = room + genes * omp_get_thread_num();
         const float *levels = ca_point(s->levels, label);
         const int64_t sibling = space->sibling_of[s->first + label] - s->first;
         for (int64_t gene = 0; gene < genes; gene++)
@@ -121,8 +142,9 @@ ca_status ca_signatures_new(ca_arena *arena, const ca_space *space, int64_t batc
     CA_TRY(ca_cloud_new(arena, labels, genes, &s->errors));
     CA_TRY(ca_cloud_new(arena, labels, genes, &s->variances));
     CA_NEW(arena, s->labels, labels);
-    for (int64_t gene = 0; gene < genes; gene++)
-        measure_gene(&labelled->profiles, gene, s);
+#pragma omp parallel for
+    for (int64_t gene = 0; gene < genes; gene += BLOCK)
+        measure_genes(&labelled->profiles, gene, ca_min(BLOCK, genes - gene), s);
     *signatures = s;
     return choose_all(space, s, arena->error);
 }

@@ -221,14 +221,15 @@ static ca_status choose_movers(ca_device *device, ca_arena *arena, ca_batch *bat
     ca_side side = {.starts = starts, .groups = batch->labels.count};
     CA_TRY(ca_ints_new(device, &scratch, count, rows, &chosen));
     CA_TRY(ca_matrix_new(device, arena, count, batch->cells.cols, NULL, &side.points));
-    CA_TRY(ca_gather_rows(device, batch->cells, chosen, side.points));
-    return ca_scale_side(device, arena, side, &batch->movers);
+    batch->movers.side = side;
+    return ca_gather_rows(device, batch->cells, chosen, side.points);
 }
 
 static ca_status survey_itself(ca_device *device, ca_arena *arena, ca_batch *batch) {
     const int64_t labels = batch->labels.count;
     CA_ARENA(scratch, device->error);
     double *left_out;
+    CA_TRY(ca_scale_side(device, arena, batch->movers.side, &batch->movers));
     CA_TRY(classify(device, &scratch, batch, batch, true, &left_out));
     CA_NEW_UNSET(arena, batch->distinctness, labels);
     /* A handful of cells may all choose their label by chance. */
@@ -243,8 +244,22 @@ static ca_status survey_itself(ca_device *device, ca_arena *arena, ca_batch *bat
     return CA_OK;
 }
 
-ca_status ca_batch_new(ca_device *device, ca_arena *arena, const ca_space *space, int64_t index,
-                       ca_batch *batch) {
+/* Gives every rank what survey_itself found on one. */
+static ca_status share_survey(ca_comm *comm, ca_arena *arena, int root, ca_batch *batch) {
+    const int64_t labels = batch->labels.count, movers = batch->movers.side.points.rows;
+    if (comm->rank != root) {
+        CA_NEW_UNSET(arena, batch->movers.scales, movers);
+        CA_NEW_UNSET(arena, batch->distinctness, labels);
+        CA_NEW_UNSET(arena, batch->confusion, labels * labels);
+    }
+    CA_TRY(ca_comm_broadcast(comm, batch->movers.scales, movers * (int64_t)sizeof(float), root));
+    CA_TRY(ca_comm_broadcast(comm, batch->distinctness, labels * (int64_t)sizeof(double), root));
+    return ca_comm_broadcast(comm, batch->confusion, labels * labels * (int64_t)sizeof(double),
+                             root);
+}
+
+static ca_status start_batch(ca_device *device, ca_arena *arena, const ca_space *space,
+                             int64_t index, ca_batch *batch) {
     const ca_labelled *labelled = space->labelled;
     const int64_t first = labelled->batch_starts[index], end = labelled->batch_starts[index + 1];
     *batch = (ca_batch){space,
@@ -262,6 +277,20 @@ ca_status ca_batch_new(ca_device *device, ca_arena *arena, const ca_space *space
     for (int64_t at = first; at < end; at++)
         batch->abundances[at - first] = (double)labelled->annotations[at].cells / cells;
     CA_TRY(choose_movers(device, arena, batch));
-    CA_TRY(ca_signatures_new(arena, space, index, &batch->signatures));
-    return survey_itself(device, arena, batch);
+    return ca_signatures_new(arena, space, index, &batch->signatures);
+}
+
+ca_status ca_batches_new(const ca_context *context, ca_arena *arena, const ca_space *space,
+                         ca_batch **batches, int64_t *count) {
+    ca_comm *comm = context->comm;
+    *count = 0;
+    CA_NEW(arena, *batches, space->labelled->batches);
+    for (int64_t at = 0; at < space->labelled->batches; at++)
+        if (ca_parts_of_batch(&space->parts, space->labelled, at).count)
+            CA_TRY(start_batch(context->device, arena, space, at, *batches + (*count)++));
+    for (int64_t at = comm->rank; at < *count; at += comm->ranks)
+        CA_TRY(survey_itself(context->device, arena, *batches + at));
+    for (int64_t at = 0; at < *count; at++)
+        CA_TRY(share_survey(comm, arena, (int)(at % comm->ranks), *batches + at));
+    return CA_OK;
 }

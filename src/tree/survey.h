@@ -1,4 +1,4 @@
-/* Tables that compare each label of one batch with each of another. Nothing here is collective. */
+/* Tables that compare each label of one batch with each of another. */
 #ifndef CA_TREE_SURVEY_H
 #define CA_TREE_SURVEY_H
 
@@ -26,9 +26,9 @@ typedef struct {
     double usual;                         /* between parts that are each other's nearest */
 } ca_survey;
 
-/* The batch must have sampled cells. */
-CA_CHECKED ca_status ca_batch_new(ca_device *device, ca_arena *arena, const ca_space *space,
-                                  int64_t index, ca_batch *batch);
+/* Collective, unlike the rest. Makes those of the space's batches that have sampled cells. */
+CA_CHECKED ca_status ca_batches_new(const ca_context *context, ca_arena *arena,
+                                    const ca_space *space, ca_batch **batches, int64_t *count);
 
 /* surveys[0] has the rows of batches[0], and surveys[1] is the reverse. */
 CA_CHECKED ca_status ca_survey_pair(ca_device *device, ca_arena *arena, const ca_batch *batches[2],

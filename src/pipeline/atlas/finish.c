@@ -15,14 +15,10 @@ static const ca_option options[] = {
 
 const ca_option_group ca_atlas_options = CA_OPTION_GROUP("Model", options, atlas_settings);
 
-/* Gives every rank the tree, and places the cells that take part in it. */
-static ca_status place(ca_run *run, ca_harmonized *atlas, ca_placement *placement) {
-    ca_comm *comm = run->context->comm;
-    ca_tree *tree = &atlas->built.tree;
-    const int64_t size = sizeof *tree->parent, cells = atlas->studies.cells.total;
-    CA_TRY(ca_comm_broadcast(comm, &tree->nodes, size, 0));
-    CA_TRY(ca_comm_broadcast(comm, tree->parent, tree->nodes * size, 0));
-    CA_TRY(ca_comm_broadcast(comm, tree->node_of, tree->annotation_count * size, 0));
+/* Places the cells that take part in the tree. */
+static ca_status place(ca_run *run, const ca_harmonized *atlas, ca_placement *placement) {
+    const ca_tree *tree = &atlas->built.tree;
+    const int64_t cells = atlas->studies.cells.total;
     CA_NEW_UNSET(run->arena, placement->node_of, cells);
     for (int64_t cell = 0; cell < cells; cell++) {
         const int32_t annotation = atlas->annotations.fitted[cell];

@@ -26,8 +26,8 @@ extern const ca_option_group ca_tree_options;
 
 typedef struct {
     ca_rules rules;
-    ca_tree tree;                  /* on rank 0 */
-    ca_evidence evidence;          /* on rank 0, behind a tree that was searched for */
+    ca_tree tree;         /* on rank 0, until ca_harmonize_build gives the others its shape */
+    ca_evidence evidence; /* on rank 0, behind a tree that was searched for */
     ca_evidence halves[CA_HALVES]; /* the same from halves of the donors, if there are any */
     int half_count;
     ca_pairs pairs; /* behind a tree that grew */

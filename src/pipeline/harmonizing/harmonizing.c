@@ -32,6 +32,13 @@ static ca_status read_genes(ca_run *run, ca_harmonized *result, ca_expression *e
     return all ? CA_OK : ca_label_means_take(run, studies, annotations, expression, &result->means);
 }
 
+static ca_status share_tree(ca_comm *comm, ca_tree *tree) {
+    const int64_t size = sizeof *tree->parent;
+    CA_TRY(ca_comm_broadcast(comm, &tree->nodes, size, 0));
+    CA_TRY(ca_comm_broadcast(comm, tree->parent, tree->nodes * size, 0));
+    return ca_comm_broadcast(comm, tree->node_of, tree->annotation_count * size, 0);
+}
+
 ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *result) {
     const ca_studies *studies = &result->studies;
     ca_annotations *annotations = &result->annotations;
@@ -63,19 +70,17 @@ ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *
                                  &result->built.tree, &result->termed));
     ca_progress_note(run->context->progress, "%d labels make %d cell types",
                      annotations->labelled.count, result->built.tree.nodes - 1);
-    return CA_OK;
+    return share_tree(run->context->comm, &result->built.tree);
 }
 
 ca_status ca_harmonize_write(ca_run *run, ca_output *output, const ca_harmonized *result) {
     const ca_context *context = run->context;
     const ca_labelled *labelled = &result->annotations.labelled;
     ca_progress_stage(context->progress, "Writing");
-    ca_node_markers *markers = NULL;
-    if (context->comm->rank == 0) {
+    ca_node_markers *markers;
+    CA_TRY(ca_output_markers(run, output, &result->built.tree, labelled, &result->means, &markers));
+    if (context->comm->rank == 0)
         CA_TRY(ca_output_tree(output, &result->settings, labelled, &result->built, context->error));
-        CA_TRY(ca_output_markers(run, output, &result->built.tree, labelled, &result->means,
-                                 &markers));
-    }
     if (result->terms.path)
         CA_TRY(ca_output_disagreements(run, output, &result->termed));
     CA_TRY(ca_output_harmonized(run, output, &result->studies, result->annotations.annotation_of,

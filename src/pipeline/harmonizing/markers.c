@@ -32,9 +32,11 @@ ca_status ca_output_markers(ca_run *run, ca_output *output, const ca_tree *tree,
     *markers = NULL;
     if (!profiles->genes.count)
         return CA_OK;
-    CA_NEW(run->arena, *markers, tree->nodes);
-    CA_TRY(ca_find_markers(tree, labelled, &profiles->moments, profiles->genes.count, *markers,
-                           scratch.error));
+    ca_comm *comm = run->context->comm;
+    CA_TRY(ca_find_markers(comm, run->arena, tree, labelled, &profiles->moments,
+                           profiles->genes.count, markers));
+    if (comm->rank != 0)
+        return CA_OK;
     const char *header[] = {"node", "name", "gene", "symbol", "effect", "least_effect", "studies"};
     const char *path;
     ca_names ids, names;

@@ -23,7 +23,7 @@ CA_CHECKED ca_status ca_label_means_take(ca_run *run, const ca_studies *studies,
 /* They stay the owner's. */
 ca_profiles ca_label_profiles(const ca_label_means *means);
 
-/* Not collective; for rank 0. Gives each node's markers too, or NULL in a run without genes. */
+/* Collective. Gives rank 0 each node's markers too, or NULL in a run without genes. */
 CA_CHECKED ca_status ca_output_markers(ca_run *run, ca_output *output, const ca_tree *tree,
                                        const ca_labelled *labelled, const ca_label_means *profiles,
                                        ca_node_markers **markers);

@@ -182,10 +182,11 @@ ca_status ca_output_tree_report(ca_run *run, ca_output *output, const ca_harmoni
     ca_names names;
     CA_TRY(ca_studies_gather_names(context->comm, &scratch, &result->studies, map.cells, map.count,
                                    &names));
+    CA_TRY(ca_map_connect(context->comm, context->device, &scratch, points, result->embedding.cols,
+                          &map));
     if (context->comm->rank != 0)
         return CA_OK;
     json_auto_t *document = json_object();
-    CA_TRY(ca_map_connect(context->device, &scratch, points, result->embedding.cols, &map));
     CA_TRY(ca_json_set(document, "batches", ca_json_names(result->studies.batches), error));
     CA_TRY(set_nodes(document, result, markers, error));
     CA_TRY(set_labels(document, result, error));

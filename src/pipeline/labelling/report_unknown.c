@@ -134,13 +134,13 @@ static ca_status list_markers(const finder *self, const ca_moments *moments, ca_
     ca_tree tree;
     ca_node_markers *markers;
     CA_TRY(ca_tree_new(&scratch, NULL, pools, &tree));
-    CA_NEW(&scratch, markers, pools + 1);
     for (int32_t pool = 0; pool < pools; pool++) {
         ca_tree_add(&tree, pool, CA_ROOT);
         for (int64_t gene = 0; gene < genes.count; gene++)
             moments->means[pool * genes.count + gene] *= is_usable[gene];
     }
-    CA_TRY(ca_find_markers(&tree, &labelled, moments, genes.count, markers, scratch.error));
+    ca_comm alone = ca_comm_alone(scratch.error);
+    CA_TRY(ca_find_markers(&alone, &scratch, &tree, &labelled, moments, genes.count, &markers));
     for (int32_t group = 0; group < self->groups; group++)
         CA_TRY(ca_json_append(list, ca_json_markers(&markers[tree.node_of[group]], genes),
                               scratch.error));
