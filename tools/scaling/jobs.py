@@ -43,10 +43,12 @@ class Runner:
             print(f"simulate: {seconds}, {usage.peak_bytes >> 20} MiB", flush=True)
         return folder / "cells.h5ad"
 
+    def _inspect(self, path: Path) -> Any:
+        command: Command = [self.program, "inspect", path, "--json", "--quiet"]
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
     def nonzeros(self, study: Path) -> int:
-        command: Command = [self.program, "inspect", study, "--json", "--quiet"]
-        done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
-        return int(json.loads(done.stdout)["nonzeros"])
+        return int(self._inspect(study)["nonzeros"])
 
     def _density(self) -> float:
         return self.nonzeros(self._simulate(PILOT_CELLS, self.work / "pilot")) / PILOT_CELLS
@@ -90,7 +92,10 @@ class Runner:
         usage = measure([*launcher, *command])
         if job == "atlas":
             (out / "model.h5").replace(model)
-        record = {} if job == "train" else json.loads((out / "run.json").read_bytes())
+        if job == "train":
+            record = self._inspect(model)["training"]
+        else:
+            record = json.loads((out / "run.json").read_bytes())
         return Result(
             usage.seconds,
             usage.peak_bytes,

@@ -42,8 +42,10 @@ def steps_of(result: Result) -> dict[str, tuple[float, float]]:
         seconds[stage["name"]] = seconds.get(stage["name"], 0) + stage["seconds"]
         peaks[stage["name"]] = stage["peak_memory_bytes"]
     steps = {name: (seconds[name], peaks[name]) for name in seconds}
+    reading = sum(seconds[name] for name in seconds if name.startswith("Reading"))
     return {
         **steps,
+        "Whole process, without reading": (result.seconds - reading, result.peak_bytes),
         "Whole process": (result.seconds, result.peak_bytes),
         "Its CPU seconds, and the estimate of --dry-run": (
             result.cpu_seconds,
@@ -93,7 +95,7 @@ def count_ranks(runner: Runner, cells: int, counts: list[int]) -> None:
     row = "{:<10}{:>6}" + "{:>18}" * 4
     print("MiB for each rank: the median, and the most")
     print(row.format("job", "ranks", "peak memory", "sent", "received", "--dry-run"))
-    for job in ("atlas", "annotate"):
+    for job in ("harmonize", "atlas", "train", "annotate"):
         for ranks in counts:
             result = runner.run(job, study, mpirun(ranks), ["--threads", "1"])
             each = result.record["each_rank"]
