@@ -10,7 +10,7 @@ typedef struct ca_parcel ca_parcel;
 CA_CHECKED ca_status ca_parcel_new(ca_arena *arena, int64_t cols, ca_parcel **parcel);
 void ca_parcel_add(ca_parcel *parcel, ca_csr host, int64_t first, int64_t count);
 
-/* The rows of all ranks, in order, at the root or at CA_ALL_RANKS. Other ranks get none. */
+/* The rows of all ranks, in order, at the root. Other ranks get none. */
 CA_CHECKED ca_status ca_parcel_gather(ca_comm *comm, ca_arena *arena, const ca_parcel *parcel,
                                       int root, ca_csr *host);
 

@@ -50,9 +50,10 @@ static ca_status open_next(ca_device *device, ca_arena *arena, const ca_cell_sou
     return CA_OK;
 }
 
-/* Adds this rank's cells that are in a group to its parcel, or all of them to the one parcel. */
+/* Adds this rank's cells to their groups' parcels. Without `parcel_of`, each group has its own. */
 static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_source *source,
-                         const int32_t *group_of, int64_t count, ca_parcel ***parcels) {
+                         const int32_t *group_of, const int32_t *parcel_of, int64_t count,
+                         ca_parcel ***parcels) {
     CA_NEW(arena, *parcels, count);
     for (int64_t at = 0; at < count; at++)
         CA_TRY(ca_parcel_new(arena, source->genes, *parcels + at));
@@ -62,10 +63,11 @@ static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_sourc
         CA_TRY(open_next(device, &scratch, source, group_of, CA_TO_READ, &next, &slab));
         if (slab.x.rows && !device->shares_host_memory)
             CA_TRY(ca_csr_download(device, &scratch, slab.x, &slab.x));
-        for (int64_t row = 0; row < slab.x.rows; row++)
-            if (group_of[slab.cells[row]] >= 0)
-                ca_parcel_add((*parcels)[count > 1 ? group_of[slab.cells[row]] : 0], slab.x, row,
-                              1);
+        for (int64_t row = 0; row < slab.x.rows; row++) {
+            const int32_t group = group_of[slab.cells[row]];
+            if (group >= 0)
+                ca_parcel_add((*parcels)[parcel_of ? parcel_of[group] : group], slab.x, row, 1);
+        }
         if (source->is_spent && slab.x.rows)
             ca_slabs_discard(source->values, ca_slabs_find(source->values, next - 1));
     }
@@ -73,17 +75,23 @@ static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_sourc
 }
 
 ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
-                         const int32_t *group_of, int64_t groups, ca_rows *rows) {
+                         const int32_t *group_of, int64_t groups, const int32_t *rank_of,
+                         ca_rows *rows) {
     CA_ARENA(scratch, context->error);
     ca_parcel **parcels;
     *rows = (ca_rows){.groups = groups};
-    CA_TRY(collect(context->device, &scratch, source, group_of, 1, &parcels));
-    CA_TRY(ca_parcel_gather(context->comm, arena, *parcels, CA_ALL_RANKS, &rows->x));
+    ca_comm *comm = context->comm;
+    CA_TRY(collect(context->device, &scratch, source, group_of, rank_of, comm->ranks, &parcels));
+    for (int rank = 0; rank < comm->ranks; rank++) {
+        ca_csr none;
+        CA_TRY(ca_parcel_gather(comm, arena, parcels[rank], rank,
+                                rank == comm->rank ? &rows->x : &none));
+    }
     if (!context->device->shares_host_memory)
         CA_TRY(ca_csr_upload(context->device, arena, rows->x, &rows->x));
     CA_NEW_UNSET(arena, rows->cells, rows->x.rows);
     for (int64_t cell = 0, row = 0; row < rows->x.rows; cell++)
-        if (group_of[cell] >= 0)
+        if (group_of[cell] >= 0 && rank_of[group_of[cell]] == comm->rank)
             rows->cells[row++] = cell;
     return sort_rows(arena, group_of, rows);
 }
@@ -132,7 +140,7 @@ ca_status ca_rows_deal(const ca_context *context, ca_arena *arena, const ca_cell
     CA_ARENA(scratch, context->error);
     ca_device *device = context->device;
     ca_parcel **parcels;
-    CA_TRY(collect(device, &scratch, source, group_of, groups, &parcels));
+    CA_TRY(collect(device, &scratch, source, group_of, NULL, groups, &parcels));
     for (int64_t group = 0; group < groups; group++) {
         CA_ARENA(memory, context->error);
         ca_unit_cells *block = &blocks[group];

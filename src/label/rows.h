@@ -26,10 +26,13 @@ static inline int64_t ca_rows_in(const ca_rows *rows, int64_t group) {
     return rows->starts[group + 1] - rows->starts[group];
 }
 
-/* Gives every rank all cells whose group is not negative. `group_of` is for every rank's cells. */
+/*
+ * Gives each group's cells to the rank that `rank_of` names. `group_of` is for every rank's cells,
+ * and negative for those that are not wanted.
+ */
 CA_CHECKED ca_status ca_rows_gather(const ca_context *context, ca_arena *arena,
                                     const ca_cell_source *source, const int32_t *group_of,
-                                    int64_t groups, ca_rows *rows);
+                                    int64_t groups, const int32_t *rank_of, ca_rows *rows);
 
 /* Some cells of one group, on the device and of length 1. */
 typedef struct {
@@ -37,7 +40,7 @@ typedef struct {
     const int64_t *cells;
 } ca_unit_cells;
 
-/* As ca_rows_gather, but gives each rank only its share of each group, in whole tiles. */
+/* As ca_rows_gather, but gives each rank its share of each group, in whole tiles. */
 CA_CHECKED ca_status ca_rows_deal(const ca_context *context, ca_arena *arena,
                                   const ca_cell_source *source, const int32_t *group_of,
                                   int64_t groups, ca_unit_cells *blocks);

@@ -85,6 +85,6 @@ ca_status ca_map_connect_by_genes(const ca_context *context, ca_arena *arena, ca
         map->count = 0;
         return CA_OK;
     }
-    CA_TRY(ca_rows_gather(context, &scratch, &source, group_of, 1, &rows));
+    CA_TRY(ca_rows_gather(context, &scratch, &source, group_of, 1, (const int32_t[]){0}, &rows));
     return context->comm->rank == 0 ? connect(context, arena, &rows, map) : CA_OK;
 }

@@ -157,6 +157,23 @@ def test_ranks_and_threads_agree(tmp_path):
         )
 
 
+def test_ranks_agree_on_batches_that_they_all_have_cells_of(tmp_path, model):
+    """Two batches are adapted to, one is all of a new type, and one is too small."""
+    batch = np.random.default_rng(18).permutation(np.repeat(range(4), [300, 300, 150, 18]))
+    labels = np.where(batch == 2, 5, np.arange(len(batch)) % 4)
+    shifts = np.array([*PLATFORMS, 0 * BASE, 0 * BASE])
+    query = draw(TYPES[labels] + shifts[batch], labels, 19, batch=[f"b{at}" for at in batch])
+    results = []
+    for ranks in 0, 3:
+        how = {"options": ("--batch-key", "batch"), "ranks": ranks}
+        results.append(annotate(tmp_path, model, query, **how))
+        assert {name for name, found in strengths(tmp_path).items() if found} == {"b0", "b1"}
+    one, three = results
+    assert list(three.obs["label"]) == list(one.obs["label"])
+    np.testing.assert_allclose(three.obs["novelty"], one.obs["novelty"], rtol=1e-4)
+    np.testing.assert_allclose(three.obsm["probabilities"], one.obsm["probabilities"], atol=1e-5)
+
+
 def test_ranks_agree_when_some_have_no_genes_or_cells(tmp_path):
     reference, models = cells_of(range(3), 20, 17), []
     for ranks in 0, 3:
