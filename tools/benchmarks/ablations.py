@@ -13,6 +13,8 @@ import tomllib
 from pathlib import Path
 from statistics import fmean
 
+from program import BUILD
+
 from benchmarks.tasks import find
 
 CONFIG = Path(__file__).resolve().parents[2] / "configs" / "experiments" / "ablations.toml"
@@ -51,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the tasks as annotate/NAME/")
     parser.add_argument("names", nargs="*", help="tasks to run; by default all")
-    parser.add_argument("--program", type=Path, default=Path("build/cellarbor"))
+    parser.add_argument("--program", type=Path, default=BUILD / "cellarbor")
     parser.add_argument("--options", default="", help="more options of train, for every run")
     given = parser.parse_args()
     tasks = find(given.folder, "annotate", given.names or ["annotate"])

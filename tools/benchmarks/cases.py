@@ -1,12 +1,13 @@
 """The comparisons: for each, the commands that take us and every peer from a task to a result."""
 
-import csv
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from program import read_table
 
 from benchmarks.timing import Command
 
@@ -105,16 +106,11 @@ def brisc_transfer(programs: Programs, task: Path, out: Path) -> list[Command]:
     return [[programs.python, PEERS / "run_brisc.py", *files, *label_key(task), "-o", out]]
 
 
-def column(table: Path, name: str) -> list[str]:
-    with table.open(newline="", encoding="utf-8") as file:
-        return [row[name] for row in csv.DictReader(file, delimiter="\t")]
-
-
 def accuracy(task: Path, out: Path) -> str:
     if not (task / "query.tsv").exists():
         return ""
-    truth = column(task / "query.tsv", "type")
-    found = column(next(out.rglob("labels.tsv")), "best_label")
+    truth = [row["type"] for row in read_table(task / "query.tsv")]
+    found = [row["best_label"] for row in read_table(next(out.rglob("labels.tsv")))]
     return f"accuracy {sum(map(str.__eq__, truth, found)) / len(truth):.3f}"
 
 

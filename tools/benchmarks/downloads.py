@@ -1,6 +1,5 @@
 """What the papers' data need between their download and a run."""
 
-import csv
 import json
 import re
 from itertools import takewhile
@@ -10,6 +9,7 @@ import anndata
 import h5py
 import pandas
 import scipy.io
+from treefit.trees import write_tree
 
 # For each file that is cut from Ding 2020: its Method there, and the matrix that holds it.
 DING = {
@@ -59,10 +59,4 @@ def write_truth(folder: Path, result: Path, levels: list[str], truth: Path) -> N
     for batch, label, *names in obs[fitted.to_numpy()].value_counts().index:
         path = takewhile(lambda name: not NO_LEVEL.fullmatch(name), names)
         places.setdefault((batch, label), tuple(path) or (f"{batch} {label}",))
-    nodes = {path: f"n{number}" for number, path in enumerate(sorted(set(places.values())))}
-    with truth.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file, delimiter="\t")
-        table.writerow(["node", "parent", "batch", "label"])
-        for annotation, place in places.items():
-            above = [nodes[place[:end]] for end in range(len(place)) if place[:end] in nodes]
-            table.writerow([nodes[place], above[-1] if above else "root", *annotation])
+    write_tree(places, truth)

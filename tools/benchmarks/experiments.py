@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas
+from program import BUILD
 
 from benchmarks import downloads
 
@@ -118,7 +119,7 @@ def main() -> None:
     parser.add_argument("--cells", type=int, help="in each simulated batch")
     parser.add_argument("--seeds", type=int, help="runs of each variant on each data set")
     parser.add_argument("--options", default="", help="more options for every run")
-    parser.add_argument("--program", type=Path, default=CONFIGS.parents[1] / "build" / "cellarbor")
+    parser.add_argument("--program", type=Path, default=BUILD / "cellarbor")
     parser.add_argument("-o", "--output", type=Path, help="a table to write each run's scores to")
     given = parser.parse_args()
     asked = load(given.experiment)

@@ -12,6 +12,7 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
+from program import BUILD
 
 from benchmarks.labelling_runs import Program, Task
 from benchmarks.labelling_trees import check_trees
@@ -132,7 +133,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the tasks")
     parser.add_argument("names", nargs="*", help="tasks to run; by default all")
-    parser.add_argument("--program", type=Path, default=Path("build/cellarbor"))
+    parser.add_argument("--program", type=Path, default=BUILD / "cellarbor")
     parser.add_argument("--checks", nargs="*", choices=CHECKS, default=list(CHECKS))
     trees = parser.add_argument_group("trees", "Studies have their labels in obs['cell_type'].")
     trees.add_argument("--taxonomy", type=Path, help="a table of file, label and path (a/b/c)")

@@ -11,13 +11,13 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from program import BUILD, ROOT
+
 from benchmarks import tasks
 from benchmarks.cases import CASES, OURS, Case, Programs
 from benchmarks.scvi_cases import scvi_case
 from benchmarks.timing import Usage, cache, confine, measure, total
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CELLARBOR_BUILD", ROOT / "build"))
 ROW = "{:<24}{:<32}{:>9}{:>8}{:>10}{:>8}  {}"
 
 DESCRIPTION = """Times cellarbor and its peers as whole processes, from file to result, on the same
