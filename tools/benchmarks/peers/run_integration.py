@@ -34,7 +34,8 @@ def with_scanpy(cells: Any) -> Any:
 def with_brisc(paths: list[str]) -> Any:
     from brisc import SingleCell
 
-    cells = SingleCell(paths[0] if len(paths) == 1 else read_studies(paths)).skip_qc()
+    cells, *others = map(SingleCell, paths)
+    cells = (cells.concat_obs(others, flexible=True) if others else cells).skip_qc()
     cells = cells.hvg(batch_column="batch").normalize(inplace=True).pca()
     return cells.harmonize(batch_column="batch")
 
