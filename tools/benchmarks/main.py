@@ -16,7 +16,7 @@ from program import BUILD, ROOT
 from benchmarks import tasks
 from benchmarks.cases import CASES, OURS, Case, Programs
 from benchmarks.scvi_cases import scvi_case
-from benchmarks.timing import Usage, cache, confine, measure, total
+from benchmarks.timing import Failure, Usage, cache, confine, measure, total
 
 ROW = "{:<24}{:<32}{:>9}{:>8}{:>10}{:>8}  {}"
 
@@ -85,8 +85,13 @@ class Contest:
         found: dict[str, list[Usage]] = {}
         for name in [*self.case.contestants] * repeats:
             cache(task)
-            if usage := self.run_once(name, task):
-                found.setdefault(name, []).append(usage)
+            try:
+                if usage := self.run_once(name, task):
+                    found.setdefault(name, []).append(usage)
+            except Failure as failure:
+                if name == OURS:
+                    raise
+                print(f"{name} sits out {task.name}:", *str(failure).splitlines()[-2:], sep="\n  ")
         return {
             name: replace(
                 total(each),

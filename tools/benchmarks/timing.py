@@ -36,6 +36,10 @@ class Usage:
     cpu_seconds: float = 0  # of one command
 
 
+class Failure(SystemExit):
+    """A command failed. Uncaught, this shows what it printed."""
+
+
 def total(usages: Iterable[Usage]) -> Usage:
     """What steps use when they run one after another."""
     steps = list(usages)
@@ -77,7 +81,7 @@ def measure(command: Command, limit: float = threading.TIMEOUT_MAX) -> Usage:
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode and seconds < limit:
             log.seek(0)
-            sys.exit(
+            raise Failure(
                 f"{log.read().decode(errors='replace')}failed: {shlex.join(map(str, command))}"
             )
     cpu_seconds = resources.ru_utime + resources.ru_stime
