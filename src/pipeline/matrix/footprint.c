@@ -88,9 +88,9 @@ static double screened_length(const share *own, double genes) {
 static double fitting(const share *own) {
     const ca_workload *load = own->load;
     const double genes = fmin(load->genes, number(own, "discriminant-genes"));
-    const double rows = fmin(load->sampled, 1 << 15);
-    const double discriminant =
-        2 * CA_ENTRY_BYTES * screened_length(own, genes) * rows + 56 * genes * genes;
+    const double rows = fmin(load->sampled, 1 << 15) / own->ranks;
+    const double dealt = CA_ENTRY_BYTES * screened_length(own, genes) * rows;
+    const double discriminant = dealt + fmax(dealt, 56 * genes * genes);
     return reading(own, own->sampled) + fmax(2 * moments(own, load->types), discriminant);
 }
 
@@ -99,7 +99,8 @@ static double labelling(const share *own) {
     const double anchors = fmin(load->cells, fmin(1 << 16, 4096 * load->batches));
     return reading(own, own->cells) + 4 * load->types * own->cells +
            32 * load->genes * load->genes +
-           anchors * (2 * CA_ENTRY_BYTES * own->length + 8 * (3 * load->types + 64));
+           anchors * (2 * CA_ENTRY_BYTES * own->length / fmin(own->ranks, fmax(1, load->batches)) +
+                      8 * (3 * load->types + 64));
 }
 
 /* With the matrix that goes to cells.h5ad: the embedding and its copy, or probabilities. */
