@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MOST_DEVIATIONS = 10, MOST_JOINED = 3 << 20 };
+enum { MOST_DEVIATIONS = 10, MOST_JOINED = 3 << 20, FEW_CELLS = 1 << 17 };
 
 /* The rows to fit on: those of `values` that have a group of 0. */
 typedef struct {
@@ -17,7 +17,10 @@ typedef struct {
     int32_t *group_of;
 } fit_rows;
 
-/* The Gram matrix costs as much for a tile of few cells as for a full one. */
+/*
+ * Packed, the rows make the same tiles and so round alike, whichever cells lay between them. Many
+ * rows are worth the copy only if much of each tile would be empty.
+ */
 static ca_status choose_rows(const ca_context *context, ca_arena *arena, ca_slabs *values,
                              const int32_t *group_of, fit_rows *fit) {
     const int64_t cells = ca_slabs_rows(values);
@@ -29,7 +32,7 @@ static ca_status choose_rows(const ca_context *context, ca_arena *arena, ca_slab
         counts[0] += group_of[cell] >= 0;
     }
     CA_TRY(ca_comm_all(context->comm, CA_SUM, counts, CA_COUNT(counts)));
-    if (3 * counts[0] > 2 * counts[1])
+    if (counts[0] == counts[1] || (counts[0] > FEW_CELLS && 3 * counts[0] > 2 * counts[1]))
         return CA_OK;
     CA_TRY(ca_pack_rows(context, arena, values, group_of, &fit->values));
     CA_NEW(arena, fit->group_of, ca_slabs_rows(fit->values));

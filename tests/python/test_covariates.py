@@ -11,7 +11,7 @@ from harness import cellarbor, read_table
 from sklearn.metrics import silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
 from studies import save, study
-from test_selection import assert_same_distances, assert_same_tree
+from test_selection import assert_same_tree
 
 KEYS = "--batch-key", "batch", "--label-key", "kind"
 SMALL = "--components", 10, "--threads", 1
@@ -172,7 +172,7 @@ def test_excluded_cells_add_no_donor(tmp_path):
     run("harmonize", cells, tmp_path, "--covariates", "donor", "--where", "use=yes")
     assert record_in(out)["covariates"]["donors"] == 6
     assert_same_tree(out, alone)
-    assert_same_distances(points_in(out)[kept], points_in(alone))
+    np.testing.assert_allclose(points_in(out)[kept], points_in(alone), atol=1e-4)
     assert np.isfinite(points_in(out)).all()
 
 

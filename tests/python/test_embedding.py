@@ -64,12 +64,21 @@ def test_a_cell_that_is_not_fitted_moves_no_other():
     fitted = np.where(np.arange(700) % 7 == 3, -1, batches).astype(np.int32)
     kept = fitted >= 0
     scores = our_pca(data.X, fitted, 5)
-    np.testing.assert_allclose(scores[kept], our_pca(data.X[kept], fitted[kept], 5), atol=1e-3)
+    np.testing.assert_allclose(scores[kept], our_pca(data.X[kept], fitted[kept], 5), atol=1e-5)
     together, alone = scores.copy(), scores[kept]
     probe("harmony", together, 700, 5, batches, 3, fitted)
     probe("harmony", alone, len(alone), 5, batches[kept], 3, fitted[kept])
     np.testing.assert_allclose(together[kept], alone, atol=1e-4)
     assert np.abs(together - scores)[~kept].mean() > 0.5 * np.abs(together - scores)[kept].mean()
+
+
+def test_cells_that_are_not_fitted_move_no_other_among_too_many_to_copy():
+    data, batches = expression(3, 160_000, 40)
+    fitted = np.where(np.arange(len(batches)) % 7 == 3, -1, batches).astype(np.int32)
+    kept = fitted >= 0
+    data.X[~kept, 30] = 9
+    scores = our_pca(data.X, fitted, 3)
+    np.testing.assert_allclose(scores[kept], our_pca(data.X[kept], fitted[kept], 3), atol=1e-3)
 
 
 def shifted_types(seed):

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from harness import cellarbor, read_table
 from scipy import sparse
-from scipy.spatial.distance import pdist
 from test_harmonize import ancestors, make_cells, save, true_ancestors
 
 CHOICE = ["--where", "is_primary_data=true", "--ignore-label", "doublet"]
@@ -53,11 +52,6 @@ def assert_same_tree(one, other):
         assert float(ours["support"]) == pytest.approx(float(theirs["support"]), abs=0.05)
 
 
-def assert_same_distances(points, other):
-    """Rounding may turn components of nearly equal variance into each other."""
-    np.testing.assert_allclose(pdist(points[::5]), pdist(other[::5]), rtol=0.05)
-
-
 def assert_same_model(one, other):
     def compare(name, item):
         if isinstance(item, h5py.Dataset) and name != "record":
@@ -98,7 +92,7 @@ def test_excluded_cells_change_nothing_and_keep_their_rows(inputs, tmp_path, opt
         anndata.read_h5ad(out / "cells.h5ad").obsm["X_cellarbor"] for out in (clean, mixed)
     ]
     assert np.isfinite(embeddings[1]).all()
-    assert_same_distances(embeddings[1][np.array(expected) == ""], embeddings[0])
+    np.testing.assert_allclose(embeddings[1][np.array(expected) == ""], embeddings[0], atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:Observation names")
