@@ -11,6 +11,15 @@ ca_status ca_csr_allocate(ca_arena *arena, ca_csr *x) {
     return CA_OK;
 }
 
+ca_status ca_csr_allocate_by_lengths(ca_arena *arena, ca_csr *x) {
+    for (int64_t row = 0; row < x->rows; row++)
+        x->offsets[row + 1] += x->offsets[row];
+    x->nonzeros = x->offsets[x->rows];
+    CA_NEW_UNSET(arena, x->columns, x->nonzeros);
+    CA_NEW_UNSET(arena, x->values, x->nonzeros);
+    return CA_OK;
+}
+
 static ca_status copy_csr(ca_device *device, __typeof__(ca_upload) *copy, ca_csr to, ca_csr from) {
     const size_t nonzeros = (size_t)from.nonzeros;
     CA_TRY(copy(device, to.offsets, from.offsets, (size_t)(from.rows + 1) * sizeof *to.offsets));

@@ -12,6 +12,12 @@ static inline int64_t ca_csr_bytes(ca_csr x) {
 /* Allocates, on the host, the arrays for the rows and non-zeros that `x` has. They are unset. */
 CA_CHECKED ca_status ca_csr_allocate(ca_arena *arena, ca_csr *x);
 
+/*
+ * For a matrix on the host whose offsets are 0 and then its rows' lengths: adds those up, and
+ * allocates the entries, which are unset.
+ */
+CA_CHECKED ca_status ca_csr_allocate_by_lengths(ca_arena *arena, ca_csr *x);
+
 /* A copy in the arena, on the other side. */
 CA_CHECKED ca_status ca_csr_upload(ca_device *device, ca_arena *arena, ca_csr host, ca_csr *copy);
 CA_CHECKED ca_status ca_csr_download(ca_device *device, ca_arena *arena, ca_csr x, ca_csr *copy);

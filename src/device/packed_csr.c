@@ -96,12 +96,10 @@ static int64_t length_of(const ca_packed_csr *packed, const int32_t *needed, int
 ca_status ca_csr_unpack(ca_arena *arena, const ca_packed_csr *packed, const int32_t *needed,
                         ca_csr *x) {
     *x = (ca_csr){.rows = packed->rows, .cols = packed->cols};
+    CA_NEW(arena, x->offsets, x->rows + 1);
     for (int64_t row = 0; row < x->rows; row++)
-        x->nonzeros += length_of(packed, needed, row);
-    CA_TRY(ca_csr_allocate(arena, x));
-    x->offsets[0] = 0;
-    for (int64_t row = 0; row < x->rows; row++)
-        x->offsets[row + 1] = x->offsets[row] + length_of(packed, needed, row);
+        x->offsets[row + 1] = length_of(packed, needed, row);
+    CA_TRY(ca_csr_allocate_by_lengths(arena, x));
 #pragma omp parallel for schedule(dynamic, 64)
     for (int64_t row = 0; row < x->rows; row++) {
         const int64_t from = packed->offsets[row], to = x->offsets[row];
@@ -181,10 +179,7 @@ ca_status ca_csr_unpack_columns(ca_arena *arena, const ca_packed_csr *packed, co
         made.offsets[row + 1] =
             mark_row(is_kept, packed->columns + packed->offsets[row],
                      length_of(packed, needed, row), marks + first_word(packed, row));
-    for (int64_t row = 0; row < made.rows; row++)
-        made.offsets[row + 1] = made.nonzeros += made.offsets[row + 1];
-    CA_NEW_UNSET(arena, made.columns, made.nonzeros);
-    CA_NEW_UNSET(arena, made.values, made.nonzeros);
+    CA_TRY(ca_csr_allocate_by_lengths(arena, &made));
 #pragma omp parallel for schedule(dynamic, 64)
     for (int64_t row = 0; row < made.rows; row++)
         copy_marked(packed, row, marks + first_word(packed, row), new_column,

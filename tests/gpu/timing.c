@@ -101,10 +101,7 @@ ca_status expressed_rows(ca_arena *arena, int64_t rows, int64_t cols, double den
 #pragma omp parallel for
     for (int64_t row = 0; row < rows; row++)
         host.offsets[row + 1] = draw_row(host, row, chances);
-    for (int64_t row = 0; row < rows; row++)
-        host.offsets[row + 1] = host.nonzeros += host.offsets[row + 1];
-    CA_NEW_UNSET(&scratch, host.columns, host.nonzeros);
-    CA_NEW_UNSET(&scratch, host.values, host.nonzeros);
+    CA_TRY(ca_csr_allocate_by_lengths(&scratch, &host));
 #pragma omp parallel for
     for (int64_t row = 0; row < rows; row++)
         draw_row(host, row, chances);

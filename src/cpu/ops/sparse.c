@@ -161,16 +161,15 @@ static ca_status row_sums(ca_device *device, ca_csr x, ca_doubles sums) {
 static ca_status take(ca_device *device, ca_arena *arena, ca_csr x, ca_ints rows, ca_csr *taken) {
     (void)device;
     ca_csr made = {.rows = rows.count, .cols = x.cols};
+    CA_NEW(arena, made.offsets, rows.count + 1);
     for (int64_t row = 0; row < rows.count; row++)
-        made.nonzeros += x.offsets[rows.data[row] + 1] - x.offsets[rows.data[row]];
-    CA_TRY(ca_csr_allocate(arena, &made));
-    made.offsets[0] = 0;
+        made.offsets[row + 1] = x.offsets[rows.data[row] + 1] - x.offsets[rows.data[row]];
+    CA_TRY(ca_csr_allocate_by_lengths(arena, &made));
     for (int64_t row = 0; row < rows.count; row++) {
         const int64_t start = x.offsets[rows.data[row]];
         const size_t length = (size_t)(x.offsets[rows.data[row] + 1] - start);
         memcpy(made.columns + made.offsets[row], x.columns + start, length * sizeof *x.columns);
         memcpy(made.values + made.offsets[row], x.values + start, length * sizeof *x.values);
-        made.offsets[row + 1] = made.offsets[row] + (int64_t)length;
     }
     *taken = made;
     return CA_OK;

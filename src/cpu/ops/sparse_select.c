@@ -1,5 +1,6 @@
 /* One pass marks the entries that stay, a bit for each, and a second copies them. */
 #include "cpu/ops/sparse.h"
+#include "device/csr.h"
 
 #ifdef __AVX512F__
 #include <immintrin.h>
@@ -94,10 +95,7 @@ ca_status CA_ISA(ca_cpu_sparse_select)(ca_device *device, ca_arena *arena, ca_cs
 #pragma omp parallel for schedule(dynamic, 64)
     for (int64_t row = 0; row < x.rows; row++)
         made.offsets[row + 1] = mark_row(x, row, is_kept, marks + first_run(x, row));
-    for (int64_t row = 0; row < x.rows; row++)
-        made.offsets[row + 1] = made.nonzeros += made.offsets[row + 1];
-    CA_NEW_UNSET(arena, made.columns, made.nonzeros);
-    CA_NEW_UNSET(arena, made.values, made.nonzeros);
+    CA_TRY(ca_csr_allocate_by_lengths(arena, &made));
 #pragma omp parallel for schedule(dynamic, 64)
     for (int64_t row = 0; row < x.rows; row++)
         copy_row(x, row, marks + first_run(x, row), new_column.data, made);
