@@ -39,12 +39,15 @@ bool ca_tree_contains(const ca_tree *tree, int32_t top, int32_t node) {
     return node == top;
 }
 
+ca_relation ca_node_relation(const ca_tree *tree, int32_t a, int32_t b) {
+    return a == b                         ? CA_SAME
+           : ca_tree_contains(tree, b, a) ? CA_INSIDE
+           : ca_tree_contains(tree, a, b) ? CA_AROUND
+                                          : CA_APART;
+}
+
 ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b) {
-    const int32_t own = tree->node_of[a], other = tree->node_of[b];
-    return own == other                         ? CA_SAME
-           : ca_tree_contains(tree, other, own) ? CA_INSIDE
-           : ca_tree_contains(tree, own, other) ? CA_AROUND
-                                                : CA_APART;
+    return ca_node_relation(tree, tree->node_of[a], tree->node_of[b]);
 }
 
 int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *other) {

@@ -63,6 +63,9 @@ int32_t ca_tree_depth(const ca_tree *tree, int32_t node);
 /* Whether `node` is `top` or lies below it. */
 bool ca_tree_contains(const ca_tree *tree, int32_t top, int32_t node);
 
+/* How node a stands to node b. */
+ca_relation ca_node_relation(const ca_tree *tree, int32_t a, int32_t b);
+
 /* How annotation a stands to annotation b. */
 ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b);
 

@@ -7,14 +7,9 @@ ca_status ca_type_places_new(ca_arena *arena, const ca_model *model, ca_type_pla
     CA_NEW_UNSET(arena, places->relations, taxonomy->ids.count * types);
     CA_NEW(arena, places->is_inner, types);
     for (int32_t node = 0; node < taxonomy->ids.count; node++)
-        for (int64_t type = 0; type < types; type++) {
-            const int32_t own = model->label_nodes[type];
+        for (int64_t type = 0; type < types; type++)
             places->relations[node * types + type] =
-                own == node                                 ? CA_SAME
-                : ca_taxonomy_contains(taxonomy, node, own) ? CA_INSIDE
-                : ca_taxonomy_contains(taxonomy, own, node) ? CA_AROUND
-                                                            : CA_APART;
-        }
+                (uint8_t)ca_taxonomy_relation(taxonomy, model->label_nodes[type], node);
     for (int64_t type = 0; type < types; type++)
         for (int64_t other = 0; other < types; other++)
             places->is_inner[type] |=
