@@ -51,16 +51,29 @@ static float closeness(const ca_batch *to, int64_t part, float square, float lea
                     : -INFINITY;
 }
 
-/* Gives each cell to its nearest parts. */
-static ca_status classify(ca_device *device, ca_arena *arena, const ca_batch *from,
-                          const ca_batch *to, bool leaving_out, double **shares) {
-    CA_ARENA(scratch, device->error);
-    const int64_t k = ca_min(NEAR_PARTS, to->parts.count);
+/* For each cell of one batch, the k nearest parts of another, or of its own. */
+typedef struct {
+    const ca_batch *from, *to;
+    int64_t k;
     int32_t *parts;
     float *squares;
-    CA_NEW_UNSET(&scratch, parts, from->cells.rows * k);
-    CA_NEW_UNSET(&scratch, squares, from->cells.rows * k);
-    CA_TRY(ca_nearest_on_host(device, from->cells, to->means, k, parts, squares));
+} near_parts;
+
+static ca_status find_near_parts(ca_device *device, ca_arena *arena, const ca_batch *from,
+                                 const ca_batch *to, near_parts *near) {
+    *near = (near_parts){from, to, .k = ca_min(NEAR_PARTS, to->parts.count)};
+    CA_NEW_UNSET(arena, near->parts, from->cells.rows * near->k);
+    CA_NEW_UNSET(arena, near->squares, from->cells.rows * near->k);
+    return ca_nearest_on_host(device, from->cells, to->means, near->k, near->parts, near->squares);
+}
+
+/* Gives each cell to those parts. */
+static ca_status classify(ca_arena *arena, const near_parts *near, bool leaving_out,
+                          double **shares) {
+    const ca_batch *from = near->from, *to = near->to;
+    const int64_t k = near->k;
+    const int32_t *parts = near->parts;
+    const float *squares = near->squares;
     CA_NEW(arena, *shares, from->labels.count * to->labels.count);
     const float steepness = (float)(1 / SOFTNESS);
     const int64_t *starts = from->space->parts.starts + from->parts.first;
@@ -193,7 +206,9 @@ ca_status ca_survey_pair(ca_device *device, ca_arena *arena, const ca_batch *bat
         double *room;
         CA_NEW_UNSET(&scratch, seen, survey->cols);
         CA_NEW_UNSET(&scratch, room, 2 * survey->cols);
-        CA_TRY(classify(device, arena, batches[way], batches[1 - way], false, &survey->chosen));
+        near_parts near;
+        CA_TRY(find_near_parts(device, &scratch, batches[way], batches[1 - way], &near));
+        CA_TRY(classify(arena, &near, false, &survey->chosen));
         CA_NEW_UNSET(arena, survey->shares, survey->rows * survey->cols);
         memcpy(survey->shares, survey->chosen,
                (size_t)(survey->rows * survey->cols) * sizeof(double));
@@ -229,15 +244,17 @@ static ca_status survey_itself(ca_device *device, ca_arena *arena, ca_batch *bat
     const int64_t labels = batch->labels.count;
     CA_ARENA(scratch, device->error);
     double *left_out;
+    near_parts near;
     CA_TRY(ca_scale_side(device, arena, batch->movers.side, &batch->movers));
-    CA_TRY(classify(device, &scratch, batch, batch, true, &left_out));
+    CA_TRY(find_near_parts(device, &scratch, batch, batch, &near));
+    CA_TRY(classify(&scratch, &near, true, &left_out));
     CA_NEW_UNSET(arena, batch->distinctness, labels);
     /* A handful of cells may all choose their label by chance. */
     for (int64_t at = 0; at < labels; at++) {
         const double cells = (double)cells_of_label(batch, at);
         batch->distinctness[at] = left_out[at * (labels + 1)] * cells / (cells + 2);
     }
-    CA_TRY(classify(device, arena, batch, batch, false, &batch->confusion));
+    CA_TRY(classify(arena, &near, false, &batch->confusion));
     /* A label that its own cells seldom choose must still account for something. */
     for (int64_t at = 0; at < labels * labels; at++)
         batch->confusion[at] = 0.9 * batch->confusion[at] + (at % (labels + 1) ? 0 : 0.1);
