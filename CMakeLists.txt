@@ -21,7 +21,7 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(glib REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
 pkg_check_modules(libraries REQUIRED IMPORTED_TARGET
-  openblas igraph>=0.10 jansson libdeflate liblzf zlib)
+  openblas igraph>=0.10 jansson libdeflate liblzf libzstd blosc zlib)
 # CMake's own search runs h5pcc, which fails in a folder with a space in its path.
 pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET hdf5-openmpi>=1.10.7 hdf5>=1.10.7)
 find_file(hdf5_settings H5pubconf.h HINTS ${hdf5_INCLUDE_DIRS} REQUIRED NO_CACHE)

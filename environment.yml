@@ -21,4 +21,6 @@ dependencies:
   - jansson
   - libdeflate
   - liblzf
+  - zstd
+  - blosc
   - zlib
