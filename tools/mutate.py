@@ -23,6 +23,8 @@ from typing import Any, NamedTuple
 
 import anndata
 import h5py
+import hdf5plugin
+import mudata
 import numpy as np
 import pandas as pd
 import sample_files
@@ -64,14 +66,26 @@ def write_samples(folder: Path) -> list[Path]:
         if name == "csr":
             cells.raw = cells
         cells.write_h5ad(folder / f"{name}.h5ad", compression=None if name == "csc" else "gzip")
+    modalities = {"rna": anndata.AnnData(table[1:]), "prot": anndata.AnnData(table.iloc[:, :3])}
+    whole = mudata.MuData(modalities)
+    whole.obs["label"] = obs["label"]
+    whole.write(folder / "cells.h5mu", **hdf5plugin.Zstd())
     table.to_csv(folder / "rows.csv")
     table.T.to_csv(folder / "columns.tsv", sep="\t")
+    loom = sample_files.loom(folder / "cells.loom", table, {"label": labels})
+    with h5py.File(loom, "r+") as file:
+        file["col_attrs/Clusterings"] = np.zeros(CELLS, [("0", "i8"), ("1", "f4")])
     return [
         *(folder / f"{name}.h5ad" for name in layouts),
         sample_files.tenx_v2(folder / "v2.h5", {"GRCh38": table}),
         sample_files.tenx_v3(folder / "v3.h5", table),
-        sample_files.loom(folder / "cells.loom", table, {"label": labels}),
+        loom,
         sample_files.tenx_folder(folder / "tenx", table),
+        sample_files.parse_folder(folder / "parse", table, {"label": labels}),
+        sample_files.kallisto_folder(folder / "kallisto", table, by_state=True),
+        sample_files.alevin_folder(folder / "alevin", table, by_state=True),
+        sample_files.cosmx(folder / "cosmx.csv", table, [1 + at // 70 for at in range(CELLS)]),
+        folder / "cells.h5mu",
         folder / "rows.csv",
         folder / "columns.tsv",
     ]
@@ -153,7 +167,7 @@ def change_hdf5(path: Path, dice: random.Random) -> str:
 
 def change_text(path: Path, dice: random.Random) -> str:
     if path.is_dir():
-        path /= dice.choice(["matrix.mtx", "matrix.mtx", "barcodes.tsv", "features.tsv"])
+        path = dice.choice(sorted([*path.rglob("*.*"), *path.rglob("*.mtx")]))
     lines = path.read_text().splitlines(keepends=True)
     at = dice.choice([0, 1, 2, 2, len(lines) - 1, dice.randrange(len(lines))])
     kind = dice.choice(["field", "field", "field", "gone", "twice", "cut"])
@@ -205,7 +219,7 @@ def command_for(path: Path, samples: Path, seed: int) -> list[str]:
         return ["inspect", str(path)]
     if path.name == MODEL:
         return ["annotate", f"{samples}/csr.h5ad", "--model", str(path), *output]
-    obs = [] if path.suffix in (".h5ad", ".loom") else ["--obs", f"{samples}/obs.csv"]
+    obs = [] if path.suffix in (".h5ad", ".h5mu", ".loom") else ["--obs", f"{samples}/obs.csv"]
     return ["train", str(path), "--label-key", "label", "--members", "4", *obs, *output]
 
 

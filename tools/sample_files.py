@@ -2,7 +2,7 @@
 
 import gzip
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -57,23 +57,93 @@ def write_bytes(path: Path, content: bytes) -> Path:
     return path
 
 
-def tenx_folder(
-    folder: Path, table: Any, types: Sequence[str] = (), name: str = "{}", columns: int = 3
-) -> Path:
-    """`name` is the pattern of the files' names, such as "GSM1_{}.gz"."""
-    folder.mkdir(exist_ok=True)
+def matrix_market(values: Any) -> bytes:
     matrix = io.BytesIO()
-    scipy.io.mmwrite(matrix, scipy.sparse.coo_matrix(table.to_numpy().T), symmetry="general")
-    rows = zip(ids_for(table.columns), table.columns, types or [GENE] * table.shape[1])
-    features = "".join("\t".join(row[columns == 1 :][:columns]) + "\n" for row in rows)
-    files = {
-        "matrix.mtx": matrix.getvalue(),
-        "barcodes.tsv": "".join(f"{cell}\n" for cell in table.index).encode(),
-        "features.tsv" if columns == 3 else "genes.tsv": features.encode(),
-    }
+    scipy.io.mmwrite(matrix, scipy.sparse.coo_matrix(values), symmetry="general")
+    return matrix.getvalue()
+
+
+def _lines(texts: Iterable[str]) -> bytes:
+    return "".join(f"{text}\n" for text in texts).encode()
+
+
+def _write_folder(folder: Path, name: str, files: Mapping[str, bytes]) -> Path:
+    """`name` is the pattern of the files' names, such as "GSM1_{}.gz"."""
+    folder.mkdir(parents=True, exist_ok=True)
     for plain, content in files.items():
         write_bytes(folder / name.format(plain), content)
     return folder
+
+
+def states_of(table: Any) -> list[Any]:
+    """Parts counts into spliced, unspliced and ambiguous ones."""
+    values, random = table.to_numpy(), np.random.default_rng(0)
+    unspliced = random.binomial(values.astype(int), 0.3)
+    ambiguous = random.binomial(values.astype(int) - unspliced, 0.3)
+    return [values - unspliced - ambiguous, unspliced, ambiguous]
+
+
+def tenx_folder(
+    folder: Path, table: Any, types: Sequence[str] = (), name: str = "{}", columns: int = 3
+) -> Path:
+    rows = zip(ids_for(table.columns), table.columns, types or [GENE] * table.shape[1])
+    features = _lines("\t".join(row[columns == 1 :][:columns]) for row in rows)
+    files = {
+        "matrix.mtx": matrix_market(table.to_numpy().T),
+        "barcodes.tsv": _lines(table.index),
+        "features.tsv" if columns == 3 else "genes.tsv": features,
+    }
+    return _write_folder(folder, name, files)
+
+
+def starsolo_folder(folder: Path, table: Any, matrices: Mapping[str, Any]) -> Path:
+    (tenx_folder(folder, table) / "matrix.mtx").unlink()
+    files = {name: matrix_market(values.T) for name, values in matrices.items()}
+    return _write_folder(folder, "{}.mtx", files)
+
+
+def parse_folder(folder: Path, table: Any, obs: Mapping[str, Any], name: str = "{}") -> Path:
+    genes = {"gene_id": ids_for(table.columns), "gene_name": table.columns, "genome": "hg38"}
+    cells = {"bc_wells": table.index, **obs}
+    files = {
+        "count_matrix.mtx": matrix_market(table.to_numpy()),
+        "all_genes.csv": pd.DataFrame(genes).to_csv(index=False).encode(),
+        "cell_metadata.csv": pd.DataFrame(cells).to_csv(index=False).encode(),
+    }
+    return _write_folder(folder, name, files)
+
+
+def kallisto_folder(folder: Path, table: Any, by_state: bool = False) -> Path:
+    matrices = dict(zip(["mature.mtx", "nascent.mtx", "ambiguous.mtx"], states_of(table)))
+    matrices = matrices if by_state else {"mtx": table.to_numpy()}
+    files = {
+        **{name: matrix_market(values) for name, values in matrices.items()},
+        "barcodes.txt": _lines(table.index),
+        "genes.txt": _lines(ids_for(table.columns)),
+        "genes.names.txt": _lines(table.columns),
+    }
+    return _write_folder(folder, "cells_x_genes.{}", files)
+
+
+def alevin_folder(folder: Path, table: Any, by_state: bool = False) -> Path:
+    """With the table of symbols that simpleaf adds."""
+    ids, endings = ids_for(table.columns), ["", "-U", "-A"] if by_state else [""]
+    files = {
+        ".mtx": matrix_market(np.hstack(states_of(table)) if by_state else table.to_numpy()),
+        "_rows.txt": _lines(table.index),
+        "_cols.txt": _lines(gene + ending for ending in endings for gene in ids),
+    }
+    _write_folder(folder / "alevin", "quants_mat{}", files)
+    symbols = _lines(reversed(list(map("\t".join, zip(ids, table.columns)))))
+    return _write_folder(folder, "{}", {"gene_id_to_name.tsv": symbols})
+
+
+def cosmx(path: Path, table: Any, fovs: Sequence[int]) -> Path:
+    """Cells count from 1 in each field of view, where 0 has the transcripts outside cells."""
+    rows = table.assign(Negative1=1, SystemControl12=2).set_axis(pd.Index(fovs, name="fov"))
+    rows = pd.concat([rows.groupby("fov").sum(), rows]).sort_index(kind="stable")
+    rows.insert(0, "cell_ID", rows.groupby("fov").cumcount())
+    return write_bytes(path, rows.to_csv().encode())
 
 
 def loom(path: Path, table: Any, obs: Mapping[str, Sequence[str]], chunks: Any = (16, 16)) -> Path:

@@ -3,6 +3,13 @@
 #include <glib.h>
 #include <inttypes.h>
 
+bool ca_heading_is_key(const char *heading) {
+    return g_regex_match_simple(
+        "^(cell|(cell[ _.]?)?barcode|object|fov|slide|section|region|sample|"
+        "batch|library|lane|plate|well)([ _.]?(id|name|number))?$",
+        heading, G_REGEX_CASELESS, 0);
+}
+
 /* R's write.table gives the rows' names no heading, so its header is one field short. */
 static bool lacks_first_heading(const ca_sheet *sheet) {
     const ca_sheet_row *header = &sheet->rows[sheet->header];
@@ -89,18 +96,25 @@ static ca_status read_joined(const ca_frame *frame, ca_arena *arena, const char 
     return CA_OK;
 }
 
+ca_status ca_frame_join_columns(ca_arena *arena, ca_names own, ca_names added, ca_names *all) {
+    ca_dictionary *columns;
+    CA_TRY(ca_dictionary_new(arena, &columns));
+    for (int64_t at = 0; at < own.count; at++)
+        ca_dictionary_add(columns, own.items[at]);
+    for (int64_t at = 0; at < added.count; at++)
+        if (*added.items[at])
+            ca_dictionary_add(columns, added.items[at]);
+    *all = ca_dictionary_names(columns);
+    return CA_OK;
+}
+
 ca_status ca_cell_table_attach(ca_arena *arena, const ca_cell_table *table, const int64_t *row_of,
                                ca_frame *frame) {
     joined_frame *joined;
-    ca_dictionary *columns;
+    ca_names columns;
     CA_NEW(arena, joined, 1);
-    CA_TRY(ca_dictionary_new(arena, &columns));
     *joined = (joined_frame){*frame, table, row_of};
-    for (int64_t at = 0; at < frame->columns.count; at++)
-        ca_dictionary_add(columns, frame->columns.items[at]);
-    for (int64_t at = 0; at < table->columns.count; at++)
-        if (*table->columns.items[at])
-            ca_dictionary_add(columns, table->columns.items[at]);
-    *frame = (ca_frame){frame->rows, ca_dictionary_names(columns), read_joined, .state = joined};
+    CA_TRY(ca_frame_join_columns(arena, frame->columns, table->columns, &columns));
+    *frame = (ca_frame){frame->rows, columns, read_joined, .state = joined};
     return CA_OK;
 }

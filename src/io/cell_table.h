@@ -12,9 +12,18 @@ typedef struct {
     int64_t count;
 } ca_cell_table;
 
+enum { CA_MOST_KEYS = 6 }; /* columns that together name a cell */
+
+/* Whether it is such as fov, sample, barcode or cell_ID. */
+bool ca_heading_is_key(const char *heading);
+
 /* A heading that differs from all `keys`, but from one only in case, gets that key's spelling. */
 CA_CHECKED ca_status ca_cell_table_read(ca_arena *arena, const char *path, ca_names keys,
                                         ca_cell_table *table);
+
+/* The names of a frame's columns, and then those of the added ones that are new and not empty. */
+CA_CHECKED ca_status ca_frame_join_columns(ca_arena *arena, ca_names own, ca_names added,
+                                           ca_names *all);
 
 /*
  * Adds the table's columns to a frame, in place of any of the same names. row_of[c] is the row for

@@ -10,18 +10,10 @@ CA_CHECKED ca_status ca_tenx_h5_groups(ca_arena *arena, ca_h5 file, ca_names *gr
 CA_CHECKED ca_status ca_tenx_h5_open(ca_arena *arena, ca_h5 file, ca_names groups,
                                      const char *layer, ca_source *source);
 
+/* Takes the name of a modality off the source's `layer`. */
+CA_CHECKED ca_status ca_h5mu_open(ca_arena *arena, ca_h5 file, ca_source *source);
+
 CA_CHECKED ca_status ca_loom_open(ca_arena *arena, ca_h5 file, ca_source *source);
-
-/* The three files of a 10x folder. */
-typedef struct {
-    const char *matrix, *barcodes, *features;
-    const char *prefix; /* of their names */
-} ca_tenx_files;
-
-/* `path` is the folder or the matrix. */
-CA_CHECKED ca_status ca_tenx_find(ca_arena *arena, const char *path, ca_tenx_files *files);
-CA_CHECKED ca_status ca_tenx_folder_open(ca_arena *arena, const ca_tenx_files *files,
-                                         ca_source *source);
 
 CA_CHECKED ca_status ca_text_matrix_open(ca_arena *arena, ca_source *source);
 

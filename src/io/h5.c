@@ -1,6 +1,5 @@
 /* Errors, handles, and reading numbers. */
 #include "base/files.h"
-#include "io/h5_chunk.h"
 #include "io/h5_private.h"
 
 #include <errno.h>
@@ -13,7 +12,8 @@
 enum {
     MOST_SHRINKING = 1032, /* of bytes, by deflate */
     MOST_NAMES_A_BYTE = 16,
-    FREE_CHUNK_BYTES = 1 << 26
+    FREE_CHUNK_BYTES = 1 << 26,
+    FILTER_HEADER_BYTES = 64
 };
 
 void ca_h5_error(ca_h5 object, const char *format, ...) {
@@ -47,6 +47,12 @@ ca_status ca_h5_check(ca_h5 object, int64_t result, const char *action) {
         return CA_OK;
     g_autofree char *reason = NULL;
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, (void *)&reason);
+    if (reason && g_regex_match_simple("bad (version number for .* message|superblock version)",
+                                       reason, G_REGEX_RAW, 0))
+        return ca_h5_fail(object,
+                          "it has a newer layout than HDF5 %d.%d reads, or is damaged (%s); save "
+                          "it again without libver='latest', or build cellarbor on a newer HDF5",
+                          H5_VERS_MAJOR, H5_VERS_MINOR, reason);
     return ca_h5_fail(object, "cannot %s (%s)", action,
                       reason ? plain_reason(reason) : "HDF5 gives no reason");
 }
@@ -84,7 +90,7 @@ static ca_status open_file(ca_arena *arena, ca_comm *comm, const char *path, uns
     CA_ARENA(scratch, arena->error);
     hid_t properties;
     CA_TRY(ca_h5_keep(&scratch, *file, H5Pcreate(H5P_FILE_ACCESS), "open it", &properties));
-    ca_chunk_register_lzf();
+    ca_filters_register();
     /* Each dataset keeps its last chunk however large, so that reading on does not inflate it
      * again. */
     H5Pset_cache(properties, 0, 1, UINT32_MAX, 1);
@@ -153,7 +159,7 @@ int64_t ca_h5_file_bytes(ca_h5 object) {
 }
 
 /* HDF5 takes memory for a whole chunk, and for whatever its filters make of one. */
-static ca_status check_chunks(ca_arena *arena, ca_h5 dataset, hid_t creation) {
+static ca_status check_chunks(ca_arena *arena, ca_h5 dataset, hid_t creation, ca_chunk_size *size) {
     hsize_t extents[H5S_MAX_RANK];
     hid_t type;
     CA_TRY(ca_h5_keep(arena, dataset, H5Dget_type(dataset.id), "open it", &type));
@@ -163,10 +169,14 @@ static ca_status check_chunks(ca_arena *arena, ca_h5 dataset, hid_t creation) {
     if (bytes > FREE_CHUNK_BYTES && bytes / MOST_SHRINKING > (double)ca_h5_file_bytes(dataset))
         return ca_h5_fail(dataset, "it claims chunks of more than the file can hold");
     int packings = 0;
+    /* A string of variable length takes twice as much in a chunk as its pointer does in memory. */
+    *size = (ca_chunk_size){(size_t)bytes, 2 * (size_t)bytes + FILTER_HEADER_BYTES};
     for (int at = 0; at < H5Pget_nfilters(creation); at++) {
         const H5Z_filter_t filter = H5Pget_filter2(creation, at, NULL, NULL, NULL, 0, NULL, NULL);
-        packings += filter != H5Z_FILTER_SHUFFLE && filter != H5Z_FILTER_FLETCHER32 &&
-                    filter != H5Z_FILTER_SCALEOFFSET && filter != H5Z_FILTER_NBIT;
+        if (filter == H5Z_FILTER_SCALEOFFSET || filter == H5Z_FILTER_NBIT)
+            size->least = 0;
+        else
+            packings += filter != H5Z_FILTER_SHUFFLE && filter != H5Z_FILTER_FLETCHER32;
     }
     return packings > 1 ? ca_h5_fail(dataset, "it is compressed more than once") : CA_OK;
 }
@@ -183,8 +193,9 @@ ca_status ca_h5_adopt(ca_arena *arena, ca_h5 parent, const char *name, hid_t han
     CA_TRY(ca_h5_keep(&scratch, *child, H5Dget_create_plist(kept), "open it", &creation));
     if (H5Pget_external_count(creation) != 0 || H5Pget_layout(creation) == H5D_VIRTUAL)
         return ca_h5_fail(*child, "its values are stored in other files, which are not followed");
-    return H5Pget_layout(creation) == H5D_CHUNKED ? check_chunks(&scratch, *child, creation)
-                                                  : CA_OK;
+    return H5Pget_layout(creation) == H5D_CHUNKED
+               ? check_chunks(&scratch, *child, creation, &child->chunk)
+               : CA_OK;
 }
 
 ca_status ca_h5_child(ca_arena *arena, ca_h5 parent, const char *name, ca_h5 *child) {
@@ -266,14 +277,44 @@ ca_status ca_h5_select(ca_arena *arena, ca_h5 dataset, ca_picked rows, hid_t *in
         "select rows");
 }
 
+/* HDF5's own reason is about the folders in which it looked for a plug-in. */
+static ca_status require_filters(ca_h5 dataset) {
+    CA_ARENA(scratch, dataset.error);
+    hid_t creation;
+    CA_TRY(ca_h5_keep(&scratch, dataset, H5Dget_create_plist(dataset.id), "read it", &creation));
+    for (int at = 0; at < H5Pget_nfilters(creation); at++) {
+        char name[40] = "";
+        const H5Z_filter_t filter =
+            H5Pget_filter2(creation, at, NULL, NULL, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) > 0)
+            continue;
+        name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS " -")] = '\0';
+        return ca_h5_fail(dataset,
+                          "it is compressed by the HDF5 filter %d (%s), which cannot be read; open "
+                          "it in Python after `import hdf5plugin`, and save it with gzip, LZF, "
+                          "zstd or Blosc",
+                          filter, *name ? name : "unnamed");
+    }
+    return CA_OK;
+}
+
+ca_status ca_h5_fetch(ca_h5 dataset, hid_t type, hid_t in_memory, hid_t in_file, hid_t transfer,
+                      void *values) {
+    ca_filters_expect(dataset.chunk);
+    const herr_t result = H5Dread(dataset.id, type, in_memory, in_file, transfer, values);
+    const ca_status status = ca_h5_check(dataset, result, "read it");
+    if (status != CA_OK)
+        CA_TRY(require_filters(dataset));
+    return status;
+}
+
 ca_status ca_h5_pick_rows(ca_h5 dataset, hid_t type, ca_picked rows, void *values) {
     if (rows.count == 0)
         return CA_OK;
     CA_ARENA(scratch, dataset.error);
     hid_t in_memory, in_file;
     CA_TRY(ca_h5_select(&scratch, dataset, rows, &in_memory, &in_file));
-    return ca_h5_check(dataset, H5Dread(dataset.id, type, in_memory, in_file, H5P_DEFAULT, values),
-                       "read it");
+    return ca_h5_fetch(dataset, type, in_memory, in_file, H5P_DEFAULT, values);
 }
 
 ca_status ca_h5_read_rows(ca_h5 dataset, hid_t type, int64_t first, int64_t count, void *values) {

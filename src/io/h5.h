@@ -7,8 +7,7 @@
 
 #include "base/names.h"
 #include "comm/comm.h"
-
-#include <hdf5.h>
+#include "io/h5_filters.h"
 
 /* Of a file that is being written. */
 typedef struct {
@@ -22,6 +21,7 @@ typedef struct {
     ca_error *error;
     const char *file, *name; /* for messages; the name of the file itself is empty */
     ca_h5_disk *disk;
+    ca_chunk_size chunk; /* of a dataset that has chunks and is open to be read */
 } ca_h5;
 
 /* A dataset's extents. A vector has one column, and a scalar one row too. */

@@ -1,5 +1,7 @@
 #include "io/h5_array.h"
 
+#include "io/h5_private.h"
+
 #include <omp.h>
 #include <unistd.h>
 
@@ -84,9 +86,7 @@ static ca_status read_through_hdf5(const reading *job) {
     CA_TRY(ca_h5_check(dataset,
                        H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, extents, NULL),
                        "read it"));
-    return ca_h5_check(dataset,
-                       H5Dread(dataset.id, type, in_memory, in_file, H5P_DEFAULT, job->values),
-                       "read it");
+    return ca_h5_fetch(dataset, type, in_memory, in_file, H5P_DEFAULT, job->values);
 }
 
 static bool read_bytes(int descriptor, int64_t offset, int64_t bytes, char *to) {
@@ -197,7 +197,7 @@ static ca_status read_chunks(const reading *job) {
     const int64_t plain_bytes = array->chunk_rows * array->chunk_cols * array->format.width;
     const int64_t most_stored = 2 * plain_bytes + 1024;
     const int64_t batch_bytes = ca_max(BATCH_BYTES, plain_bytes * omp_get_max_threads());
-    const bool is_plain = !(array->format.shuffle | array->format.deflate | array->format.lzf);
+    const bool is_plain = !(array->format.shuffle | array->format.packing);
     char *stored;
     placed_chunk *batch;
     CA_NEW_UNSET(&scratch, stored, batch_bytes + most_stored);

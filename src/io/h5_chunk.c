@@ -1,10 +1,6 @@
 #include "io/h5_chunk.h"
 
-#include <errno.h>
-#include <lzf.h>
 #include <string.h>
-
-enum { FILTER_LZF = 32000 };
 
 #define CONVERTER(name, from_type, to_type, expression)                                            \
     static void name(const void *from, int64_t count, void *to) {                                  \
@@ -58,13 +54,11 @@ bool ca_chunk_format_of(hid_t type, hid_t creation, ca_chunk_format *format) {
     const int filters = H5Pget_nfilters(creation);
     for (int at = 0; at < filters; at++) {
         const H5Z_filter_t filter = H5Pget_filter2(creation, at, NULL, NULL, NULL, 0, NULL, NULL);
-        const bool is_last = at == filters - 1;
+        format->unpack = ca_filter_unpacker(filter);
         if (filter == H5Z_FILTER_SHUFFLE && at == 0)
             format->shuffle = 1;
-        else if (filter == H5Z_FILTER_DEFLATE && is_last)
-            format->deflate = 1U << at;
-        else if (filter == FILTER_LZF && is_last)
-            format->lzf = 1U << at;
+        else if (at == filters - 1 && (filter == H5Z_FILTER_DEFLATE || format->unpack))
+            format->packing = 1U << at;
         else
             return false;
     }
@@ -95,11 +89,12 @@ bool ca_chunk_decode(const ca_chunk_format *format, ca_chunk chunk, int64_t coun
     const int64_t bytes = count * format->width;
     const bool shuffled = format->shuffle & ~chunk.skipped;
     char *inflated = shuffled ? spare : plain;
-    if (format->deflate & ~chunk.skipped) {
+    const bool is_packed = format->packing & ~chunk.skipped;
+    if (is_packed && !format->unpack) {
         if (libdeflate_zlib_decompress(inflater, chunk.stored, chunk.bytes, inflated, bytes, NULL))
             return false;
-    } else if (format->lzf & ~chunk.skipped) {
-        if (lzf_decompress(chunk.stored, (unsigned)chunk.bytes, inflated, (unsigned)bytes) != bytes)
+    } else if (is_packed) {
+        if (format->unpack(chunk.stored, chunk.bytes, inflated, bytes) != (size_t)bytes)
             return false;
     } else if (chunk.bytes == bytes) {
         memcpy(inflated, chunk.stored, bytes);
@@ -109,30 +104,4 @@ bool ca_chunk_decode(const ca_chunk_format *format, ca_chunk chunk, int64_t coun
     if (shuffled)
         unshuffle(inflated, count, format->width, plain);
     return true;
-}
-
-/* The size that h5py records for a chunk is too small for strings, so the buffer may grow. */
-static size_t lzf_filter(unsigned flags, size_t parameter_count, const unsigned *parameters,
-                         size_t bytes, size_t *capacity, void **buffer) {
-    size_t room = parameter_count > 2 && parameters[2] ? parameters[2] : *capacity;
-    for (; flags & H5Z_FLAG_REVERSE && room && room <= UINT32_MAX; room *= 2) {
-        void *plain = H5allocate_memory(room, false);
-        if (!plain)
-            return 0;
-        const size_t found = lzf_decompress(*buffer, (unsigned)bytes, plain, (unsigned)room);
-        const bool too_small = !found && errno == E2BIG;
-        H5free_memory(found ? *buffer : plain);
-        if (found) {
-            *buffer = plain;
-            *capacity = room;
-        }
-        if (!too_small)
-            return found;
-    }
-    return 0;
-}
-
-void ca_chunk_register_lzf(void) {
-    const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS, FILTER_LZF, 0, 1, "lzf", NULL, NULL, lzf_filter};
-    H5Zregister(&lzf);
 }

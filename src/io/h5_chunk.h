@@ -3,8 +3,8 @@
 #define CA_IO_H5_CHUNK_H
 
 #include "comm/comm.h"
+#include "io/h5_filters.h"
 
-#include <hdf5.h>
 #include <libdeflate.h>
 
 /* Converts stored numbers to 4-byte ones. */
@@ -14,7 +14,8 @@ typedef struct {
     int64_t width;                 /* of a stored number */
     ca_convert to_float, to_int32; /* NULL for a type that only HDF5 converts */
     bool is_float, is_int32;
-    uint32_t shuffle, deflate, lzf; /* each filter's bit in a chunk's mask, or 0 */
+    uint32_t shuffle, packing; /* each filter's bit in a chunk's mask, or 0 */
+    ca_unpack unpack;          /* NULL for deflate */
 } ca_chunk_format;
 
 /* Fills in the format from a dataset's type and creation properties. False if HDF5 must read it. */
@@ -32,8 +33,5 @@ typedef struct {
  */
 bool ca_chunk_decode(const ca_chunk_format *format, ca_chunk chunk, int64_t count,
                      struct libdeflate_decompressor *inflater, char *plain, char *spare);
-
-/* Teaches HDF5 to read h5py's LZF. */
-void ca_chunk_register_lzf(void);
 
 #endif

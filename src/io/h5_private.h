@@ -20,6 +20,10 @@ CA_CHECKED ca_status ca_h5_select_rows(ca_arena *arena, ca_h5 dataset, int64_t f
 CA_CHECKED ca_status ca_h5_select(ca_arena *arena, ca_h5 dataset, ca_picked rows, hid_t *in_memory,
                                   hid_t *in_file);
 
+/* As H5Dread, which nothing else calls. */
+CA_CHECKED ca_status ca_h5_fetch(ca_h5 dataset, hid_t type, hid_t in_memory, hid_t in_file,
+                                 hid_t transfer, void *values);
+
 /* UTF-8 of variable length. */
 CA_CHECKED ca_status ca_h5_text_type(ca_arena *arena, ca_h5 object, hid_t *type);
 

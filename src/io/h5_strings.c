@@ -102,10 +102,11 @@ static ca_status read_strings(ca_arena *arena, ca_h5 dataset, const char *field,
     string_pool pool = {arena, NULL, 0, ca_h5_file_bytes(dataset) + 16 * shape.rows};
     CA_TRY(ca_h5_keep(&scratch, dataset, H5Pcreate(H5P_DATASET_XFER), "read it", &transfer));
     H5Pset_vlen_mem_manager(transfer, pool_take, &pool, pool_return, NULL);
-    const herr_t result = H5Dread(dataset.id, layout.type, in_memory, in_file, transfer, buffer);
+    const ca_status status =
+        ca_h5_fetch(dataset, layout.type, in_memory, in_file, transfer, buffer);
     if (pool.allowed < 0)
         return ca_h5_fail(dataset, "it claims more text than the file can hold");
-    CA_TRY(ca_h5_check(dataset, result, "read it"));
+    CA_TRY(status);
     return make_utf8(arena, *names);
 }
 

@@ -98,6 +98,30 @@ static ca_status read_embedding_field(const ca_source *source, ca_arena *arena, 
     return ca_h5_read_field(obsm, name, type, first, count, *rows);
 }
 
+/* SCope's looms have a field for each column. */
+static ca_status read_embedding_fields(const ca_source *source, ca_arena *arena, ca_h5 object,
+                                       int64_t first, int64_t count, float **rows, int64_t *cols) {
+    CA_ARENA(scratch, arena->error);
+    ca_names fields;
+    ca_h5_shape shape;
+    hid_t type;
+    CA_TRY(ca_h5_fields(&scratch, object, &fields));
+    CA_TRY(ca_h5_shape_of(object, &shape));
+    *cols = fields.count;
+    CA_TRY(check_embedding(source, object, shape.rows, shape.cols == 1 ? *cols : 0));
+    CA_TRY(ca_h5_keep(&scratch, object, H5Tcreate(H5T_COMPOUND, *cols * sizeof **rows), "read it",
+                      &type));
+    for (int64_t at = 0; at < fields.count; at++) {
+        hid_t stored;
+        CA_TRY(ca_h5_field_type(&scratch, object, fields.items[at], &stored));
+        CA_TRY(ca_h5_check(object,
+                           H5Tinsert(type, fields.items[at], at * sizeof **rows, H5T_NATIVE_FLOAT),
+                           "read it"));
+    }
+    CA_NEW_UNSET(arena, *rows, count * *cols);
+    return ca_h5_read_rows(object, type, first, count, *rows);
+}
+
 ca_status ca_h5_read_embedding(const ca_source *source, ca_arena *arena, ca_h5 group,
                                const char *name, int64_t first, int64_t count, float **rows,
                                int64_t *cols) {
@@ -106,6 +130,10 @@ ca_status ca_h5_read_embedding(const ca_source *source, ca_arena *arena, ca_h5 g
     CA_TRY(ca_h5_child(&scratch, group, name, &object));
     if (ca_h5_is_group(object))
         return ca_h5_fail(object, "it is a data frame or sparse; store it as a plain array");
+    hid_t type;
+    CA_TRY(ca_h5_field_type(&scratch, object, NULL, &type));
+    if (H5Tget_class(type) == H5T_COMPOUND)
+        return read_embedding_fields(source, arena, object, first, count, rows, cols);
     ca_h5_array array;
     CA_TRY(ca_h5_array_open(&scratch, group, name, &array));
     *cols = array.shape.cols;

@@ -19,11 +19,15 @@ CA_CHECKED ca_status ca_h5ad_open_frame(ca_arena *arena, ca_h5 file, const char 
 CA_CHECKED ca_status ca_h5_open_columns(ca_arena *arena, ca_h5 group, const char *index,
                                         ca_names columns, int64_t most_rows, ca_frame *frame);
 
+/* Reads a vector of strings, integers, booleans or reals, or such a field of a compound. */
+CA_CHECKED ca_status ca_h5_read_column(ca_arena *arena, ca_h5 dataset, const char *field,
+                                       ca_column *column);
+
 /* Makes a layer of a matrix, which must fit the source's cells and those genes. */
 CA_CHECKED ca_status ca_h5_layer(const ca_source *source, const char *name, ca_h5_matrix *matrix,
                                  ca_frame genes, ca_layer *layer);
 
-/* As a source's read_embedding, for a plain array in a group. */
+/* As a source's read_embedding, for a plain array or a compound of numbers in a group. */
 CA_CHECKED ca_status ca_h5_read_embedding(const ca_source *source, ca_arena *arena, ca_h5 group,
                                           const char *name, int64_t first, int64_t count,
                                           float **rows, int64_t *cols);

@@ -23,8 +23,7 @@ static ca_status read_integers(ca_arena *arena, ca_h5 dataset, const char *field
     return ca_h5_read_field(dataset, field, H5T_NATIVE_INT64, 0, count, *integers);
 }
 
-/* Reads a vector of strings, integers, booleans or reals, or such a field of a compound. */
-static ca_status read_plain(ca_arena *arena, ca_h5 dataset, const char *field, ca_column *column) {
+ca_status ca_h5_read_column(ca_arena *arena, ca_h5 dataset, const char *field, ca_column *column) {
     CA_ARENA(scratch, arena->error);
     ca_h5_shape shape;
     hid_t type;
@@ -54,13 +53,13 @@ static ca_status read_plain(ca_arena *arena, ca_h5 dataset, const char *field, c
 /* Reads a plain vector, or a group of `values` and the `mask` of those that are missing. */
 static ca_status read_nullable(ca_arena *arena, ca_h5 object, ca_column *column) {
     if (!ca_h5_is_group(object))
-        return read_plain(arena, object, NULL, column);
+        return ca_h5_read_column(arena, object, NULL, column);
     CA_ARENA(scratch, arena->error);
     ca_h5 values, mask;
     int64_t *missing;
     *column = (ca_column){.is_foreign = !ca_h5_has(object, "values")};
     CA_TRY(ca_h5_child(&scratch, object, "values", &values));
-    CA_TRY(read_plain(arena, values, NULL, column));
+    CA_TRY(ca_h5_read_column(arena, values, NULL, column));
     if (!ca_h5_has(object, "mask"))
         return CA_OK;
     CA_TRY(ca_h5_child(&scratch, object, "mask", &mask));
@@ -78,14 +77,28 @@ static ca_status read_nullable(ca_arena *arena, ca_h5 object, ca_column *column)
     return CA_OK;
 }
 
+/* R's NA is the least integer. Its factors count from 1, and some writers leave them so. */
+static void mend_factor(int64_t *codes, int64_t rows, int64_t categories) {
+    int64_t least = INT64_MAX, greatest = -1;
+    for (int64_t row = 0; row < rows; row++) {
+        least = codes[row] == INT32_MIN ? least : ca_min(least, codes[row]);
+        greatest = ca_max(greatest, codes[row]);
+    }
+    const bool from_one = least >= 1 && greatest == categories;
+    for (int64_t row = 0; row < rows; row++)
+        codes[row] = codes[row] == INT32_MIN ? -1 : codes[row] - from_one;
+}
+
 static ca_status read_categorical(ca_arena *arena, ca_h5 codes, const char *field, ca_h5 categories,
-                                  int64_t rows, ca_column *column) {
+                                  int64_t rows, bool is_factor, ca_column *column) {
     CA_ARENA(scratch, arena->error);
     int64_t *numbers;
     CA_TRY(read_nullable(arena, categories, column));
     CA_TRY(ca_column_as_text(arena, column));
     const ca_column names = *column;
     CA_TRY(read_integers(&scratch, codes, field, rows, &numbers));
+    if (is_factor)
+        mend_factor(numbers, rows, names.text.count);
     *column = (ca_column){.text.count = rows, .was_text = names.was_text};
     CA_NEW(arena, column->categories, 1);
     *column->categories = names;
@@ -116,15 +129,21 @@ static ca_status read_member(const stored_frame *stored, ca_arena *arena, const 
     ca_h5 object, categories;
     CA_TRY(ca_h5_child(&scratch, stored->table, name, &object));
     ca_h5 codes = object;
+    g_autofree char *levels = g_strconcat("__categories/", name, NULL);
+    bool is_factor = false;
     if (ca_h5_is_group(object) && ca_h5_has(object, "codes")) {
         CA_TRY(ca_h5_child(&scratch, object, "codes", &codes));
         CA_TRY(ca_h5_child(&scratch, object, "categories", &categories));
     } else if (ca_h5_has_attribute(object, "categories")) {
         CA_TRY(follow_reference(&scratch, object, &categories));
+    } else if (ca_h5_has(stored->table, levels)) {
+        /* SeuratDisk stores them where anndata 0.7 does, but with no reference. */
+        CA_TRY(ca_h5_child(&scratch, stored->table, levels, &categories));
+        is_factor = true;
     } else {
         return read_nullable(arena, object, column);
     }
-    CA_TRY(read_categorical(arena, codes, NULL, categories, rows, column));
+    CA_TRY(read_categorical(arena, codes, NULL, categories, rows, is_factor, column));
     /* anndata 0.7 marks the categories as ordered, and later versions the column. */
     const ca_h5 marked = ca_h5_is_group(object) ? object : categories;
     int64_t is_ordered = 0;
@@ -141,10 +160,10 @@ static ca_status read_field(const stored_frame *stored, ca_arena *arena, const c
     hid_t type;
     CA_TRY(ca_h5_field_type(&scratch, stored->table, name, &type));
     if (H5Tget_class(type) != H5T_INTEGER || !ca_h5_has(stored->file, path))
-        return read_plain(arena, stored->table, name, column);
+        return ca_h5_read_column(arena, stored->table, name, column);
     ca_h5 categories;
     CA_TRY(ca_h5_child(&scratch, stored->file, path, &categories));
-    return read_categorical(arena, stored->table, name, categories, rows, column);
+    return read_categorical(arena, stored->table, name, categories, rows, false, column);
 }
 
 static ca_status check_lengths(const stored_frame *stored, const char *name, ca_names text) {

@@ -1,10 +1,14 @@
 /* Loom: dense matrices of genes by cells, with groups of attributes for the rows and the columns.
  */
+#include "io/cell_table.h"
 #include "io/formats.h"
 #include "io/h5ad.h"
 
 #include <glib.h>
+#include <inttypes.h>
 #include <string.h>
+
+enum { MOST_COLUMNS_OF_NUMBERS = 32 }; /* in a compound; each costs a pass over all of it */
 
 typedef struct {
     ca_h5 file, of_cells;
@@ -19,11 +23,38 @@ static gboolean put_character(const GMatchInfo *match, GString *text, void *cont
     return false;
 }
 
+/* A field of a compound attribute, which is a column named ATTRIBUTE.FIELD. */
+typedef struct {
+    const char *attribute, *field;
+} compound_field;
+
+typedef struct {
+    ca_h5 group;
+    ca_frame lists; /* the attributes that are plain columns */
+    ca_dictionary *field_names;
+    GArray *fields; /* in the order of those */
+} stored_frame;
+
+static ca_status read_stored(const stored_frame *stored, ca_arena *arena, const char *name,
+                             ca_column *column) {
+    const int32_t place = name ? ca_dictionary_find(stored->field_names, name) : -1;
+    if (place < 0)
+        return stored->lists.read(&stored->lists, arena, name, column);
+    CA_ARENA(scratch, arena->error);
+    const compound_field found = g_array_index(stored->fields, compound_field, place);
+    ca_h5 attribute;
+    CA_TRY(ca_h5_child(&scratch, stored->group, found.attribute, &attribute));
+    CA_TRY(ca_h5_read_column(arena, attribute, found.field, column));
+    if (column->text.count != stored->lists.rows)
+        return ca_h5_fail(attribute, "it has %" PRId64 " values for %" PRId64 " rows",
+                          column->text.count, stored->lists.rows);
+    return CA_OK;
+}
+
 /* loompy writes what is not ASCII as XML references, such as &#947;. */
 static ca_status read_unescaped(const ca_frame *frame, ca_arena *arena, const char *name,
                                 ca_column *column) {
-    const ca_frame *stored = frame->state;
-    CA_TRY(stored->read(stored, arena, name, column));
+    CA_TRY(read_stored(frame->state, arena, name, column));
     g_autoptr(GRegex) reference = g_regex_new("&#([1-9][0-9]{2,6});", 0, 0, NULL);
     for (int64_t row = 0; column->was_text && row < column->text.count; row++) {
         const char **text = &column->text.items[row];
@@ -36,11 +67,33 @@ static ca_status read_unescaped(const ca_frame *frame, ca_arena *arena, const ch
     return CA_OK;
 }
 
-/* Parts attributes into lists and matrices. */
-static ca_status sort_attributes(ca_arena *arena, ca_h5 group, ca_names *lists,
+/* SCope keeps clusterings, embeddings and hundreds of regulons' scores in compounds. */
+static ca_status add_fields(ca_arena *arena, ca_h5 attribute, const char *name, hid_t type,
+                            stored_frame *stored, bool *is_matrix) {
+    ca_names fields;
+    CA_TRY(ca_h5_fields(arena, attribute, &fields));
+    *is_matrix = true;
+    for (int at = 0; at < fields.count; at++) {
+        const H5T_class_t class = H5Tget_member_class(type, at);
+        const bool is_number = class == H5T_INTEGER || class == H5T_FLOAT;
+        *is_matrix &= is_number;
+        if (is_number ? fields.count > MOST_COLUMNS_OF_NUMBERS
+                      : class != H5T_STRING && class != H5T_ENUM)
+            continue;
+        const compound_field field = {name, fields.items[at]};
+        g_autofree char *column = g_strjoin(".", name, field.field, NULL);
+        if (!ca_h5_has(stored->group, column) &&
+            ca_dictionary_add(stored->field_names, column) == (int32_t)stored->fields->len)
+            g_array_append_val(stored->fields, field);
+    }
+    return CA_OK;
+}
+
+/* Parts attributes into lists, fields and matrices. */
+static ca_status sort_attributes(ca_arena *arena, stored_frame *stored, ca_names *lists,
                                  ca_names *matrices) {
     ca_names all;
-    CA_TRY(ca_h5_children(arena, group, &all));
+    CA_TRY(ca_h5_children(arena, stored->group, &all));
     *lists = *matrices = (ca_names){NULL, 0};
     CA_NEW(arena, lists->items, all.count);
     CA_NEW(arena, matrices->items, all.count);
@@ -48,23 +101,38 @@ static ca_status sort_attributes(ca_arena *arena, ca_h5 group, ca_names *lists,
         CA_ARENA(scratch, arena->error);
         ca_h5 attribute;
         ca_h5_shape shape;
-        CA_TRY(ca_h5_child(&scratch, group, all.items[at], &attribute));
+        hid_t type;
+        CA_TRY(ca_h5_child(&scratch, stored->group, all.items[at], &attribute));
         if (ca_h5_is_group(attribute))
             continue;
         CA_TRY(ca_h5_shape_of(attribute, &shape));
-        ca_names *kind = shape.cols == 1 ? lists : matrices;
-        kind->items[kind->count++] = all.items[at];
+        CA_TRY(ca_h5_field_type(&scratch, attribute, NULL, &type));
+        bool is_matrix = shape.cols != 1;
+        if (!is_matrix && H5Tget_class(type) == H5T_COMPOUND)
+            CA_TRY(add_fields(arena, attribute, all.items[at], type, stored, &is_matrix));
+        else if (!is_matrix)
+            lists->items[lists->count++] = all.items[at];
+        if (is_matrix)
+            matrices->items[matrices->count++] = all.items[at];
     }
     return CA_OK;
+}
+
+static void release_array(void *array, void *context) {
+    (void)context;
+    g_array_unref(array);
 }
 
 /* The rows are named by the first of the usual attributes that is there. */
 static ca_status open_frame(ca_arena *arena, ca_h5 group, const char *const *usual,
                             int64_t most_rows, ca_frame *frame, ca_names *matrices) {
-    ca_names lists;
-    ca_frame *stored;
+    ca_names lists, columns;
+    stored_frame *stored;
     CA_NEW(arena, stored, 1);
-    CA_TRY(sort_attributes(arena, group, &lists, matrices));
+    *stored = (stored_frame){group, .fields = g_array_new(false, false, sizeof(compound_field))};
+    CA_TRY(ca_arena_own(arena, stored->fields, release_array, NULL));
+    CA_TRY(ca_dictionary_new(arena, &stored->field_names));
+    CA_TRY(sort_attributes(arena, stored, &lists, matrices));
     int64_t place = -1;
     for (const char *const *name = usual; *name && place < 0; name++)
         for (int64_t at = 0; at < lists.count; at++)
@@ -75,8 +143,9 @@ static ca_status open_frame(ca_arena *arena, ca_h5 group, const char *const *usu
                           ca_names_preview(lists, 20, names, sizeof names));
     const char *index = lists.items[place];
     lists.items[place] = lists.items[--lists.count];
-    CA_TRY(ca_h5_open_columns(arena, group, index, lists, most_rows, stored));
-    *frame = (ca_frame){stored->rows, stored->columns, read_unescaped, .state = stored};
+    CA_TRY(ca_h5_open_columns(arena, group, index, lists, most_rows, &stored->lists));
+    CA_TRY(ca_frame_join_columns(arena, lists, ca_dictionary_names(stored->field_names), &columns));
+    *frame = (ca_frame){stored->lists.rows, columns, read_unescaped, .state = stored};
     return CA_OK;
 }
 

@@ -54,7 +54,7 @@ ca_status ca_matrix_market_open(const char *path, ca_error *error, ca_matrix_mar
 }
 
 /* In place of a cell's number within the request. */
-enum { OF_ANOTHER_CELL = -1, NO_ENTRY = -2, MALFORMED = -3, OUT_OF_RANGE = -4 };
+enum { UNWANTED = -1, NO_ENTRY = -2, MALFORMED = -3, OUT_OF_RANGE = -4 };
 
 typedef struct {
     int32_t cell, gene;
@@ -72,8 +72,13 @@ static entry parse_entry(const ca_matrix_market *matrix, const ca_row_request *r
         return (entry){.cell = OUT_OF_RANGE};
     const int64_t cell = (matrix->cells_in_rows ? row : column) - 1 - request->first;
     if (cell < 0 || cell >= request->count)
-        return (entry){.cell = OF_ANOTHER_CELL};
+        return (entry){.cell = UNWANTED};
     entry found = {(int32_t)cell, (int32_t)(matrix->cells_in_rows ? column : row) - 1, 1};
+    if (matrix->blocks) {
+        if (!(matrix->blocks >> (found.gene / matrix->genes) & 1))
+            return (entry){.cell = UNWANTED};
+        found.gene %= (int32_t)matrix->genes;
+    }
     if (!matrix->is_pattern)
         at = ca_parse_number(at, '.', &found.value);
     return at && !*skip_spaces(at) ? found : (entry){.cell = MALFORMED};
@@ -104,19 +109,15 @@ static ca_status read_batch(const ca_matrix_market *matrix, const ca_row_request
     return CA_OK;
 }
 
-ca_status ca_matrix_market_read(const ca_matrix_market *matrix, const ca_row_request *request) {
-    if (request->count == 0)
-        return CA_OK;
+static ca_status read_entries(const ca_matrix_market *matrix, const ca_row_request *request,
+                              ca_entries *entries) {
     CA_ARENA(scratch, matrix->error);
     ca_matrix_market again = *matrix;
     ca_lines *lines;
-    ca_entries *entries;
     ca_line_batch batch;
     int64_t seen = 0;
     CA_TRY(ca_lines_open(&scratch, matrix->path, &lines));
     CA_TRY(read_header(lines, &again));
-    CA_TRY(ca_entries_new(&scratch, matrix->path, request,
-                          matrix->cells_in_rows ? matrix->cols : matrix->rows, &entries));
     do {
         CA_TRY(ca_lines_next(lines, &batch));
         CA_TRY(read_batch(matrix, request, batch, entries, &seen));
@@ -125,5 +126,17 @@ ca_status ca_matrix_market_read(const ca_matrix_market *matrix, const ca_row_req
         return ca_fail(matrix->error, "%s: it has %s entries than the %" PRId64 " that it states%s",
                        matrix->path, seen < matrix->stored ? "fewer" : "more", matrix->stored,
                        seen < matrix->stored ? "; it is truncated" : "");
+    return CA_OK;
+}
+
+ca_status ca_matrix_market_read(const ca_matrix_market *matrices, int count,
+                                const ca_row_request *request) {
+    if (request->count == 0)
+        return CA_OK;
+    CA_ARENA(scratch, matrices->error);
+    ca_entries *entries;
+    CA_TRY(ca_entries_new(&scratch, matrices->path, request, matrices->genes, &entries));
+    for (int at = 0; at < count; at++)
+        CA_TRY(read_entries(&matrices[at], request, entries));
     return ca_entries_deliver(entries, request->count);
 }

@@ -39,6 +39,7 @@ struct ca_source {
     const char *path;
     const char *format; /* for people */
     const char *name;   /* of the study: the file's, without folder and extension */
+    const char *layer;  /* that was asked for, without the name of a modality; or NULL */
     ca_error *error;
     ca_frame cells;
     ca_names layers; /* with "X" and "raw", if it has those */
@@ -59,7 +60,7 @@ struct ca_source {
     void *state;
 };
 
-/* Tells the format by content. `layer` chooses a genome of 10x HDF5, which has its own cells. */
+/* Tells the format by content. `layer` may name a 10x genome or a modality, with its own cells. */
 CA_CHECKED ca_status ca_source_open(ca_arena *arena, ca_comm *comm, const char *path,
                                     const char *layer, ca_source **source);
 

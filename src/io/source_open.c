@@ -1,4 +1,5 @@
 /* Tells a file's format by its content, and hands it to that format's reader. */
+#include "io/folder.h"
 #include "io/formats.h"
 #include "io/h5ad.h"
 #include "io/matrix_market.h"
@@ -7,7 +8,7 @@
 #include <glib.h>
 #include <string.h>
 
-typedef enum { HDF5, TENX_FOLDER, TEXT } container;
+typedef enum { HDF5, FOLDER, TEXT } container;
 
 #define STARTS_WITH(start, mark)                                                                   \
     ((start)->count >= (int64_t)sizeof(mark) - 1 &&                                                \
@@ -67,24 +68,26 @@ static container container_of(const char *path, const ca_file_start *start) {
     const size_t mark = STARTS_WITH(start, "\xef\xbb\xbf") ? 3 : 0;
     if (g_file_test(path, G_FILE_TEST_IS_DIR) ||
         !g_ascii_strncasecmp(start->bytes + mark, CA_MATRIX_MARKET, strlen(CA_MATRIX_MARKET)))
-        return TENX_FOLDER;
+        return FOLDER;
     return is_text(start) && !is_hdf5(start) ? TEXT : HDF5;
 }
 
-static ca_status open_hdf5(ca_arena *arena, ca_comm *comm, const char *layer, ca_source *source) {
+static ca_status open_hdf5(ca_arena *arena, ca_comm *comm, ca_source *source) {
     ca_h5 file;
     ca_names groups;
     CA_TRY(ca_h5_open(arena, comm, source->path, &file));
+    if (ca_h5_has(file, "mod"))
+        return ca_h5mu_open(arena, file, source);
     if (ca_h5_has(file, "obs"))
         return ca_h5ad_open(arena, file, source);
     if (ca_h5_has(file, "col_attrs"))
         return ca_loom_open(arena, file, source);
     CA_TRY(ca_tenx_h5_groups(arena, file, &groups));
     if (groups.count)
-        return ca_tenx_h5_open(arena, file, groups, layer, source);
+        return ca_tenx_h5_open(arena, file, groups, source->layer, source);
     if (ca_h5_has(file, "assays"))
         return ca_h5_fail(file, "h5Seurat cannot be read; " FROM_R);
-    return ca_h5_fail(file, "it is HDF5, but not h5ad, 10x or loom");
+    return ca_h5_fail(file, "it is HDF5, but not h5ad, h5mu, 10x or loom");
 }
 
 static ca_status name_after_file(ca_arena *arena, ca_source *source) {
@@ -98,20 +101,6 @@ static ca_status name_after_file(ca_arena *arena, ca_source *source) {
     return CA_OK;
 }
 
-/* It is named after its files' prefix or, without one, its folder. */
-static ca_status open_tenx_folder(ca_arena *arena, ca_source *source) {
-    ca_tenx_files files;
-    CA_TRY(ca_tenx_find(arena, source->path, &files));
-    int length = (int)strlen(files.prefix);
-    while (length && strchr("._-", files.prefix[length - 1]))
-        length--;
-    g_autofree char *folder = g_path_get_dirname(files.matrix);
-    g_autofree char *whole = g_canonicalize_filename(folder, NULL);
-    g_autofree char *name = length ? g_strndup(files.prefix, length) : g_path_get_basename(whole);
-    CA_FORMAT(arena, source->name, "%s", name);
-    return ca_tenx_folder_open(arena, &files, source);
-}
-
 ca_status ca_source_open(ca_arena *arena, ca_comm *comm, const char *path, const char *layer,
                          ca_source **source) {
     ca_file_start start;
@@ -121,26 +110,27 @@ ca_status ca_source_open(ca_arena *arena, ca_comm *comm, const char *path, const
         return ca_fail(arena->error, "%s: %s", path, advice);
     CA_NEW(arena, *source, 1);
     (*source)->error = arena->error;
+    (*source)->layer = layer;
     CA_FORMAT(arena, (*source)->path, "%s", path);
     const container kind = container_of(path, &start);
-    if (kind == TENX_FOLDER)
-        return open_tenx_folder(arena, *source);
+    if (kind == FOLDER)
+        return ca_folder_open(arena, *source);
     CA_TRY(name_after_file(arena, *source));
-    return kind == TEXT ? ca_text_matrix_open(arena, *source)
-                        : open_hdf5(arena, comm, layer, *source);
+    return kind == TEXT ? ca_text_matrix_open(arena, *source) : open_hdf5(arena, comm, *source);
 }
 
 ca_status ca_source_files(ca_arena *arena, const char *path, ca_names *files) {
     ca_file_start start;
-    ca_tenx_files found;
-    CA_NEW(arena, files->items, 3);
-    files->items[0] = path;
-    files->count = 1;
+    ca_folder found = {.matrices = {&path, 1}}, folder;
     if (ca_unzip_peek(path, &start, arena->error) == CA_OK &&
-        container_of(path, &start) == TENX_FOLDER && ca_tenx_find(arena, path, &found) == CA_OK) {
-        files->items[0] = found.matrix;
-        files->items[files->count++] = found.barcodes;
-        files->items[files->count++] = found.features;
-    }
+        container_of(path, &start) == FOLDER && ca_folder_find(arena, path, &folder) == CA_OK)
+        found = folder;
+    *files = (ca_names){0};
+    CA_NEW(arena, files->items, found.matrices.count + CA_FOLDER_LISTS);
+    for (int64_t at = 0; at < found.matrices.count; at++)
+        files->items[files->count++] = found.matrices.items[at];
+    for (int list = 0; list < CA_FOLDER_LISTS; list++)
+        if (found.lists[list])
+            files->items[files->count++] = found.lists[list];
     return CA_OK;
 }

@@ -1,6 +1,7 @@
 /* The layout and the names of a matrix in text. */
 #include "io/text_matrix.h"
 
+#include "io/cell_table.h"
 #include "io/fields.h"
 #include "io/formats.h"
 #include "io/lines.h"
@@ -99,8 +100,8 @@ static ca_status find_header(ca_lines *lines, ca_text_matrix *matrix, GPtrArray 
 }
 
 /* R leaves out the heading of the rows' names. */
-static ca_status read_column_names(ca_arena *arena, const ca_text_matrix *matrix,
-                                   const char *header, ca_source *source) {
+static ca_status read_headings(ca_arena *arena, const ca_text_matrix *matrix, const char *header,
+                               const char ***headings) {
     const int64_t count = shape_of(header, matrix->delimiter).fields;
     ca_name_list *list;
     CA_TRY(ca_name_list_new(arena, &list));
@@ -112,9 +113,7 @@ static ca_status read_column_names(ca_arena *arena, const ca_text_matrix *matrix
                   matrix->path);
         header = end + 1;
     }
-    const ca_names names = ca_name_list_names(list);
-    source->corner = names.items[0];
-    source->column_names = (ca_names){names.items + 1, names.count - 1};
+    *headings = ca_name_list_names(list).items;
     return CA_OK;
 }
 
@@ -137,15 +136,26 @@ static ca_status check_points(const char *numbers, bool *are_decimal, ca_error *
                           "save them without");
 }
 
-static ca_status read_row_names(ca_arena *arena, ca_lines *lines, const ca_text_matrix *matrix,
-                                char *line, ca_names *names) {
-    ca_name_list *list;
-    CA_TRY(ca_name_list_new(arena, &list));
+static ca_status add_keys(const ca_text_matrix *matrix, const char *line, ca_name_list **lists) {
+    for (int key = 0; key <= matrix->more_keys; key++) {
+        const char *end = ca_field_end(line, matrix->delimiter);
+        CA_TRY(ca_name_list_add(lists[key], line, end));
+        line = end + (*end != '\0');
+    }
+    return CA_OK;
+}
+
+/* Gives each of the columns that name the rows. */
+static ca_status read_keys(ca_arena *arena, ca_lines *lines, const ca_text_matrix *matrix,
+                           char *line, ca_names *keys) {
+    ca_name_list *lists[CA_MOST_KEYS];
+    for (int key = 0; key <= matrix->more_keys; key++)
+        CA_TRY(ca_name_list_new(arena, &lists[key]));
     bool are_decimal = false;
     for (int64_t number = matrix->first_line, bytes = 0; line;) {
-        const char *end = ca_field_end(line, matrix->delimiter);
-        if (!ca_text_line_is_blank(line, matrix->delimiter))
-            CA_TRY_IN(ca_name_list_add(list, line, end), arena->error, "%s: line %" PRId64,
+        const char *end = ca_text_keys_end(matrix, line);
+        if (ca_text_is_row(matrix, line))
+            CA_TRY_IN(add_keys(matrix, line, lists), arena->error, "%s: line %" PRId64,
                       matrix->path, number);
         CA_TRY_IN(check_points(end, &are_decimal, arena->error), arena->error, "%s: line %" PRId64,
                   matrix->path, number);
@@ -153,7 +163,8 @@ static ca_status read_row_names(ca_arena *arena, ca_lines *lines, const ca_text_
         CA_TRY(ca_lines_check_yield(lines, bytes / 8));
         CA_TRY(ca_lines_one(lines, &line, &number));
     }
-    *names = ca_name_list_names(list);
+    for (int key = 0; key <= matrix->more_keys; key++)
+        keys[key] = ca_name_list_names(lists[key]);
     return CA_OK;
 }
 
@@ -198,23 +209,111 @@ static ca_status orient(ca_source *source, ca_arena *arena, bool cells_in_rows) 
     return ca_source_set_only_layer(arena, layer, source);
 }
 
+static int find_heading(const char *const *headings, int count, const char *pattern) {
+    for (int at = 0; at < count; at++)
+        if (g_regex_match_simple(pattern, headings[at], G_REGEX_CASELESS, 0))
+            return at;
+    return -1;
+}
+
+/* Two or more columns such as fov and cell_ID may come first, or after a column of names. */
+static void find_keys(const char *const *headings, ca_text_matrix *matrix) {
+    int count = 1;
+    while (count < ca_min(CA_MOST_KEYS, matrix->cols) && ca_heading_is_key(headings[count]))
+        count++;
+    if (count - !ca_heading_is_key(headings[0]) < 2)
+        return;
+    matrix->more_keys = count - 1;
+    matrix->cols -= matrix->more_keys;
+    if (find_heading(headings, count, "^fov$") >= 0)
+        matrix->cell_key = 1 + find_heading(headings, count, "^cell[ _.]?id$");
+}
+
+static bool has_repeats(ca_names names) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int64_t at = 0; at < names.count; at++)
+        if (!g_hash_table_add(seen, (void *)names.items[at]))
+            return true;
+    return false;
+}
+
+/* CosMx's cells are CELL_FOV, as in Seurat and squidpy. Others get all keys if the first repeats.
+ */
+static ca_status name_by_keys(ca_arena *arena, const ca_text_matrix *matrix,
+                              const char *const *headings, const ca_names *keys, ca_names *names) {
+    const int count = 1 + matrix->more_keys, fov = find_heading(headings, count, "^fov$");
+    *names = *keys;
+    if (!matrix->cell_key && !has_repeats(*keys))
+        return CA_OK;
+    ca_name_list *list;
+    CA_TRY(ca_name_list_new(arena, &list));
+    g_autoptr(GString) name = g_string_new("");
+    for (int64_t row = 0; row < keys->count; row++) {
+        g_string_assign(name, keys[ca_max(0, matrix->cell_key - 1)].items[row]);
+        for (int key = 0; key < count; key++)
+            if (matrix->cell_key ? key == fov : key > 0)
+                g_string_append_printf(name, "_%s", keys[key].items[row]);
+        CA_TRY_IN(ca_name_list_add(list, name->str, name->str + name->len), arena->error, "%s",
+                  matrix->path);
+    }
+    *names = ca_name_list_names(list);
+    return CA_OK;
+}
+
+/* CosMx counts probes that bind nothing, and codes that no probe has, among its genes. */
+static ca_status mark_controls(ca_arena *arena, ca_names genes, ca_frame *frame) {
+    static const char *heading = "feature_types";
+    g_autoptr(GRegex) control =
+        g_regex_new("^(NegPrb|Negative|FalseCode|SystemControl)[ _]?\\d*$", 0, 0, NULL);
+    ca_names types = genes;
+    CA_NEW_UNSET(arena, types.items, genes.count);
+    for (int64_t at = 0; at < genes.count; at++)
+        types.items[at] = g_regex_match(control, genes.items[at], 0, NULL) ? "Negative Control"
+                                                                           : "Gene Expression";
+    return ca_frame_of_text(arena, (ca_names){&heading, 1}, (ca_names[]){genes, types}, frame);
+}
+
+/* Such a matrix has its cells in rows, and its keys are their columns. */
+static ca_status orient_by_keys(ca_arena *arena, const char **headings, const ca_names *keys,
+                                ca_source *source) {
+    const ca_text_matrix *matrix = source->state;
+    const int first = !ca_heading_is_key(headings[0]), count = 1 + matrix->more_keys - first;
+    ca_names values[1 + CA_MOST_KEYS];
+    CA_TRY(name_by_keys(arena, matrix, headings, keys, values));
+    source->row_names = *values;
+    CA_TRY(orient(source, arena, true));
+    for (int key = 0; key < count; key++)
+        values[1 + key] = keys[first + key];
+    CA_TRY(ca_frame_of_text(arena, (ca_names){headings + first, count}, values, &source->cells));
+    source->drops_other_features = matrix->cell_key;
+    ca_layer *layer = source->state;
+    return matrix->cell_key ? mark_controls(arena, source->column_names, &layer->genes) : CA_OK;
+}
+
 ca_status ca_text_matrix_open(ca_arena *arena, ca_source *source) {
     CA_ARENA(scratch, arena->error);
     ca_text_matrix *matrix;
     ca_lines *lines;
     g_autoptr(GPtrArray) leading = g_ptr_array_new_with_free_func(g_free);
     char *line;
+    const char **headings;
+    ca_names keys[CA_MOST_KEYS] = {0};
     CA_NEW(arena, matrix, 1);
     *matrix = (ca_text_matrix){source->path, .error = arena->error};
     CA_TRY(ca_lines_open(&scratch, source->path, &lines));
     CA_TRY(find_header(lines, matrix, leading, &line));
-    CA_TRY(read_column_names(arena, matrix, leading->pdata[leading->len - 1], source));
-    CA_TRY(read_row_names(arena, lines, matrix, line, &source->row_names));
-    CA_TRY(require_names(matrix, source->column_names, "first line"));
-    CA_TRY(require_names(matrix, source->row_names, "first column"));
-    matrix->rows = source->row_names.count;
+    CA_TRY(read_headings(arena, matrix, leading->pdata[leading->len - 1], &headings));
+    find_keys(headings, matrix);
+    CA_TRY(read_keys(arena, lines, matrix, line, keys));
+    matrix->rows = keys->count;
+    source->corner = headings[0];
+    source->column_names = (ca_names){headings + 1 + matrix->more_keys, matrix->cols};
+    source->row_names = *keys;
     source->format = "text";
     source->state = matrix;
+    CA_TRY(require_names(matrix, source->column_names, "first line"));
+    if (matrix->more_keys)
+        return orient_by_keys(arena, headings, keys, source);
     source->orient = orient;
-    return CA_OK;
+    return require_names(matrix, source->row_names, "first column");
 }

@@ -7,10 +7,28 @@
 #include <glib.h>
 #include <inttypes.h>
 
-bool ca_text_line_is_blank(const char *line, char delimiter) {
+static bool is_blank(const char *line, char delimiter) {
     while (*line == delimiter || *line == ' ' || *line == '"')
         line++;
     return !*line;
+}
+
+const char *ca_text_keys_end(const ca_text_matrix *matrix, const char *line) {
+    const char *end = ca_field_end(line, matrix->delimiter);
+    for (int key = 0; key < matrix->more_keys && *end; key++)
+        end = ca_field_end(end + 1, matrix->delimiter);
+    return end;
+}
+
+bool ca_text_is_row(const ca_text_matrix *matrix, const char *line) {
+    if (is_blank(line, matrix->delimiter))
+        return false;
+    for (int key = 1; key < matrix->cell_key && *line; key++) {
+        line = ca_field_end(line, matrix->delimiter);
+        line += *line != '\0';
+    }
+    float id;
+    return !matrix->cell_key || !ca_text_number(line, matrix->delimiter, &id) || id != 0;
 }
 
 static const char *skip_padding(const char *text, char delimiter) {
@@ -65,7 +83,7 @@ typedef struct {
 /* Whoever reads the last column checks that nothing follows it. */
 static void parse_line(const reading *job, const char *line, parsed_line *parsed) {
     const char delimiter = job->matrix->delimiter;
-    const char *at = ca_field_end(line, delimiter);
+    const char *at = ca_text_keys_end(job->matrix, line);
     int64_t column = 0, count = 0;
     for (; column < job->first_column && *at; column++)
         at = ca_field_end(at + 1, delimiter);
@@ -85,8 +103,7 @@ static void parse_line(const reading *job, const char *line, parsed_line *parsed
     }
     parsed->count = count;
     parsed->fault_column = column;
-    if (column < job->end_column ||
-        (column == job->matrix->cols && !ca_text_line_is_blank(at, delimiter)))
+    if (column < job->end_column || (column == job->matrix->cols && !is_blank(at, delimiter)))
         parsed->fault = at;
 }
 
@@ -103,7 +120,7 @@ static ca_status refuse_line(const ca_text_matrix *matrix, int64_t number,
     return ca_fail(matrix->error,
                    "%s: line %" PRId64 " has '%s' in field %" PRId64 ", which should be a finite "
                    "number without thousands separators; labels go in a table for --obs",
-                   matrix->path, number, shown, parsed->fault_column + 2);
+                   matrix->path, number, shown, parsed->fault_column + 2 + matrix->more_keys);
 }
 
 static ca_status keep_line(reading *job, const parsed_line *parsed) {
@@ -131,8 +148,8 @@ static ca_status read_batch(reading *job, ca_line_batch batch) {
     CA_NEW_UNSET(&scratch, values, room);
     for (int64_t at = 0; at < batch.count; at++) {
         const int64_t offset = (batch.starts[at] - batch.starts[0]) / 2;
-        const bool has_numbers = batch.first + at >= matrix->first_line &&
-                                 !ca_text_line_is_blank(batch.starts[at], matrix->delimiter);
+        const bool has_numbers =
+            batch.first + at >= matrix->first_line && ca_text_is_row(matrix, batch.starts[at]);
         const bool is_wanted =
             has_numbers && job->rows >= job->first_row && job->rows < job->end_row;
         parsed[at] =

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import cellarbor, read_table
-from sample_files import ids_for, table_of, tenx_folder, write_bytes
+from sample_files import cosmx, ids_for, table_of, tenx_folder, write_bytes
 from studies import as_list, assert_values, counts, gene_names, normalized, read, run, save, study
 
 
@@ -117,6 +117,81 @@ def test_bad_obs(tmp_path, table, cause):
     paths = [named(tmp_path / f"{name}.h5ad", ["AA", "AC"], ord(name)) for name in "ab"]
     with pytest.raises(RuntimeError, match=cause):
         read(*paths, obs=write(tmp_path / "obs.csv", table), label_key="type")
+
+
+FOVS = [1] * 300 + [2] * 130 + [10] * 100
+PLACES = pd.DataFrame({"fov": FOVS, "cell_ID": pd.Series(FOVS).groupby(FOVS).cumcount() + 1})
+PLACES["type"] = np.random.default_rng(0).choice(["T", "B", "NK"], len(FOVS))
+
+
+def spelt(pattern):
+    return [pattern.format(**row) for row in PLACES.to_dict("records")]
+
+
+def cosmx_metadata(folder, rows=PLACES):
+    rows = rows.sample(frac=1, random_state=0).assign(Area=np.arange(len(rows)) % 7)
+    return write(folder / "metadata_file.csv", rows.to_csv(index=False))
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_cosmx(tmp_path, ranks):
+    values = counts(len(FOVS), 30)
+    path = cosmx(tmp_path / "exprMat_file.csv.gz", table_of(values), FOVS)
+    found = read(path, obs=cosmx_metadata(tmp_path), label_key="type", batch_key="fov", ranks=ranks)
+    assert_values(found, normalized(values))
+    assert column(found, "cell") == spelt("{cell_ID}_{fov}")
+    assert (column(found, "label"), column(found, "batch")) == (spelt("{type}"), spelt("{fov}"))
+
+
+@pytest.mark.parametrize(
+    ("start", "names"),
+    [
+        ("sample,barcode\na,AA\na,AC", ["a_AA", "a_AC"]),
+        ("barcode,batch\nAA,1\nAC,1", ["AA", "AC"]),
+        ('"","cell_ID","fov","cell"\n"1",7,2,"c_1_2_7"\n"2",7,3,"c_1_3_7"', ["7_2", "7_3"]),
+    ],
+)
+def test_a_matrix_with_several_keys(tmp_path, start, names):
+    lines = zip(start.split("\n"), ["A,B,C", "1,0,2", "3,4,5"])
+    found = read(write(tmp_path / "a.csv", "\n".join(map(",".join, lines))))
+    assert_values(found, normalized([[1, 0, 2], [3, 4, 5]]))
+    assert column(found, "cell") == names
+
+
+@pytest.mark.parametrize("kept", [slice(None), slice(300), slice(290, 440)])
+@pytest.mark.parametrize("pattern", ["{cell_ID}_{fov}", "{fov}-{cell_ID}", None])
+def test_a_key_of_several_columns(tmp_path, capfd, pattern, kept):
+    """Without a pattern, the cells are only numbered, and the file has the columns too."""
+    cells = study(counts(len(FOVS)))
+    cells.obs = pd.DataFrame(index=spelt(pattern)) if pattern else PLACES.iloc[:, :2].rename(str)
+    path = save(cells[kept].copy(), tmp_path / "a.h5ad")
+    found = read(path, obs=cosmx_metadata(tmp_path), label_key="type")
+    assert column(found, "label") == spelt("{type}")[kept]
+    assert "'fov'" in capfd.readouterr().err
+
+
+def test_numbered_cells_are_not_taken_for_ids(tmp_path):
+    cells = study(counts(300))
+    cells.obs = PLACES.iloc[:300, :2][::-1].set_axis(list(map(str, range(1, 301))))
+    path, obs = save(cells, tmp_path / "a.h5ad"), cosmx_metadata(tmp_path, PLACES[:300])
+    assert column(read(path, obs=obs, label_key="type"), "label") == spelt("{type}")[:300][::-1]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("names", [["p_1_AA-1", "p_2_AA-1", "p_2_AC-1"], ["AA-1", "AA-1", "AC-1"]])
+def test_a_merged_file_and_a_table_of_samples_and_barcodes(tmp_path, names):
+    cells = study(counts(3), **({} if "p" in names[0] else {"sample": ["p_1", "p_2", "p_2"]}))
+    cells.obs_names = names
+    obs = write(tmp_path / "obs.csv", "type,id,sample\nNK,AC,p_2\nB,AA,p_2\nT,AA,p_1\nX,AC,p_1\n")
+    found = read(save(cells, tmp_path / "a.h5ad"), obs=obs, label_key="type")
+    assert column(found, "label") == ["T", "B", "NK"]
+
+
+def test_a_key_that_fits_either_way_round_is_refused(tmp_path):
+    path = named(tmp_path / "a.h5ad", ["2_2", "2_3", "3_2", "3_3"])
+    obs = write(tmp_path / "obs.csv", "fov,cell_ID,type\n2,2,A\n2,3,B\n3,2,C\n3,3,D\n")
+    with pytest.raises(RuntimeError, match="in more than one way; add a column"):
+        read(path, obs=obs, label_key="type")
 
 
 MANIFEST = [

@@ -127,10 +127,16 @@ static ca_status add_matrix(ca_run *run, const ca_studies *studies, findings fou
 static ca_status add_column(const ca_source *source, const char *name, json_t *list,
                             GString *text) {
     CA_ARENA(scratch, source->error);
-    ca_column column;
+    ca_column column = {0};
     ca_dictionary *distinct;
     g_autoptr(GHashTable) reals = g_hash_table_new(g_double_hash, g_double_equal);
-    CA_TRY(source->cells.read(&source->cells, &scratch, name, &column));
+    const ca_status status = source->cells.read(&source->cells, &scratch, name, &column);
+    if (status != CA_OK && column.is_foreign) {
+        json_array_append_new(list, json_pack("{ss sn}", "name", name, "values"));
+        g_string_append_printf(text, "  %s: neither text nor numbers\n", name);
+        return CA_OK;
+    }
+    CA_TRY(status);
     if (column.integers)
         CA_TRY(ca_column_as_text(&scratch, &column));
     CA_TRY(ca_dictionary_new(&scratch, &distinct));

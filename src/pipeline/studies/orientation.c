@@ -113,9 +113,11 @@ static ca_status add_genes(const ca_source *source, ca_dictionary *genes) {
         source->open_layer(source, &scratch, source->layers.items[0], &layer) != CA_OK)
         return CA_OK;
     for (int64_t at = -1; at < layer.genes.columns.count; at++) {
-        ca_column column;
-        CA_TRY(layer.genes.read(&layer.genes, &scratch,
-                                at < 0 ? NULL : layer.genes.columns.items[at], &column));
+        ca_column column = {0};
+        const ca_status status = layer.genes.read(
+            &layer.genes, &scratch, at < 0 ? NULL : layer.genes.columns.items[at], &column);
+        if (!column.is_foreign)
+            CA_TRY(status);
         for (int64_t gene = 0; column.was_text && gene < column.text.count; gene++)
             if (column.text.items[gene])
                 ca_dictionary_add(genes, column.text.items[gene]);

@@ -25,7 +25,7 @@ typedef struct {
 CA_CHECKED ca_status ca_study_list_read(ca_arena *arena, ca_names arguments, ca_progress *progress,
                                         ca_study_list *list);
 
-/* Every file that the arguments lead to: through manifests and into 10x folders too. */
+/* Every file that the arguments lead to: through manifests and into folders too. */
 CA_CHECKED ca_status ca_study_list_files(ca_arena *arena, ca_names arguments, ca_names *files);
 
 #endif

@@ -1,11 +1,9 @@
 #include "pipeline/studies/study_obs.h"
 
-#include "base/order.h"
+#include "pipeline/studies/obs_keys.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-enum { SAMPLED_ROWS = 2000 };
 
 static void add_keys(const char *name, const char *text, ca_dictionary *keys) {
     const ca_option *option = ca_commands_find_option(name);
@@ -45,127 +43,20 @@ ca_status ca_studies_read_obs(ca_run *run, ca_studies *studies) {
     return CA_OK;
 }
 
-/* The ways in which a table may spell a cell's name, from the strictest. */
-typedef enum { AS_IT_IS, LOOSELY, AFTER_STUDY, BEFORE_STUDY, SPELLINGS } spelling;
-
-/* R turns '-' into '.', Seurat may drop 10x's "-1", and tools join names with '_', '-' or ':'. */
-static char *loosen(const char *name) {
-    char *loose = g_strdelimit(g_strstrip(g_strdup(name)), "._:", '-');
-    if (g_str_has_suffix(loose, "-1"))
-        *strrchr(loose, '-') = '\0';
-    return loose;
-}
-
-static char *spell(const char *name, const char *study, spelling how) {
-    if (how == AS_IT_IS)
-        return g_strdup(name);
-    g_autofree char *whole = !study || how == LOOSELY ? g_strdup(name)
-                             : how == AFTER_STUDY     ? g_strjoin("-", study, name, NULL)
-                                                      : g_strjoin("-", name, study, NULL);
-    return loosen(whole);
-}
-
-/* The rows of a table by their text in one column: those of key k are order[starts[k]] and on. */
-typedef struct {
-    ca_dictionary *keys;
-    int64_t *starts, *order;
-} row_index;
-
-/* What the files that share a table have in common, so that none passes over all of its rows. */
-typedef struct {
-    ca_arena *arena;
-    row_index *indexes;  /* for each column, as it is and loosely; made when first needed */
-    const char **owners; /* each row's file, once it has one */
-} table_uses;
-
 /* One file's cells, and how the table names them. */
 typedef struct {
     const ca_study_file *file;
     const ca_cell_table *table;
-    table_uses *uses;
+    const ca_obs_rows *rows;
     ca_names cells;
-    spelling how;
-    int64_t key_column;
     int64_t study_column; /* that says which file a row is for, or -1 */
-    ca_dictionary *names; /* of the cells, as they are spelt */
-    int32_t *name_of;     /* each cell's number in those */
+    bool is_sure;         /* that it does */
+    ca_obs_match match;
+    int64_t *row_of, matched;
 } matching;
 
 static const char *study_of(const ca_study_file *file) {
     return file->input.batch ? file->input.batch : file->source->name;
-}
-
-static ca_status spell_cells(ca_arena *arena, matching *self) {
-    CA_TRY(ca_dictionary_new(arena, &self->names));
-    CA_NEW_UNSET(arena, self->name_of, self->cells.count);
-    for (int64_t cell = 0; cell < self->cells.count; cell++) {
-        g_autofree char *name = spell(self->cells.items[cell], study_of(self->file), self->how);
-        self->name_of[cell] = ca_dictionary_add(self->names, name);
-    }
-    return CA_OK;
-}
-
-static int32_t name_in(const matching *self, int64_t row) {
-    const char *key = ca_sheet_field(&self->table->rows[row], self->key_column);
-    g_autofree char *name = spell(key, NULL, self->how);
-    return *key ? ca_dictionary_find(self->names, name) : -1;
-}
-
-static ca_status index_rows(const matching *self, const row_index **found) {
-    ca_arena *arena = self->uses->arena;
-    row_index *index = &self->uses->indexes[2 * self->key_column + (self->how != AS_IT_IS)];
-    *found = index;
-    if (index->order)
-        return CA_OK;
-    CA_ARENA(scratch, arena->error);
-    const int64_t rows = self->table->count;
-    int32_t *key_of;
-    CA_NEW_UNSET(&scratch, key_of, rows);
-    CA_TRY(ca_dictionary_new(arena, &index->keys));
-    for (int64_t row = 0; row < rows; row++) {
-        const char *text = ca_sheet_field(&self->table->rows[row], self->key_column);
-        g_autofree char *key = spell(text, NULL, self->how);
-        key_of[row] = *text ? ca_dictionary_add(index->keys, key) : -1;
-    }
-    const int64_t keys = ca_dictionary_names(index->keys).count;
-    CA_NEW(arena, index->starts, keys + 1);
-    CA_NEW_UNSET(arena, index->order, rows);
-    ca_order_by_group(key_of, rows, keys, index->starts, index->order);
-    return CA_OK;
-}
-
-/* Distinct names count, as a column of cluster numbers matches cells that are only numbered. */
-static ca_status count_matches(const matching *self, int64_t step, int64_t *count) {
-    if (step == 1) {
-        const row_index *index;
-        CA_TRY(index_rows(self, &index));
-        *count = ca_count_known(ca_dictionary_names(self->names), index->keys);
-        return CA_OK;
-    }
-    g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
-    for (int64_t row = 0; row < self->table->count; row += step)
-        g_hash_table_add(found, GINT_TO_POINTER(name_in(self, row)));
-    g_hash_table_remove(found, GINT_TO_POINTER(-1));
-    *count = g_hash_table_size(found);
-    return CA_OK;
-}
-
-/* Chooses the spelling and the column that match most, in a sample of rows if that has any. */
-static ca_status find_key(ca_arena *arena, matching *best, int64_t step, int64_t *most) {
-    matching tried = *best;
-    const int64_t all = ca_min(ca_div_up(best->table->count, step), best->cells.count);
-    for (tried.how = AS_IT_IS; tried.how < SPELLINGS && *most < all; tried.how++) {
-        CA_TRY(spell_cells(arena, &tried));
-        for (int64_t column = 0; column < tried.table->columns.count && *most < all; column++) {
-            tried.key_column = column;
-            int64_t found;
-            CA_TRY(count_matches(&tried, step, &found));
-            if (found > *most)
-                *best = tried;
-            *most = ca_max(*most, found);
-        }
-    }
-    return CA_OK;
 }
 
 /* A table may call a file by its batch, its name, its path or any folder on that. */
@@ -214,7 +105,7 @@ static bool rows_agree(const ca_cell_table *table, int64_t one, int64_t other) {
 static bool is_in_order(const matching *self) {
     bool in_order = self->table->count == self->cells.count;
     for (int64_t cell = 0; in_order && cell < self->cells.count; cell++)
-        in_order = name_in(self, cell) == self->name_of[cell];
+        in_order = ca_obs_name_in(self->table, &self->match, cell) == self->match.name_of[cell];
     return in_order;
 }
 
@@ -223,10 +114,10 @@ static bool is_in_order(const matching *self) {
     "manifest"
 
 /* The row for a cell's name, or -1. Several will do if they say the same. */
-static ca_status find_row(const matching *self, const row_index *index, const char *name,
+static ca_status find_row(const matching *self, const ca_row_index *index, const char *name,
                           ca_error *error, int64_t *found) {
     const ca_cell_table *table = self->table;
-    const int32_t key = ca_dictionary_find(index->keys, name);
+    const int32_t key = ca_dictionary_find(index->names, name);
     *found = -1;
     if (key < 0)
         return CA_OK;
@@ -235,12 +126,13 @@ static ca_status find_row(const matching *self, const row_index *index, const ch
         if (self->study_column >= 0 &&
             !names_file(ca_sheet_field(&table->rows[row], self->study_column), self->file))
             continue;
-        if (*found >= 0 && !rows_agree(table, *found, row))
+        if (*found >= 0 && !rows_agree(table, *found, row)) {
+            g_autofree char *text = ca_obs_key_text(table, &self->match.key, row);
             return ca_fail(error,
                            "%s: lines %" PRId64 " and %" PRId64
                            " are both for the cell '%s'" HOW_TO_PART,
-                           table->path, table->rows[*found].line, table->rows[row].line,
-                           ca_sheet_field(&table->rows[row], self->key_column));
+                           table->path, table->rows[*found].line, table->rows[row].line, text);
+        }
         *found = row;
     }
     return CA_OK;
@@ -249,16 +141,16 @@ static ca_status find_row(const matching *self, const row_index *index, const ch
 static ca_status find_rows(const matching *self, ca_error *error, int64_t *row_of) {
     CA_ARENA(scratch, error);
     const bool in_order = self->study_column < 0 && is_in_order(self);
-    const ca_names names = ca_dictionary_names(self->names);
-    const row_index *index = NULL;
+    const ca_names names = ca_dictionary_names(self->match.names);
+    const ca_row_index *index = NULL;
     int64_t *row_of_name;
     CA_NEW(&scratch, row_of_name, names.count);
     if (!in_order)
-        CA_TRY(index_rows(self, &index));
+        CA_TRY(ca_obs_index(self->rows, &self->match.key, &index));
     for (int64_t name = 0; index && name < names.count; name++)
         CA_TRY(find_row(self, index, names.items[name], error, &row_of_name[name]));
     for (int64_t cell = 0; cell < self->cells.count; cell++)
-        row_of[cell] = in_order ? cell : row_of_name[self->name_of[cell]];
+        row_of[cell] = in_order ? cell : row_of_name[self->match.name_of[cell]];
     return CA_OK;
 }
 
@@ -273,11 +165,9 @@ static ca_status refuse_unmatched(const matching *self, ca_error *error) {
 }
 
 /* A row that fits cells of two files is about only one of them. */
-static ca_status claim_rows(const matching *self, const int64_t *row_of, int64_t *matched,
-                            ca_error *error) {
-    const char **owners = self->uses->owners;
+static ca_status claim_rows(const matching *self, const char **owners, ca_error *error) {
     for (int64_t cell = 0; cell < self->cells.count; cell++) {
-        const int64_t row = row_of[cell];
+        const int64_t row = self->row_of[cell];
         if (row < 0)
             continue;
         if (owners[row] && owners[row] != self->file->path)
@@ -287,9 +177,8 @@ static ca_status claim_rows(const matching *self, const int64_t *row_of, int64_t
                            self->table->path, self->table->rows[row].line, self->cells.items[cell],
                            owners[row], self->file->path);
         owners[row] = self->file->path;
-        ++*matched;
     }
-    return *matched ? CA_OK : refuse_unmatched(self, error);
+    return CA_OK;
 }
 
 /*
@@ -311,27 +200,82 @@ static bool seems_to_name_files(const matching *self, int64_t column, const int6
     return 20 * of_others <= matched;
 }
 
-static ca_status attach(ca_run *run, ca_study_file *file, int64_t study_column, bool is_sure,
-                        table_uses *uses) {
-    CA_ARENA(scratch, run->context->error);
-    matching self = {file, file->obs, uses, .study_column = is_sure ? study_column : -1};
-    int64_t *row_of, most = 0;
-    CA_TRY(ca_frame_names(&file->source->cells, &scratch, &self.cells));
-    CA_NEW_UNSET(run->arena, row_of, self.cells.count);
-    CA_TRY(find_key(&scratch, &self, ca_div_up(self.table->count, SAMPLED_ROWS), &most));
-    if (!most)
-        CA_TRY(find_key(&scratch, &self, 1, &most));
-    if (!most)
-        return refuse_unmatched(&self, scratch.error);
-    if (find_rows(&self, scratch.error, row_of) != CA_OK ||
-        (!is_sure && seems_to_name_files(&self, study_column, row_of))) {
-        self.study_column = study_column;
-        CA_TRY(find_rows(&self, scratch.error, row_of));
+/* Finds the rows by the key that `self` has. It fails unless some cell has one. */
+static ca_status join(ca_arena *arena, matching *self) {
+    const int64_t column = self->study_column;
+    if (!self->match.key.count)
+        return refuse_unmatched(self, arena->error);
+    matching tried = *self;
+    tried.study_column = self->is_sure ? column : -1;
+    CA_NEW_UNSET(arena, self->row_of, self->cells.count);
+    if (find_rows(&tried, arena->error, self->row_of) != CA_OK ||
+        (!self->is_sure && seems_to_name_files(self, column, self->row_of)))
+        CA_TRY(find_rows(self, arena->error, self->row_of));
+    for (int64_t cell = 0; cell < self->cells.count; cell++)
+        self->matched += self->row_of[cell] >= 0;
+    return self->matched ? CA_OK : refuse_unmatched(self, arena->error);
+}
+
+static bool are_numbers(ca_names names) {
+    for (int64_t at = 0; at < names.count; at++)
+        if (names.items[at][strspn(names.items[at], "0123456789")])
+            return false;
+    return true;
+}
+
+/*
+ * One column with the cells' names is the key, unless several columns give more cells a row. Names
+ * that are only numbers match by chance, so columns that the file has too go before those.
+ */
+static ca_status join_by_best_key(ca_arena *arena, matching *best) {
+    matching by_columns = *best, by_parts = *best;
+    const int64_t all = ca_min(best->cells.count, best->table->count);
+    const bool is_numbered = are_numbers(best->cells);
+    CA_TRY(ca_obs_match_names(arena, best->rows, best->cells, study_of(best->file), &best->match));
+    const ca_status status = join(arena, best);
+    const ca_error cause = *arena->error;
+    if (best->matched >= all && !is_numbered)
+        return CA_OK;
+    CA_TRY(ca_obs_match_columns(arena, best->table, &best->file->source->cells, &best->match,
+                                &by_columns.match));
+    if (join(arena, &by_columns) == CA_OK && (by_columns.matched > best->matched || is_numbered)) {
+        *best = by_columns;
+        return CA_OK;
     }
-    CA_TRY(claim_rows(&self, row_of, &file->obs_matched, scratch.error));
+    CA_TRY(ca_obs_match_parts(arena, best->table, best->cells, false, &by_parts.match));
+    if (!by_parts.match.key.count && !best->matched)
+        CA_TRY(ca_obs_match_parts(arena, best->table, best->cells, true, &by_parts.match));
+    if (join(arena, &by_parts) != CA_OK || by_parts.matched <= best->matched ||
+        2 * by_parts.matched < all) {
+        *arena->error = cause;
+        return status;
+    }
+    *best = by_parts;
+    if (best->match.has_rival)
+        return ca_fail(arena->error,
+                       "%s: its columns spell the names of the cells of %s, such as '%s', in more "
+                       "than one way; add a column with the names themselves",
+                       best->table->path, best->file->path, best->cells.items[0]);
+    return CA_OK;
+}
+
+static ca_status attach(ca_run *run, ca_study_file *file, matching self, const char **owners) {
+    CA_ARENA(scratch, run->context->error);
+    int64_t *row_of;
+    self.file = file;
+    CA_TRY(ca_frame_names(&file->source->cells, &scratch, &self.cells));
+    CA_TRY(join_by_best_key(&scratch, &self));
+    CA_TRY(claim_rows(&self, owners, scratch.error));
+    file->obs_matched = self.matched;
+    g_autoptr(GString) key = g_string_new("");
+    for (int64_t at = 0; self.match.key.count > 1 && at < self.match.key.count; at++)
+        g_string_append_printf(key, "%s '%s'", at ? " and" : ", by",
+                               self.table->columns.items[self.match.key.columns[at]]);
     ca_progress_note(run->context->progress,
-                     "%s: %s has rows for %" PRId64 " of its %" PRId64 " cells", file->path,
-                     self.table->path, file->obs_matched, self.cells.count);
+                     "%s: %s has rows for %" PRId64 " of its %" PRId64 " cells%s", file->path,
+                     self.table->path, self.matched, self.cells.count, key->str);
+    CA_NEW_UNSET(run->arena, row_of, self.cells.count);
+    memcpy(row_of, self.row_of, self.cells.count * sizeof *row_of);
     return ca_cell_table_attach(run->arena, self.table, row_of, &file->source->cells);
 }
 
@@ -341,14 +285,15 @@ ca_status ca_studies_attach_obs(ca_run *run, ca_studies *studies) {
         const ca_cell_table *table = studies->files[first].obs;
         if (!table || studies->files[first].obs_matched)
             continue;
-        table_uses uses = {.arena = &scratch};
-        int64_t column;
-        CA_NEW(&scratch, uses.indexes, 2 * table->columns.count);
-        CA_NEW(&scratch, uses.owners, table->count);
-        const bool is_sure = find_study_column(studies, table, &column) > 1;
+        ca_obs_rows rows;
+        const char **owners; /* each row's file, once it has one */
+        matching shared = {.table = table, .rows = &rows};
+        CA_TRY(ca_obs_rows_new(&scratch, table, &rows));
+        CA_NEW(&scratch, owners, table->count);
+        shared.is_sure = find_study_column(studies, table, &shared.study_column) > 1;
         for (int64_t at = first; at < studies->file_count; at++)
             if (studies->files[at].obs == table)
-                CA_TRY(attach(run, &studies->files[at], column, is_sure, &uses));
+                CA_TRY(attach(run, &studies->files[at], shared, owners));
     }
     return CA_OK;
 }
