@@ -56,8 +56,10 @@ static ca_status read_columns(heir *self) {
     for (int64_t at = 0; at < list.count && !self->has_tables; at++) {
         CA_ARENA(memory, scratch.error);
         ca_source *source;
+        const char *layer = list.items[at].layer ? list.items[at].layer
+                                                 : g_hash_table_lookup(self->run->values, "layer");
         CA_TRY(
-            ca_source_open(&memory, self->run->context->comm, list.items[at].path, NULL, &source));
+            ca_source_open(&memory, self->run->context->comm, list.items[at].path, layer, &source));
         for (int64_t column = 0; column < source->cells.columns.count; column++)
             ca_dictionary_add(self->columns, source->cells.columns.items[column]);
     }

@@ -110,6 +110,7 @@ static ca_status open_sources(ca_run *run, const ca_input_settings *settings, co
         file->path = file->input.path;
         CA_TRY(ca_source_open(run->arena, run->context->comm, file->path, file->input.layer,
                               &file->source));
+        file->input.layer = file->source->layer;
     }
     CA_TRY(refuse_repeated_files(studies, run->context->error));
     CA_TRY(ca_studies_read_obs(run, studies));
