@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import warnings
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -67,9 +68,10 @@ def write_samples(folder: Path) -> list[Path]:
             cells.raw = cells
         cells.write_h5ad(folder / f"{name}.h5ad", compression=None if name == "csc" else "gzip")
     modalities = {"rna": anndata.AnnData(table[1:]), "prot": anndata.AnnData(table.iloc[:, :3])}
-    whole = mudata.MuData(modalities)
-    whole.obs["label"] = obs["label"]
-    whole.write(folder / "cells.h5mu", **hdf5plugin.Zstd())
+    with warnings.catch_warnings(action="ignore"):
+        whole = mudata.MuData(modalities)
+        whole.obs["label"] = obs["label"]
+        whole.write(folder / "cells.h5mu", **hdf5plugin.Zstd())
     table.to_csv(folder / "rows.csv")
     table.T.to_csv(folder / "columns.tsv", sep="\t")
     loom = sample_files.loom(folder / "cells.loom", table, {"label": labels})

@@ -2,12 +2,26 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <string.h>
 
 bool ca_heading_is_key(const char *heading) {
+    g_autofree char *plain = ca_heading_letters(heading);
     return g_regex_match_simple(
-        "^(cell|(cell[ _.]?)?barcode|object|fov|slide|section|region|sample|"
-        "batch|library|lane|plate|well)([ _.]?(id|name|number))?$",
-        heading, G_REGEX_CASELESS, 0);
+        "^(cell|(cell)?barcode|object|fov|slide|section|region|sample|batch|"
+        "library|lane|plate|well)(id|name|number)?$",
+        plain, G_REGEX_RAW, 0);
+}
+
+char *ca_heading_letters(const char *heading) {
+    g_autofree char *plain = ca_name_plain(heading);
+    g_auto(GStrv) words = g_strsplit_set(plain, " _.-", -1);
+    g_autofree char *joined = g_strjoinv("", words);
+    return g_ascii_strdown(joined, -1);
+}
+
+size_t ca_key_length(const char *field) {
+    const char *point = field + strspn(field, G_CSET_DIGITS);
+    return point > field && strcmp(point, ".0") == 0 ? (size_t)(point - field) : strlen(field);
 }
 
 /* R's write.table gives the rows' names no heading, so its header is one field short. */

@@ -17,6 +17,12 @@ enum { CA_MOST_KEYS = 6 }; /* columns that together name a cell */
 /* Whether it is such as fov, sample, barcode or cell_ID. */
 bool ca_heading_is_key(const char *heading);
 
+/* In lower case, and with nothing between its words. The caller frees it. */
+char *ca_heading_letters(const char *heading);
+
+/* Without the ".0" that pandas gives to whole numbers in a column that had gaps. */
+size_t ca_key_length(const char *field);
+
 /* A heading that differs from all `keys`, but from one only in case, gets that key's spelling. */
 CA_CHECKED ca_status ca_cell_table_read(ca_arena *arena, const char *path, ca_names keys,
                                         ca_cell_table *table);

@@ -136,24 +136,33 @@ static bool lists_states(ca_names ids) {
     return ids.count % STATES == 0;
 }
 
+/* A gene that the table lacks has NULL. */
+static ca_status look_up_symbols(ca_arena *arena, const char *path, ca_names ids,
+                                 ca_names *symbols) {
+    ca_sheet sheet;
+    CA_TRY(ca_sheet_read(arena, path, (ca_names){NULL, 0}, &sheet));
+    g_autoptr(GHashTable) other = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int side = 1; side >= 0; side--)
+        for (const ca_sheet_row *row = sheet.rows; sheet.count && row < sheet.rows + sheet.count;
+             row++)
+            g_hash_table_insert(other, (void *)ca_sheet_field(row, side),
+                                (void *)ca_sheet_field(row, !side));
+    CA_NEW_UNSET(arena, symbols->items, symbols->count = ids.count);
+    for (int64_t at = 0; at < ids.count; at++)
+        symbols->items[at] = g_hash_table_lookup(other, ids.items[at]);
+    return CA_OK;
+}
+
 static ca_status read_symbols(ca_arena *arena, const ca_folder *folder, gene_lists *genes) {
     const char *path = folder->lists[CA_SYMBOL_LIST];
     const ca_names ids = genes->columns[IDS];
-    ca_names found[2], *symbols = &genes->columns[SYMBOLS];
-    const bool is_keyed = folder->layout->symbols_follow_ids;
-    int width = 1 + is_keyed;
-    CA_TRY(read_list(arena, path, CA_MOST_GENES, !is_keyed, &width, found));
+    ca_names *symbols = &genes->columns[SYMBOLS];
     genes->width = 2;
-    *symbols = (ca_names){found->items, ids.count};
-    if (!is_keyed)
-        return require_lines(path, *found, folder->lists[CA_GENE_LIST], ids.count, arena->error);
-    g_autoptr(GHashTable) symbol_of = g_hash_table_new(g_str_hash, g_str_equal);
-    for (int64_t at = 0; at < found->count; at++)
-        g_hash_table_insert(symbol_of, (void *)found->items[at],
-                            (void *)found[width - 1].items[at]);
-    CA_NEW_UNSET(arena, symbols->items, ids.count);
-    for (int64_t at = 0; at < ids.count; at++)
-        symbols->items[at] = g_hash_table_lookup(symbol_of, ids.items[at]);
+    if (folder->layout->symbols_follow_ids)
+        return look_up_symbols(arena, path, ids, symbols);
+    CA_TRY(read_list(arena, path, CA_MOST_GENES, true, &(int){1}, symbols));
+    CA_TRY(require_lines(path, *symbols, folder->lists[CA_GENE_LIST], ids.count, arena->error));
+    symbols->count = ids.count;
     return CA_OK;
 }
 

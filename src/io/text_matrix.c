@@ -209,10 +209,12 @@ static ca_status orient(ca_source *source, ca_arena *arena, bool cells_in_rows) 
     return ca_source_set_only_layer(arena, layer, source);
 }
 
-static int find_heading(const char *const *headings, int count, const char *pattern) {
-    for (int at = 0; at < count; at++)
-        if (g_regex_match_simple(pattern, headings[at], G_REGEX_CASELESS, 0))
+static int find_heading(const char *const *headings, int count, const char *letters) {
+    for (int at = 0; at < count; at++) {
+        g_autofree char *found = ca_heading_letters(headings[at]);
+        if (strcmp(found, letters) == 0)
             return at;
+    }
     return -1;
 }
 
@@ -225,8 +227,8 @@ static void find_keys(const char *const *headings, ca_text_matrix *matrix) {
         return;
     matrix->more_keys = count - 1;
     matrix->cols -= matrix->more_keys;
-    if (find_heading(headings, count, "^fov$") >= 0)
-        matrix->cell_key = 1 + find_heading(headings, count, "^cell[ _.]?id$");
+    if (find_heading(headings, count, "fov") >= 0)
+        matrix->cell_key = 1 + find_heading(headings, count, "cellid");
 }
 
 static bool has_repeats(ca_names names) {
@@ -241,7 +243,8 @@ static bool has_repeats(ca_names names) {
  */
 static ca_status name_by_keys(ca_arena *arena, const ca_text_matrix *matrix,
                               const char *const *headings, const ca_names *keys, ca_names *names) {
-    const int count = 1 + matrix->more_keys, fov = find_heading(headings, count, "^fov$");
+    const int count = 1 + matrix->more_keys, parts = matrix->cell_key ? 2 : count;
+    const int of_cosmx[] = {matrix->cell_key - 1, find_heading(headings, count, "fov")};
     *names = *keys;
     if (!matrix->cell_key && !has_repeats(*keys))
         return CA_OK;
@@ -249,10 +252,11 @@ static ca_status name_by_keys(ca_arena *arena, const ca_text_matrix *matrix,
     CA_TRY(ca_name_list_new(arena, &list));
     g_autoptr(GString) name = g_string_new("");
     for (int64_t row = 0; row < keys->count; row++) {
-        g_string_assign(name, keys[ca_max(0, matrix->cell_key - 1)].items[row]);
-        for (int key = 0; key < count; key++)
-            if (matrix->cell_key ? key == fov : key > 0)
-                g_string_append_printf(name, "_%s", keys[key].items[row]);
+        g_string_truncate(name, 0);
+        for (int at = 0; at < parts; at++) {
+            const char *part = keys[matrix->cell_key ? of_cosmx[at] : at].items[row];
+            g_string_append_printf(name, "%s%.*s", at ? "_" : "", (int)ca_key_length(part), part);
+        }
         CA_TRY_IN(ca_name_list_add(list, name->str, name->str + name->len), arena->error, "%s",
                   matrix->path);
     }
@@ -263,8 +267,8 @@ static ca_status name_by_keys(ca_arena *arena, const ca_text_matrix *matrix,
 /* CosMx counts probes that bind nothing, and codes that no probe has, among its genes. */
 static ca_status mark_controls(ca_arena *arena, ca_names genes, ca_frame *frame) {
     static const char *heading = "feature_types";
-    g_autoptr(GRegex) control =
-        g_regex_new("^(NegPrb|Negative|FalseCode|SystemControl)[ _]?\\d*$", 0, 0, NULL);
+    g_autoptr(GRegex) control = g_regex_new(
+        "^(Neg.?Prb|Negative|False.?Code|System.?Control)[ _]?\\d*$", G_REGEX_CASELESS, 0, NULL);
     ca_names types = genes;
     CA_NEW_UNSET(arena, types.items, genes.count);
     for (int64_t at = 0; at < genes.count; at++)

@@ -170,6 +170,15 @@ def test_a_key_of_several_columns(tmp_path, capfd, pattern, kept):
     assert "'fov'" in capfd.readouterr().err
 
 
+def test_keys_as_pandas_and_people_respell_them(tmp_path):
+    path = write(tmp_path / "a.csv", "FOV,Cell Id,A,B\n1.0,0.0,9,9\n1.0,2.0,1,2\n2.0,2.0,3,4\n")
+    obs = write(tmp_path / "obs.csv", "type, fov ,cell_ID \nB,2,2.0\nT,1,2.0\nNK,2,3.0\n")
+    found = read(path, obs=obs, label_key="type")
+    assert (column(found, "cell"), column(found, "label")) == (["2_1", "2_2"], ["T", "B"])
+    found = read(named(tmp_path / "a.h5ad", ["2_2", "3_2"]), obs=obs, label_key="type")
+    assert column(found, "label") == ["B", "NK"]
+
+
 def test_numbered_cells_are_not_taken_for_ids(tmp_path):
     cells = study(counts(300))
     cells.obs = PLACES.iloc[:300, :2][::-1].set_axis(list(map(str, range(1, 301))))

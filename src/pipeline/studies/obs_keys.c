@@ -48,16 +48,22 @@ static char *join_fields(const char *const *fields, int64_t count) {
         g_autofree char *field = g_strstrip(g_strdup(fields[at] ? fields[at] : ""));
         if (!*field)
             return g_string_free(g_string_truncate(text, 0), false);
-        g_string_append(at ? g_string_append_c(text, '_') : text, field);
+        g_string_append_len(at ? g_string_append_c(text, '_') : text, field,
+                            (gssize)ca_key_length(field));
     }
     return g_string_free(text, false);
 }
 
-char *ca_obs_key_text(const ca_cell_table *table, const ca_obs_key *key, int64_t row) {
+static char *join_row(const ca_cell_table *table, const ca_obs_key *key, int64_t row) {
     const char *fields[CA_MOST_KEYS];
     for (int64_t at = 0; at < key->count; at++)
         fields[at] = ca_sheet_field(&table->rows[row], key->columns[at]);
-    return key->count == 1 ? g_strdup(*fields) : join_fields(fields, key->count);
+    return join_fields(fields, key->count);
+}
+
+char *ca_obs_key_text(const ca_cell_table *table, const ca_obs_key *key, int64_t row) {
+    return key->count > 1 ? join_row(table, key, row)
+                          : g_strdup(ca_sheet_field(&table->rows[row], *key->columns));
 }
 
 /* NULL for a row without one. */
@@ -173,7 +179,7 @@ typedef struct {
 static int64_t count_starts(const part_search *search, const ca_obs_key *key) {
     int64_t count = 0;
     for (int64_t row = 0; row < search->table->count; row += search->step) {
-        g_autofree char *text = with_dashes(ca_obs_key_text(search->table, key, row));
+        g_autofree char *text = with_dashes(join_row(search->table, key, row));
         count += ca_dictionary_find(search->starts, text) >= 0;
     }
     return count;
@@ -246,10 +252,13 @@ static ca_status spell_columns(ca_arena *arena, const ca_names *columns, ca_obs_
     return CA_OK;
 }
 
-static const char *find_caseless(ca_names names, const char *name) {
-    for (int64_t at = 0; at < names.count; at++)
-        if (g_ascii_strcasecmp(names.items[at], name) == 0)
-            return names.items[at];
+static const char *find_key(ca_names columns, const char *heading) {
+    g_autofree char *wanted = ca_heading_is_key(heading) ? ca_heading_letters(heading) : NULL;
+    for (int64_t at = 0; wanted && at < columns.count; at++) {
+        g_autofree char *found = ca_heading_letters(columns.items[at]);
+        if (strcmp(found, wanted) == 0)
+            return columns.items[at];
+    }
     return NULL;
 }
 
@@ -260,9 +269,8 @@ ca_status ca_obs_match_columns(ca_arena *arena, const ca_cell_table *table, cons
     ca_obs_key *key = &match->key;
     *match = (ca_obs_match){.key.is_loose = true};
     for (int64_t at = 0; at < table->columns.count && key->count < CA_MOST_KEYS - 1; at++) {
-        const char *own = find_caseless(frame->columns, table->columns.items[at]);
-        if (own && ca_heading_is_key(own) &&
-            ca_frame_text(frame, &scratch, own, &columns[key->count]) == CA_OK)
+        const char *own = find_key(frame->columns, table->columns.items[at]);
+        if (own && ca_frame_text(frame, &scratch, own, &columns[key->count]) == CA_OK)
             key->columns[key->count++] = at;
     }
     if (!key->count)

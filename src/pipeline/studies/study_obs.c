@@ -232,7 +232,7 @@ static ca_status join_by_best_key(ca_arena *arena, matching *best) {
     const int64_t all = ca_min(best->cells.count, best->table->count);
     const bool is_numbered = are_numbers(best->cells);
     CA_TRY(ca_obs_match_names(arena, best->rows, best->cells, study_of(best->file), &best->match));
-    const ca_status status = join(arena, best);
+    ca_status status = join(arena, best);
     const ca_error cause = *arena->error;
     if (best->matched >= all && !is_numbered)
         return CA_OK;
@@ -240,8 +240,10 @@ static ca_status join_by_best_key(ca_arena *arena, matching *best) {
                                 &by_columns.match));
     if (join(arena, &by_columns) == CA_OK && (by_columns.matched > best->matched || is_numbered)) {
         *best = by_columns;
-        return CA_OK;
+        status = CA_OK;
     }
+    if (best->matched >= all)
+        return CA_OK;
     CA_TRY(ca_obs_match_parts(arena, best->table, best->cells, false, &by_parts.match));
     if (!by_parts.match.key.count && !best->matched)
         CA_TRY(ca_obs_match_parts(arena, best->table, best->cells, true, &by_parts.match));
