@@ -227,12 +227,17 @@ ca_status ca_obs_match_parts(ca_arena *arena, const ca_cell_table *table, ca_nam
         }
     }
     /* Measurements and cluster numbers would fit by chance. */
+    bool any_starts = false;
     CA_NEW(&scratch, search.may_be_part, table->columns.count);
     for (int64_t at = 0; at < table->columns.count; at++) {
         const char *first = ca_sheet_field(table->rows, at);
         search.may_be_part[at] =
             ca_heading_is_key(table->columns.items[at]) || first[strspn(first, "0123456789+-.,e ")];
+        any_starts = any_starts || (search.may_be_part[at] &&
+                                    count_starts(&search, &(ca_obs_key){1, .columns = {at}}));
     }
+    if (!any_starts)
+        return CA_OK;
     ca_obs_match none = {0};
     CA_TRY(spell_cells(arena, cells, NULL, LOOSELY, &none));
     add_part(&search, none);
