@@ -53,6 +53,8 @@ ca_status ca_h5_check(ca_h5 object, int64_t result, const char *action) {
                           "it has a newer layout than HDF5 %d.%d reads, or is damaged (%s); save "
                           "it again without libver='latest', or build cellarbor on a newer HDF5",
                           H5_VERS_MAJOR, H5_VERS_MINOR, reason);
+    if (g_strcmp0(reason, "filter returned failure during read") == 0)
+        return ca_h5_fail(object, "its compressed values are damaged");
     return ca_h5_fail(object, "cannot %s (%s)", action,
                       reason ? plain_reason(reason) : "HDF5 gives no reason");
 }

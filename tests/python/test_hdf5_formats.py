@@ -77,7 +77,7 @@ def test_damaged_chunks(tmp_path, name, array):
     for chunk in chunks:
         with h5py.File(path, "r+") as file:
             file[array].id.write_direct_chunk((0,), chunk)
-        with pytest.raises(RuntimeError, match=f"{path}: {array}: "):
+        with pytest.raises(RuntimeError, match=f"{path}: {array}: its compressed .* damaged"):
             read(path, label_key="type")
 
 
