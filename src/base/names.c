@@ -4,16 +4,38 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* The text in NFC, or NULL where that can only be the text itself. */
+static char *composed(const char *text) {
+    return g_str_is_ascii(text) || !g_utf8_validate(text, -1, NULL)
+               ? NULL
+               : g_utf8_normalize(text, -1, G_NORMALIZE_NFC);
+}
+
+bool ca_same_text(const char *one, const char *other) {
+    if (!one || !other || strcmp(one, other) == 0)
+        return !one == !other;
+    g_autofree char *first = composed(one), *second = first ? composed(other) : NULL;
+    return second && strcmp(first, second) == 0;
+}
+
 int64_t ca_names_find(ca_names names, const char *name) {
     for (int64_t at = 0; at < names.count; at++)
         if (strcmp(names.items[at], name) == 0)
             return at;
+    for (int64_t at = g_str_is_ascii(name) ? names.count : 0; at < names.count; at++)
+        if (ca_same_text(names.items[at], name))
+            return at;
     return -1;
+}
+
+const char *ca_as_listed(ca_names names, const char *name) {
+    const int64_t place = name ? ca_names_find(names, name) : -1;
+    return place < 0 ? name : names.items[place];
 }
 
 struct ca_dictionary {
     GStringChunk *text;
-    GHashTable *numbers; /* each plus 1, as NULL means absent */
+    GHashTable *numbers; /* by first spelling and by NFC; each plus 1, as NULL means absent */
     GPtrArray *names;
 };
 
@@ -33,7 +55,9 @@ ca_status ca_dictionary_new(ca_arena *arena, ca_dictionary **dictionary) {
 }
 
 int32_t ca_dictionary_find(const ca_dictionary *dictionary, const char *name) {
-    return GPOINTER_TO_INT(g_hash_table_lookup(dictionary->numbers, name)) - 1;
+    const void *number = g_hash_table_lookup(dictionary->numbers, name);
+    g_autofree char *normal = number ? NULL : composed(name);
+    return GPOINTER_TO_INT(normal ? g_hash_table_lookup(dictionary->numbers, normal) : number) - 1;
 }
 
 int32_t ca_dictionary_add(ca_dictionary *dictionary, const char *name) {
@@ -43,6 +67,10 @@ int32_t ca_dictionary_add(ca_dictionary *dictionary, const char *name) {
     char *copy = g_string_chunk_insert(dictionary->text, name);
     g_ptr_array_add(dictionary->names, copy);
     g_hash_table_insert(dictionary->numbers, copy, GINT_TO_POINTER(dictionary->names->len));
+    g_autofree char *normal = composed(name);
+    if (normal && strcmp(normal, name) != 0)
+        g_hash_table_insert(dictionary->numbers, g_string_chunk_insert(dictionary->text, normal),
+                            GINT_TO_POINTER(dictionary->names->len));
     return (int32_t)dictionary->names->len - 1;
 }
 

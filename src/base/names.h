@@ -1,4 +1,7 @@
-/* Lists of names, such as genes or labels, and look-up in them. */
+/*
+ * Lists of names, such as genes or labels, and look-up in them. Spellings that Unicode holds to be
+ * the same text, as é is whether it takes one code point or two, are one name.
+ */
 #ifndef CA_BASE_NAMES_H
 #define CA_BASE_NAMES_H
 
@@ -10,10 +13,16 @@ typedef struct {
     int64_t count;
 } ca_names;
 
+/* NULL is the same only as NULL. */
+bool ca_same_text(const char *one, const char *other);
+
 /* The first place of a name in a list without NULLs, or -1. It looks at each in turn. */
 int64_t ca_names_find(ca_names names, const char *name);
 
-/* Numbers distinct names in the order in which they are first added. */
+/* The list's own spelling of a name that it has; any other, and NULL, as it is. */
+const char *ca_as_listed(ca_names names, const char *name);
+
+/* Numbers distinct names in the order, and the spelling, in which they are first added. */
 typedef struct ca_dictionary ca_dictionary;
 
 CA_CHECKED ca_status ca_dictionary_new(ca_arena *arena, ca_dictionary **dictionary);

@@ -55,7 +55,7 @@ ca_status ca_frame_of_text(ca_arena *arena, ca_names columns, const ca_names *va
 
 ca_status ca_frame_text(const ca_frame *frame, ca_arena *arena, const char *name, ca_names *text) {
     ca_column column;
-    CA_TRY(frame->read(frame, arena, name, &column));
+    CA_TRY(frame->read(frame, arena, ca_as_listed(frame->columns, name), &column));
     CA_TRY(ca_column_as_text(arena, &column));
     *text = column.text;
     for (int64_t row = 0; row < text->count; row++)

@@ -2,6 +2,8 @@
 
 #include "tree/outline.h"
 
+#include "base/names.h"
+
 #include <string.h>
 
 ca_status ca_tree_new(ca_arena *arena, const ca_annotation *annotations, int32_t count,
@@ -53,7 +55,7 @@ ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b) {
 int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *other) {
     int32_t node = *other = -1;
     for (int32_t at = 0; at < tree->annotation_count && *other < 0; at++)
-        if (tree->node_of[at] != node && strcmp(tree->annotations[at].label, label) == 0)
+        if (tree->node_of[at] != node && ca_same_text(tree->annotations[at].label, label))
             *(node < 0 ? &node : other) = tree->node_of[at];
     return node;
 }

@@ -69,7 +69,7 @@ static ca_status read_columns(heir *self) {
 static bool names_column(const ca_option *option, char *const *values, const char *column) {
     for (; *values; values++) {
         g_auto(GStrv) columns = ca_option_columns(option, *values);
-        if (g_strv_contains((const char *const *)columns, column))
+        if (ca_names_find((ca_names){(const char **)columns, g_strv_length(columns)}, column) >= 0)
             return true;
     }
     return false;

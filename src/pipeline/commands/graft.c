@@ -97,7 +97,7 @@ static int32_t find_annotation(const ca_harmonized *grafted, ca_annotation wante
     const int64_t batch = ca_names_find(grafted->studies.batches, wanted.batch);
     for (int64_t at = batch < 0 ? 0 : labelled->batch_starts[batch];
          batch >= 0 && at < labelled->batch_starts[batch + 1]; at++)
-        if (strcmp(labelled->annotations[at].label, wanted.label) == 0)
+        if (ca_same_text(labelled->annotations[at].label, wanted.label))
             return (int32_t)at;
     return -1;
 }

@@ -76,7 +76,7 @@ static ca_status find_label(const index_of_labels *index, const char *batch, con
     const int64_t *range = &index->labelled->batch_starts[index->batch_at[found]];
     for (int loosely = 0; loosely < 2; loosely++)
         for (int32_t at = (int32_t)range[0]; at < range[1] && *annotation < 0; at++)
-            if (!strcmp(annotations[at].label, loosely ? plain_label : label))
+            if (ca_same_text(annotations[at].label, loosely ? plain_label : label))
                 *annotation = at;
     if (*annotation >= 0 || is_excluded)
         return CA_OK;

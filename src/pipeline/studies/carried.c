@@ -77,7 +77,8 @@ static ca_status read_joined(ca_progress *progress, ca_arena *arena, const ca_st
     for (int64_t at = 0; at < studies->file_count; at++) {
         const ca_frame *frame = &studies->files[at].source->cells;
         const bool has_it = ca_names_find(frame->columns, name) >= 0;
-        const bool failed = has_it && frame->read(frame, arena, name, &parts[at]) != CA_OK;
+        const bool failed = has_it && frame->read(frame, arena, ca_as_listed(frame->columns, name),
+                                                  &parts[at]) != CA_OK;
         if (failed && !parts[at].is_foreign) {
             const ca_error cause = *arena->error;
             return ca_fail(arena->error, "%s; --carry can leave the column out", cause.message);
@@ -101,7 +102,7 @@ static bool differ(const ca_column *column, int64_t one, int64_t other) {
     if (column->is_missing && (column->is_missing[one] || column->is_missing[other]))
         return column->is_missing[one] != column->is_missing[other];
     return column->integers ? column->integers[one] != column->integers[other]
-                            : g_strcmp0(column->text.items[one], column->text.items[other]) != 0;
+                            : !ca_same_text(column->text.items[one], column->text.items[other]);
 }
 
 /* Also finds each sample's first row, counting from 1. */
@@ -155,7 +156,7 @@ ca_status ca_carry_traits(const ca_run *run, ca_arena *arena, const ca_studies *
                                    : column.categories->text.items[column.codes[row]];
             const int32_t copy = text ? ca_dictionary_add(texts, text) : -1;
             values[sample] = text ? ca_dictionary_names(texts).items[copy] : NULL;
-            names_samples &= g_strcmp0(text, samples->names.items[sample]) == 0;
+            names_samples &= ca_same_text(text, samples->names.items[sample]);
         }
         traits->columns.items[traits->columns.count] = names.items[at];
         traits->values[traits->columns.count] = values;

@@ -97,7 +97,7 @@ static ca_status rename_clashes(ca_arena *arena, ca_names batches, const level *
             continue;
         bool repeats = false;
         for (const level *above = levels; above < levels + fine; above++)
-            repeats |= g_strcmp0(above->labels.items[cell], label) == 0;
+            repeats |= ca_same_text(above->labels.items[cell], label);
         lead[number_of[cell]] += repeats && label[strspn(label, "0123456789")] ? 1 : -1;
     }
     for (int64_t cell = 0; cell < labels.count; cell++)

@@ -69,7 +69,7 @@ static guint hash_annotation(const void *key) {
 
 static gboolean is_same_annotation(const void *one, const void *other) {
     const ca_annotation *a = one, *b = other;
-    return strcmp(a->batch, b->batch) == 0 && strcmp(a->label, b->label) == 0;
+    return ca_same_text(a->batch, b->batch) && ca_same_text(a->label, b->label);
 }
 
 /* Cells by levels: a cell's finest annotation, then each coarser one once, or else -1. */

@@ -136,7 +136,7 @@ bool ca_selection_is_empty(const ca_selection *self) {
 }
 
 static bool same_column(const condition *one, const condition *other) {
-    return g_strcmp0(one->column, other->column) == 0;
+    return ca_same_text(one->column, other->column);
 }
 
 /* A value passes if it equals any that is asked for, and meets the column's other conditions. */

@@ -346,7 +346,8 @@ static ca_status read_embedding(ca_run *run, const ca_studies *studies, const ca
     float *rows;
     int64_t cols;
     CA_TRY(ca_source_require(source, "embedding", source->embeddings, key));
-    CA_TRY(source->read_embedding(source, &scratch, key, part.first, part.count, &rows, &cols));
+    CA_TRY(source->read_embedding(source, &scratch, ca_as_listed(source->embeddings, key),
+                                  part.first, part.count, &rows, &cols));
     if (file == studies->files)
         CA_TRY(ca_matrix_new(device, run->arena, studies->cells.count, cols, NULL, embedding));
     if (cols != embedding->cols)

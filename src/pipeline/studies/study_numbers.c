@@ -12,8 +12,8 @@ static int32_t add_batch_for(const ca_studies *studies, const ca_study_file *fil
     int64_t alike = 0;
     for (int64_t at = 0; at < studies->file_count; at++) {
         const ca_study_file *other = &studies->files[at];
-        alike += !strcmp(file->source->name,
-                         other->input.batch ? other->input.batch : other->source->name);
+        alike += ca_same_text(file->source->name,
+                              other->input.batch ? other->input.batch : other->source->name);
     }
     g_autofree char *valid = g_utf8_make_valid(alike > 1 ? file->path : file->source->name, -1);
     g_autoptr(GString) name = g_string_new(valid);

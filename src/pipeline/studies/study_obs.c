@@ -62,7 +62,7 @@ static const char *study_of(const ca_study_file *file) {
 /* A table may call a file by its batch, its name, its path or any folder on that. */
 static bool names_file(const char *text, const ca_study_file *file) {
     const size_t length = strlen(text);
-    if (strcmp(text, study_of(file)) == 0 || strcmp(text, file->source->name) == 0)
+    if (ca_same_text(text, study_of(file)) || ca_same_text(text, file->source->name))
         return true;
     for (const char *at = file->path; length && (at = strstr(at, text)); at++)
         if ((at == file->path || at[-1] == '/') && (!at[length] || at[length] == '/'))
