@@ -60,7 +60,8 @@ ca_status ca_cell_table_read(ca_arena *arena, const char *path, ca_names keys,
     *table = (ca_cell_table){sheet.path,
                              {NULL, shift ? header->width + 1 : header->fields.count},
                              header + 1,
-                             sheet.count - sheet.header - 1};
+                             sheet.count - sheet.header - 1,
+                             ca_sheet_commas(&sheet)};
     CA_TRY(ca_sheet_check_width(&sheet, table->columns.count, arena->error));
     CA_NEW(arena, table->columns.items, table->columns.count);
     for (int64_t at = 0; at < table->columns.count; at++)
@@ -100,7 +101,10 @@ static ca_status read_joined(const ca_frame *frame, ca_arena *arena, const char 
     const int64_t place = name ? ca_names_find(joined->table->columns, name) : -1;
     if (place < 0)
         return joined->own.read(&joined->own, arena, name, column);
-    *column = (ca_column){.text.count = frame->rows, .was_text = true, .is_untyped = true};
+    *column = (ca_column){.text.count = frame->rows,
+                          .was_text = true,
+                          .is_untyped = true,
+                          .commas = joined->table->commas};
     CA_NEW(arena, column->text.items, frame->rows);
     for (int64_t cell = 0; cell < frame->rows; cell++)
         if (joined->row_of[cell] >= 0)

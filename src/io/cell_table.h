@@ -10,6 +10,7 @@ typedef struct {
     ca_names columns; /* a name may be empty */
     const ca_sheet_row *rows;
     int64_t count;
+    ca_commas commas;
 } ca_cell_table;
 
 enum { CA_MOST_KEYS = 6 }; /* columns that together name a cell */

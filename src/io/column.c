@@ -50,6 +50,7 @@ ca_status ca_column_as_text(ca_arena *arena, ca_column *column) {
 
 bool ca_text_is_missing(const char *text) {
     g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
-    return g_strv_contains((const char *[]){"", "unknown", "na", "n/a", "nan", "none", NULL},
+    return g_strv_contains((const char *[]){"", "unknown", "unassigned", "na", "n/a", "nan", "none",
+                                            "<na>", "#n/a", NULL},
                            lower);
 }

@@ -2,7 +2,7 @@
 #ifndef CA_IO_COLUMN_H
 #define CA_IO_COLUMN_H
 
-#include "base/names.h"
+#include "io/decimal_commas.h"
 
 /* It has text, reals or integers. One with categories has text too. */
 typedef struct ca_column ca_column;
@@ -18,12 +18,13 @@ struct ca_column {
     int32_t *codes;        /* -1 where it is missing */
     bool is_ordered;
 
-    bool was_text;   /* in the file */
-    bool is_untyped; /* a table's text, which may spell numbers */
-    bool is_foreign; /* set by a read that fails because it holds neither text nor numbers */
+    bool was_text;    /* in the file */
+    bool is_untyped;  /* a table's text, which may spell numbers */
+    ca_commas commas; /* of that table */
+    bool is_foreign;  /* set by a read that fails because it holds neither text nor numbers */
 };
 
-/* Whether text such as NA or unknown stands where a number or an id is missing. */
+/* Whether text such as NA or unknown stands where a label, a number or an id is missing. */
 bool ca_text_is_missing(const char *text);
 
 /* Gives a column of numbers their text too. */

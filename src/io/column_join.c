@@ -14,7 +14,8 @@ static int kind_of(const ca_column *part) {
 }
 
 static bool is_blank(const char *text) {
-    return !text || g_strv_contains((const char *[]){"", "NA", "NaN", "nan", NULL}, text);
+    return !text ||
+           g_strv_contains((const char *[]){"", "NA", "NaN", "nan", "<NA>", "#N/A", NULL}, text);
 }
 
 /* A name such as 007 or 12E3, or a number too long for a double, is text. */
@@ -39,6 +40,12 @@ static ca_status find_type(ca_arena *arena, ca_column *parts, int64_t count) {
     int kinds = 0;
     int64_t integer;
     double real;
+    for (const ca_column *part = parts; part < parts + count; part++) {
+        const char *unclear = NULL;
+        if (part->commas)
+            CA_TRY(ca_respell_numbers(arena, part->commas, part->text, &unclear));
+        kinds |= unclear ? TEXT : 0;
+    }
     for (const ca_column *part = parts; part < parts + count; part++)
         for (int64_t row = 0; part->is_untyped && row < part->text.count && !(kinds & TEXT); row++)
             if (!is_blank(part->text.items[row]))

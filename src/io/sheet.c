@@ -204,6 +204,7 @@ ca_status ca_sheet_read(ca_arena *arena, const char *path, ca_names expected, ca
         }
     }
     CA_TRY_IN(parse(arena, text, best, false, sheet), arena->error, "%s", path);
+    sheet->delimiter = best.delimiter;
     /* Spaces before a quote change where rows end. */
     sheet->header = ca_max(0, ca_min(sheet->header, sheet->count - 1));
     return CA_OK;

@@ -18,6 +18,7 @@ typedef struct {
     ca_sheet_row *rows; /* all that are not blank */
     int64_t count;
     int64_t header; /* the first row with most of the expected names or, with none, a full one */
+    char delimiter;
 } ca_sheet;
 
 /* The expected names help to find the delimiter and the header. Messages name the file. */

@@ -1,7 +1,6 @@
 #include "pipeline/atlas/inherit.h"
 
-#include "io/source.h"
-#include "pipeline/studies/study_list.h"
+#include "pipeline/studies/studies.h"
 
 #include <string.h>
 
@@ -123,6 +122,9 @@ ca_status ca_inherit_options(ca_run *run, const json_t *record) {
     heir self = {run, .arena = &scratch};
     g_autoptr(GHashTable) none = ca_option_table_new();
     json_auto_t *defaults = ca_options_json(run->command->groups, none);
+    /* An atlas that has no count of unlabelled cells was built when this was the default. */
+    if (!json_object_get(record, CA_UNLABELLED_CELLS))
+        json_object_set_new(defaults, "unlabelled", json_string("unknown,na"));
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(record, "options"), name, value) {

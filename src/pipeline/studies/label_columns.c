@@ -18,28 +18,49 @@ static char **split_key(const ca_study_file *file) {
     return names;
 }
 
-static int64_t drop_label(ca_names labels, const char *text) {
-    int64_t dropped = 0;
-    for (int64_t cell = 0; cell < labels.count; cell++)
-        if (labels.items[cell] && strcmp(labels.items[cell], text) == 0) {
-            labels.items[cell] = NULL;
-            dropped++;
-        }
-    return dropped;
+static bool is_unlabelled(const char *label, char **given, int levels) {
+    if (!given)
+        return ca_text_is_missing(label);
+    /* pandas writes None where a type has no deeper level. */
+    return ca_names_find((ca_names){(const char **)given, g_strv_length(given)}, label) >= 0 ||
+           (levels > 1 && strcmp(label, "None") == 0);
 }
 
-static void drop_unlabelled(ca_run *run, const ca_study_file *file, ca_names labels) {
+static void report_unlabelled(ca_run *run, const ca_study_file *file, const char *label,
+                              int64_t cells) {
+    json_t *counts = json_object_get(run->record, CA_UNLABELLED_CELLS);
+    json_object_set_new(counts, label,
+                        json_integer(cells + json_integer_value(json_object_get(counts, label))));
+    ca_progress_note(run->context->progress,
+                     "%s: the label '%s' of %" PRId64
+                     " cells counts as missing; --unlabelled changes that",
+                     file->path, label, cells);
+}
+
+static ca_status drop_unlabelled(ca_run *run, const ca_study_file *file, int levels,
+                                 ca_names labels) {
+    CA_ARENA(scratch, run->context->error);
     ca_label_settings settings;
     ca_options_fill(&ca_label_options, run->values, &settings);
-    g_auto(GStrv) unlabelled = g_strsplit(settings.unlabelled, ",", -1);
-    for (char **text = unlabelled; *text; text++) {
-        const int64_t dropped = drop_label(labels, *text);
-        if (dropped)
-            ca_progress_note(run->context->progress,
-                             "%s: the label '%s' of %" PRId64
-                             " cells counts as missing; --unlabelled changes that",
-                             file->path, *text, dropped);
+    g_auto(GStrv) given = settings.unlabelled ? g_strsplit(settings.unlabelled, ",", -1) : NULL;
+    ca_dictionary *seen;
+    int32_t *label_of;
+    CA_TRY(ca_dictionary_new(&scratch, &seen));
+    CA_NEW_UNSET(&scratch, label_of, labels.count);
+    ca_number_text(seen, labels, label_of);
+    const ca_names distinct = ca_dictionary_names(seen);
+    for (int32_t label = 0; label < distinct.count; label++) {
+        if (!is_unlabelled(distinct.items[label], given, levels))
+            continue;
+        int64_t dropped = 0;
+        for (int64_t cell = 0; cell < labels.count; cell++)
+            if (label_of[cell] == label) {
+                labels.items[cell] = NULL;
+                dropped++;
+            }
+        report_unlabelled(run, file, distinct.items[label], dropped);
     }
+    return CA_OK;
 }
 
 /* Whether the first level has more labels than the second, on the cells that have both. */
@@ -143,11 +164,12 @@ ca_status ca_label_columns_read(ca_run *run, ca_arena *arena, const ca_study_fil
         CA_TRY(ca_study_column(arena, file, *name, &next->labels));
         if (selection)
             CA_TRY(ca_select_by_labels(selection, next->labels, columns->exclusions));
-        drop_unlabelled(run, file, next->labels);
     }
-    /* pandas writes this where a type has no deeper level. */
-    for (int at = 0; count > 1 && at < count; at++)
-        drop_label(levels[at].labels, "None");
+    if (!json_object_get(run->record, CA_UNLABELLED_CELLS))
+        json_object_set_new(run->record, CA_UNLABELLED_CELLS, json_object());
+    /* The labels of an atlas's own cells were settled when it was built. */
+    for (int at = 0; selection && at < count; at++)
+        CA_TRY(drop_unlabelled(run, file, count, levels[at].labels));
     if (selection)
         sort_levels(levels, count);
     for (int fine = 1; selection && fine < count; fine++)

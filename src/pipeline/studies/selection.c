@@ -174,7 +174,38 @@ static ca_status require_numbers(const ca_selection *self, const condition *firs
     return CA_OK;
 }
 
-static ca_status select_by(ca_selection *self, condition *first, ca_names text, ca_names reasons) {
+/* A value that is asked for just as the table spells it is matched as text. */
+static ca_status read_numbers(ca_arena *arena, const ca_selection *self, const condition *first,
+                              ca_commas commas, ca_names *values) {
+    const condition *number = NULL;
+    for (const condition *next = first; next < self->conditions + self->count; next++) {
+        if (!first->column || !same_column(first, next) || isnan(number_in(next->value)))
+            continue;
+        const bool is_unclear = ca_may_group_thousands(next->value);
+        if (is_unclear && commas && is_ordering(next))
+            return ca_fail(self->error,
+                           "--where '%s': beside the table's decimal commas, %s is unclear; write "
+                           "it without a thousands separator, or with fewer or more decimals",
+                           next->text, next->value);
+        number = is_unclear && !is_ordering(next) ? number : next;
+    }
+    if (!number)
+        return CA_OK;
+    const char **spelt = values->items, *unclear;
+    CA_NEW_UNSET(arena, values->items, values->count);
+    for (int64_t at = 0; at < values->count; at++)
+        values->items[at] = spelt[at];
+    CA_TRY(ca_respell_numbers(arena, commas, *values, &unclear));
+    if (unclear)
+        return ca_fail(self->error,
+                       "--where '%s': the column has '%s', which is unclear beside decimal commas; "
+                       "save the table with one decimal mark and no thousands separators",
+                       number->text, unclear);
+    return CA_OK;
+}
+
+static ca_status select_by(ca_selection *self, condition *first, ca_names text, ca_commas commas,
+                           ca_names reasons) {
     CA_ARENA(scratch, self->error);
     ca_dictionary *distinct;
     int32_t *value_of;
@@ -182,7 +213,8 @@ static ca_status select_by(ca_selection *self, condition *first, ca_names text, 
     CA_TRY(ca_dictionary_new(&scratch, &distinct));
     CA_NEW_UNSET(&scratch, value_of, text.count);
     ca_number_text(distinct, text, value_of);
-    const ca_names values = ca_dictionary_names(distinct);
+    ca_names values = ca_dictionary_names(distinct);
+    CA_TRY(read_numbers(&scratch, self, first, commas, &values));
     CA_TRY(require_numbers(self, first, values));
     CA_NEW(&scratch, passed, values.count + 1);
     for (int64_t at = 0; at <= values.count; at++)
@@ -208,7 +240,9 @@ ca_status ca_select_by_columns(ca_selection *self, const ca_study_file *file, ca
             continue;
         CA_TRY_IN(ca_study_column(&scratch, file, next->column, &text), self->error, "--where '%s'",
                   next->text);
-        CA_TRY_IN(select_by(self, next, text, reasons), self->error, "%s", file->path);
+        const bool in_table = file->obs && ca_names_find(file->obs->columns, next->column) >= 0;
+        CA_TRY_IN(select_by(self, next, text, in_table ? file->obs->commas : CA_NO_COMMAS, reasons),
+                  self->error, "%s", file->path);
     }
     return CA_OK;
 }
@@ -216,7 +250,7 @@ ca_status ca_select_by_columns(ca_selection *self, const ca_study_file *file, ca
 ca_status ca_select_by_labels(ca_selection *self, ca_names labels, ca_names reasons) {
     for (condition *next = self->conditions; next < self->conditions + self->count; next++)
         if (!next->column)
-            return select_by(self, next, labels, reasons);
+            return select_by(self, next, labels, CA_NO_COMMAS, reasons);
     return CA_OK;
 }
 

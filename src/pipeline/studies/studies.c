@@ -35,8 +35,9 @@ static const ca_option label_options[] = {
     {"label-key", CA_TEXT, offsetof(ca_label_settings, label_key), "COLUMN,...",
      .help = "The column of obs with the cell types, or one for each level; FILE:COLUMN gives a "
              "file its own"},
-    {"unlabelled", CA_TEXT, offsetof(ca_label_settings, unlabelled), "LABEL,...", "unknown,na",
-     .help = "Labels that are no cell types, and count as missing"},
+    {"unlabelled", CA_TEXT, offsetof(ca_label_settings, unlabelled), "LABEL,...",
+     .help = "The labels that count as missing, in place of unknown, unassigned, NA, N/A, NaN, "
+             "None, <NA> and #N/A in any letter case"},
 };
 
 const ca_option_group ca_label_options = CA_OPTION_GROUP("Input", label_options, ca_label_settings);

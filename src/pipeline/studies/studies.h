@@ -32,10 +32,13 @@ extern const ca_option_group ca_input_options;
 
 typedef struct {
     const char *label_key;
-    const char *unlabelled; /* labels that stand for none, parted by commas */
+    const char *unlabelled; /* labels that stand for none, parted by commas; or NULL */
 } ca_label_settings;
 
 extern const ca_option_group ca_label_options, ca_optional_label_options;
+
+/* In the run's record: how many cells have each label that counts as missing. */
+#define CA_UNLABELLED_CELLS "unlabelled_cells"
 
 enum { CA_MOST_LEVELS = 16 };
 
