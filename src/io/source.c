@@ -86,65 +86,26 @@ ca_status ca_frame_pick_names(const ca_frame *frame, ca_arena *arena, ca_picked 
     return CA_OK;
 }
 
-static bool is_usable(const ca_layer *layer) {
-    return layer->genes.rows > 0 && !layer->starts_negative;
-}
-
-/* Lower is better; 0 is for a layer that is read only when it is asked for. */
-static int preference_for(const char *name) {
-    g_autofree char *lower = g_ascii_strdown(name, -1);
-    if (strcmp(name, "X") == 0)
-        return 1;
-    if (strcmp(lower, "counts") == 0)
-        return 2;
-    if (strcmp(name, "raw") == 0)
-        return 3;
-    return strstr(lower, "count") ? 4 : 0;
-}
-
-static ca_status refuse_layers(const ca_source *source, const char *reason) {
-    CA_ARENA(scratch, source->error);
-    for (int64_t at = 0; at < source->layers.count; at++) {
-        ca_layer layer;
-        CA_TRY(source->open_layer(source, &scratch, source->layers.items[at], &layer));
-        if (is_usable(&layer))
-            return ca_fail(
-                source->error,
-                "%s: %s; if the layer '%s' holds counts or log1p values, give --layer %s",
-                source->path, reason, layer.name, layer.name);
-    }
-    return ca_fail(source->error,
-                   "%s: %s, and there is no other matrix to use; counts, CPM or log1p values in X, "
-                   "in raw or in a layer would do",
-                   source->path, reason);
-}
-
-ca_status ca_source_choose_layer(const ca_source *source, ca_arena *arena, const char *name,
-                                 ca_layer *layer, const char **reason) {
-    *reason = NULL;
-    if (strcmp(name, "auto") != 0) {
-        CA_TRY(ca_source_require(source, "layer", source->layers, name));
-        return source->open_layer(source, arena, name, layer);
-    }
-    const char *against_x = "it has no X";
-    *layer = (ca_layer){0};
-    for (int preference = 1; preference <= 4; preference++)
-        for (int64_t at = 0; at < source->layers.count; at++) {
-            const char *candidate = source->layers.items[at];
-            /* Only raw can have more genes than the others. */
-            if (preference_for(candidate) != preference ||
-                (is_usable(layer) && strcmp(candidate, "raw") != 0))
-                continue;
-            ca_layer found;
-            CA_TRY(source->open_layer(source, arena, candidate, &found));
-            if (preference == 1)
-                against_x = found.starts_negative ? "X is scaled (it has negative values)"
-                            : found.genes.rows    ? "X is cut to fewer genes"
-                                                  : "X has no genes";
-            if (is_usable(&found) && found.genes.rows > layer->genes.rows) {
-                *layer = found;
-                *reason = preference == 1 ? NULL : against_x;
-            }
+/* By Cell Ranger's types. CELLxGENE has a column of that name for biotypes, which all are genes. */
+ca_status ca_find_other_features(ca_arena *arena, const ca_frame *frame, bool **is_other) {
+    CA_NEW(arena, *is_other, frame->rows);
+    const char *const columns[] = {"feature_types", "feature_type"};
+    for (int at = 0; at < CA_COUNT(columns); at++) {
+        if (ca_names_find(frame->columns, columns[at]) < 0)
+            continue;
+        ca_names types;
+        CA_TRY(ca_frame_text(frame, arena, columns[at], &types));
+        bool has_genes = false;
+        for (int64_t row = 0; row < types.count; row++) {
+            g_autofree char *type = types.items[row] ? ca_name_plain(types.items[row]) : NULL;
+            const bool is_gene = type && (!g_ascii_strcasecmp(type, "Gene Expression") ||
+                                          !g_ascii_strcasecmp(type, "GEX"));
+            (*is_other)[row] = type && !is_gene;
+            has_genes |= is_gene;
         }
-    return is_usable(layer) ? CA_OK : refuse_layers(source, against_x);
+        if (has_genes)
+            return CA_OK;
+        memset(*is_other, 0, frame->rows * sizeof **is_other);
+    }
+    return CA_OK;
 }

@@ -28,7 +28,7 @@ typedef struct ca_layer ca_layer;
 struct ca_layer {
     const char *name, *layout;
     ca_frame genes;
-    bool starts_negative; /* so it has been scaled */
+    bool starts_negative; /* in some feature, which need not be a gene */
     bool seeks_rows;      /* reading a few rows costs no more than their share of the whole */
     ca_status (*read)(const ca_layer *layer, const ca_row_request *request);
     void *state;
@@ -86,11 +86,8 @@ CA_CHECKED ca_status ca_frame_names(const ca_frame *frame, ca_arena *arena, ca_n
 CA_CHECKED ca_status ca_frame_pick_names(const ca_frame *frame, ca_arena *arena, ca_picked rows,
                                          const char **names);
 
-/*
- * Opens the layer of that name or, with "auto", the best one: X, unless it is absent, scaled or
- * cut to fewer genes. `reason` then says why it is not X, and is otherwise NULL.
- */
-CA_CHECKED ca_status ca_source_choose_layer(const ca_source *source, ca_arena *arena,
-                                            const char *name, ca_layer *layer, const char **reason);
+/* Marks the features that are not genes, such as antibodies. */
+CA_CHECKED ca_status ca_find_other_features(ca_arena *arena, const ca_frame *frame,
+                                            bool **is_other);
 
 #endif

@@ -104,6 +104,7 @@ static ca_value_verdict judge(const tallies *tally, const extremes *extreme) {
     if (!tally->doubtful && !tally->large)
         return (ca_value_verdict){.kind = CA_VALUES_COUNTS};
     if (tally->doubtful && !find_sign(tally, extreme, &verdict.kind)) {
+        verdict.is_guess = true;
         /* Counts that were corrected or estimated have fractions too. */
         verdict.is_assumed = !tally->large && 2 * tally->mostly_whole < tally->doubtful;
         /* No cell has been sequenced as deeply as this, so such values are not to base e. */
@@ -115,6 +116,21 @@ static ca_value_verdict judge(const tallies *tally, const extremes *extreme) {
     if (verdict.kind != CA_VALUES_LINEAR)
         verdict.unlogged = tally->large + (verdict.kind == CA_VALUES_LOG2 ? 0 : tally->whole);
     return verdict;
+}
+
+static extremes no_extremes(void) {
+    extremes none = {0};
+    for (int kind = 0; kind < CA_VALUE_KINDS; kind++)
+        none.negated[kind] = -INFINITY;
+    return none;
+}
+
+ca_value_verdict ca_values_judge(const double *facts, int64_t cells) {
+    tallies tally = {0};
+    extremes extreme = no_extremes();
+    for (int64_t cell = 0; cell < cells; cell++)
+        weigh_cell(facts + cell * CA_ROW_FACTS, &tally, &extreme);
+    return judge(&tally, &extreme);
 }
 
 /* Studies that were merged as they came may leave linear cells among logarithms. */
@@ -146,8 +162,7 @@ static ca_status judge_groups(const ca_context *context, const double *facts, in
     CA_NEW(&scratch, tally, slots);
     CA_NEW(&scratch, extreme, slots);
     for (int64_t slot = 0; slot < slots; slot++)
-        for (int kind = 0; kind < CA_VALUE_KINDS; kind++)
-            extreme[slot].negated[kind] = -INFINITY;
+        extreme[slot] = no_extremes();
     for (int64_t cell = 0; cell < cells; cell++) {
         const int64_t group = groups.group_of[cell];
         const int64_t family = groups.count + groups.family_of[group];
@@ -163,7 +178,8 @@ static ca_status judge_groups(const ca_context *context, const double *facts, in
         const ca_value_verdict usual = judge(&tally[family], &extreme[family]);
         verdicts[group] = judge(&tally[group], &extreme[group]);
         if (follows_family(verdicts[group], &tally[group], &tally[family]))
-            verdicts[group] = (ca_value_verdict){usual.kind, usual.is_assumed, usual.total, 0};
+            verdicts[group] = (ca_value_verdict){usual.kind, usual.is_assumed, usual.total,
+                                                 .is_guess = usual.is_guess};
     }
     return CA_OK;
 }

@@ -11,7 +11,7 @@ typedef enum {
     CA_VALUES_LOG1P,  /* of linear values at any scale */
     CA_VALUES_LOG2,
     CA_VALUES_LOG10,
-    CA_VALUES_SCALED, /* some are negative, so they cannot be normalized */
+    CA_VALUES_SCALED, /* gene by gene, so they cannot be normalized */
     CA_VALUE_KINDS
 } ca_value_kind;
 
@@ -24,9 +24,11 @@ float ca_value_kind_factor(ca_value_kind kind);
 /* What one group of cells holds. */
 typedef struct {
     ca_value_kind kind;
-    bool is_assumed;  /* logarithms by their size alone, with nothing to confirm the base */
-    double total;     /* that all its cells were scaled to, or 0 */
-    int64_t unlogged; /* cells that are plainly linear, where the others hold logarithms */
+    bool is_assumed;   /* logarithms by their size alone, with nothing to confirm the base */
+    double total;      /* that all its cells were scaled to, or 0 */
+    int64_t unlogged;  /* cells that are plainly linear, where the others hold logarithms */
+    bool is_guess;     /* no sign shows the kind */
+    bool is_uncentred; /* scaled, though no value is negative */
 } ca_value_verdict;
 
 /* Cells that are judged together, such as a batch of one file. */
@@ -46,6 +48,9 @@ typedef struct {
 CA_CHECKED ca_status ca_values_detect(const ca_context *context, ca_arena *arena,
                                       const double *facts, int64_t cells, ca_value_groups groups,
                                       ca_values *values);
+
+/* Not collective. The verdict on some cells by themselves. */
+ca_value_verdict ca_values_judge(const double *facts, int64_t cells);
 
 /* The sum of a cell's values once they are linear, from its facts. */
 double ca_linear_sum(const double *fact, ca_value_kind kind, bool counted_only);

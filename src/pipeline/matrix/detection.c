@@ -1,5 +1,7 @@
 #include "pipeline/matrix/detection.h"
 
+#include "pipeline/studies/glance.h"
+
 #include <inttypes.h>
 
 enum { MOST_LINES = 8 };
@@ -18,7 +20,8 @@ static void describe(ca_value_verdict verdict, GString *text) {
                                         "log2(1 + x) values",
                                         "log10(1 + x) values",
                                         "scaled values, some negative"};
-    g_string_append(text, words[verdict.kind]);
+    g_string_append(text,
+                    verdict.is_uncentred ? "values scaled without centring" : words[verdict.kind]);
     if (verdict.total > 0)
         g_string_append_printf(text, ", scaled to %.0f a cell", verdict.total);
     if (verdict.is_assumed)
@@ -47,6 +50,25 @@ static ca_status group_cells(const ca_studies *studies, ca_error *error, GArray 
                 group_of[cell - studies->cells.first] = latest[batch + 1] - 1;
         }
     }
+    return CA_OK;
+}
+
+/* Of one file's groups, those without a sign may be scaled. Every rank looks at the same cells. */
+static ca_status find_scaling(const ca_studies *studies, const cell_group *groups, int64_t count,
+                              ca_error *error, ca_value_verdict *verdicts) {
+    CA_ARENA(scratch, error);
+    const ca_study_file *file = groups->file;
+    bool *in_doubt, *is_marked, is_scaled; /* the missing batch comes first */
+    CA_NEW(&scratch, in_doubt, studies->batches.count + 1);
+    CA_NEW_UNSET(&scratch, is_marked, file->cells);
+    for (int64_t at = 0; at < count; at++)
+        in_doubt[groups[at].batch + 1] = verdicts[at].is_guess;
+    for (int64_t cell = 0; cell < file->cells; cell++)
+        is_marked[cell] = in_doubt[studies->batch_of[file->first + cell] + 1];
+    CA_TRY(ca_glance_for_scaling(&file->layer, is_marked, file->cells, error, &is_scaled));
+    for (int64_t at = 0; is_scaled && at < count; at++)
+        if (verdicts[at].is_guess)
+            verdicts[at] = (ca_value_verdict){CA_VALUES_SCALED, .is_uncentred = true};
     return CA_OK;
 }
 
@@ -104,10 +126,19 @@ ca_status ca_detect_values(ca_run *run, const ca_studies *studies, const double 
         family_of[at] = groups[at].first_of_file;
     CA_TRY(ca_values_detect(run->context, run->arena, facts, studies->cells.count,
                             (ca_value_groups){count, group_of, family_of}, values));
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && groups[end].first_of_file == first)
+            end++;
+        CA_TRY(find_scaling(studies, groups + first, end - first, scratch.error,
+                            values->verdicts + first));
+    }
     json_auto_t *records = json_array();
     for (int64_t at = 0; at < count; at++) {
-        if (values->verdicts[at].kind == CA_VALUES_SCALED)
+        if (values->verdicts[at].kind == CA_VALUES_SCALED) {
             detected->scaled = groups[at].file;
+            detected->sign = values->verdicts[at].is_uncentred ? "the same spread in every gene"
+                                                               : "negative values";
+        }
         json_array_append_new(records, record_of(studies, &groups[at], values->verdicts[at]));
     }
     json_object_set(run->record, "values", records);

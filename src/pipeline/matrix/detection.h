@@ -8,7 +8,8 @@
 typedef struct {
     ca_values values;
     ca_names lines;              /* what was found, for the user; brief if batches are many */
-    const ca_study_file *scaled; /* a file with negative values, or NULL */
+    const ca_study_file *scaled; /* a file with scaled values, or NULL */
+    const char *sign;            /* what it has that shows so */
 } ca_detected;
 
 /* Collective. Also adds "values" to the run's record. */

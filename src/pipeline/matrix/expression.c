@@ -25,9 +25,9 @@ static ca_status detect_usable(ca_run *run, const ca_studies *studies, const dou
     CA_TRY(ca_detect_values(run, studies, facts, &detected));
     if (detected.scaled)
         return ca_fail(run->context->error,
-                       "%s: '%s' has negative values, so it is scaled; give --layer a matrix of "
+                       "%s: '%s' has %s, so it is scaled; give --layer a matrix of "
                        "counts, CPM or log1p values",
-                       detected.scaled->path, detected.scaled->layer.name);
+                       detected.scaled->path, detected.scaled->layer.name, detected.sign);
     for (int64_t at = 0; at < detected.lines.count; at++)
         ca_progress_note(run->context->progress, "%s", detected.lines.items[at]);
     *values = detected.values;

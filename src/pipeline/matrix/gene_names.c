@@ -62,30 +62,6 @@ ca_status ca_file_genes_read_columns(ca_arena *arena, ca_file_genes *genes) {
     return CA_OK;
 }
 
-/* By Cell Ranger's types. CELLxGENE has a column of that name for biotypes, which all are genes. */
-ca_status ca_find_other_features(ca_arena *arena, const ca_frame *frame, bool **is_other) {
-    CA_NEW(arena, *is_other, frame->rows);
-    const char *const columns[] = {"feature_types", "feature_type"};
-    for (int at = 0; at < CA_COUNT(columns); at++) {
-        if (ca_names_find(frame->columns, columns[at]) < 0)
-            continue;
-        ca_names types;
-        CA_TRY(ca_frame_text(frame, arena, columns[at], &types));
-        bool has_genes = false;
-        for (int64_t row = 0; row < types.count; row++) {
-            g_autofree char *type = types.items[row] ? ca_name_plain(types.items[row]) : NULL;
-            const bool is_gene = type && (!g_ascii_strcasecmp(type, "Gene Expression") ||
-                                          !g_ascii_strcasecmp(type, "GEX"));
-            (*is_other)[row] = type && !is_gene;
-            has_genes |= is_gene;
-        }
-        if (has_genes)
-            return CA_OK;
-        memset(*is_other, 0, frame->rows * sizeof **is_other);
-    }
-    return CA_OK;
-}
-
 static bool only_numbers_rows(ca_names names) {
     const int64_t first = names.items[0] && strcmp(names.items[0], "1") == 0;
     for (int64_t at = 0; at < names.count; at++) {

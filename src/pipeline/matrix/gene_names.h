@@ -30,8 +30,4 @@ CA_CHECKED ca_status ca_file_genes_read_columns(ca_arena *arena, ca_file_genes *
 CA_CHECKED ca_status ca_file_genes_second(ca_arena *arena, ca_file_genes *genes,
                                           const ca_naming *first, const ca_naming **second);
 
-/* Marks the features that are not genes, such as antibodies. */
-CA_CHECKED ca_status ca_find_other_features(ca_arena *arena, const ca_frame *frame,
-                                            bool **is_other);
-
 #endif

@@ -3,6 +3,7 @@
 #include "comm/names.h"
 #include "pipeline/studies/covariates.h"
 #include "pipeline/studies/label_columns.h"
+#include "pipeline/studies/layer_choice.h"
 #include "pipeline/studies/orientation.h"
 #include "pipeline/studies/study_numbers.h"
 #include "pipeline/studies/study_obs.h"
@@ -17,7 +18,7 @@ static const ca_option input_options[] = {
     {"batch-key", CA_TEXT, offsetof(ca_input_settings, batch_key), "COLUMN",
      .help = "The column of obs that names each cell's study; without it, each file is one"},
     {"layer", CA_TEXT, offsetof(ca_input_settings, layer), "auto|X|raw|NAME", "auto",
-     "The matrix to read; auto takes X unless it is absent, scaled or cut to fewer genes",
+     "The matrix to read; auto takes X unless it is absent, scaled, unclear or cut to fewer genes",
      .common = true},
     {"obs", CA_TEXT, offsetof(ca_input_settings, obs), "FILE",
      .help = "A table, keyed by cell name, with more columns such as labels and batches"},
@@ -67,20 +68,6 @@ static ca_status refuse_repeated_files(const ca_studies *studies, ca_error *erro
             return ca_fail(error, "%s: this file is given twice, also as %s", path,
                            studies->files[first].path);
     }
-    return CA_OK;
-}
-
-/* A file without a usable matrix is refused only by a step that needs genes. */
-static ca_status choose_layer(ca_run *run, ca_study_file *file) {
-    const char *name = file->input.layer ? file->input.layer : "auto";
-    const ca_status status =
-        ca_source_choose_layer(file->source, run->arena, name, &file->layer, &file->layer_reason);
-    if (status != CA_OK && strcmp(name, "auto") != 0)
-        return status;
-    if (status != CA_OK)
-        CA_FORMAT(run->arena, file->no_layer, "%s", run->context->error->message);
-    else if (file->layer.genes.rows == 0)
-        CA_FORMAT(run->arena, file->no_layer, "%s: %s has no genes", file->path, name);
     return CA_OK;
 }
 
@@ -278,7 +265,7 @@ ca_status ca_studies_open(ca_run *run, const ca_input_settings *settings, const 
                            file->path, CA_MOST_CELLS);
         CA_TRY(read_columns(run, &scratch, file, at < settings->added.count ? NULL : selection,
                             settings->is_query, &columns[at]));
-        CA_TRY(choose_layer(run, file));
+        CA_TRY(ca_choose_layer(run, file));
     }
     studies->cells = ca_my_cells(run->context, cells);
     CA_TRY(ca_studies_number(run->arena, columns, studies));

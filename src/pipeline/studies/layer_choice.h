@@ -1,0 +1,13 @@
+/* Which of a file's matrices is read. */
+#ifndef CA_PIPELINE_STUDIES_LAYER_CHOICE_H
+#define CA_PIPELINE_STUDIES_LAYER_CHOICE_H
+
+#include "pipeline/studies/studies.h"
+
+/*
+ * Not collective. Sets the file's `layer` and `layer_reason`, or else `no_layer`: a file without a
+ * usable matrix is refused only by a step that needs genes.
+ */
+CA_CHECKED ca_status ca_choose_layer(ca_run *run, ca_study_file *file);
+
+#endif
