@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <libdeflate.h>
+#include <linux/limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -49,6 +51,31 @@ bool ca_path_sync(const char *path) {
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     /* EINVAL is from a file system that has nothing to sync. */
     return descriptor >= 0 && close_after(descriptor, fsync(descriptor) == 0 || errno == EINVAL);
+}
+
+static bool copy_access_list(const char *from, const char *to) {
+    const char *name = "system.posix_acl_access";
+    g_autofree char *list = g_malloc(XATTR_SIZE_MAX);
+    const ssize_t bytes = getxattr(from, name, list, XATTR_SIZE_MAX);
+    if (bytes > 0)
+        return setxattr(to, name, list, (size_t)bytes, 0) == 0;
+    (void)removexattr(to, name);
+    return true;
+}
+
+bool ca_file_copy_access(const char *from, const char *to) {
+    struct stat old, fresh;
+    if (stat(from, &old) != 0)
+        return true;
+    if (stat(to, &fresh) != 0)
+        return false;
+    const bool has_group = chown(to, old.st_uid, old.st_gid) == 0 ||
+                           chown(to, (uid_t)-1, old.st_gid) == 0 || fresh.st_gid == old.st_gid;
+    mode_t mode = old.st_mode & ACCESSPERMS;
+    if (!copy_access_list(from, to) || !has_group)
+        mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
+    /* Some file systems have one mode for all files, and refuse to set it. */
+    return chmod(to, mode) == 0 || !(fresh.st_mode & ACCESSPERMS & ~mode);
 }
 
 bool ca_file_size(const char *path, int64_t *bytes) {

@@ -19,6 +19,12 @@ void ca_path_remove(const char *path);
 /* Waits until a file, or a folder's list of names, is on the disk. */
 bool ca_path_sync(const char *path);
 
+/*
+ * Gives a file the mode, access list, group and, where it may, owner of another, if that exists.
+ * If it cannot have the group, its own gets no more than everybody does.
+ */
+bool ca_file_copy_access(const char *from, const char *to);
+
 /* It opens the file. On NFS, stat may give the size from before other nodes wrote to it. */
 bool ca_file_size(const char *path, int64_t *bytes);
 

@@ -31,7 +31,7 @@ void ca_checkpoint_file_open(ca_checkpoint_file *file, const char *path) {
 
 void ca_checkpoint_file_create(ca_checkpoint_file *file, const char *path) {
     g_autofree char *folder = g_path_get_dirname(path);
-    (void)mkdir(folder, 0777);
+    (void)mkdir(folder, 0700);
     *file = (ca_checkpoint_file){.draft = g_strconcat(path, ".XXXXXX", NULL)};
     const int descriptor = g_mkstemp_full(file->draft, O_WRONLY | O_CLOEXEC, 0666);
     check_call(file, descriptor >= 0 && (file->stream = fdopen(descriptor, "wb")));

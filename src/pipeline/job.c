@@ -10,6 +10,7 @@
 #include "pipeline/run/hardware.h"
 #include "pipeline/studies/studies.h"
 
+#include <errno.h>
 #include <omp.h>
 #include <string.h>
 
@@ -180,6 +181,15 @@ static ca_status blame_memory(ca_status status, ca_error *error) {
     return status;
 }
 
+/* Whichever layer or library met it, the message has the system's words for it. */
+static ca_status blame_disk(ca_status status, ca_error *error) {
+    if (status != CA_OK && strstr(error->message, g_strerror(ENOSPC)))
+        ca_error_prefix(error, "the disk is full");
+    else if (status != CA_OK && strstr(error->message, g_strerror(EDQUOT)))
+        ca_error_prefix(error, "your share of the disk is full");
+    return status;
+}
+
 cellarbor_status cellarbor_job_run(cellarbor_job *job) {
     CA_ARENA(arena, &job->error);
     ca_comm comm;
@@ -189,6 +199,7 @@ cellarbor_status cellarbor_job_run(cellarbor_job *job) {
     if (status == CA_OK) {
         ca_memory_watch(true);
         status = ca_comm_finish(&comm, blame_memory(run_command(job, &comm), &job->error));
+        status = blame_disk(status, &job->error);
         ca_memory_watch(false);
     }
     if (status == CA_OK)

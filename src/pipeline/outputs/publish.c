@@ -13,8 +13,9 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-/* In `ready`: the names of the stale files, joined by slashes, which no name holds. */
+/* In `ready`: ca_publish's lists of names, joined by slashes, which no name holds. */
 #define STALE ".stale"
+#define EDITED ".edited"
 
 static bool move(const char *from_folder, const char *to_folder, const char *name) {
     CA_PATH(from, from_folder, name);
@@ -37,19 +38,40 @@ static bool sync_all(const char *folder) {
     return ca_path_sync(folder);
 }
 
-static bool remove_stale(const char *ready, const char *target) {
-    CA_PATH(list, ready, STALE);
+static bool write_list(const char *folder, const char *list, char **names) {
+    CA_PATH(path, folder, list);
+    g_autofree char *text = g_strjoinv("/", names);
+    return g_file_set_contents(path, text, -1, NULL);
+}
+
+static char **read_list(const char *folder, const char *list) {
+    CA_PATH(path, folder, list);
     g_autofree char *text = NULL;
-    g_auto(GStrv) names =
-        g_strsplit(g_file_get_contents(list, &text, NULL, NULL) ? text : "", "/", -1);
+    return g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "/", -1);
+}
+
+static bool remove_stale(const char *ready, const char *target) {
+    g_auto(GStrv) names = read_list(ready, STALE);
     for (char **name = names; *name; name++)
         if (**name && !remove_member(target, *name))
             return false;
     return remove_member(ready, STALE);
 }
 
+static bool set_edited_aside(const char *ready, const char *target) {
+    g_auto(GStrv) names = read_list(ready, EDITED);
+    for (char **pair = names; pair[0] && pair[1]; pair += 2) {
+        CA_PATH(from, target, pair[0]);
+        CA_PATH(to, target, pair[1]);
+        if (g_rename(from, to) != 0 && errno != ENOENT)
+            return false;
+    }
+    return remove_member(ready, EDITED);
+}
+
 static bool fill_folder(const char *ready, const char *target) {
-    if (!remove_member(target, CA_RECORD) || !remove_stale(ready, target))
+    if (!remove_member(target, CA_RECORD) || !remove_stale(ready, target) ||
+        !set_edited_aside(ready, target))
         return false;
     g_autoptr(GPtrArray) names = ca_folder_names(ready);
     for (guint at = 0; at < names->len; at++)
@@ -68,18 +90,29 @@ static void clear_after(const ca_workplace *place) {
     ca_path_remove(ready);
 }
 
-static bool publish_by_files(const ca_workplace *place, char **stale) {
-    CA_PATH(list, place->draft, STALE);
+static bool take_over_access(const ca_workplace *place) {
+    g_autoptr(GPtrArray) names = ca_folder_names(place->draft);
+    for (guint at = 0; at < names->len; at++) {
+        CA_PATH(old, place->target, names->pdata[at]);
+        CA_PATH(fresh, place->draft, names->pdata[at]);
+        if (!ca_file_copy_access(old, fresh))
+            return false;
+    }
+    return true;
+}
+
+static bool publish_by_files(const ca_workplace *place, char **stale, char **edited) {
     CA_PATH(ready, place->path, CA_READY);
-    g_autofree char *text = g_strjoinv("/", stale);
-    return g_file_set_contents(list, text, -1, NULL) && sync_all(place->draft) &&
+    return take_over_access(place) && write_list(place->draft, STALE, stale) &&
+           write_list(place->draft, EDITED, edited) && sync_all(place->draft) &&
            g_rename(place->draft, ready) == 0 && ca_path_sync(place->path) &&
            fill_folder(ready, place->target);
 }
 
 static bool publish_at_once(const ca_workplace *place, bool is_folder) {
     CA_PATH(from, place->draft, is_folder ? NULL : CA_ONE_FILE);
-    if (!sync_all(place->draft) || g_rename(from, place->target) != 0)
+    if (!ca_file_copy_access(place->target, from) || !sync_all(place->draft) ||
+        g_rename(from, place->target) != 0)
         return false;
     /* The parent may be one that we can write to but not read. */
     g_autofree char *parent = g_path_get_dirname(place->target);
@@ -87,10 +120,10 @@ static bool publish_at_once(const ca_workplace *place, bool is_folder) {
     return true;
 }
 
-bool ca_publish(const ca_workplace *place, bool is_folder, char **stale) {
+bool ca_publish(const ca_workplace *place, bool is_folder, char **stale, char **edited) {
     g_autoptr(GMutexLocker) held = ca_workplace_hold();
     const bool by_files = is_folder && g_file_test(place->target, G_FILE_TEST_EXISTS);
-    if (!(by_files ? publish_by_files(place, stale) : publish_at_once(place, is_folder)))
+    if (!(by_files ? publish_by_files(place, stale, edited) : publish_at_once(place, is_folder)))
         return false;
     clear_after(place);
     return true;

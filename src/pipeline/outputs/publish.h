@@ -9,9 +9,10 @@
 
 /*
  * Syncs the draft, moves it and removes the checkpoints. `stale` names, up to a NULL, the files of
- * an earlier result that are to go with it.
+ * an earlier result that are to go with it; `edited` has pairs of an old name and a new one. A file
+ * takes over the permissions of the one that it replaces.
  */
-bool ca_publish(const ca_workplace *place, bool is_folder, char **stale);
+bool ca_publish(const ca_workplace *place, bool is_folder, char **stale, char **edited);
 
 /* Completes the move of a run that was killed in it, and says whether there was one. */
 bool ca_publish_recover(const ca_workplace *place, bool *recovered);

@@ -26,7 +26,7 @@ static ca_status cannot_write(ca_error *error, const char *name) {
     return ca_fail(error, "%s: cannot write there (%s)", name, g_strerror(errno));
 }
 
-/* Resolves links in the part of the path that exists, and counts the parts that do not. */
+/* Follows every link, even to a place that is yet to be made, and counts the parts that are. */
 static bool resolve_target(ca_workplace *place, const char *name, int *absent) {
     g_autofree char *existing = g_strdup(name), *rest = g_strdup("");
     char resolved[PATH_MAX];
@@ -35,9 +35,15 @@ static bool resolve_target(ca_workplace *place, const char *name, int *absent) {
             return false;
         for (size_t end = strlen(existing); end > 1 && existing[end - 1] == '/'; end--)
             existing[end - 1] = '\0';
-        g_autofree char *last = g_path_get_basename(existing), *old_rest = rest, *old = existing;
+        g_autofree char *old = existing, *parent = g_path_get_dirname(old);
+        g_autofree char *link = g_file_read_link(old, NULL);
+        if (link) {
+            existing = g_build_filename(g_path_is_absolute(link) ? "/" : parent, link, NULL);
+            continue;
+        }
+        g_autofree char *last = g_path_get_basename(old), *old_rest = rest;
         rest = g_build_filename(last, old_rest, NULL);
-        existing = g_path_get_dirname(old);
+        existing = g_steal_pointer(&parent);
     }
     g_autofree char *target = g_canonicalize_filename(rest, resolved);
     place->target = g_strdup(target);
@@ -171,7 +177,8 @@ ca_status ca_workplace_open(ca_arena *arena, const char *name, bool is_folder,
     CA_PATH(checkpoints, self->path, CA_CHECKPOINTS);
     CA_PATH(draft, self->path, "draft-XXXXXX");
     self->found_checkpoints = g_file_test(checkpoints, G_FILE_TEST_EXISTS);
-    if (!g_mkdtemp_full(draft, 0777))
+    /* Only a new folder is the draft itself. Any other result may be replacing private files. */
+    if (!g_mkdtemp_full(draft, is_folder && absent ? 0777 : 0700))
         return cannot_write(arena->error, name);
     self->draft = g_steal_pointer(&draft);
     *place = current = self;

@@ -56,7 +56,8 @@ const ca_option_group ca_run_options = CA_OPTION_GROUP("Running", run_options, c
 static const ca_option output_options[] = {
     {"output", CA_TEXT, offsetof(ca_output_settings, path), "PATH", .help = "Where to write",
      .letter = 'o', .required = true},
-    {"force", CA_FLAG, offsetof(ca_output_settings, force), .help = "Replace earlier results"},
+    {"force", CA_FLAG, offsetof(ca_output_settings, force),
+     .help = "Replace an earlier result of this command"},
     CA_CHECKPOINT_OPTION(ca_output_settings),
 };
 

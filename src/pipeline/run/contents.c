@@ -99,9 +99,21 @@ static bool is_plain(const char *name) {
     return *name && *name != '.' && !strchr(name, '/');
 }
 
-json_t *ca_contents_listed(const char *folder) {
+json_t *ca_contents_record(const char *folder) {
     CA_PATH(path, folder, CA_RECORD);
     json_auto_t *record = load(path);
+    const bool is_ours = json_is_object(json_object_get(record, "outputs")) &&
+                         json_object_get(record, "format_version") &&
+                         json_object_get(record, "crc32");
+    return is_ours ? g_steal_pointer(&record) : NULL;
+}
+
+const json_t *ca_contents_entry(const json_t *record, const char *name) {
+    return json_object_get(json_object_get(record, "outputs"), name);
+}
+
+json_t *ca_contents_listed(const char *folder) {
+    json_auto_t *record = ca_contents_record(folder);
     json_t *listed = json_object(), *entry;
     const char *name;
     json_object_foreach(json_object_get(record, "outputs"), name, entry) {

@@ -27,6 +27,12 @@ CA_CHECKED ca_status ca_contents_verify(ca_comm *comm, ca_arena *arena, const ch
 /* If `*path` is a folder, points it at the file of that name in it. */
 CA_CHECKED ca_status ca_contents_choose(ca_arena *arena, const char *name, const char **path);
 
+/* A folder's run.json, unchecked, or NULL if it has none of ours. The caller owns it. */
+json_t *ca_contents_record(const char *folder);
+
+/* What such a record, which may be NULL, says of a file; or NULL. */
+const json_t *ca_contents_entry(const json_t *record, const char *name);
+
 /* The entries, by name, of the files that a folder's run.json lists, if any. The caller owns it. */
 json_t *ca_contents_listed(const char *folder);
 
