@@ -30,6 +30,10 @@ bool ca_text_is_missing(const char *text);
 /* Gives a column of numbers their text too. */
 CA_CHECKED ca_status ca_column_as_text(ca_arena *arena, ca_column *column);
 
+/* Makes it a column of `count` rows, each the old row that `row_of` gives, or missing for -1. */
+CA_CHECKED ca_status ca_column_take_rows(ca_arena *arena, const int64_t *row_of, int64_t count,
+                                         ca_column *column);
+
 /*
  * Puts columns end to end, in the narrowest type that loses none of their values; text holds any.
  * A part with a count alone is missing throughout. The parts may change. The result has codes or

@@ -59,5 +59,6 @@ ca_status ca_atlas_finish(ca_run *run, ca_output *output, int64_t old_files, ca_
     CA_TRY(ca_harmonize_write(run, output, atlas));
     if (atlas->terms.path)
         CA_TRY(ca_output_ontology(run, output, atlas->terms.path));
-    return atlas->has_genes ? ca_output_model(run, output, "model.h5", &model) : CA_OK;
+    return atlas->has_genes ? ca_output_model(run, output, "model.h5", &atlas->built.tree, &model)
+                            : CA_OK;
 }

@@ -1,4 +1,5 @@
 /* The command that labels cells with a model. */
+#include "pipeline/atlas/curated_tree.h"
 #include "pipeline/labelling/composition.h"
 #include "pipeline/labelling/report_labels.h"
 #include "pipeline/run/contents.h"
@@ -38,6 +39,7 @@ static ca_status annotate(ca_run *run) {
     ca_progress_stage(context->progress, "Reading the model");
     CA_TRY(ca_contents_choose(run->arena, "model.h5", &settings.model));
     CA_TRY(ca_model_read(run->arena, context->comm, settings.model, &model));
+    CA_TRY(ca_follow_curated_tree(run, settings.model, &model));
     model.adapts &= !settings.no_adapt;
     ca_progress_stage(context->progress, "Reading the query");
     input.known_genes = model.genes;
@@ -48,7 +50,6 @@ static ca_status annotate(ca_run *run) {
     ca_groups samples = {studies.batches, studies.batch_of};
     if (settings.sample_key)
         CA_TRY(ca_groups_read(run, &studies, settings.sample_key, CA_ACROSS_FILES, &samples));
-    CA_TRY(ca_carry_check(run, &studies));
     ca_label_report *report;
     CA_TRY(ca_label_report_new(run, &studies, samples, &model.taxonomy, &report));
     CA_TRY(ca_query_read(run, &studies, &model, &query));

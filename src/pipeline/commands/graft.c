@@ -7,6 +7,7 @@
 #include "pipeline/atlas/finish.h"
 #include "pipeline/atlas/inherit.h"
 #include "pipeline/atlas/kept_cells.h"
+#include "pipeline/atlas/old_columns.h"
 #include "pipeline/outputs/term_outputs.h"
 #include "pipeline/run/contents.h"
 
@@ -43,6 +44,7 @@ static ca_status open_atlas(ca_run *run, const graft_settings *settings, ca_stud
               folder);
     CA_TRY(ca_inherit_options(run, record));
     *kept = (ca_study_input){.batch_key = "batch", .label_key = "label"};
+    CA_TRY(ca_old_columns_open(run, folder, record, &kept->carried));
     if (json_is_true(json_object_get(record, "kept_covariates")))
         kept->covariates = CA_KEPT_DONOR "," CA_KEPT_STRATUM;
     const json_int_t levels = json_integer_value(json_object_get(record, "label_levels"));

@@ -118,9 +118,8 @@ static void print_training(const json_t *training, GString *text) {
     swarm = swarm ? swarm : json_object_get(training, "discriminant");
     for (size_t at = 0; at < json_array_size(files); at++) {
         const json_t *file = json_array_get(files, at);
-        g_string_append_printf(text, "trained on: %s (%.0f cells, labels from '%s')\n",
-                               text_of(file, "path"), number_of(file, "cells"),
-                               text_of(file, "label_key"));
+        g_string_append_printf(text, "trained on: a file of %.0f cells, with labels from '%s'\n",
+                               number_of(file, "cells"), text_of(file, "label_key"));
     }
     if (number_of(swarm, "held_out_cells") > 0)
         g_string_append_printf(text, "held out: %.1f%% of %.0f cells are right\n",

@@ -40,7 +40,7 @@ static ca_status train(ca_run *run) {
     CA_TRY(ca_placement_add_terms(run, &studies, &placement));
     CA_TRY(ca_expression_join(run, &studies, &normalizing, &expression));
     CA_TRY(ca_model_fit(run, &studies, &expression, &placement, &model, NULL));
-    CA_TRY(ca_output_model(run, output, NULL, &model));
+    CA_TRY(ca_output_model(run, output, NULL, &placement.tree, &model));
     return ca_output_publish(run, output);
 }
 

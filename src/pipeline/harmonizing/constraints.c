@@ -104,6 +104,14 @@ static ca_status parse_row(const index_of_labels *index, const char **fields, ca
                    fields[RELATION]);
 }
 
+/* A table that the report wrote has its names for batches that are named by a path. */
+static void restore_paths(const index_of_labels *index, const ca_studies *studies,
+                          const char **fields) {
+    for (int at = BATCH_A; at <= BATCH_B; at += BATCH_B - BATCH_A)
+        if (ca_dictionary_find(index->batches, fields[at]) < 0)
+            fields[at] = ca_file_path_of(&studies->file_names, fields[at]);
+}
+
 static ca_status read_rules(ca_arena *arena, const char *path, const ca_studies *studies,
                             const ca_labelled *labelled, ca_rules *rules, int64_t *skipped) {
     CA_ARENA(scratch, arena->error);
@@ -122,6 +130,8 @@ static ca_status read_rules(ca_arena *arena, const char *path, const ca_studies 
     for (int64_t row = 0; row < table.rows; row++) {
         ca_rule *rule = &rules->items[rules->count];
         rule->line = table.lines[row];
+        if (studies)
+            restore_paths(&index, studies, table.fields + row * COLUMNS);
         CA_TRY_IN(parse_row(&index, table.fields + row * COLUMNS, rule, arena->error), arena->error,
                   "%s: line %" PRId64, path, table.lines[row]);
         rules->count += rule->a >= 0 && rule->b >= 0;

@@ -7,6 +7,7 @@
 #include "pipeline/harmonizing/markers.h"
 #include "pipeline/harmonizing/tree_outputs.h"
 #include "pipeline/outputs/report.h"
+#include "pipeline/studies/carried.h"
 #include "pipeline/studies/label_terms.h"
 #include "pipeline/studies/selection.h"
 
@@ -14,7 +15,7 @@
 #define CA_HARMONIZING_OPTIONS                                                                     \
     &ca_label_options, &ca_input_options, &ca_selection_options, &ca_ontology_options,             \
         &ca_expression_options, &ca_output_options, &ca_embed_options, &ca_scvi_options,           \
-        &ca_tree_options, &ca_report_options
+        &ca_tree_options, &ca_carry_options, &ca_report_options
 
 typedef struct {
     ca_tree_settings settings;

@@ -4,6 +4,7 @@
 #include "label/fit.h"
 #include "pipeline/labelling/coarse_cells.h"
 #include "pipeline/labelling/swarm_options.h"
+#include "pipeline/outputs/shared_model.h"
 #include "preprocess/moments.h"
 #include "report/page.h"
 #include "swarm/fit.h"
@@ -339,10 +340,13 @@ ca_status ca_model_fit(ca_run *run, const ca_studies *studies, const ca_expressi
     return ca_slabs_narrow(expression->values, NULL);
 }
 
-ca_status ca_output_model(ca_run *run, ca_output *output, const char *name, const ca_model *model) {
+ca_status ca_output_model(ca_run *run, ca_output *output, const char *name, const ca_tree *tree,
+                          const ca_model *model) {
     const char *record, *path;
-    CA_TRY(ca_run_record(run, &record));
+    ca_model shared;
+    CA_TRY(ca_run_record(run));
+    CA_TRY(ca_model_for_sharing(run, tree, model, &shared, &record));
     ca_progress_stage(run->context->progress, "Writing the model");
     CA_TRY(ca_output_path(output, name, &path));
-    return ca_model_write(run->context->comm, path, model, record);
+    return ca_model_write(run->context->comm, path, &shared, record);
 }

@@ -23,8 +23,9 @@ CA_CHECKED ca_status ca_model_fit(ca_run *run, const ca_studies *studies,
                                   const ca_expression *expression, const ca_placement *placement,
                                   ca_model *model, float **out_of_fold);
 
-/* Writes the model with the run's record, as a file of a folder or, with NULL, as the one file. */
+/* Writes a model that was fitted on `tree`, as a file of a folder or, with NULL, as the one file.
+ */
 CA_CHECKED ca_status ca_output_model(ca_run *run, ca_output *output, const char *name,
-                                     const ca_model *model);
+                                     const ca_tree *tree, const ca_model *model);
 
 #endif

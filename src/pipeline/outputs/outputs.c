@@ -95,9 +95,8 @@ static ca_status put_in_place(ca_output *output) {
 }
 
 ca_status ca_output_publish(ca_run *run, ca_output *output) {
-    const char *record;
     CA_TRY(ca_stop_put_off(run->arena));
-    CA_TRY(ca_run_record(run, &record));
+    CA_TRY(ca_run_record(run));
     ca_comm *writers = NULL;
     if (output->kind == CA_OUTPUT_FOLDER)
         CA_TRY(ca_output_writers(output, &writers));

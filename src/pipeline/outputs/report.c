@@ -49,6 +49,48 @@ ca_status ca_report_set_map_column(json_t *document, const ca_map *map, const ch
                        error);
 }
 
+static json_t *without_folders(const ca_option *option, const char *value) {
+    if (!ca_option_is_path(option))
+        return ca_json_text(value);
+    g_autofree char *name = g_path_get_basename(value);
+    return ca_json_text(g_file_test(value, G_FILE_TEST_IS_DIR) ? "a folder" : name);
+}
+
+/* A path stands for its file or its batch, or ends the name of a node, as in "T (a/b.h5ad)". */
+static void rename_path(const ca_file_names *files, json_t *string) {
+    const char *text = json_string_value(string);
+    if (!strchr(text, '/'))
+        return;
+    g_autoptr(GString) renamed = g_string_new(ca_file_name_of(files, text));
+    for (const char *open = text; g_str_has_suffix(text, ")") && (open = strstr(open, " ("));) {
+        open += 2;
+        g_autofree char *path = g_strndup(open, strlen(open) - 1);
+        if (ca_file_name_of(files, path) != path)
+            g_string_printf(renamed, "%.*s%s)", (int)(open - text), text,
+                            ca_file_name_of(files, path));
+    }
+    if (strcmp(renamed->str, text) != 0)
+        json_string_set(string, renamed->str);
+}
+
+static void rename_paths(const ca_file_names *files, json_t *document) {
+    g_autoptr(GPtrArray) left = g_ptr_array_new();
+    g_ptr_array_add(left, document);
+    while (left->len) {
+        json_t *json = g_ptr_array_steal_index(left, left->len - 1), *part;
+        const char *key;
+        size_t at;
+        if (json_is_string(json))
+            rename_path(files, json);
+        json_array_foreach(json, at, part) {
+            g_ptr_array_add(left, part);
+        }
+        json_object_foreach(json, key, part) {
+            g_ptr_array_add(left, part);
+        }
+    }
+}
+
 /* Those that were given, but for what describes the machine: the page is the same on any. */
 static json_t *given_options(const ca_run *run) {
     json_t *given = json_object();
@@ -57,7 +99,7 @@ static json_t *given_options(const ca_run *run) {
              option < (*group)->options + (*group)->count; option++) {
             const char *value = g_hash_table_lookup(run->values, option->name);
             if (value && !ca_option_is_idle(option->name))
-                json_object_set_new(given, option->name, ca_json_text(value));
+                json_object_set_new(given, option->name, without_folders(option, value));
         }
     return given;
 }
@@ -81,6 +123,11 @@ ca_status ca_output_report(ca_run *run, ca_output *output, const ca_studies *stu
                                  list_files(studies), "file_count", (json_int_t)studies->file_count,
                                  "cells", (json_int_t)studies->cells.total),
                        error));
+    /* In a test on a query, the studies are the query's and the record is the reference's. */
+    ca_file_names recorded;
+    CA_TRY(ca_file_names_find(run, &recorded));
+    rename_paths(&studies->file_names, document);
+    rename_paths(&recorded, document);
     CA_TRY(ca_output_path(output, "report.html", &path));
     return ca_page_write(path, document, error);
 }

@@ -115,7 +115,7 @@ static ca_status record_ranks(ca_run *run, double peak_bytes) {
     return CA_OK;
 }
 
-ca_status ca_run_record(ca_run *run, const char **text) {
+ca_status ca_run_record(ca_run *run) {
     ca_progress *progress = run->context->progress;
     ca_progress_finish(progress);
     double peaks[CA_MOST_STAGES] = {0};
@@ -128,10 +128,7 @@ ca_status ca_run_record(ca_run *run, const char **text) {
         json_array_append_new(stages, json_pack("{ss sf sI}", "name", progress->stages[at].name,
                                                 "seconds", progress->stages[at].seconds,
                                                 "peak_memory_bytes", (json_int_t)peaks[at]));
-    json_object_set_new(run->record, "stages", stages);
-    g_autofree char *dumped = json_dumps(run->record, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    if (!dumped)
-        return ca_out_of_memory(run->context->error);
-    CA_FORMAT(run->arena, *text, "%s\n", dumped);
-    return CA_OK;
+    return json_object_set_new(run->record, "stages", stages)
+               ? ca_out_of_memory(run->context->error)
+               : CA_OK;
 }

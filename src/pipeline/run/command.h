@@ -68,9 +68,9 @@ extern const ca_option_group ca_output_options;
 
 /*
  * Collective. Ends the last stage and completes run->record with every stage's seconds and the
- * largest peak memory of any rank. The text, for run.json, is in the run's arena.
+ * largest peak memory of any rank.
  */
-CA_CHECKED ca_status ca_run_record(ca_run *run, const char **text);
+CA_CHECKED ca_status ca_run_record(ca_run *run);
 
 /* As ca_fail, with the run's inputs before the message, for a fault of no one file. */
 #define ca_fail_on_inputs(run, ...)                                                                \

@@ -12,11 +12,18 @@ typedef struct {
 
 static const ca_option options[] = {
     {"carry", CA_TEXT, offsetof(carry_settings, carry), "all|none|COLUMN,...", "all",
-     .help =
-         "The columns of obs to copy into cells.h5ad and, if they describe samples, counts.tsv"},
+     .help = "The columns of obs to copy into the results"},
 };
 
 const ca_option_group ca_carry_options = CA_OPTION_GROUP("Output", options, carry_settings);
+
+static bool carries(const ca_run *run) {
+    return ca_option_find(run->command->groups, options->name) == options;
+}
+
+static const ca_frame *columns_of(const ca_study_file *file) {
+    return file->input.carried ? file->input.carried : &file->source->cells;
+}
 
 static ca_status choose(const ca_run *run, ca_arena *arena, const ca_studies *studies,
                         ca_dictionary **chosen) {
@@ -25,7 +32,7 @@ static ca_status choose(const ca_run *run, ca_arena *arena, const ca_studies *st
     ca_options_fill(&ca_carry_options, run->values, &settings);
     CA_TRY(ca_dictionary_new(arena, &all));
     for (int64_t file = 0; file < studies->file_count; file++) {
-        const ca_names columns = studies->files[file].source->cells.columns;
+        const ca_names columns = columns_of(&studies->files[file])->columns;
         for (int64_t at = 0; at < columns.count; at++)
             ca_dictionary_add(all, columns.items[at]);
     }
@@ -52,22 +59,29 @@ static ca_status choose(const ca_run *run, ca_arena *arena, const ca_studies *st
 ca_status ca_carry_check(const ca_run *run, const ca_studies *studies) {
     CA_ARENA(scratch, run->context->error);
     ca_dictionary *chosen;
-    return choose(run, &scratch, studies, &chosen);
+    return carries(run) ? choose(run, &scratch, studies, &chosen) : CA_OK;
 }
 
 static ca_status add_files(const ca_studies *studies, ca_h5ad_writer *writer, ca_error *error) {
     CA_ARENA(scratch, error);
-    ca_names paths = {NULL, studies->file_count};
+    ca_dictionary *paths;
     int32_t *codes;
-    CA_NEW(&scratch, paths.items, paths.count);
+    CA_TRY(ca_dictionary_new(&scratch, &paths));
     CA_NEW_UNSET(&scratch, codes, studies->cells.total);
-    for (int64_t file = 0, row = 0; file < paths.count; file++) {
-        g_autofree char *path = g_utf8_make_valid(studies->files[file].path, -1);
-        CA_FORMAT(&scratch, paths.items[file], "%s", path);
-        for (int64_t cell = 0; cell < studies->files[file].cells; cell++)
-            codes[row++] = (int32_t)file;
+    for (int64_t at = 0, row = 0; at < studies->file_count; row += studies->files[at++].cells) {
+        const ca_study_file *file = &studies->files[at];
+        ca_names own;
+        if (file->input.carried) {
+            CA_TRY(ca_frame_text(file->input.carried, &scratch, NULL, &own));
+            ca_number_text(paths, own, codes + row);
+            continue;
+        }
+        g_autofree char *path = g_utf8_make_valid(file->path, -1);
+        const int32_t code = ca_dictionary_add(paths, path);
+        for (int64_t cell = 0; cell < file->cells; cell++)
+            codes[row + cell] = code;
     }
-    return ca_h5ad_add_categories(writer, "file", paths, codes);
+    return ca_h5ad_add_categories(writer, CA_FILE_COLUMN, ca_dictionary_names(paths), codes);
 }
 
 static ca_status read_joined(ca_progress *progress, ca_arena *arena, const ca_studies *studies,
@@ -75,7 +89,7 @@ static ca_status read_joined(ca_progress *progress, ca_arena *arena, const ca_st
     ca_column *parts;
     CA_NEW(arena, parts, studies->file_count);
     for (int64_t at = 0; at < studies->file_count; at++) {
-        const ca_frame *frame = &studies->files[at].source->cells;
+        const ca_frame *frame = columns_of(&studies->files[at]);
         const bool has_it = ca_names_find(frame->columns, name) >= 0;
         const bool failed = has_it && frame->read(frame, arena, ca_as_listed(frame->columns, name),
                                                   &parts[at]) != CA_OK;
@@ -178,7 +192,7 @@ static char *free_name(const char *name, const ca_h5ad_writer *writer,
 
 ca_status ca_carry_columns(ca_run *run, const ca_studies *studies, ca_h5ad_writer *writer) {
     CA_ARENA(scratch, run->context->error);
-    if (ca_option_find(run->command->groups, options->name) != options)
+    if (!carries(run))
         return CA_OK;
     ca_dictionary *chosen;
     CA_TRY(choose(run, &scratch, studies, &chosen));

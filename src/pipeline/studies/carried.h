@@ -8,6 +8,9 @@
 /* A command that has this group carries columns. */
 extern const ca_option_group ca_carry_options;
 
+/* With several files, the column of cells.h5ad that has each cell's. */
+#define CA_FILE_COLUMN "file"
+
 /* Refuses a wrong --carry before the work. */
 CA_CHECKED ca_status ca_carry_check(const ca_run *run, const ca_studies *studies);
 

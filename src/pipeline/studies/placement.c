@@ -40,14 +40,22 @@ static char *key_of(const char *batch, const char *label) {
     return g_strdup_printf("%zu %s%s", strlen(batch), batch, label);
 }
 
-/* Indented text joins batch and label, and a row without a batch stands for every batch. */
-static int32_t find_annotation(const ca_dictionary *keys, const char *batch, const char *label) {
+/*
+ * A row without a batch stands for every batch. Indented text joins batch and label by a dash,
+ * which either may hold too, so only here does it show where they part.
+ */
+static int32_t find_annotation(const ca_dictionary *keys, const char *batch, const char *label,
+                               ca_annotation *annotations) {
     g_autofree char *joined = g_strconcat(batch, "-", label, NULL);
     const char *const forms[][2] = {{batch, label}, {"", joined}, {"", label}};
     int32_t found = -1;
     for (int form = 0; form < CA_COUNT(forms) && found < 0; form++) {
         g_autofree char *key = key_of(forms[form][0], forms[form][1]);
         found = ca_dictionary_find(keys, key);
+        if (found >= 0 && forms[form][1] == joined) {
+            annotations[found].batch = batch;
+            annotations[found].label = label;
+        }
     }
     return found;
 }
@@ -85,7 +93,8 @@ static ca_status place_cells(const ca_studies *studies, const ca_tree *tree, ca_
             continue;
         const char *batch_name = studies->batches.items[batch];
         if (found_in[label] != batch + 1)
-            found[label] = find_annotation(keys, batch_name, studies->labels.items[label]);
+            found[label] =
+                find_annotation(keys, batch_name, studies->labels.items[label], annotations);
         found_in[label] = batch + 1;
         if (found[label] < 0)
             return ca_fail(error,

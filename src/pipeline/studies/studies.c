@@ -1,6 +1,7 @@
 #include "pipeline/studies/studies.h"
 
 #include "comm/names.h"
+#include "pipeline/studies/carried.h"
 #include "pipeline/studies/covariates.h"
 #include "pipeline/studies/label_columns.h"
 #include "pipeline/studies/layer_choice.h"
@@ -240,6 +241,7 @@ static void record_files(ca_run *run, const ca_studies *studies) {
                              no_label, "missing_batches", no_batch, "obs", text_or_null(input->obs),
                              "cells_in_obs", (json_int_t)file->obs_matched, "covariates",
                              text_or_null(input->covariates)));
+        json_object_set_new(json_array_get(files, at), "first_cell", json_integer(file->first));
     }
     json_object_set_new(run->record, "files", files);
 }
@@ -279,7 +281,8 @@ ca_status ca_studies_open(ca_run *run, const ca_input_settings *settings, const 
     CA_TRY(ca_covariates_read(run, settings->added.count, studies));
     note_lookalikes(run, studies->labels);
     record_files(run, studies);
-    return CA_OK;
+    CA_TRY(ca_file_names_find(run, &studies->file_names));
+    return ca_carry_check(run, studies);
 }
 
 ca_share ca_study_part(const ca_study_file *file, ca_share cells) {

@@ -12,6 +12,7 @@
 #include "io/cell_table.h"
 #include "io/orthologs.h"
 #include "io/source.h"
+#include "pipeline/studies/file_names.h"
 #include "pipeline/studies/study_list.h"
 #include "tree/nesting.h"
 
@@ -67,6 +68,7 @@ typedef struct {
     ca_study_file *files;    /* in the order of the arguments, which outputs follow */
     ca_study_file **ordered; /* in the order of their cells' numbers */
     int64_t file_count;
+    ca_file_names file_names;
     ca_share cells;
     ca_orthologs *orthologs; /* from --gene-map, or NULL */
 

@@ -14,6 +14,9 @@ typedef struct {
     const char *obs; /* a table with more columns for its cells */
     ca_cells_in cells_in;
     const char *covariates; /* columns, parted by commas */
+    /* The columns to carry, if not the file's own. Its rows are named by the files they came from.
+     */
+    const struct ca_frame *carried;
 } ca_study_input;
 
 typedef struct {

@@ -39,7 +39,7 @@ def _add_results(
     if not (copy or has_paths) and any(study.isbacked and study.is_view for study in studies):
         raise ValueError("a view of a backed object cannot be changed in place; use copy=True")
     main, given = ("label", ()) if command == "annotate" else ("harmonized", ("label",))
-    if command == "annotate" and not has_paths and not options["output"]:
+    if command != "integrate" and not has_paths and not options["output"]:
         options = {"carry": "none", **options}
     if command != "integrate" and not options["output"]:
         options = {"no_report": True, **options}

@@ -1,6 +1,7 @@
 """Reads the program's output folder into `obs`, `obsm` and `uns`."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ from anndata import AnnData
 from ._tables import read_table
 
 
-def _read_summary(folder: Path) -> dict[str, Any]:
-    """Every table but that of the cells, in forms that an h5ad file can hold."""
-    tables = sorted(path for path in folder.glob("*.tsv") if path.name != "labels.tsv")
+def _read_summary(folder: Path, written: Collection[str]) -> dict[str, Any]:
+    """Every table of the result but that of the cells, in forms that an h5ad file can hold."""
+    tables = [folder / name for name in written if name.endswith(".tsv") and name != "labels.tsv"]
     summary: dict[str, Any] = {path.stem: read_table(path) for path in tables}
     for name, file in ("run", "run.json"), ("tree_text", "tree.txt"):
-        if (folder / file).exists():
+        if file in (*written, "run.json"):
             summary[name] = (folder / file).read_text(encoding="utf-8")
     return summary
 
@@ -34,8 +35,10 @@ def read_cells(folder: Path, key: str, main: str, inputs: tuple[str, ...]) -> An
         for name, array in cells.obsm.items()
     }
     keys = {"obs_keys": list(names.values()), "obsm_keys": list(arrays)}
-    summary = {**cells.uns, **_read_summary(folder), **keys}
-    return AnnData(obs=cells.obs.rename(columns=names), obsm=arrays, uns={key: summary})
+    summary = {**cells.uns, **_read_summary(folder, record["outputs"]), **keys}
+    outdated = [name for name in names.values() if name in inputs]  # from an earlier call
+    obs = cells.obs.drop(columns=outdated, errors="ignore").rename(columns=names)
+    return AnnData(obs=obs, obsm=arrays, uns={key: summary})
 
 
 def put_results(study: AnnData, cells: AnnData, key: str) -> None:
