@@ -4,7 +4,6 @@
 #include "io/h5ad.h"
 
 #include <glib.h>
-#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -67,39 +66,6 @@ static ca_status find_rows(stored_cells *stored) {
     return CA_OK;
 }
 
-static ca_status take_rows(ca_arena *arena, const int64_t *row_of, int64_t count,
-                           ca_column *column) {
-    const ca_column all = *column;
-    column->text.count = count;
-    if (all.text.items)
-        CA_NEW(arena, column->text.items, count);
-    if (all.reals)
-        CA_NEW(arena, column->reals, count);
-    if (all.integers)
-        CA_NEW(arena, column->integers, count);
-    if (all.codes)
-        CA_NEW(arena, column->codes, count);
-    bool may_miss = all.is_missing;
-    for (int64_t cell = 0; cell < count; cell++)
-        may_miss |= all.integers && row_of[cell] < 0;
-    if (may_miss)
-        CA_NEW(arena, column->is_missing, count);
-    for (int64_t cell = 0; cell < count; cell++) {
-        const int64_t row = row_of[cell];
-        if (all.text.items && row >= 0)
-            column->text.items[cell] = all.text.items[row];
-        if (all.reals)
-            column->reals[cell] = row < 0 ? NAN : all.reals[row];
-        if (all.integers && row >= 0)
-            column->integers[cell] = all.integers[row];
-        if (all.codes)
-            column->codes[cell] = row < 0 ? -1 : all.codes[row];
-        if (may_miss)
-            column->is_missing[cell] = row < 0 || (all.is_missing && all.is_missing[row]);
-    }
-    return CA_OK;
-}
-
 static ca_status read_column(const ca_frame *frame, ca_arena *arena, const char *name,
                              ca_column *column) {
     stored_cells *stored = frame->state;
@@ -108,7 +74,7 @@ static ca_status read_column(const ca_frame *frame, ca_arena *arena, const char 
     if (!stored->row_of)
         CA_TRY(find_rows(stored));
     CA_TRY(stored->global.read(&stored->global, arena, name, column));
-    return take_rows(arena, stored->row_of, frame->rows, column);
+    return ca_column_take_rows(arena, stored->row_of, frame->rows, column);
 }
 
 static ca_status pick_names(const ca_frame *frame, ca_arena *arena, ca_picked rows,
