@@ -88,8 +88,13 @@ static ca_status read_row(const manifest *self, const ca_sheet_row *row, ca_stud
         return ca_fail(error, "it has both a batch and a batch_key; keep one");
     CA_TRY(locate(self, &fields[PATH]));
     CA_TRY(locate(self, &fields[OBS]));
-    *input = (ca_study_input){fields[PATH],  fields[BATCH], fields[BATCH_KEY], fields[LABEL_KEY],
-                              fields[LAYER], fields[OBS],   CA_CELLS_IN_AUTO,  fields[COVARIATES]};
+    *input = (ca_study_input){fields[PATH],
+                              fields[BATCH],
+                              fields[BATCH_KEY],
+                              fields[LABEL_KEY],
+                              fields[LAYER],
+                              fields[OBS],
+                              .covariates = fields[COVARIATES]};
     const char *const sides[] = {"auto", "rows", "columns"};
     while (fields[CELLS_IN] && g_ascii_strcasecmp(fields[CELLS_IN], sides[input->cells_in]) != 0)
         if (input->cells_in++ == CA_CELLS_IN_COLUMNS)
