@@ -1,10 +1,17 @@
 #include "base/files.h"
 #include "io/h5_private.h"
 
+#include <errno.h>
 #include <glib.h>
 
-/* The disk's failure comes first, as it may be what made HDF5 fail. */
+/*
+ * The disk's failure comes first, as it may be what made HDF5 fail. MPI-IO calls every failure an
+ * "input/output error", and leaves the cause in errno, which the caller clears beforehand.
+ */
 static ca_status check_written(ca_h5 object, int64_t result) {
+    if (result < 0 && !object.disk->failure &&
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        object.disk->failure = errno;
     if (object.disk->failure)
         return ca_fail_to_write(object.error, object.file, object.disk->failure);
     return ca_h5_check(object, result, "write it");
@@ -30,6 +37,7 @@ ca_status ca_h5_create(ca_arena *arena, const char *path, ca_h5 *file) {
 }
 
 ca_status ca_h5_finish(ca_h5 file) {
+    errno = 0;
     return check_written(file, H5Fflush(file.id, H5F_SCOPE_LOCAL));
 }
 
@@ -80,6 +88,7 @@ ca_status ca_h5_write_rows(ca_h5 dataset, hid_t type, int64_t first, int64_t cou
         CA_TRY(ca_h5_check(dataset, H5Dset_extent(dataset.id, extents), "extend it"));
     hid_t in_memory, in_file;
     CA_TRY(ca_h5_select_rows(&scratch, dataset, first, count, &in_memory, &in_file));
+    errno = 0;
     return check_written(dataset,
                          H5Dwrite(dataset.id, type, in_memory, in_file, H5P_DEFAULT, values));
 }

@@ -77,7 +77,7 @@ def test_ranks_write_the_bytes_of_one_process_without_sending_the_matrix(tmp_pat
 def test_a_write_that_fails_on_one_rank_ends_them_all(tmp_path, arguments, limit, name):
     done = run_with_last_rank([*arguments, "-o", tmp_path / "out"], "prlimit", f"--fsize={limit}")
     assert done.returncode == 1, done.stderr
-    assert name in done.stderr and "cannot write it" in done.stderr
+    assert name in done.stderr and "cannot write it (File too large)" in done.stderr
     assert not (tmp_path / "out").exists()
 
 
