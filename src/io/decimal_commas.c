@@ -71,8 +71,10 @@ ca_commas ca_sheet_commas(const ca_sheet *sheet) {
 }
 
 static void respell(char *number) {
-    for (const char *from = number; (*number = *from == ',' ? '.' : *from); from++)
-        number += *from != '.';
+    for (const char *from = number; *from; from++)
+        if (*from != '.')
+            *number++ = *from == ',' ? '.' : *from;
+    *number = '\0';
 }
 
 ca_status ca_respell_numbers(ca_arena *arena, ca_commas commas, ca_names column,

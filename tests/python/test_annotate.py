@@ -11,7 +11,7 @@ import pytest
 from harness import cellarbor, read_table, seal
 from scipy import sparse, special
 
-LABELS = np.array(["T/NK", "γδ T", 'a,"b"', "NA", "root"])
+LABELS = np.array(["T/NK", "γδ T", 'a,"b"', "NULL", "root"])
 GENES = 400
 SMALL = ("--members", 40, "--member-genes", 30, "--genes-per-type", 60)
 

@@ -79,19 +79,23 @@ def test_a_damaged_or_newer_folder_is_refused(tree, message):
         verify(tree)
 
 
-def test_force_removes_stale_results_but_not_what_is_the_users(tree):
-    (tree / "tree.tsv").write_text("edited")
-    (tree / "notes.txt").write_text("mine")
-    assert "tree.tsv is no part of this result" in simulate(tree, "--force")
-    names = sorted(path.name for path in tree.iterdir())
-    assert names == ["cells.h5ad", "notes.txt", "run.json", "tree.tsv", "truth.tsv"]
-    verify(tree)
+def test_force_removes_stale_results_but_not_what_is_the_users(made, tmp_path):
+    data = shutil.copytree(made / "data", tmp_path / "data")
+    (data / "study1.h5ad").write_text("edited")
+    (data / "notes.txt").write_text("mine")
+    assert "study1.h5ad is no part of this result" in simulate(data, "--force")
+    names = sorted(path.name for path in data.iterdir())
+    assert names == ["cells.h5ad", "notes.txt", "run.json", "study1.h5ad", "truth.tsv"]
+    verify(data)
 
 
 def test_force_keeps_a_stale_result_that_is_an_input(made, tmp_path):
-    data = shutil.copytree(made / "data", tmp_path / "data")
-    cellarbor("annotate", data / "study1.h5ad", "--model", made / "model.h5", "-o", data, "--force")
-    assert [path.name for path in data.glob("study*")] == ["study1.h5ad"]
+    out = tmp_path / "out"
+    command = ["annotate", made / "data" / "study1.h5ad", "--model", made / "model.h5", "-o", out]
+    cellarbor(*command, "--cluster-key", "label")
+    shutil.copy(out / "labels.tsv", out / "clusters.tsv")
+    said = cellarbor(*command, "--obs", out / "clusters.tsv", "--force").stderr
+    assert "stays because it is an input" in said and (out / "clusters.tsv").exists()
 
 
 def refusal(made, model):

@@ -86,7 +86,7 @@ def test_groups_stay_whole(tmp_path):
 @pytest.mark.filterwarnings("ignore:y_pred contains classes")
 def test_a_query_is_labelled_as_by_train_and_annotate(tmp_path):
     study, query, out = make_study(500, 4), make_study(200, 5), tmp_path / "tested"
-    query.obs["own"] = query.obs["label"].cat.rename_categories({"NA": "new"})
+    query.obs["own"] = query.obs["label"].cat.rename_categories({"NULL": "new"})
     path = save(query, tmp_path / "query.h5ad")
     done = evaluate(tmp_path, study, "--query", f"{path}:own", "--json", "-o", out)
     assert "count as wrong: 'new'" in done.stderr

@@ -206,7 +206,7 @@ def test_one_file_of_batches_needs_only_an_embedding(tmp_path):
 @pytest.mark.parametrize("options", [(), GROW])
 def test_no_label_or_cell_vanishes(tmp_path, options):
     parts = make_cells()
-    odd = ["T/NK", "γδ T", "A&B", 'a,"b"', "NA", "root", "<b>", "no counts"]
+    odd = ["T/NK", "γδ T", "A&B", 'a,"b"', "NULL", "root", "<b>", "no counts"]
     labels = [*odd, None, *parts["fine"].obs["type"][len(odd) + 1 :]]
     parts["fine"].obs["type"] = pd.Categorical(labels)
     parts["fine"].X.data[slice(*parts["fine"].X.indptr[7:9])] = 0

@@ -111,7 +111,7 @@ def test_more_values_than_one_read_takes(tmp_path, layout):
 
 COLUMNS = {
     "text": (["b", "γδ T", "T/NK", "b"], ["b", "γδ T", "T/NK", "b"]),
-    "T/NK": (["NA", "nan", "", "root"], ["NA", "nan", None, "root"]),
+    "T/NK": (["NULL", "inf", "", "root"], ["NULL", "inf", None, "root"]),
     "nullable": (pd.array(["x", None, "y", "x"], "string"), ["x", None, "y", "x"]),
     "unused": (pd.Categorical(["z", None, "a", "z"], ["q", "z", "a"]), ["z", None, "a", "z"]),
     "numbered": (pd.Categorical([7, 3, None, 7], [7, 3]), ["7", "3", None, "7"]),

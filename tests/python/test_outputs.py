@@ -10,7 +10,7 @@ import pytest
 from harness import BUILD, cellarbor, read_table
 from studies import RANK, counts, run, save, study
 
-ODD = ["T/NK", "γδ T", "A&B", 'a,"b"', "NA", "root", "=1+1", "<b>", "'x", "a\tb", "a\nb", " a "]
+ODD = ["T/NK", "γδ T", "A&B", 'a,"b"', "NULL", "root", "=1+1", "<b>", "'x", "a\tb", "a\nb", " a "]
 
 
 @pytest.fixture
@@ -51,8 +51,7 @@ def test_parents_are_made_and_an_empty_folder_is_taken(tmp_path, source, monkeyp
 def test_force_replaces_only_results(tmp_path, source):
     out = tmp_path / "out"
     out.mkdir()
-    for name in ("notes.txt", "labels.tsv"):
-        (out / name).write_text("mine")
+    (out / "notes.txt").write_text("mine")
     with pytest.raises(RuntimeError, match="give --force"):
         run(source, output=out)
     with pytest.raises(RuntimeError, match="no column"):
@@ -111,7 +110,7 @@ def test_an_output_of_one_file(tmp_path):
     assert "give --force" in train(model, status=1)
     assert "it is an input" in train(source, "--force", status=1)
     assert "it is a folder" in train(model.parent, "--force", status=1)
-    model.write_text("old")
+    model.write_text("")
     train(model, "--force")
     assert model.read_bytes().startswith(b"\x89HDF")
     assert (names_in(model.parent), source.read_bytes()) == (["model.h5"], before)

@@ -87,7 +87,7 @@ def test_named_studies_are_copied_with_their_own_rows(cells):
 
 
 def test_labels_stay_text_through_a_tree_table(cells, tmp_path):
-    odd = ["=1+1", "NA", "007", "'q", 'a"b\tc', "NK/T", "-3", "é\nf"]
+    odd = ["=1+1", "NULL", "007", "'q", 'a"b\tc', "NK/T", "-3", "é\nf"]
     names = dict(zip(cells.obs["label"].cat.categories, odd))
     cells.obs["label"] = cells.obs["label"].cat.rename_categories(names)
     cellarbor.harmonize(cells, **KEYS)

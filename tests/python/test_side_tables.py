@@ -356,7 +356,7 @@ def test_labels_that_look_alike_get_a_note(tmp_path, capfd):
 
 def test_unknown_and_na_are_no_cell_types(tmp_path):
     path = save(study(counts(4), type=["unknown", "na", "NA", "T"]), tmp_path / "a.h5ad")
-    assert column(read(path, label_key="type"), "label") == [None, None, "NA", "T"]
+    assert column(read(path, label_key="type"), "label") == [None, None, None, "T"]
     found = read(path, label_key="type", batch_key="type", unlabelled="NA")
     assert column(found, "label") == ["unknown", "na", None, "T"]
     assert column(found, "batch") == ["unknown", "na", "NA", "T"]

@@ -187,7 +187,7 @@ def test_one_of_each_on_more_ranks_than_cells(tmp_path):
 
 
 def test_odd_labels_stay_text_from_tree_to_query(tmp_path):
-    odd = np.array(["T/NK", "γδ T", "A&B", 'a,"b"', "NA", "root", "=1+1", "<b>"])
+    odd = np.array(["T/NK", "γδ T", "A&B", 'a,"b"', "NULL", "root", "=1+1", "<b>"])
     kinds = kinds_of(8, 40)
     studies = [draw(kinds, 3, type=odd[kinds], donor=7), draw(kinds, 4, type=kinds, donor=-2)]
     harmonize(tmp_path / "out", save_all(tmp_path, studies), "--batch-key", "donor")

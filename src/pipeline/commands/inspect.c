@@ -55,12 +55,13 @@ static ca_status sum_matrix(const ca_context *context, ca_share cells, const dou
 }
 
 /* Each feature stands for itself, but 10x formats count only their genes, as scanpy does. */
-static ca_status map_as_stored(ca_arena *arena, const ca_study_file *file, ca_gene_map *map) {
+static ca_status map_as_stored(ca_arena *arena, const ca_study_file *file, bool only_genes,
+                               ca_gene_map *map) {
     const ca_frame *features = &file->layer.genes;
     bool *is_other = NULL;
     *map = (ca_gene_map){0};
     CA_NEW_UNSET(arena, map->gene_of, features->rows);
-    if (file->source->drops_other_features)
+    if (only_genes)
         CA_TRY(ca_find_other_features(arena, features, &is_other));
     for (int64_t at = 0; at < features->rows; at++)
         map->gene_of[at] = is_other && is_other[at] ? CA_NOT_A_GENE : (int32_t)map->matched++;
@@ -76,7 +77,14 @@ static ca_status add_values(ca_run *run, const ca_studies *studies, const ca_gen
     /* The facts of each row are enough, so no gene is kept. */
     const ca_load_plan plan = {.maps = map, .genes = map->matched, .kept = &(int32_t){0}};
     CA_TRY(ca_load_rows(run, run->arena, studies, &plan, &loaded));
-    CA_TRY(ca_detect_values(run, studies, loaded.facts, &detected));
+    /* Values are judged by the genes alone. */
+    ca_gene_map genes;
+    ca_loaded of_genes = loaded;
+    CA_TRY(map_as_stored(run->arena, studies->files, true, &genes));
+    const ca_load_plan narrower = {.maps = &genes, .genes = genes.matched, .kept = plan.kept};
+    if (genes.matched < map->matched)
+        CA_TRY(ca_load_rows(run, run->arena, studies, &narrower, &of_genes));
+    CA_TRY(ca_detect_values(run, studies, of_genes.facts, &detected));
     CA_TRY(sum_matrix(run->context, studies->cells, loaded.facts, &sum));
     int64_t nonzeros = 0;
     for (int64_t cell = 0; cell < studies->cells.count; cell++)
@@ -105,7 +113,7 @@ static ca_status add_matrix(ca_run *run, const ca_studies *studies, findings fou
         CA_TRY(source->open_layer(source, run->arena, "X", &file->layer));
     }
     ca_gene_map map;
-    CA_TRY(map_as_stored(run->arena, file, &map));
+    CA_TRY(map_as_stored(run->arena, file, source->drops_other_features, &map));
     json_object_update_new(found.json,
                            json_pack("{sI sI ss ss ss?}", "genes", (json_int_t)map.matched,
                                      "other_features", (json_int_t)map.others, "layer", layer->name,

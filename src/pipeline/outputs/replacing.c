@@ -14,7 +14,7 @@
 static const struct {
     const char *commands, *names;
 } usual_files[] = {
-    {"", "cells.h5ad " CA_RECORD},
+    {"", "cells.h5ad"},
     {"^(harmonize|atlas|graft|annotate|evaluate)$", "labels.tsv"},
     {"^(harmonize|atlas|graft)$", "tree.tsv tree.txt tree.nwk relations.tsv markers.tsv"},
     {"^(atlas|graft)$", "model.h5 reference.h5ad"},
@@ -89,6 +89,7 @@ ca_status ca_replacing_check_member(const ca_run *run, const char *folder, const
 
 static ca_status check_folder(const ca_run *run, const char *folder) {
     const char *command = run->command->about.name;
+    CA_TRY(ca_replacing_check_member(run, folder, CA_RECORD));
     json_auto_t *record = ca_contents_record(folder);
     if (record && g_strcmp0(command_of(record), command) != 0)
         return ca_fail(run->context->error,
