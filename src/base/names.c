@@ -4,11 +4,17 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* The text in NFC, or NULL where that can only be the text itself. */
+/* The text in NFC, or NULL if it is ASCII. A byte that is no UTF-8, as in a joined key, stays. */
 static char *composed(const char *text) {
-    return g_str_is_ascii(text) || !g_utf8_validate(text, -1, NULL)
-               ? NULL
-               : g_utf8_normalize(text, -1, G_NORMALIZE_NFC);
+    if (g_str_is_ascii(text))
+        return NULL;
+    GString *whole = g_string_new("");
+    for (const char *end; *text; text = end + (*end != 0)) {
+        g_utf8_validate(text, -1, &end);
+        g_autofree char *part = g_utf8_normalize(text, end - text, G_NORMALIZE_NFC);
+        g_string_append_len(g_string_append(whole, part), end, *end != 0);
+    }
+    return g_string_free(whole, false);
 }
 
 bool ca_same_text(const char *one, const char *other) {

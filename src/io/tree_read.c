@@ -29,7 +29,7 @@ static ca_status read_annotations(const reader *state, ca_annotation *annotation
     CA_TRY(ca_dictionary_new(&scratch, &seen));
     for (int32_t row = 0; row < state->table.rows; row++) {
         const char *batch = field(state, row, BATCH), *label = field(state, row, LABEL), *key;
-        CA_FORMAT(&scratch, key, "%zu %s%s", strlen(batch), batch, label);
+        CA_FORMAT(&scratch, key, "%s\xff%s", batch, label);
         const int32_t first = ca_dictionary_add(seen, key);
         if (first != row)
             return FAIL_AT(state, row,

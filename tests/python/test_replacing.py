@@ -38,7 +38,7 @@ def force(made, command, out, status=0):
         "annotate": [*files, "--model", made / "swarm.h5"],
         "graft": [*files, "--atlas", made / "atlas"],
         "simulate": ["mixed", *SMALL],
-        "atlas": [*files, made / "data" / "query.h5ad", "--label-key", "label"],
+        "atlas": [*files, f"{made}/data/query.h5ad:type", "--label-key", "label"],
     }.get(command, [*files, "--label-key", "label"])
     return cellarbor(command, *arguments, "-o", out, "--force", status=status).stderr
 
@@ -112,7 +112,7 @@ def test_the_group_and_the_access_list_stay(made, tmp_path):
 def test_a_replacement_is_private_while_it_is_written(made, tmp_path):
     """The run's messages go to a full pipe, so it waits at the first, just after its draft."""
     out = tmp_path / "out"
-    files = [made / "data" / name for name in ("study3.h5ad", "query.h5ad")]
+    files = [made / "data" / name for name in ("study3.h5ad", "query.h5ad:type")]
     command = ["harmonize", *files, "--label-key", "label", "-o", out, "--force"]
     cellarbor(*command)
     assert mode(out) == mode(made / "data")

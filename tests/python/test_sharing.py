@@ -42,7 +42,9 @@ def cohort(tmp_path_factory):
 def by_donor(cohort, tmp_path_factory):
     out = tmp_path_factory.mktemp("secret") / "atlas"
     choices = ("--batch-key", "donor", "--where", "patient!=record3", "--covariates", "patient")
-    cellarbor("atlas", *cohort[:2], *FLAGS, *choices, "-o", out)
+    rules = out.with_name("rules.csv")
+    rules.write_text("batch_a,label_a,relation,batch_b,label_b\ndonor-1,X,apart,donor-2,X\n")
+    cellarbor("atlas", *cohort[:2], *FLAGS, *choices, "--constraints", rules, "-o", out)
     assert "X (donor-1)" in {row["name"] for row in read_table(out / "tree.tsv")}
     return out
 
@@ -94,7 +96,7 @@ def test_a_report_names_no_folder_and_its_batches_serve_in_constraints(cohort, t
     assert not leaks(grafted / "model.h5")
     names = ["cells.h5ad (file 1, 160 cells)", "cells.h5ad (file 2, 200 cells)"]
     assert all(name in (atlas / "report.html").read_text() for name in names)
-    rules = tmp_path / "secret.tsv"
+    rules = tmp_path / "rules.tsv"
     rules.write_text(
         f"batch_a\tlabel_a\trelation\tbatch_b\tlabel_b\n{names[0]}\tg\tapart\t{names[1]}\tg\n"
     )

@@ -2,6 +2,7 @@
 
 #include "io/tree_file.h"
 #include "pipeline/run/contents.h"
+#include "pipeline/studies/label_columns.h"
 
 #include <string.h>
 
@@ -37,7 +38,7 @@ ca_status ca_place_flat(ca_run *run, const ca_studies *studies, ca_placement *pl
 }
 
 static char *key_of(const char *batch, const char *label) {
-    return g_strdup_printf("%zu %s%s", strlen(batch), batch, label);
+    return g_strconcat(batch, CA_LEVEL_MARK, label, NULL);
 }
 
 /*
