@@ -65,7 +65,7 @@ def test_it_finds_what_a_run_would_fail_on(tmp_path, made):
     cells, out = made / "data/cells.h5ad", tmp_path / "out"
     few = save(study(counts(30, 12), gene_names(12, "gene")), tmp_path / "few.h5ad")
     for arguments, cause in [
-        (("harmonize", cells, *KEYS, "-o", made / "atlas"), "exists already"),
+        (("harmonize", cells, *KEYS, "-o", made / "atlas"), "holds a result of 'atlas'"),
         (("harmonize", cells, "--label-key", "typo", "-o", out), "typo"),
         (("harmonize", cells, *KEYS, "--embedding", "X_none", "-o", out), "X_none"),
         (("annotate", few, "--model", made / "atlas/model.h5", "-o", out), "genes"),

@@ -147,7 +147,7 @@ def test_a_second_run_is_refused_and_ctrl_c_leaves_nothing(job_of):
 def test_a_kill_at_each_step_of_publishing_loses_and_mixes_nothing(job_of, name):
     job = job_of(name)
     new = job.unbroken()
-    earlier = job_of("harmonize" if name == "annotate" else name).adding("--seed=1")
+    earlier = job.adding("--seed=1", *["--cluster-key=type"] * (name == "annotate"))
     for step in range(1, 100):
         job.clear()
         old = earlier.finish()

@@ -95,7 +95,8 @@ def test_labels_stay_text_through_a_tree_table(cells, tmp_path):
     assert set(tree["label"]) == set(cells.obs["label"])
     model = cellarbor.train(cells, **KEYS, **SMALL, tree=tree, output=tmp_path / "model.h5")
     cellarbor.annotate(cells, model=model)
-    assert set(cells.obs["predicted_best_label"]) <= set(tree["name"])
+    by_node = tree["label"] + " (" + tree["node"] + ")"
+    assert set(cells.obs["predicted_best_label"]) <= {*tree["name"], *by_node}
     cells.write_h5ad(tmp_path / "saved.h5ad")
 
 
@@ -234,3 +235,16 @@ def test_an_interrupt_ends_the_program(cells, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         cellarbor.train(cells, label_key="type", **endless)
     assert os.listdir(tmp_path) == ["scratch"]
+
+
+def test_force_keeps_to_a_result_of_the_same_call(cells, tmp_path):
+    out = tmp_path / "out"
+    cellarbor.harmonize(cells, **KEYS, output=out)
+    (out / "mine.tsv").write_text('a\tb\n"never closed')
+    cellarbor.harmonize(cells, **KEYS, output=out, force=True)
+    assert (out / "mine.tsv").exists() and "mine" not in cells.uns["harmonized"]
+    assert cells.obs.columns.is_unique
+    with pytest.raises(cellarbor.CellarborError, match="a result of 'harmonize'"):
+        cellarbor.integrate(cells, batch_key="batch", output=out, force=True)
+    with pytest.raises(cellarbor.CellarborError, match="it is no model"):
+        cellarbor.train(cells, **KEYS, output=out / "mine.tsv", force=True)

@@ -26,7 +26,7 @@ def cohort(tmp_path_factory):
         rows = np.arange(cells.n_obs)
         cells.obs["type"] = cells.obs["type"].replace({"e": "X", "h": "X"})
         cells.obs["donor"] = f"donor-{number}"
-        cells.obs["patient"] = [f"record{row % 4}" for row in rows]
+        cells.obs["patient"] = [f"record{row % 7}" for row in rows]
         cells.obs["age"] = rows + 1000 * int(number)
         cells.obs["label"] = pd.Categorical(
             np.where(rows % 2, "low", "high"), ["low", "high"], True
