@@ -73,7 +73,7 @@ ca_commas ca_sheet_commas(const ca_sheet *sheet) {
 static void respell(char *number) {
     for (const char *from = number; *from; from++)
         if (*from != '.')
-            *number++ = *from == ',' ? '.' : *from;
+            *number++ = (char)(*from == ',' ? '.' : *from);
     *number = '\0';
 }
 
