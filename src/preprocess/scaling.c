@@ -50,8 +50,8 @@ static bool is_near_one(double value, double factor) {
 
 static bool all_have_one(const sample *self, gene_measure spread) {
     const double frequent[] = {0.1, 1};
-    return is_near_one(quantile(self, spread, frequent, 0.1), 1.12) &&
-           is_near_one(quantile(self, spread, frequent, 0.9), 1.12);
+    return is_near_one(quantile(self, spread, frequent, 0.25), 1.1) &&
+           is_near_one(quantile(self, spread, frequent, 0.75), 1.1);
 }
 
 ca_status ca_genes_are_scaled(const ca_gene_sums *genes, int64_t count, int64_t cells,
