@@ -15,7 +15,8 @@ static int kind_of(const ca_column *part) {
 
 static bool is_blank(const char *text) {
     return !text ||
-           g_strv_contains((const char *[]){"", "NA", "NaN", "nan", "<NA>", "#N/A", NULL}, text);
+           g_strv_contains(
+               (const char *[]){"", "NA", "NaN", "nan", "<NA>", "#N/A", "N/A", "n/a", NULL}, text);
 }
 
 /* A name such as 007 or 12E3, or a number too long for a double, is text. */

@@ -129,12 +129,15 @@ const char *ca_sheet_field(const ca_sheet_row *row, int64_t at) {
 }
 
 static char *plain_heading(const char *text) {
-    return g_strdelimit(ca_name_plain(text), " -", '_');
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *lower =
+        g_str_is_ascii(valid) ? g_ascii_strdown(valid, -1) : g_utf8_casefold(valid, -1);
+    return g_strdelimit(ca_name_plain(lower), " -", '_');
 }
 
 static bool heading_is(const char *heading, const char *name) {
     g_autofree char *one = plain_heading(heading), *other = plain_heading(name);
-    return g_ascii_strcasecmp(one, other) == 0;
+    return strcmp(one, other) == 0;
 }
 
 static int64_t count_name(const ca_sheet_row *row, const char *name, int64_t *place) {

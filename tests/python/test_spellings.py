@@ -129,7 +129,7 @@ def test_accents_match_however_they_are_spelt(tmp_path, stored, typed):
     rows = [
         f"{name}é{row},{'foie' if row < 4 else 'côlon'}" for name in "xyz" for row in range(120)
     ]
-    obs = table(tmp_path / "obs.csv", other("cell,órgano"), map(other, rows))
+    obs = table(tmp_path / "obs.csv", other("cell,ÓRGANO"), map(other, rows))
     header = "batch_a,label_a,relation,batch_b,label_b"
     rules = table(tmp_path / "rules.csv", header, [other("Zürich x,naïve,apart,Zürich y,naïve")])
     keys = ["--label-key", other("célula"), "--batch-key", other("étude"), "--obs", obs]
