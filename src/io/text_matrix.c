@@ -136,6 +136,30 @@ static ca_status check_points(const char *numbers, bool *are_decimal, ca_error *
                           "save them without");
 }
 
+/* The first line with a decimal comma, and the first with a number like 1.200; or 0. */
+typedef struct {
+    int64_t comma, group;
+} mark_lines;
+
+/* Once points have shown to be decimal, only a comma is a reason to look on. */
+static ca_status check_marks(const ca_text_matrix *matrix, const char *numbers, int64_t line,
+                             bool are_decimal, mark_lines *found) {
+    if (!found->comma &&
+        (matrix->delimiter != ',' ? strchr(numbers, ',') != NULL
+                                  : strchr(numbers, '"') && matches("\"-?\\d+,\\d+\"", numbers)))
+        found->comma = line;
+    if (!found->group && (found->comma || !are_decimal) && strchr(numbers, '.') &&
+        matches("(?<![\\d.])[1-9]\\d{0,2}\\.\\d{3}(?![\\deE])", numbers))
+        found->group = line;
+    if (!found->comma || !found->group)
+        return CA_OK;
+    return ca_fail(matrix->error,
+                   "%s: line %" PRId64
+                   " has a decimal comma, so a number like 1.200 in line %" PRId64
+                   " is unclear; save it with one decimal mark and no thousands separators",
+                   matrix->path, found->comma, found->group);
+}
+
 static ca_status add_keys(const ca_text_matrix *matrix, const char *line, ca_name_list **lists) {
     for (int key = 0; key <= matrix->more_keys; key++) {
         const char *end = ca_field_end(line, matrix->delimiter);
@@ -152,11 +176,13 @@ static ca_status read_keys(ca_arena *arena, ca_lines *lines, const ca_text_matri
     for (int key = 0; key <= matrix->more_keys; key++)
         CA_TRY(ca_name_list_new(arena, &lists[key]));
     bool are_decimal = false;
+    mark_lines marks = {0};
     for (int64_t number = matrix->first_line, bytes = 0; line;) {
         const char *end = ca_text_keys_end(matrix, line);
         if (ca_text_is_row(matrix, line))
             CA_TRY_IN(add_keys(matrix, line, lists), arena->error, "%s: line %" PRId64,
                       matrix->path, number);
+        CA_TRY(check_marks(matrix, end, number, are_decimal, &marks));
         CA_TRY_IN(check_points(end, &are_decimal, arena->error), arena->error, "%s: line %" PRId64,
                   matrix->path, number);
         bytes += end - line;

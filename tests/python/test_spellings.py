@@ -145,3 +145,9 @@ def test_accents_match_however_they_are_spelt(tmp_path, stored, typed):
     cellarbor("annotate", paths[0], "--model", atlas, "-o", tmp_path / "labels")
     cellarbor("graft", paths[2], "--atlas", atlas, "--obs", obs, "-o", tmp_path / "grafted")
     assert len(read_table(tmp_path / "grafted" / "tree.tsv")) == 9
+
+
+@pytest.mark.parametrize("rows", [("A;1.200;2.345", "B;2,5;3"), ("A;0,5;3", "B;1.234;1.111")])
+def test_a_matrix_with_both_marks_is_refused(tmp_path, rows):
+    with pytest.raises(RuntimeError, match=r"a number like 1\.200 in line . is unclear"):
+        read(table(tmp_path / "a.csv", "gene;c1;c2", rows), cells_in="columns")
