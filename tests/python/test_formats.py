@@ -243,7 +243,7 @@ BAD_TEXT = [
     ("cell\ta\tb\nc\t1\t2\nd\t1,234\t2\n", "line 3 has '1,234'"),
     ("cell;a;b\nc;1;2\nd;1.500;20\n", "line 3: its numbers seem to have points between"),
     ("cell,a,b\n,1,2\n,3,4\n", "first column holds values or blanks"),
-    ("cell;a;b\nc;1;2\nd;1.234,5;2\n", "line 3 has '1.234,5'"),
+    ("cell;a;b\nc;1;2\nd;1.234,5;2\n", "like 1.200 in line 3 is unclear"),
     ("cell,a,b\n" + "c,1,2\n" * 4000 + "\0\0\0", "line 4002 is not text"),
     ("a,b,c\n0,1,2\n0,1,2\n1,0,0\n", "first column holds values"),
     ("cell,a,b\nc,1,2\nTotal,1,2\n", "first column ends in 'Total'"),
