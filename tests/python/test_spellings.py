@@ -1,7 +1,6 @@
 """Missing labels, numbers and accents, as other programs and countries write them."""
 
 import json
-import re
 import unicodedata
 import zlib
 
@@ -38,9 +37,11 @@ def test_missing_labels_are_counted_unless_they_are_kept(tmp_path, capfd, in_tab
 def as_first_released(atlas):
     """That version recorded its default, and no count of unlabelled cells."""
     record = json.loads((atlas / "run.json").read_text())
-    del record["crc32"], record["unlabelled_cells"], record["carried"]
+    kept = ("format_version", "command", "outputs", "kept_cells", "label_levels")
+    files = [{key: file[key] for key in ("path", "cells")} for file in record["files"]]
+    options = {key: record["options"][key] for key in ("label-key", "unlabelled")}
+    record = {key: record[key] for key in kept} | {"files": files, "options": options}
     text = json.dumps(record, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    text = re.sub(r"(\de[-+]?)0+(?=\d)", r"\1", text)
     record["crc32"] = f"{zlib.crc32(text.encode()):08x}"
     (atlas / "run.json").write_text(json.dumps(record))
 
