@@ -7,7 +7,7 @@ enum { CHUNK_VALUES = 1 << 16, WRITTEN_VALUES = 1 << 24 /* at a time: MPI counts
 struct ca_h5ad_writer {
     ca_arena handles;
     ca_h5 file, obs, var, obsm, uns;
-    const char *gene_column;
+    ca_dictionary *gene_columns;
     ca_dictionary *columns; /* NULL once it is reopened */
     int64_t cells, genes;
     ca_h5 x, data, indices;
@@ -95,6 +95,7 @@ static ca_status create(ca_arena *arena, const char *path, int64_t cells, ca_nam
     made->cells = cells;
     made->genes = genes.count;
     CA_TRY(ca_dictionary_new(arena, &made->columns));
+    CA_TRY(ca_dictionary_new(arena, &made->gene_columns));
     CA_TRY(ca_h5_create(&made->handles, path, &made->file));
     CA_TRY(set_encoding(made->file, "anndata", "0.1.0"));
     CA_TRY(new_frame(made, "obs", &made->obs));
@@ -234,7 +235,7 @@ ca_status ca_h5ad_reserve_text(ca_h5ad_writer *writer, const char *name, ca_h5_t
 }
 
 ca_status ca_h5ad_name_genes(ca_h5ad_writer *writer, const char *name, ca_names text) {
-    CA_FORMAT(&writer->handles, writer->gene_column, "%s", name);
+    ca_dictionary_add(writer->gene_columns, name);
     return write_strings(writer->var, name, text);
 }
 
@@ -300,7 +301,7 @@ ca_status ca_h5ad_close(ca_h5ad_writer *writer) {
     if (writer->columns) {
         CA_TRY(ca_h5_set_names(writer->obs, "column-order", ca_dictionary_names(writer->columns)));
         CA_TRY(ca_h5_set_names(writer->var, "column-order",
-                               (ca_names){&writer->gene_column, writer->gene_column != NULL}));
+                               ca_dictionary_names(writer->gene_columns)));
     }
     CA_TRY(ca_h5_finish(writer->file));
     ca_arena_clear(&writer->handles);

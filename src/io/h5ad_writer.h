@@ -49,7 +49,7 @@ bool ca_h5ad_has_column(const ca_h5ad_writer *writer, const char *name);
 /* A column that repeats the index, and takes no space. */
 CA_CHECKED ca_status ca_h5ad_add_index(ca_h5ad_writer *writer, const char *name);
 
-/* Gives var its one column. */
+/* Adds a column to var. */
 CA_CHECKED ca_status ca_h5ad_name_genes(ca_h5ad_writer *writer, const char *name, ca_names text);
 
 /* Adds a list of strings to uns. */

@@ -89,6 +89,10 @@ static ca_status find_scores(ca_device *device, ca_arena *arena, ca_solution *so
     return CA_OK;
 }
 
+bool ca_kernel_applies(const ca_solution *solution) {
+    return (double)solution->measured >= KERNEL_GENES * (double)solution->fitted->genes;
+}
+
 ca_status ca_discriminant_solve(ca_device *device, ca_arena *arena, const ca_discriminant *fitted,
                                 const bool *measured, ca_solution *solution) {
     CA_ARENA(scratch, device->error);
@@ -103,7 +107,7 @@ ca_status ca_discriminant_solve(ca_device *device, ca_arena *arena, const ca_dis
     CA_TRY(ca_host_widen(arena, fitted->factors, CA_FACTORS, genes, &solution->covariance.factors));
     for (int64_t gene = 0; gene < genes; gene++)
         solution->measured += flags[gene] = !measured || measured[gene];
-    if (fitted->kernel.axes && (double)solution->measured >= KERNEL_GENES * (double)genes)
+    if (fitted->kernel.axes && ca_kernel_applies(solution))
         CA_TRY(ca_host_widen(arena, fitted->kernel.axes, CA_KERNEL_AXES, genes,
                              &solution->kernel_axes));
     penalize(flags, restrict_means(fitted, flags, solution->means), solution);

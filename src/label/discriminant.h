@@ -43,6 +43,9 @@ CA_CHECKED ca_status ca_discriminant_solve(ca_device *device, ca_arena *arena,
                                            const ca_discriminant *fitted, const bool *measured,
                                            ca_solution *solution);
 
+/* Whether the solution has enough of the genes for the kernel. */
+bool ca_kernel_applies(const ca_solution *solution);
+
 /*
  * The types' probabilities, given their scores and the kernel's votes, which may be NULL. They may
  * overwrite the scores.

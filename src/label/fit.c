@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "comm/sample.h"
 #include "label/batches.h"
+#include "label/imputation.h"
 #include "label/screen.h"
 
 #include <math.h>
@@ -31,14 +32,16 @@ typedef struct {
     const ca_context *context;
     const ca_reference *reference;
     ca_discriminant *fitted;
+    ca_coverage coverage;            /* of its genes */
     int32_t *group_of, *landmark_of; /* for every cell; -1 for none */
     bool *is_for_head;
     int64_t landmarks;
-    ca_unit_cells blocks[GROUPS]; /* this rank's shares */
-    moments moments[GROUPS];      /* of each fold, and then of ALL cells */
-    ca_matrix64 means, effects;   /* the types' plain means, and their batches' part in those */
-    ca_solution solutions[FOLDS]; /* from the other groups */
-    ca_kernel kernels[FOLDS];     /* likewise */
+    ca_unit_cells blocks[GROUPS];    /* this rank's shares */
+    moments moments[GROUPS];         /* of each fold, and then of ALL cells */
+    ca_matrix64 means, effects;      /* the types' plain means, and their batches' part in those */
+    ca_discriminant unseeing[FOLDS]; /* from the other groups */
+    ca_solution solutions[FOLDS];    /* of those */
+    ca_kernel kernels[FOLDS];        /* likewise */
     ca_out_of_fold *results;
 } fitting;
 
@@ -48,9 +51,12 @@ static ca_status deal_cells(fitting *self) {
     const int64_t types = reference->types;
     const int64_t for_head = ca_max(LEAST_HEAD_SAMPLE, HEAD_SCORES / (types * types));
     ca_sample sample;
+    int32_t *type_of;
     double roots = 0;
+    CA_TRY(ca_thin_narrow_cells(&scratch, ca_random_key(self->context->seed, "narrow cells"),
+                                reference, &self->coverage, &type_of));
     CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->context->seed, "discriminant cells"),
-                            reference->type_of, reference->cells.total, types,
+                            type_of, reference->cells.total, types,
                             ca_max(LEAST_TYPE_SAMPLE, SAMPLE / types), &sample));
     for (int64_t cell = 0; cell < reference->cells.total; cell++)
         self->group_of[cell] = self->landmark_of[cell] = -1;
@@ -89,7 +95,13 @@ static ca_status sum_group(ca_arena *arena, const fitting *self, ca_unit_cells b
 
 /* The last group is never left out, so its moments grow into those of all. */
 static ca_status sum_groups(ca_arena *arena, fitting *self, const ca_cell_source *source) {
-    CA_TRY(ca_rows_deal(self->context, arena, source, self->group_of, GROUPS, self->blocks));
+    CA_ARENA(scratch, arena->error);
+    ca_cell_source whole = *source;
+    if (!ca_coverage_is_whole(&self->coverage))
+        CA_TRY(ca_impute(self->context, &scratch, self->reference, source, &self->coverage,
+                         (ca_grouping){self->group_of, GROUPS}, &whole.values));
+    CA_TRY(ca_rows_deal(self->context, arena, &whole, self->group_of, GROUPS, self->blocks));
+    ca_arena_clear(&scratch);
     for (int at = 0; at < GROUPS; at++)
         CA_TRY(sum_group(arena, self, self->blocks[at], &self->moments[at]));
     const moments *all = &self->moments[ALL];
@@ -114,8 +126,8 @@ static ca_status find_effects(ca_arena *arena, fitting *self) {
 
 /* Fills in the counts and means, and `scaled` with the plain means times the roots of the counts.
  */
-static double pool_means(const fitting *self, const moments *left_out, ca_matrix64 scaled) {
-    const ca_discriminant *fitted = self->fitted;
+static double pool_means(const fitting *self, const ca_discriminant *fitted,
+                         const moments *left_out, ca_matrix64 scaled) {
     const moments *all = &self->moments[ALL];
     double cells = 0;
     for (int64_t type = 0; type < fitted->types; type++) {
@@ -137,9 +149,9 @@ static double pool_means(const fitting *self, const moments *left_out, ca_matrix
  * The factors are the leading components of the scaled genes, each less the variance of the last,
  * which is taken to be noise. `scatter` is destroyed.
  */
-static ca_status find_factors(const fitting *self, ca_band scatter, double cells) {
+static ca_status find_factors(const fitting *self, const ca_discriminant *fitted, ca_band scatter,
+                              double cells) {
     CA_ARENA(scratch, self->context->error);
-    const ca_discriminant *fitted = self->fitted;
     const int64_t genes = fitted->genes;
     double *scales, *values;
     ca_matrix64 top;
@@ -165,20 +177,24 @@ static ca_status find_factors(const fitting *self, ca_band scatter, double cells
 
 /* Fills in the moments of all cells, or all but a fold's. `scatter` is room, such as that fold's.
  */
-static ca_status pool(const fitting *self, const moments *left_out, ca_band scatter) {
+static ca_status pool(ca_arena *arena, const fitting *self, const moments *left_out,
+                      ca_band scatter, ca_discriminant *fitted) {
     CA_ARENA(scratch, self->context->error);
-    const ca_discriminant *fitted = self->fitted;
+    CA_NEW(arena, fitted->counts, fitted->types);
+    CA_NEW(arena, fitted->means, fitted->types * fitted->genes);
+    CA_NEW(arena, fitted->variances, fitted->genes);
+    CA_NEW(arena, fitted->factors, CA_FACTORS * fitted->genes);
     const double *all = self->moments[ALL].products.rows.data;
     ca_matrix64 scaled, between;
     CA_TRY(ca_host_new(&scratch, fitted->types, fitted->genes, &scaled));
-    const double cells = pool_means(self, left_out, scaled);
+    const double cells = pool_means(self, fitted, left_out, scaled);
     CA_TRY(ca_host_transpose(&scratch, scaled, &scaled));
     CA_TRY(ca_host_dots(self->context->device, &scratch,
                         CA_ROWS(scaled, scatter.first, scatter.rows.rows), scaled, &between));
     for (int64_t at = 0; at < between.rows * between.cols; at++)
         scatter.rows.data[at] =
             all[at] - between.data[at] - (left_out ? left_out->products.rows.data[at] : 0);
-    return find_factors(self, scatter, cells);
+    return find_factors(self, fitted, scatter, cells);
 }
 
 /* Destroys the products of all cells. */
@@ -281,22 +297,44 @@ static ca_status predict_block(void *state, int64_t fold, ca_unit_cells block) {
     const fitting *self = state;
     CA_ARENA(scratch, self->context->error);
     ca_matrix64 scores, votes;
+    const bool has_kernel = ca_kernel_applies(&self->solutions[fold]);
     CA_TRY(score(&scratch, self, fold, block.x, &scores, &votes));
     for (int64_t row = 0; row < scores.rows; row++) {
         const int64_t own = block.cells[row] - self->reference->cells.first;
-        ca_discriminant_believe(&self->solutions[fold], ca_row(scores, row), ca_row(votes, row),
-                                ca_row(scores, row));
+        ca_discriminant_believe(&self->solutions[fold], ca_row(scores, row),
+                                has_kernel ? ca_row(votes, row) : NULL, ca_row(scores, row));
         ca_host_narrow(CA_ROWS(scores, row, 1), self->results->probabilities + own * scores.cols);
     }
     return CA_OK;
 }
 
-/* No fold's discriminant saw a cell outside the sample, so the first takes them all. */
+static ca_status solve_folds(ca_arena *arena, fitting *self, const bool *measured) {
+    for (int fold = 0; fold < FOLDS; fold++)
+        CA_TRY(ca_discriminant_solve(self->context->device, arena, &self->unseeing[fold], measured,
+                                     &self->solutions[fold]));
+    return CA_OK;
+}
+
+/*
+ * No fold's discriminant saw a cell outside the sample, so the first takes them all. Each cell is
+ * judged by the genes that it measured.
+ */
 static ca_status predict_all(fitting *self, const ca_cell_source *source) {
+    CA_ARENA(scratch, self->context->error);
+    int32_t *fold_of;
+    CA_NEW_UNSET(&scratch, fold_of, source->cells.total);
     for (int64_t cell = 0; cell < source->cells.total; cell++)
         if (self->reference->type_of[cell] >= 0)
             self->group_of[cell] = self->group_of[cell] < 0 ? 0 : self->group_of[cell] % FOLDS;
-    return ca_rows_visit(self->context, source, self->group_of, FOLDS, predict_block, self);
+    for (int64_t set = 0; set < self->coverage.sets; set++) {
+        CA_ARENA(memory, self->context->error);
+        if (!ca_groups_in_set(&self->coverage, set, self->group_of, source->cells.total, fold_of))
+            continue;
+        if (!ca_coverage_is_whole(&self->coverage))
+            CA_TRY(solve_folds(&memory, self, ca_gene_set(&self->coverage, set)));
+        CA_TRY(ca_rows_visit(self->context, source, fold_of, FOLDS, predict_block, self));
+    }
+    return CA_OK;
 }
 
 ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
@@ -308,10 +346,6 @@ ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
         ca_screen_genes(context, arena, reference, most_genes, &fitted->columns, &fitted->genes));
     if (!fitted->genes)
         return ca_fail(context->error, "no gene differs between the labels");
-    CA_NEW(arena, fitted->counts, fitted->types);
-    CA_NEW(arena, fitted->means, fitted->types * fitted->genes);
-    CA_NEW(arena, fitted->variances, fitted->genes);
-    CA_NEW(arena, fitted->factors, CA_FACTORS * fitted->genes);
     CA_NEW(arena, fitted->heads, CA_HEADS * ca_calibration_size(fitted->types));
 
     const ca_cell_source source = {reference->values, reference->cells, fitted->columns,
@@ -320,15 +354,18 @@ ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
     CA_NEW_UNSET(&scratch, self.group_of, reference->cells.total);
     CA_NEW_UNSET(&scratch, self.landmark_of, reference->cells.total);
     CA_NEW(&scratch, self.is_for_head, reference->cells.total);
+    CA_TRY(ca_coverage_select(&scratch, &reference->coverage, reference->cells.total,
+                              fitted->columns, fitted->genes, &self.coverage));
     CA_TRY(deal_cells(&self));
     CA_TRY(sum_groups(&scratch, &self, &source));
     CA_TRY(find_effects(&scratch, &self));
     for (int fold = 0; fold < FOLDS; fold++) {
-        CA_TRY(pool(&self, &self.moments[fold], self.moments[fold].products));
-        CA_TRY(
-            ca_discriminant_solve(context->device, &scratch, fitted, NULL, &self.solutions[fold]));
+        self.unseeing[fold] = *fitted;
+        CA_TRY(pool(&scratch, &self, &self.moments[fold], self.moments[fold].products,
+                    &self.unseeing[fold]));
     }
-    CA_TRY(pool(&self, NULL, self.moments[0].products));
+    CA_TRY(solve_folds(&scratch, &self, NULL));
+    CA_TRY(pool(arena, &self, NULL, self.moments[0].products, fitted));
     CA_TRY(fit_kernel(arena, &self));
     CA_TRY(calibrate(&self));
     return results->probabilities ? predict_all(&self, &source) : CA_OK;

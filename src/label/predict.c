@@ -89,17 +89,15 @@ static ca_status answer_all(prediction *self) {
     return ca_checkpoint_join(checkpoint);
 }
 
-ca_status ca_predict(const ca_context *context, const ca_discriminant *fitted,
-                     const ca_question *question, const ca_answer *answer) {
+/* For cells that all measured the same of the discriminant's genes. */
+static ca_status predict_set(const ca_context *context, const ca_discriminant *fitted,
+                             const bool *measured, const ca_question *question,
+                             const ca_answer *answer) {
     CA_ARENA(scratch, context->error);
     prediction self = {
         context, question, answer,
         .source = {question->values, question->cells, fitted->columns, fitted->genes}};
-    bool *measured;
     ca_solution solution;
-    CA_NEW_UNSET(&scratch, measured, fitted->genes);
-    for (int64_t gene = 0; gene < fitted->genes; gene++)
-        measured[gene] = !question->measured || question->measured[fitted->columns[gene]];
     CA_TRY(ca_discriminant_solve(context->device, &scratch, fitted, measured, &solution));
     CA_TRY(assign_judges(&scratch, &self));
     CA_TRY(ca_judge_alone(context->device, &scratch, &solution, self.panel.judges));
@@ -107,4 +105,21 @@ ca_status ca_predict(const ca_context *context, const ca_discriminant *fitted,
     CA_TRY(ca_panel_adapt(context, &scratch, &self.source, &self.panel));
     note_strengths(&self);
     return answer_all(&self);
+}
+
+ca_status ca_predict(const ca_context *context, const ca_discriminant *fitted,
+                     const ca_question *question, const ca_answer *answer) {
+    CA_ARENA(scratch, context->error);
+    const int64_t cells = question->cells.total;
+    ca_question part = *question;
+    ca_coverage coverage;
+    int32_t *batch_of;
+    CA_TRY(ca_coverage_select(&scratch, question->coverage, cells, fitted->columns, fitted->genes,
+                              &coverage));
+    CA_NEW_UNSET(&scratch, batch_of, cells);
+    part.batch_of = batch_of;
+    for (int64_t set = 0; set < coverage.sets; set++)
+        if (ca_groups_in_set(&coverage, set, question->batch_of, cells, batch_of))
+            CA_TRY(predict_set(context, fitted, ca_gene_set(&coverage, set), &part, answer));
+    return CA_OK;
 }

@@ -2,16 +2,16 @@
 #ifndef CA_LABEL_PREDICT_H
 #define CA_LABEL_PREDICT_H
 
+#include "base/coverage.h"
 #include "comm/checkpoint.h"
 #include "device/slabs.h"
 #include "label/discriminant.h"
 
-/* Cells that have the same genes. */
 typedef struct {
     ca_slabs *values; /* this rank's cells, on the columns that the discriminant was fitted to */
     ca_share cells;
-    const bool *measured;    /* for each of those columns; NULL for all */
-    const int32_t *batch_of; /* for every cell of every rank; -1 is passed over */
+    const ca_coverage *coverage; /* of those columns */
+    const int32_t *batch_of;     /* for every cell of every rank; -1 is passed over */
     int64_t batches;
     bool adapts;
 } ca_question;
@@ -28,7 +28,7 @@ typedef struct {
     bool *is_answered;
 } ca_answer;
 
-/* Reads the matrix twice if it adapts, and else once. */
+/* Solves the discriminant for each set of genes. Reads the matrix twice if it adapts, else once. */
 CA_CHECKED ca_status ca_predict(const ca_context *context, const ca_discriminant *fitted,
                                 const ca_question *question, const ca_answer *answer);
 

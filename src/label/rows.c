@@ -96,6 +96,14 @@ ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_ce
     return sort_rows(arena, group_of, rows);
 }
 
+ca_status ca_rows_share(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
+                        const int32_t *group_of, ca_csr *host) {
+    CA_ARENA(scratch, context->error);
+    ca_parcel **parcels;
+    CA_TRY(collect(context->device, &scratch, source, group_of, NULL, 1, &parcels));
+    return ca_parcel_gather(context->comm, arena, parcels[0], CA_ALL_RANKS, host);
+}
+
 static ca_status make_unit(ca_device *device, ca_csr x) {
     CA_ARENA(scratch, device->error);
     ca_csr squared = x;

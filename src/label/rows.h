@@ -34,6 +34,12 @@ CA_CHECKED ca_status ca_rows_gather(const ca_context *context, ca_arena *arena,
                                     const ca_cell_source *source, const int32_t *group_of,
                                     int64_t groups, const int32_t *rank_of, ca_rows *rows);
 
+/* Gives every rank's host the cells of group 0, in the order of their numbers. There is no other.
+ */
+CA_CHECKED ca_status ca_rows_share(const ca_context *context, ca_arena *arena,
+                                   const ca_cell_source *source, const int32_t *group_of,
+                                   ca_csr *host);
+
 /* Some cells of one group, on the device and of length 1. */
 typedef struct {
     ca_csr x;

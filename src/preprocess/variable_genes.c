@@ -95,7 +95,8 @@ static void find_varying(const ca_moments *moments, int64_t batches, int64_t gen
 }
 
 ca_status ca_variable_genes(const ca_context *context, ca_slabs *values, const int32_t *batch_of,
-                            int64_t batches, int64_t wanted, int32_t *new_column, int64_t *chosen) {
+                            int64_t batches, const bool *is_candidate, int64_t wanted,
+                            bool *is_chosen) {
     CA_ARENA(scratch, context->error);
     const int64_t genes = ca_slabs_cols(values);
     ca_moments moments;
@@ -107,6 +108,10 @@ ca_status ca_variable_genes(const ca_context *context, ca_slabs *values, const i
     CA_NEW(&scratch, keys, genes);
     CA_NEW(&scratch, order, genes);
     CA_NEW(&scratch, tallies, genes);
+    for (int64_t batch = 0; is_candidate && batch < batches; batch++)
+        for (int64_t gene = 0, at = batch * genes; gene < genes; gene++, at++)
+            if (!is_candidate[gene])
+                moments.means[at] = moments.variances[at] = 0;
     find_varying(&moments, batches, genes, tallies);
     for (int64_t batch = 0; genes > wanted && batch < batches; batch++) {
         const double *means = moments.means + batch * genes;
@@ -118,15 +123,11 @@ ca_status ca_variable_genes(const ca_context *context, ca_slabs *values, const i
         const tally *own = &tallies[gene];
         const double score = own->scored > 0 ? rounded(own->score_sum / own->scored) : -4000;
         keys[gene] = own->varies ? -(1e4 * own->votes + score) : INFINITY;
-        new_column[gene] = -1;
+        is_chosen[gene] = false;
     }
     if (genes)
         ca_order_least(keys, genes, ca_min(wanted, genes), order);
     for (int64_t at = 0; at < ca_min(wanted, genes) && tallies[order[at]].varies; at++)
-        new_column[order[at]] = 0;
-    *chosen = 0;
-    for (int64_t gene = 0; gene < genes; gene++)
-        if (new_column[gene] == 0)
-            new_column[gene] = (int32_t)(*chosen)++;
+        is_chosen[order[at]] = true;
     return CA_OK;
 }

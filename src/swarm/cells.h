@@ -2,6 +2,7 @@
 #ifndef CA_SWARM_CELLS_H
 #define CA_SWARM_CELLS_H
 
+#include "base/coverage.h"
 #include "comm/context.h"
 #include "device/slabs.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     const int64_t *sizes;    /* each type's cells, at least 1 */
     const int32_t *batch_of; /* for every cell of every rank; -1 for one without a batch */
     int64_t batches;
+    ca_coverage coverage; /* of the values' columns */
 } ca_reference;
 
 typedef enum { CA_HEADS_SKIP, CA_HEADS_TRAIN, CA_HEADS_HOLD_OUT } ca_head_role;

@@ -1,5 +1,6 @@
 #include "tree/clues.h"
 
+#include "base/coverage.h"
 #include "base/order.h"
 #include "kernels/math.h"
 #include "tree/likeness.h"
@@ -215,7 +216,11 @@ static bool has_lone_label(const ca_batch *a, const ca_batch *b) {
 
 static ca_meeting_kind kind_of(const ca_batch *a, const ca_batch *b) {
     const ca_labelled *labelled = a->space->labelled;
-    const bool has_genes = labelled->profiles.genes >= CA_FEWEST_GENES;
+    const ca_profiles *profiles = &labelled->profiles;
+    const bool has_genes =
+        profiles->genes && ca_count_shared_genes(profiles->measured[a->labels.first],
+                                                 profiles->measured[b->labels.first],
+                                                 profiles->genes) >= CA_FEWEST_GENES;
     if (a == b)
         return CA_IN_ONE_BATCH;
     if (has_lone_label(a, b) && has_genes)
@@ -258,6 +263,11 @@ ca_status ca_compare_batches(ca_device *device, const ca_batch *a, const ca_batc
         CA_TRY(find_shared(&scratch, &c, way));
     const guint first = found->len;
     const ca_meeting_kind kind = kind_of(a, b);
+    const bool has_signatures = kind == CA_WITH_GENES || kind == CA_TWO_LABELS;
+    const ca_signatures *signatures[2];
+    for (int way = 0; has_signatures && way < 2; way++)
+        CA_TRY(ca_signatures_for(&scratch, a->space, c.batches[way]->signatures,
+                                 c.batches[1 - way]->signatures, &signatures[way]));
     for (int64_t row = 0; row < rows; row++)
         for (int64_t col = a == b ? row + 1 : 0; col < cols; col++) {
             const int64_t forth = row * cols + col, back = col * rows + row;
@@ -270,9 +280,8 @@ ca_status ca_compare_batches(ca_device *device, const ca_batch *a, const ca_batc
             describe(&c, 0, row, col, meeting.clues[0]);
             describe(&c, 1, col, row, meeting.clues[1]);
             find_reaches(a->space, room, &meeting);
-            if (kind == CA_WITH_GENES || kind == CA_TWO_LABELS)
-                ca_signatures_compare((const ca_signatures *[]){a->signatures, b->signatures},
-                                      &meeting);
+            if (has_signatures)
+                ca_signatures_compare(signatures, &meeting);
             meeting.conflict = conflict_of(&c, row, col, &meeting);
             g_array_append_val(found, meeting);
         }

@@ -35,7 +35,11 @@ static int by_batches_and_labels(const void *one, const void *other, void *batch
 
 /* 0 for a pair that needs no comparing. `b` is the later batch. */
 static int64_t work_of(const ca_batch *a, const ca_batch *b) {
-    return b->labels.first < b->space->labelled->compared
+    const ca_labelled *labelled = b->space->labelled;
+    const ca_wanted_pairs *wanted = &labelled->wanted;
+    const int64_t pair =
+        wanted->study_of[a->labels.first] * wanted->studies + wanted->study_of[b->labels.first];
+    return b->labels.first < labelled->compared || !wanted->is_wanted[pair]
                ? 0
                : a->movers.side.points.rows * b->movers.side.points.rows;
 }

@@ -10,7 +10,15 @@ typedef struct {
     int64_t genes;
     const int64_t *cells;
     const double *means, *variances;
+    const bool **measured; /* by annotation: which of the genes its batch has */
 } ca_profiles;
+
+/* The pairs of studies to compare. A study may pose as several batches. */
+typedef struct {
+    int64_t studies;
+    const int32_t *study_of; /* each annotation's */
+    const bool *is_wanted;   /* studies by studies */
+} ca_wanted_pairs;
 
 /* Fewer genes than this say too little. The variance is added to a gene's. */
 enum { CA_FEWEST_GENES = 50 };
@@ -31,6 +39,7 @@ typedef struct {
     int64_t most_cells; /* in a group that is compared */
 
     int32_t compared; /* so many annotations are of batches that have met each other already */
+    ca_wanted_pairs wanted;
     ca_profiles profiles;
     bool is_embedding_given; /* by the user, who then vouches that it has no batch effects */
 } ca_labelled;

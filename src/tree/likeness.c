@@ -11,6 +11,7 @@ static const double RAISED = 1.5, SWITCHED = 3;
 typedef struct {
     const ca_profiles *profiles;
     int64_t first, end, present; /* its labels, and how many of them have cells */
+    const bool *measured[2];     /* by the two batches; only genes of both count */
     double *sums, *lowest;
     double *weights; /* of genes in distances: high for those that tell its labels apart */
     double *units, *errors, *room; /* of the pair at hand */
@@ -24,6 +25,10 @@ static double lesser(double a, double b) {
     return a < b ? a : b;
 }
 
+static bool is_shared(const backdrop *b, int64_t gene) {
+    return b->measured[0][gene] && b->measured[1][gene];
+}
+
 static const double *means_of(const backdrop *b, int64_t label) {
     return b->profiles->means + label * b->profiles->genes;
 }
@@ -32,11 +37,14 @@ static const double *variances_of(const backdrop *b, int64_t label) {
     return b->profiles->variances + label * b->profiles->genes;
 }
 
-static ca_status backdrop_new(ca_arena *arena, const ca_labelled *labelled, int64_t batch,
-                              backdrop *b) {
+static ca_status backdrop_new(ca_arena *arena, const ca_labelled *labelled, const int32_t pair[2],
+                              int side, backdrop *b) {
+    const int64_t batch = labelled->batch_of[pair[side]];
     const int64_t genes = labelled->profiles.genes;
-    *b = (backdrop){&labelled->profiles, labelled->batch_starts[batch],
-                    .end = labelled->batch_starts[batch + 1]};
+    *b = (backdrop){
+        &labelled->profiles, labelled->batch_starts[batch],
+        .end = labelled->batch_starts[batch + 1],
+        .measured = {labelled->profiles.measured[pair[0]], labelled->profiles.measured[pair[1]]}};
     double *squares, *within;
     double **rows[] = {&b->lowest, &b->sums, &b->weights, &b->units,
                        &b->errors, &b->room, &squares,    &within};
@@ -58,7 +66,7 @@ static ca_status backdrop_new(ca_arena *arena, const ca_labelled *labelled, int6
         const double count = (double)b->present, mean = b->sums[gene] / count;
         const double between = greater(0, squares[gene] / count - mean * mean);
         const double total = between + within[gene] / count + CA_LEAST_VARIANCE;
-        b->weights[gene] = between / (total * total);
+        b->weights[gene] = is_shared(b, gene) ? between / (total * total) : 0;
     }
     return CA_OK;
 }
@@ -78,7 +86,7 @@ static void measure_pair(const backdrop *b, int64_t own, int64_t other) {
                           1 / (double)ca_max(1, b->profiles->cells[other]);
     for (int64_t gene = 0; gene < b->profiles->genes; gene++) {
         const double variance = (v[gene] + w[gene]) / 2 + CA_LEAST_VARIANCE;
-        b->units[gene] = 1 / sqrt(variance);
+        b->units[gene] = is_shared(b, gene) ? 1 / sqrt(variance) : 0;
         b->errors[gene] = sqrt(rarity * variance);
     }
 }
@@ -150,7 +158,7 @@ static ca_status describe_side(const ca_labelled *labelled, ca_meeting *meetings
                                int side, ca_error *error) {
     CA_ARENA(scratch, error);
     backdrop b;
-    CA_TRY(backdrop_new(&scratch, labelled, labelled->batch_of[meetings->annotations[side]], &b));
+    CA_TRY(backdrop_new(&scratch, labelled, meetings->annotations, side, &b));
     const int64_t *others =
         &labelled->batch_starts[labelled->batch_of[meetings->annotations[1 - side]]];
     const int64_t labels = b.end - b.first;

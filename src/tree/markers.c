@@ -17,17 +17,18 @@ enum { INSIDE, OTHERS, SIBLINGS, POOLS };
 typedef struct {
     const ca_tree *tree;
     const ca_labelled *labelled;
-    const ca_moments *moments;
+    const ca_profiles *profiles;
     int64_t all_genes;
     int64_t genes, *gene_of; /* those that may still mark the node; the arrays below follow them */
     pool pools[POOLS];
     double *effects, *totals, *least;
+    int64_t *studies;
 } finder;
 
 static void add_annotation(const finder *f, int64_t annotation, pool *to) {
-    const double cells = (double)f->moments->cells[annotation];
-    const double *means = f->moments->means + annotation * f->all_genes;
-    const double *variances = f->moments->variances + annotation * f->all_genes;
+    const double cells = (double)f->profiles->cells[annotation];
+    const double *means = f->profiles->means + annotation * f->all_genes;
+    const double *variances = f->profiles->variances + annotation * f->all_genes;
     to->cells += cells;
 #pragma omp simd
     for (int64_t gene = 0; gene < f->genes; gene++) {
@@ -43,7 +44,8 @@ static bool fill_pools(finder *f, int32_t node, int64_t batch) {
                   end = f->labelled->batch_starts[batch + 1];
     int64_t inside = 0;
     for (int64_t at = first; at < end; at++)
-        inside += ca_tree_contains(f->tree, node, f->tree->node_of[at]) ? f->moments->cells[at] : 0;
+        inside +=
+            ca_tree_contains(f->tree, node, f->tree->node_of[at]) ? f->profiles->cells[at] : 0;
     if (inside < FEWEST_CELLS)
         return false;
     for (pool *p = f->pools; p < f->pools + POOLS; p++) {
@@ -94,12 +96,13 @@ static void mark_node(finder *f, int32_t node, ca_node_markers *found) {
     for (int64_t gene = 0; gene < f->genes; gene++) {
         f->gene_of[gene] = gene;
         f->totals[gene] = 0;
+        f->studies[gene] = 0;
         f->least[gene] = INFINITY;
     }
     for (int64_t batch = 0; batch < f->labelled->batches; batch++) {
         if (!fill_pools(f, node, batch))
             continue;
-        found->studies++;
+        const bool *measured = f->profiles->measured[f->labelled->batch_starts[batch]];
         for (int64_t gene = 0; gene < f->genes; gene++)
             f->effects[gene] = INFINITY;
         contrast(f, &f->pools[OTHERS]);
@@ -107,16 +110,19 @@ static void mark_node(finder *f, int32_t node, ca_node_markers *found) {
             contrast(f, &f->pools[SIBLINGS]);
         int64_t left = 0;
         for (int64_t gene = 0; gene < f->genes; gene++) {
-            f->gene_of[left] = f->gene_of[gene];
-            f->totals[left] = f->totals[gene] + f->effects[gene];
-            f->least[left] = f->effects[gene] < f->least[gene] ? f->effects[gene] : f->least[gene];
+            const bool counts = measured[f->gene_of[left] = f->gene_of[gene]];
+            f->studies[left] = f->studies[gene] + counts;
+            f->totals[left] = f->totals[gene] + (counts ? f->effects[gene] : 0);
+            f->least[left] =
+                counts && f->effects[gene] < f->least[gene] ? f->effects[gene] : f->least[gene];
             left += f->least[left] >= LEAST_EFFECT;
         }
         f->genes = left;
     }
-    for (int64_t gene = 0; found->studies && gene < f->genes; gene++)
-        offer(found,
-              (ca_marker){f->gene_of[gene], f->totals[gene] / found->studies, f->least[gene]});
+    for (int64_t gene = 0; gene < f->genes; gene++)
+        if (f->studies[gene])
+            offer(found, (ca_marker){f->gene_of[gene], f->totals[gene] / (double)f->studies[gene],
+                                     f->least[gene], f->studies[gene]});
 }
 
 static ca_status make_room(ca_arena *arena, finder *f) {
@@ -128,12 +134,12 @@ static ca_status make_room(ca_arena *arena, finder *f) {
     CA_NEW_UNSET(arena, f->effects, f->all_genes);
     CA_NEW_UNSET(arena, f->totals, f->all_genes);
     CA_NEW_UNSET(arena, f->least, f->all_genes);
+    CA_NEW_UNSET(arena, f->studies, f->all_genes);
     return CA_OK;
 }
 
 ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
-                          const ca_labelled *labelled, const ca_moments *moments, int64_t genes,
-                          ca_node_markers **markers) {
+                          const ca_labelled *labelled, ca_node_markers **markers) {
     CA_ARENA(scratch, comm->error);
     const ca_share nodes = ca_share_of(tree->nodes, 1, comm->rank, comm->ranks);
     finder *finders;
@@ -142,7 +148,8 @@ ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
     CA_NEW(&scratch, own, nodes.count);
     CA_NEW(&scratch, finders, omp_get_max_threads());
     for (int thread = 0; thread < omp_get_max_threads(); thread++) {
-        finders[thread] = (finder){tree, labelled, moments, .all_genes = genes};
+        finders[thread] =
+            (finder){tree, labelled, &labelled->profiles, .all_genes = labelled->profiles.genes};
         CA_TRY(make_room(&scratch, &finders[thread]));
     }
 #pragma omp parallel for schedule(dynamic)

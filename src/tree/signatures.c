@@ -25,6 +25,7 @@ typedef struct {
 struct ca_signatures {
     int64_t first;                      /* annotation */
     ca_cloud levels, errors, variances; /* a row for each label; errors are standard errors */
+    const bool *is_candidate;           /* by gene */
     label_signatures *labels;
 };
 
@@ -82,16 +83,16 @@ static signature choose_genes(const ca_signatures *s, int64_t label, const float
         /* A label that leads in no gene falls back on those that it has most of. */
         const float lead =
             ca_maxf(levels[gene] - baseline[gene] - CHANCE * errors[gene], 0.02F * levels[gene]);
+        if (leads[SIGNATURE_GENES - 1] >= lead || !s->is_candidate[gene])
+            continue;
         int at = SIGNATURE_GENES;
         for (; at > 0 && leads[at - 1] < lead; at--)
             if (at < SIGNATURE_GENES) {
                 leads[at] = leads[at - 1];
                 found.genes[at] = found.genes[at - 1];
             }
-        if (at < SIGNATURE_GENES) {
-            leads[at] = lead;
-            found.genes[at] = gene;
-        }
+        leads[at] = lead;
+        found.genes[at] = gene;
     }
     for (int at = 0; at < SIGNATURE_GENES; at++)
         total += leads[at] *= leads[at] * leads[at] * leads[at];
@@ -100,7 +101,18 @@ static signature choose_genes(const ca_signatures *s, int64_t label, const float
     return found;
 }
 
-static ca_status choose_all(const ca_space *space, ca_signatures *s, ca_error *error) {
+static bool has_candidates_only(const ca_signatures *s, const label_signatures *label) {
+    bool only = true;
+    for (int at = 0; at < SIGNATURE_GENES; at++)
+        only &= s->is_candidate[label->markers.genes[at]] &&
+                s->is_candidate[label->contrast.genes[at]] &&
+                s->is_candidate[label->foil.genes[at]];
+    return only;
+}
+
+/* With `before`, only labels whose genes there are not all candidates get others. */
+static ca_status choose_all(const ca_space *space, const label_signatures *before, ca_signatures *s,
+                            ca_error *error) {
     CA_ARENA(scratch, error);
     const int64_t genes = s->levels.cols;
     float *highest, *second, *room;
@@ -113,8 +125,12 @@ static ca_status choose_all(const ca_space *space, ca_signatures *s, ca_error *e
             second[gene] = ca_maxf(second[gene], ca_minf(highest[gene], level));
             highest[gene] = ca_maxf(highest[gene], level);
         }
-#pragma omp parallel for
+#pragma omp parallel for schedule(dynamic)
     for (int64_t label = 0; label < s->levels.rows; label++) {
+        if (before && has_candidates_only(s, &before[label])) {
+            s->labels[label] = before[label];
+            continue;
+        }
         float *others = room + genes * omp_get_thread_num();
         const float *levels = ca_point(s->levels, label);
         const int64_t sibling = space->sibling_of[s->first + label] - s->first;
@@ -138,6 +154,7 @@ ca_status ca_signatures_new(ca_arena *arena, const ca_space *space, int64_t batc
     ca_signatures *s;
     CA_NEW(arena, s, 1);
     s->first = first;
+    s->is_candidate = labelled->profiles.measured[first];
     CA_TRY(ca_cloud_new(arena, labels, genes, &s->levels));
     CA_TRY(ca_cloud_new(arena, labels, genes, &s->errors));
     CA_TRY(ca_cloud_new(arena, labels, genes, &s->variances));
@@ -146,7 +163,25 @@ ca_status ca_signatures_new(ca_arena *arena, const ca_space *space, int64_t batc
     for (int64_t gene = 0; gene < genes; gene += BLOCK)
         measure_genes(&labelled->profiles, gene, ca_min(BLOCK, genes - gene), s);
     *signatures = s;
-    return choose_all(space, s, arena->error);
+    return choose_all(space, NULL, s, arena->error);
+}
+
+ca_status ca_signatures_for(ca_arena *arena, const ca_space *space, const ca_signatures *own,
+                            const ca_signatures *other, const ca_signatures **shared) {
+    *shared = own;
+    if (own->is_candidate == other->is_candidate)
+        return CA_OK;
+    ca_signatures *s;
+    bool *both;
+    CA_NEW_UNSET(arena, s, 1);
+    CA_NEW_UNSET(arena, both, own->levels.cols);
+    for (int64_t gene = 0; gene < own->levels.cols; gene++)
+        both[gene] = own->is_candidate[gene] && other->is_candidate[gene];
+    *s = *own;
+    s->is_candidate = both;
+    *shared = s;
+    CA_NEW_UNSET(arena, s->labels, own->levels.rows);
+    return choose_all(space, own->labels, s, arena->error);
 }
 
 static float score(const signature *genes, ca_cloud values, int64_t label) {

@@ -14,6 +14,11 @@ typedef struct ca_signatures ca_signatures;
 CA_CHECKED ca_status ca_signatures_new(ca_arena *arena, const ca_space *space, int64_t batch,
                                        ca_signatures **signatures);
 
+/* The same, chosen among the genes that another batch has too. */
+CA_CHECKED ca_status ca_signatures_for(ca_arena *arena, const ca_space *space,
+                                       const ca_signatures *own, const ca_signatures *other,
+                                       const ca_signatures **shared);
+
 /* Fills in the clues from genes. */
 void ca_signatures_compare(const ca_signatures *batches[2], ca_meeting *meeting);
 

@@ -105,8 +105,10 @@ static ca_status fit_axes(aligner *a, ca_arena *arena, const ca_anchors *anchors
     CA_NEW_UNSET(&scratch, covariance, cols * cols);
     memcpy(covariance, a->plain.within, (size_t)(cols * cols) * sizeof *covariance);
     CA_TRY(ca_cloud_scatter(a->device, misfits, 1 / total, covariance));
-    CA_TRY(
-        ca_cloud_scatter(a->device, a->shifts, SHIFT_WEIGHT / (double)a->shifts.rows, covariance));
+    double batches = 0;
+    for (int64_t batch = 0; batch < a->labelled->batches; batch++)
+        batches += ca_sampled_labels(a->labelled, batch) > 0;
+    CA_TRY(ca_cloud_scatter(a->device, a->shifts, SHIFT_WEIGHT / batches, covariance));
     return whiten(a->device, arena, covariance, cols, &a->axes);
 }
 
@@ -138,11 +140,16 @@ static ca_status keep_signal(ca_device *device, ca_arena *arena, const ca_labell
     double *between, *variances;
     CA_TRY(ca_cloud_centre(cells, arena->error));
     CA_TRY(ca_cloud_means(&scratch, cells, labelled->starts, labelled->count, &means));
+    means.rows = 0;
+    for (int32_t label = 0; label < labelled->count; label++)
+        if (ca_sampled_cells(labelled, label))
+            memmove(ca_point(means, means.rows++), ca_point(means, label),
+                    (size_t)means.cols * sizeof(float));
     CA_TRY(ca_cloud_centre(means, arena->error));
     CA_NEW(&scratch, between, cells.cols * cells.cols);
     CA_TRY(ca_cloud_scatter(device, means, 1 / (double)means.rows, between));
     CA_TRY(ca_cloud_axes(device, &scratch, between, cells.cols, &axes, &variances));
-    axes.rows = ca_min(axes.rows, means.rows - 1);
+    axes.rows = ca_min(axes.rows, ca_max(1, means.rows - 1));
     for (int64_t at = 0; at < axes.rows; at++)
         scale_point(axes, at, sqrt(fmax(0, variances[at]) / (variances[at] + HALF_SIGNAL)));
     return ca_cloud_project(device, arena, cells, axes, filtered);
@@ -165,12 +172,13 @@ static ca_status find_means(ca_arena *arena, ca_space *space) {
 static ca_status find_guide_means(ca_arena *arena, ca_cloud guide, ca_space *space) {
     CA_ARENA(scratch, arena->error);
     const ca_labelled *labelled = space->labelled;
-    double *variances;
+    double *variances, labels = 0;
     CA_NEW(&scratch, variances, guide.cols);
     CA_TRY(ca_cloud_means(arena, guide, labelled->starts, labelled->count, &space->guide_means));
     for (int32_t label = 0; label < labelled->count; label++) {
         const float *mean = ca_point(space->guide_means, label);
         const double weight = 1 / (double)ca_max(1, ca_sampled_cells(labelled, label));
+        labels += ca_sampled_cells(labelled, label) > 0;
         for (int64_t row = labelled->starts[label]; row < labelled->starts[label + 1]; row++)
             for (int64_t col = 0; col < guide.cols; col++) {
                 const double offset = ca_point(guide, row)[col] - mean[col];
@@ -178,7 +186,7 @@ static ca_status find_guide_means(ca_arena *arena, ca_cloud guide, ca_space *spa
             }
     }
     for (int64_t col = 0; col < guide.cols; col++) {
-        const double square = variances[col] * (double)guide.cols / labelled->count;
+        const double square = variances[col] * (double)guide.cols / labels;
         for (int32_t label = 0; label < labelled->count; label++)
             ca_point(space->guide_means, label)[col] *= square > 0 ? (float)(1 / sqrt(square)) : 0;
     }

@@ -8,9 +8,13 @@ PROBE(variable_genes, const float *dense, int64_t cells, int64_t genes, const in
       int64_t batches, int64_t wanted, int32_t *new_column) {
     PROBE_BEGIN;
     ca_slabs *slabs;
-    int64_t chosen;
+    bool *is_chosen;
+    CA_NEW(&arena, is_chosen, genes);
     CA_TRY(probe_slabs(&context, &arena, dense, cells, genes, &slabs));
-    return ca_variable_genes(&context, slabs, batch_of, batches, wanted, new_column, &chosen);
+    CA_TRY(ca_variable_genes(&context, slabs, batch_of, batches, NULL, wanted, is_chosen));
+    for (int32_t gene = 0, chosen = 0; gene < genes; gene++)
+        new_column[gene] = is_chosen[gene] ? chosen++ : -1;
+    return CA_OK;
 }
 
 PROBE(pca, const float *dense, int64_t cells, int64_t genes, const int32_t *group_of,

@@ -3,7 +3,7 @@
  * total in obs, and its normalized values or its embedding in obsm["values"].
  */
 #include "comm/world.h"
-#include "pipeline/matrix/expression.h"
+#include "pipeline/matrix/query_genes.h"
 #include "pipeline/outputs/outputs.h"
 #include "probe/probe.h"
 
@@ -38,7 +38,6 @@ static ca_status read_expression(ca_run *run, const ca_studies *studies, const c
     g_auto(GStrv) split = g_strsplit(genes, ",", -1);
     ca_names names = {NULL, g_strv_length(split)};
     float *shares;
-    bool *measured;
     CA_NEW(run->arena, names.items, names.count);
     CA_NEW(run->arena, shares, names.count);
     for (int64_t at = 0; at < names.count; at++) {
@@ -46,11 +45,14 @@ static ca_status read_expression(ca_run *run, const ca_studies *studies, const c
         shares[at] = 1 / (float)names.count;
     }
     const ca_reference_genes reference = {names, shares, .total_genes = settings.total_genes};
-    CA_TRY(ca_expression_match(run, studies, &reference, expression, &measured));
-    CA_TRY(ca_expression_read(run, studies, &reference, measured, expression));
+    CA_TRY(ca_expression_match(run, studies, &reference, expression));
+    CA_TRY(ca_expression_read(run, studies, &reference, expression));
     json_t *flags = json_array();
-    for (int64_t at = 0; at < studies->file_count * names.count; at++)
-        json_array_append_new(flags, json_boolean(measured[at]));
+    const ca_coverage *coverage = &expression->coverage;
+    for (int64_t at = 0; at < studies->file_count * names.count; at++) {
+        const int32_t set = coverage->set_of[studies->files[at / names.count].first];
+        json_array_append_new(flags, json_boolean(ca_gene_set(coverage, set)[at % names.count]));
+    }
     json_object_set_new(run->record, "measured", flags);
     return CA_OK;
 }

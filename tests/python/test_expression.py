@@ -96,7 +96,7 @@ def test_a_late_negative_value_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("total_genes", ["shared", "all"])
-def test_join_on_shared_genes(tmp_path, total_genes):
+def test_a_join_keeps_every_gene(tmp_path, total_genes):
     one, two, names = counts(300, 80), counts(200, 80, seed=1), np.array(gene_names(80))
     order = np.random.default_rng(0).permutation(np.arange(20, 80))
     cells = read(
@@ -104,12 +104,13 @@ def test_join_on_shared_genes(tmp_path, total_genes):
         save(study(one[:, :60]), tmp_path / "one.h5ad"),
         total_genes=total_genes,
     )
-    assert list(cells.uns["values_columns"]) == list(names[20:60])
-    if total_genes == "shared":
-        assert_values(cells, normalized(np.vstack([two, one])[:, 20:60]))
-    else:
-        parts = [normalized(two[:, 20:])[:, :40], normalized(one[:, :60])[:, 20:]]
-        assert_values(cells, np.vstack(parts))
+    columns = list(cells.uns["values_columns"])
+    assert sorted(columns) == sorted(names)
+    two[:, :20] = one[:, 60:] = 0
+    both = np.vstack([two, one])
+    totals = both[:, 20:60] if total_genes == "shared" else both
+    expected = np.log1p(1e4 * both / totals.sum(1, keepdims=True))
+    assert_values(cells, expected[:, [int(name[1:]) for name in columns]])
 
 
 @pytest.mark.parametrize("form", ["counts", "log1p cp10k"])

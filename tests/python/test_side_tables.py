@@ -291,7 +291,10 @@ def test_gene_map_joins_species(tmp_path, capfd, mice):
     )
     table = write(tmp_path / "map.csv", "Orthologs;\r\n" + "\r\n".join(map(";".join, PAIRS)))
     found = read(*paths, gene_map=table)
-    assert list(found.uns["values_columns"]) == ["ACTB", "INS", "CD4", "C3", "TP53"]
+    columns = list(found.uns["values_columns"])
+    assert sorted(columns) == sorted(HUMAN)
+    shared = [columns.index(gene) for gene in ("ACTB", "INS", "CD4", "C3", "TP53")]
+    found.obsm["values"] = found.obsm["values"][:, shared]
     assert_values(found, normalized(np.vstack([as_human(mouse), human[:, [0, 1, 2, 6, 7]]])))
     assert "renames 5 of its genes, and leaves out 1 that" in capfd.readouterr().err
 
@@ -343,7 +346,7 @@ def test_a_model_matches_ids_and_symbols_either_way_round(tmp_path, by_ids):
     ]
     done = cellarbor("annotate", *queries, "--model", model, "-o", out)
     assert done.stderr.count("has 80 of the model's 80 genes") == 2
-    assert done.stderr.count("by the model's second names") == 1
+    assert done.stderr.count("by their second names") == 1
     assert [int(row["best_label"]) for row in read_table(out / "labels.tsv")] == [*kinds] * 2
 
 

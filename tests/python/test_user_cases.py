@@ -129,7 +129,7 @@ def test_small_panels(tmp_path, model, query):
     assert [row["best_label"] for row in rows] == list(query.obs["type"])
     assert f"has 67 of the model's {GENES} genes" in messages
     paths = save_all(tmp_path, [draw(kinds_of(3), 3), draw(kinds_of(3), 4)[:, :60].copy()])
-    assert "share 60 genes" in harmonize(tmp_path / "out", paths).stderr
+    assert "'s1' has 60 genes" in harmonize(tmp_path / "out", paths).stderr
     assert all(len(node) == 2 for node, _ in groups(tmp_path / "out").values())
 
 

@@ -5,6 +5,7 @@
 #include "comm/sample.h"
 #include "io/h5ad_writer.h"
 #include "kernels/math.h"
+#include "pipeline/matrix/measured.h"
 #include "pipeline/studies/covariates.h"
 
 #include <string.h>
@@ -86,6 +87,8 @@ static ca_status start_file(keeper *self, ca_arena *arena, const ca_studies *stu
         CA_TRY(ca_h5ad_name_genes(self->writer, "alias", self->expression->aliases));
     CA_TRY(ca_h5ad_add_categories(self->writer, "batch", studies->shown.batches,
                                   studies->shown.batch_of));
+    if (self->expression && !ca_coverage_is_whole(&self->expression->coverage))
+        CA_TRY(ca_measured_store(self->writer, &self->expression->coverage, arena->error));
     CA_TRY(add_levels(self->writer, studies, arena->error));
     CA_TRY(ca_h5ad_add_categories(self->writer, "label", studies->shown.labels,
                                   studies->shown.label_of));

@@ -1,7 +1,7 @@
 /* The command that puts the studies in one embedding. */
 #include "pipeline/harmonizing/annotations.h"
-#include "pipeline/harmonizing/embed.h"
 #include "pipeline/harmonizing/embed_scvi.h"
+#include "pipeline/harmonizing/views.h"
 #include "pipeline/outputs/outputs.h"
 #include "pipeline/studies/selection.h"
 #include "pipeline/studies/subtree.h"
@@ -41,13 +41,15 @@ static ca_status integrate(ca_run *run) {
     CA_TRY(ca_studies_open(run, &input, labels.label_key, &studies));
     CA_TRY(choose_fitted(run, &studies, &fitted));
 
-    ca_expression expression = {0};
+    ca_expression joined = {0}, chosen = {0};
     ca_matrix embedding;
     if (!ca_embedding_is_given(run)) {
-        CA_TRY(ca_embed_read(run, &studies, fitted, &expression));
-        CA_TRY(ca_embed_choose_genes(run, &studies, fitted, &expression));
+        CA_TRY(ca_embed_read(run, &studies, fitted, &joined));
+        chosen = joined;
+        CA_TRY(ca_embed_choose_genes(run, &studies, fitted, &chosen));
     }
-    CA_TRY(ca_embed(run, &studies, fitted, &expression, &embedding, NULL));
+    CA_TRY(
+        ca_embed_views(run, &studies, fitted, &joined, &chosen, (ca_view_visitor){0}, &embedding));
 
     ca_progress_stage(run->context->progress, "Writing");
     CA_TRY(write_cells(run, output, &studies, embedding));

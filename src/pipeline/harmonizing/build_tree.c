@@ -1,7 +1,6 @@
 #include "pipeline/harmonizing/build_tree.h"
 
 #include "base/random.h"
-#include "comm/sample.h"
 #include "pipeline/harmonizing/constraints.h"
 #include "pipeline/harmonizing/label_layers.h"
 #include "pipeline/harmonizing/levels.h"
@@ -179,19 +178,70 @@ static ca_status gather_on_levels(ca_run *run, const ca_studies *studies,
     return ca_label_layers_fold(run->arena, &layers, labelled, finest.evidence, &built->evidence);
 }
 
-static ca_status search(ca_run *run, const ca_studies *studies, const ca_annotations *annotations,
-                        const ca_sample *sample, const ca_matrix embeddings[2],
-                        ca_built_tree *built) {
-    const ca_context *context = run->context;
+static ca_status append_evidence(ca_arena *arena, ca_evidence more, ca_evidence *all) {
+    const ca_evidence before = *all;
+    CA_NEW_UNSET(arena, all->meetings, all->count += more.count);
+    for (int64_t at = 0; at < all->count; at++)
+        all->meetings[at] =
+            at < before.count ? before.meetings[at] : more.meetings[at - before.count];
+    return CA_OK;
+}
+
+/* Batches that first meet others on under half the genes are placed in a later turn. */
+static void note_pairs(ca_tree_builder *self, const ca_labelled *labelled, const ca_view *view) {
+    ca_search_order *order = &self->order;
+    const int64_t batches = labelled->batches, genes = ca_min(view->genes, CA_AMPLE_GENES);
+    for (int64_t pair = 0; pair < batches * batches; pair++) {
+        const int64_t a = pair / batches, b = pair % batches;
+        order->have_met[pair] |= view->to_compare[pair];
+        if (!view->to_compare[pair] || a == b || order->turn_of[a] ||
+            !ca_sampled_labels(labelled, a) || !ca_sampled_labels(labelled, b))
+            continue;
+        if (!order->turns || 2 * genes < self->turn_genes) {
+            order->turns++;
+            self->turn_genes = genes;
+        }
+        order->turn_of[a] = order->turns;
+    }
+}
+
+static ca_status compare_in_view(void *state, const ca_view *view) {
+    ca_tree_builder *self = state;
+    CA_ARENA(scratch, self->run->context->error);
+    const ca_studies *studies = self->studies;
+    const ca_matrix embeddings[] = {view->embedding, view->plain};
+    ca_annotations seen = *self->annotations;
+    ca_labelled *labelled = &seen.labelled;
+    ca_built_tree found = {0}, *built = self->built;
+    ca_sample sample;
+    ca_run run = *self->run;
+    run.arena = &scratch;
+    seen.fitted = view->fitted;
+    CA_TRY(ca_sample_groups(&scratch, sample_key(&run), seen.fitted, studies->cells.total,
+                            labelled->count, labelled->most_cells, &sample));
+    labelled->starts = sample.starts;
+    labelled->wanted = (ca_wanted_pairs){labelled->batches, labelled->batch_of, view->to_compare};
+    note_pairs(self, labelled, view);
+    if (!sample.count)
+        return CA_OK;
     CA_TRY(studies->levels > 1
-               ? gather_on_levels(run, studies, annotations, embeddings, built)
-               : gather_evidence(run, studies, &annotations->labelled, sample, embeddings, built));
+               ? gather_on_levels(&run, studies, &seen, embeddings, &found)
+               : gather_evidence(&run, studies, labelled, &sample, embeddings, &found));
+    built->half_count = found.half_count;
+    for (int at = 0; at < found.half_count; at++)
+        CA_TRY(append_evidence(self->run->arena, found.halves[at], &built->halves[at]));
+    return append_evidence(self->run->arena, found.evidence, &built->evidence);
+}
+
+static ca_status search(const ca_tree_builder *self) {
+    const ca_context *context = self->run->context;
+    ca_built_tree *built = self->built;
     ca_progress_stage(context->progress, "Searching for the tree");
     if (context->comm->rank != 0)
         return CA_OK;
-    CA_TRY(ca_decide_tree(run->arena, built->evidence, built->halves, built->half_count,
-                          built->rules, context->seed, &built->tree));
-    record_standings(run, built);
+    CA_TRY(ca_decide_tree(self->run->arena, built->evidence, built->halves, built->half_count,
+                          built->rules, &self->order, context->seed, &built->tree));
+    record_standings(self->run, built);
     return CA_OK;
 }
 
@@ -226,18 +276,27 @@ ca_status ca_build_tree_begin(ca_run *run, const ca_tree_settings *settings,
     return CA_OK;
 }
 
-ca_status ca_build_tree(ca_run *run, const ca_tree_settings *settings, const ca_studies *studies,
-                        ca_annotations *annotations, ca_matrix embedding, ca_matrix plain,
-                        ca_built_tree *built) {
-    ca_labelled *labelled = &annotations->labelled;
-    ca_sample sample;
-    CA_TRY(ca_sample_groups(run->arena, sample_key(run), annotations->fitted, studies->cells.total,
-                            labelled->count, settings->group_cells, &sample));
-    labelled->starts = sample.starts;
-    labelled->most_cells = settings->group_cells;
-    flag_uncertain_labels(run, labelled, studies->levels > 1);
-    CA_TRY(ca_tree_new(run->arena, labelled->annotations, labelled->count, &built->tree));
-    if (settings->method == CA_TREE_GROW)
-        return grow(run, settings, studies, annotations, &sample, embedding, built);
-    return search(run, studies, annotations, &sample, (ca_matrix[]){embedding, plain}, built);
+ca_status ca_build_tree_sample(ca_tree_builder *builder, ca_view_visitor *visitor) {
+    ca_run *run = builder->run;
+    ca_labelled *labelled = &builder->annotations->labelled;
+    labelled->most_cells = builder->settings->group_cells;
+    CA_TRY(ca_sample_groups(run->arena, sample_key(run), builder->annotations->fitted,
+                            builder->studies->cells.total, labelled->count, labelled->most_cells,
+                            &builder->sample));
+    labelled->starts = builder->sample.starts;
+    builder->order.labelled = labelled;
+    CA_NEW(run->arena, builder->order.turn_of, labelled->batches);
+    CA_NEW(run->arena, builder->order.have_met, labelled->batches * labelled->batches);
+    *visitor = (ca_view_visitor){builder->settings->method == CA_TREE_GROW ? NULL : compare_in_view,
+                                 builder};
+    return ca_tree_new(run->arena, labelled->annotations, labelled->count, &builder->built->tree);
+}
+
+ca_status ca_build_tree(ca_tree_builder *builder, ca_matrix embedding) {
+    flag_uncertain_labels(builder->run, &builder->annotations->labelled,
+                          builder->studies->levels > 1);
+    if (builder->settings->method == CA_TREE_GROW)
+        return grow(builder->run, builder->settings, builder->studies, builder->annotations,
+                    &builder->sample, embedding, builder->built);
+    return search(builder);
 }

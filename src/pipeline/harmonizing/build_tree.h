@@ -2,7 +2,9 @@
 #ifndef CA_PIPELINE_HARMONIZING_BUILD_TREE_H
 #define CA_PIPELINE_HARMONIZING_BUILD_TREE_H
 
+#include "comm/sample.h"
 #include "pipeline/harmonizing/batch_order.h"
+#include "pipeline/harmonizing/views.h"
 #include "tree/decide.h"
 #include "tree/donors.h"
 #include "tree/pairs.h"
@@ -43,12 +45,25 @@ CA_CHECKED ca_status ca_build_tree_begin(ca_run *run, const ca_tree_settings *se
                                          const ca_annotations *annotations, const ca_tree *frozen,
                                          ca_built_tree *built);
 
+/* The caller sets the first five. */
+typedef struct {
+    ca_run *run;
+    const ca_tree_settings *settings;
+    const ca_studies *studies;
+    ca_annotations *annotations;
+    ca_built_tree *built;
+    ca_sample sample;
+    ca_search_order order;
+    int64_t turn_genes; /* of the view that began the latest turn */
+} ca_tree_builder;
+
 /*
- * Builds the tree from up to settings->group_cells cells of each annotation, and from the number
- * of cells that the annotation says it has. The matrices are those that ca_embed gives.
+ * Not collective. Samples up to settings->group_cells cells of each annotation. The visitor
+ * gathers evidence about them from each view.
  */
-CA_CHECKED ca_status ca_build_tree(ca_run *run, const ca_tree_settings *settings,
-                                   const ca_studies *studies, ca_annotations *annotations,
-                                   ca_matrix embedding, ca_matrix plain, ca_built_tree *built);
+CA_CHECKED ca_status ca_build_tree_sample(ca_tree_builder *builder, ca_view_visitor *visitor);
+
+/* Then builds the tree, which also uses the number of cells that an annotation says it has. */
+CA_CHECKED ca_status ca_build_tree(ca_tree_builder *builder, ca_matrix embedding);
 
 #endif

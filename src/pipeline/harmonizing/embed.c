@@ -62,6 +62,15 @@ const char *ca_embed_covariates(const ca_run *run) {
     return settings_of(run).covariates;
 }
 
+ca_status ca_fitted_within(ca_arena *arena, const ca_studies *studies, const int32_t *fitted,
+                           const bool *has_batch, int32_t **within) {
+    CA_NEW_UNSET(arena, *within, studies->cells.total);
+    for (int64_t cell = 0; cell < studies->cells.total; cell++)
+        (*within)[cell] =
+            fitted[cell] >= 0 && has_batch[studies->batch_of[cell]] ? fitted[cell] : -1;
+    return CA_OK;
+}
+
 ca_status ca_embed_read(ca_run *run, const ca_studies *studies, int32_t *fitted,
                         ca_expression *expression) {
     ca_expression_settings reading;
@@ -72,7 +81,8 @@ ca_status ca_embed_read(ca_run *run, const ca_studies *studies, int32_t *fitted,
     int64_t left = 0;
     for (int64_t cell = 0; cell < studies->cells.total; cell++) {
         fitted[cell] = expression->is_empty[cell] ? -1 : fitted[cell];
-        left += fitted[cell] >= 0 && expression->is_sampled[cell];
+        left += fitted[cell] >= 0 && expression->is_sampled[cell] &&
+                expression->batches.core.has_batch[studies->batch_of[cell]];
     }
     return left >= 2
                ? CA_OK
@@ -94,27 +104,22 @@ ca_status ca_embed_choose_genes(ca_run *run, const ca_studies *studies, const in
                                 ca_expression *expression) {
     CA_ARENA(scratch, run->context->error);
     ca_progress_stage(run->context->progress, "Choosing variable genes");
-    int32_t *batch_of, *new_column;
-    ca_names chosen;
+    const ca_overlap *core = &expression->batches.core;
+    const int64_t genes = expression->genes.count;
+    int32_t *within, *batch_of;
+    bool *is_chosen;
+    CA_TRY(ca_fitted_within(&scratch, studies, fitted, core->has_batch, &within));
     CA_TRY(
-        fitted_groups(&scratch, studies->cells, studies->batch_of, fitted, expression, &batch_of));
-    CA_NEW(&scratch, new_column, expression->genes.count);
+        fitted_groups(&scratch, studies->cells, studies->batch_of, within, expression, &batch_of));
+    CA_NEW(&scratch, is_chosen, genes);
     CA_TRY(ca_variable_genes(run->context, expression->values, batch_of, studies->batches.count,
-                             settings_of(run).variable_genes, new_column, &chosen.count));
-    if (!chosen.count && !ca_embedding_is_given(run))
+                             genes > core->genes ? core->has_gene : NULL,
+                             settings_of(run).variable_genes, is_chosen));
+    const int64_t chosen = ca_count_genes(is_chosen, genes);
+    if (!chosen && !ca_embedding_is_given(run))
         return ca_fail_on_inputs(run, "no shared gene varies between cells");
-    CA_NEW(run->arena, chosen.items, chosen.count);
-    ca_names aliases = chosen;
-    CA_NEW(run->arena, aliases.items, chosen.count);
-    for (int64_t gene = 0; gene < expression->genes.count; gene++)
-        if (new_column[gene] >= 0) {
-            chosen.items[new_column[gene]] = expression->genes.items[gene];
-            aliases.items[new_column[gene]] = expression->aliases.items[gene];
-        }
-    expression->genes = chosen;
-    expression->aliases = aliases;
-    json_object_set_new(run->record, "variable_genes", json_integer(chosen.count));
-    return ca_slabs_select(expression->values, new_column, chosen.count);
+    json_object_set_new(run->record, "variable_genes", json_integer(chosen));
+    return ca_expression_keep(run->arena, studies, is_chosen, expression);
 }
 
 /* With auto, no component is spent on the strata's own shifts, of which there may be many. */
@@ -156,8 +161,8 @@ static ca_status embed_linearly(ca_run *run, const embed_settings *settings,
     return CA_OK;
 }
 
-static ca_status record_mixing(ca_run *run, const ca_studies *studies, const int32_t *fitted,
-                               ca_matrix embedding) {
+ca_status ca_record_mixing(ca_run *run, const ca_studies *studies, const int32_t *fitted,
+                           ca_matrix embedding) {
     ca_mixing mixing;
     ca_progress_stage(run->context->progress, "Measuring the embedding");
     const ca_grouping labels = {studies->label_of, studies->labels.count};
@@ -198,5 +203,5 @@ ca_status ca_embed(ca_run *run, const ca_studies *studies, const int32_t *fitted
     if (plain && (settings.embedding || settings.method != INTEGRATE_AUTO))
         *plain = *embedding;
     json_object_set_new(record, "dimensions", json_integer(embedding->cols));
-    return record_mixing(run, studies, fitted, *embedding);
+    return CA_OK;
 }

@@ -15,22 +15,31 @@ bool ca_embedding_is_given(const ca_run *run);
 /* What --covariates names, for the settings that open the studies; or NULL. */
 const char *ca_embed_covariates(const ca_run *run);
 
-/* Reads the shared genes. Unless the embedding is given, cells without counts leave `fitted`. */
+/* Reads every gene. Unless the embedding is given, cells without counts leave `fitted`. */
 CA_CHECKED ca_status ca_embed_read(ca_run *run, const ca_studies *studies, int32_t *fitted,
                                    ca_expression *expression);
 
-/* Cuts the expression to its variable genes. */
+/* Cuts the expression to the variable genes of its core. */
 CA_CHECKED ca_status ca_embed_choose_genes(ca_run *run, const ca_studies *studies,
                                            const int32_t *fitted, ca_expression *expression);
 
 /*
- * Gives this rank's rows of the embedding, records how well it mixes batches, and frees the
- * expression's values, if it has any. Unless it is NULL, `plain` gets the rows to measure a tree's
- * labels in: with --integrate auto, the principal components before Harmony; otherwise the
+ * Integrates the fitted cells, projects the others, and frees the expression's values, if it has
+ * any. The matrices have this rank's rows. Unless it is NULL, `plain` gets those to measure a
+ * tree's labels in: with --integrate auto, the principal components before Harmony; otherwise the
  * embedding again.
  */
 CA_CHECKED ca_status ca_embed(ca_run *run, const ca_studies *studies, const int32_t *fitted,
                               const ca_expression *expression, ca_matrix *embedding,
                               ca_matrix *plain);
+
+/* Records how well an embedding mixes batches. */
+CA_CHECKED ca_status ca_record_mixing(ca_run *run, const ca_studies *studies, const int32_t *fitted,
+                                      ca_matrix embedding);
+
+/* Not collective. `fitted`, less the cells of the batches that are not marked. */
+CA_CHECKED ca_status ca_fitted_within(ca_arena *arena, const ca_studies *studies,
+                                      const int32_t *fitted, const bool *has_batch,
+                                      int32_t **within);
 
 #endif

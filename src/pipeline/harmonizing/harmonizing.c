@@ -1,7 +1,6 @@
 #include "pipeline/harmonizing/harmonizing.h"
 
 #include "pipeline/harmonizing/report_tree.h"
-#include "pipeline/matrix/genes.h"
 #include "pipeline/outputs/term_outputs.h"
 #include "pipeline/studies/covariates.h"
 
@@ -20,16 +19,23 @@ ca_status ca_harmonize_open(ca_run *run, ca_study_list added, ca_harmonized *res
     return ca_annotations_find(run, &result->studies, &result->annotations);
 }
 
-/* Markers come from all shared genes or, if their means would be too many, the variable ones. */
-static ca_status read_genes(ca_run *run, ca_harmonized *result, ca_expression *expression) {
+/* Markers come from all genes or, if their means would be too many, the core's or the variable
+ * ones. */
+static ca_status read_genes(ca_run *run, ca_harmonized *result, ca_expression *joined,
+                            ca_expression *expression) {
     const ca_studies *studies = &result->studies;
     const ca_annotations *annotations = &result->annotations;
-    CA_TRY(ca_embed_read(run, studies, annotations->fitted, expression));
-    const bool all = ca_label_means_fit(annotations, expression->genes.count);
-    if (all)
+    CA_TRY(ca_embed_read(run, studies, annotations->fitted, joined));
+    *expression = *joined;
+    const ca_overlap *core = &joined->batches.core;
+    const bool before = ca_label_means_fit(annotations, core->genes);
+    if (before && !ca_label_means_fit(annotations, joined->genes.count))
+        CA_TRY(ca_expression_keep(run->arena, studies, core->has_gene, expression));
+    if (before)
         CA_TRY(ca_label_means_take(run, studies, annotations, expression, &result->means));
     CA_TRY(ca_embed_choose_genes(run, studies, annotations->fitted, expression));
-    return all ? CA_OK : ca_label_means_take(run, studies, annotations, expression, &result->means);
+    return before ? CA_OK
+                  : ca_label_means_take(run, studies, annotations, expression, &result->means);
 }
 
 static ca_status share_tree(ca_comm *comm, ca_tree *tree) {
@@ -48,19 +54,23 @@ ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *
                           .annotation_count = annotations->labelled.count};
     CA_TRY(ca_label_terms_find(run, studies, annotations->fitted, frozen ? frozen : &bare,
                                &result->terms));
-    ca_expression expression = {0};
-    ca_matrix plain;
-    result->has_genes = !ca_embedding_is_given(run) || ca_genes_can_join(run, studies);
+    ca_expression joined = {0}, expression = {0};
+    result->has_genes = !ca_embedding_is_given(run) || ca_expression_can_join(run, studies);
     if (result->has_genes)
-        CA_TRY(read_genes(run, result, &expression));
+        CA_TRY(read_genes(run, result, &joined, &expression));
     else
-        ca_progress_note(run->context->progress,
-                         "the studies share no genes, so the steps that need them are skipped");
+        ca_progress_note(
+            run->context->progress,
+            "the studies share too few genes, so the steps that need them are skipped");
     annotations->labelled.profiles = ca_label_profiles(&result->means);
     annotations->labelled.is_embedding_given = ca_embedding_is_given(run);
-    CA_TRY(ca_embed(run, studies, annotations->fitted, &expression, &result->embedding, &plain));
-    CA_TRY(ca_build_tree(run, &result->settings, studies, annotations, result->embedding, plain,
-                         &result->built));
+    ca_tree_builder builder = {run, &result->settings, studies, annotations,
+                               .built = &result->built};
+    ca_view_visitor visitor;
+    CA_TRY(ca_build_tree_sample(&builder, &visitor));
+    CA_TRY(ca_embed_views(run, studies, annotations->fitted, &joined, &expression, visitor,
+                          &result->embedding));
+    CA_TRY(ca_build_tree(&builder, result->embedding));
     if (frozen) {
         result->built.tree.given_ids = frozen->given_ids;
         result->built.tree.given_names = frozen->given_names;

@@ -75,11 +75,15 @@ static ca_status pool_profiles(ca_arena *arena, const ca_annotations *annotation
     const int64_t genes = finest->genes, *starts = layers->sample.starts;
     int64_t *cells, *tally;
     double *means, *variances;
+    const bool **measured;
     CA_NEW(arena, cells, layers->labelled.count);
     CA_NEW(arena, means, layers->labelled.count * genes);
     CA_NEW(arena, variances, layers->labelled.count * genes);
     CA_NEW(&scratch, tally, annotations->labelled.count);
-    layers->labelled.profiles = (ca_profiles){genes, cells, means, variances};
+    CA_NEW(arena, measured, layers->labelled.count);
+    for (int32_t label = 0; label < layers->labelled.count && genes; label++)
+        measured[label] = finest->measured[layers->stands_for[label]];
+    layers->labelled.profiles = (ca_profiles){genes, cells, means, variances, measured};
     for (int32_t label = 0; label < layers->labelled.count && genes; label++) {
         for (int64_t row = starts[label]; row < starts[label + 1]; row++)
             tally[annotations->fitted[layers->sample.cells[row]]]++;
@@ -137,6 +141,12 @@ ca_status ca_label_layers_new(ca_arena *arena, uint64_t key, const ca_studies *s
     CA_TRY(pool_profiles(arena, annotations, layers));
     layers->labelled.compared = layers->finest.count;
     layers->finest.profiles = layers->labelled.profiles;
+    int32_t *study_of;
+    CA_NEW_UNSET(arena, study_of, layers->labelled.count);
+    for (int32_t at = 0; at < layers->labelled.count; at++)
+        study_of[at] = own->batch_of[layers->stands_for[at]];
+    layers->finest.wanted = layers->labelled.wanted =
+        (ca_wanted_pairs){own->batches, study_of, own->wanted.is_wanted};
     return silence_repeats(&self, arena->error);
 }
 

@@ -14,6 +14,12 @@ ca_status ca_label_means_take(ca_run *run, const ca_studies *studies,
     int32_t *group_of;
     profiles->genes = expression->genes;
     CA_TRY(ca_gene_symbols(run->arena, expression->genes, expression->aliases, &profiles->symbols));
+    const ca_labelled *labelled = &annotations->labelled;
+    const bool **of_batch;
+    CA_TRY(ca_genes_of_batches(run->arena, studies, &expression->coverage, &of_batch));
+    CA_NEW_UNSET(run->arena, profiles->measured, labelled->count);
+    for (int32_t at = 0; at < labelled->count; at++)
+        profiles->measured[at] = of_batch[labelled->batch_of[at]];
     CA_TRY(
         ca_expression_sample(&scratch, expression, studies->cells, annotations->fitted, &group_of));
     return ca_gene_moments(run->context, run->arena, expression->values, group_of,
@@ -22,7 +28,8 @@ ca_status ca_label_means_take(ca_run *run, const ca_studies *studies,
 
 ca_profiles ca_label_profiles(const ca_label_means *means) {
     const ca_moments *moments = &means->moments;
-    return (ca_profiles){means->genes.count, moments->cells, moments->means, moments->variances};
+    return (ca_profiles){means->genes.count, moments->cells, moments->means, moments->variances,
+                         means->measured};
 }
 
 ca_status ca_output_markers(ca_run *run, ca_output *output, const ca_tree *tree,
@@ -33,8 +40,7 @@ ca_status ca_output_markers(ca_run *run, ca_output *output, const ca_tree *tree,
     if (!profiles->genes.count)
         return CA_OK;
     ca_comm *comm = run->context->comm;
-    CA_TRY(ca_find_markers(comm, run->arena, tree, labelled, &profiles->moments,
-                           profiles->genes.count, markers));
+    CA_TRY(ca_find_markers(comm, run->arena, tree, labelled, markers));
     if (comm->rank != 0)
         return CA_OK;
     const char *header[] = {"node", "name", "gene", "symbol", "effect", "least_effect", "studies"};
@@ -53,7 +59,7 @@ ca_status ca_output_markers(ca_run *run, ca_output *output, const ca_tree *tree,
             ca_table_text(table, profiles->symbols.items[marker->gene]);
             ca_table_real(table, marker->effect);
             ca_table_real(table, marker->least_effect);
-            ca_table_integer(table, (*markers)[node].studies);
+            ca_table_integer(table, marker->studies);
         }
     return ca_table_close(table);
 }

@@ -5,12 +5,14 @@
 #include "pipeline/harmonizing/annotations.h"
 #include "pipeline/matrix/expression.h"
 #include "pipeline/outputs/outputs.h"
+#include "preprocess/moments.h"
 #include "tree/markers.h"
 
 /* Each annotation's expression. All zeros stands for a run without genes. */
 typedef struct {
     ca_names genes, symbols;
     ca_moments moments;
+    const bool **measured; /* by annotation: the genes of its batch */
 } ca_label_means;
 
 /* Whether the profiles of that many genes are small enough to take. */

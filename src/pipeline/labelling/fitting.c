@@ -2,6 +2,8 @@
 
 #include "base/order.h"
 #include "label/fit.h"
+#include "label/imputation.h"
+#include "label/screen.h"
 #include "pipeline/labelling/coarse_cells.h"
 #include "pipeline/labelling/swarm_options.h"
 #include "pipeline/outputs/shared_model.h"
@@ -172,18 +174,18 @@ static ca_status find_shares(ca_run *run, const ca_reference *reference, ca_mode
     const ca_share cells = reference->cells;
     const int64_t genes = model->genes.count;
     int32_t *group_of;
-    CA_NEW_UNSET(&scratch, group_of, cells.count);
-    for (int64_t row = 0; row < cells.count; row++)
-        group_of[row] = reference->type_of[cells.first + row] < 0 ? -1 : 0;
-    const ca_grouped_cells typed = {reference->values, group_of, 1, .unlog = true};
+    double *measured;
     ca_matrix64 sums;
-    double total = 0;
+    CA_NEW_UNSET(&scratch, group_of, cells.total);
+    for (int64_t cell = 0; cell < cells.total; cell++)
+        group_of[cell] = reference->type_of[cell] < 0 ? -1 : 0;
+    const ca_grouped_cells typed = {reference->values, group_of + cells.first, 1, .unlog = true};
     CA_TRY(ca_gene_sums(run->context, &scratch, typed, &sums));
-    for (int64_t type = 0; type < reference->types; type++)
-        total += CA_TARGET_TOTAL * (double)reference->sizes[type];
+    CA_TRY(ca_coverage_count(&scratch, &reference->coverage, group_of, cells.total, 1, &measured));
     CA_NEW(run->arena, model->shares, genes);
     for (int64_t gene = 0; gene < genes; gene++)
-        model->shares[gene] = (float)(sums.data[gene] / total);
+        model->shares[gene] =
+            measured[gene] > 0 ? (float)(sums.data[gene] / (CA_TARGET_TOTAL * measured[gene])) : 0;
     return CA_OK;
 }
 
@@ -231,8 +233,9 @@ static ca_status settle_coarse_cells(fitting *self) {
         const int32_t batch = studies->batch_of[cell] + 1;
         batch_of[cell] = self->node_of[cell] >= 0 && has_coarse[batch] ? batch : -1;
     }
-    const ca_question question = {self->reference.values, studies->cells, NULL, batch_of, batches,
-                                  .adapts = true};
+    const ca_question question = {
+        self->reference.values, studies->cells, &self->reference.coverage, batch_of, batches,
+        .adapts = true};
     CA_TRY(ca_discriminant_fit(context, &scratch, &self->reference, self->settings.genes, &first,
                                &results));
     CA_TRY(ca_settle_coarse_cells(context, &first, &question, self->node_of, self->type_of,
@@ -249,15 +252,44 @@ static bool wants_swarm(const fitting *self) {
     return self->settings.method == METHOD_SWARM;
 }
 
-static ca_status fit_swarm(const fitting *self) {
+/* A swarm needs every gene of every cell, so it screens among the best few thousand, imputed. */
+static ca_status complete_for_swarm(const ca_context *context, ca_arena *arena,
+                                    ca_reference *reference, int32_t **columns) {
+    enum { CANDIDATES = 4096 };
+    ca_cell_source source = {.values = reference->values, .cells = reference->cells};
+    ca_coverage coverage;
+    int32_t *group_of;
+    CA_TRY(ca_screen_genes(context, arena, reference, CANDIDATES, columns, &source.genes));
+    source.columns = *columns;
+    CA_TRY(ca_coverage_select(arena, &reference->coverage, source.cells.total, *columns,
+                              source.genes, &coverage));
+    CA_NEW_UNSET(arena, group_of, source.cells.total);
+    for (int64_t cell = 0; cell < source.cells.total; cell++)
+        group_of[cell] = reference->type_of[cell] < 0 ? -1 : 0;
+    reference->coverage = (ca_coverage){0};
+    return ca_impute(context, arena, reference, &source, &coverage, (ca_grouping){group_of, 1},
+                     &reference->values);
+}
+
+static ca_status fit_swarm(fitting *self) {
     ca_run *run = self->run;
+    CA_ARENA(scratch, run->context->error);
+    ca_swarm *swarm = &self->model->swarm;
     ca_swarm_settings settings;
     ca_heads_summary summary;
+    ca_reference whole = self->reference;
+    int32_t *candidates = NULL;
     ca_options_fill(&ca_swarm_options, run->values, &settings);
-    CA_TRY(ca_swarm_fit(run->context, run->arena, &settings, &self->reference, &self->model->swarm,
-                        &summary));
-    report_fit(run, &self->model->swarm, &summary);
-    return CA_OK;
+    if (!ca_coverage_is_whole(&whole.coverage))
+        CA_TRY(complete_for_swarm(run->context, &scratch, &whole, &candidates));
+    CA_TRY(ca_swarm_fit(run->context, run->arena, &settings, &whole, swarm, &summary));
+    report_fit(run, swarm, &summary);
+    for (int64_t gene = 0; candidates && gene < swarm->genes; gene++)
+        swarm->columns[gene] = candidates[swarm->columns[gene]];
+    if (candidates)
+        CA_TRY(ca_swarm_select(scratch.error, swarm, self->reference.values));
+    return ca_coverage_select(run->arena, &self->reference.coverage, whole.cells.total,
+                              swarm->columns, swarm->genes, &self->reference.coverage);
 }
 
 /* Without a swarm, the discriminant's genes are the screened ones. */
@@ -316,7 +348,8 @@ ca_status ca_model_fit(ca_run *run, const ca_studies *studies, const ca_expressi
     ca_expression_settings normalizing;
     fitting self = {run, studies, .taxonomy = &model->taxonomy, .model = model,
                     .reference = {expression->values, studies->cells, .batch_of = studies->batch_of,
-                                  .batches = studies->batches.count}};
+                                  .batches = studies->batches.count,
+                                  .coverage = expression->coverage}};
     ca_options_fill(&ca_expression_options, run->values, &normalizing);
     ca_options_fill(&ca_fitting_options, run->values, &self.settings);
     *model = (ca_model){.taxonomy = placement->taxonomy,

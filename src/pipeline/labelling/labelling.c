@@ -5,7 +5,6 @@
 #include "swarm/fit.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Of a cell without counts, which is like no type. */
 static const float EMPTY_NOVELTY = 100;
@@ -33,6 +32,7 @@ typedef struct {
     const ca_context *context;
     const ca_model *model;
     const ca_query *query;
+    ca_coverage coverage; /* of the screened genes */
     ca_answer answer;
     bool *has_votes; /* for this rank's cells */
 } labeller;
@@ -46,94 +46,55 @@ static ca_status keep(ca_checkpoint *checkpoint, void *state) {
     return CA_KEEP_AS(checkpoint, self->answer.novelty, cells, CA_SPLIT);
 }
 
-static const bool *genes_of(const labeller *self, int64_t file) {
-    return self->query->measured ? self->query->measured + file * self->model->swarm.genes : NULL;
-}
-
-static ca_status vote_on_rows(const labeller *self, const ca_voter *voter, int64_t first,
-                              int64_t end) {
-    for (int64_t row = first; row < end;) {
-        int64_t count = 0;
-        while (row + count < ca_min(end, row + VOTED_AT_ONCE) && !self->has_votes[row + count])
-            self->has_votes[row + count++] = true;
-        if (count) {
-            CA_TRY(ca_voter_predict(self->context, voter, self->query->expression.values, row,
-                                    count,
-                                    self->answer.probabilities + row * self->model->labels.count));
-            CA_TRY(ca_checkpoint_pause(self->answer.checkpoint));
-        }
-        row += ca_max(1, count);
-    }
-    return CA_OK;
-}
-
-static ca_status vote(const labeller *self, const bool *measured, const bool *has_them) {
+static ca_status vote(const labeller *self, int32_t set) {
     const ca_context *context = self->context;
     CA_ARENA(scratch, context->error);
     const ca_swarm *swarm = &self->model->swarm;
-    const ca_studies *studies = self->query->studies;
+    const ca_share cells = self->query->studies->cells;
+    const int32_t *set_of = self->coverage.set_of + cells.first;
     ca_discriminants solved;
     ca_voter voter;
-    CA_TRY(ca_swarm_solve(context, &scratch, swarm, measured, &solved));
+    CA_TRY(ca_swarm_solve(context, &scratch, swarm, ca_gene_set(&self->coverage, set), &solved));
     CA_TRY(ca_voter_new(context->device, &scratch, swarm, solved, &voter));
     CA_TRY(ca_checkpoint_pass(self->answer.checkpoint));
-    for (int64_t file = 0; file < studies->file_count; file++) {
-        const ca_share part = ca_study_part(&studies->files[file], studies->cells);
-        const int64_t first = studies->files[file].first + part.first - studies->cells.first;
-        if (has_them[file])
-            CA_TRY(vote_on_rows(self, &voter, first, first + part.count));
+    for (int64_t row = 0, count; row < cells.count; row += ca_max(1, count)) {
+        for (count = 0; row + count < ca_min(cells.count, row + VOTED_AT_ONCE) &&
+                        set_of[row + count] == set && !self->has_votes[row + count];)
+            self->has_votes[row + count++] = true;
+        if (!count)
+            continue;
+        CA_TRY(ca_voter_predict(context, &voter, self->query->expression.values, row, count,
+                                self->answer.probabilities + row * self->model->labels.count));
+        CA_TRY(ca_checkpoint_pause(self->answer.checkpoint));
     }
     return ca_checkpoint_join(self->answer.checkpoint);
 }
 
-/* Labels the files that have these genes. Batch 0 is that of the cells without one. */
-static ca_status label_files(const labeller *self, const bool *measured, const bool *has_them) {
+/* Batch 0 is that of the cells without one. */
+static ca_status label_all(labeller *self) {
     CA_ARENA(scratch, self->context->error);
     const ca_query *query = self->query;
     const ca_studies *studies = query->studies;
     int32_t *batch_of;
     CA_NEW_UNSET(&scratch, batch_of, studies->cells.total);
-    for (int64_t file = 0; file < studies->file_count; file++) {
-        const ca_study_file *study = &studies->files[file];
-        for (int64_t cell = study->first; cell < study->first + study->cells; cell++) {
-            const bool is_wanted = has_them[file] && !(query->left_out && query->left_out[cell]);
-            batch_of[cell] =
-                is_wanted && !query->expression.is_empty[cell] ? studies->batch_of[cell] + 1 : -1;
-        }
+    CA_NEW(&scratch, self->has_votes, studies->cells.count);
+    CA_NEW(&scratch, self->answer.is_answered, studies->cells.count);
+    CA_TRY(ca_checkpoint_open(self->context, &scratch, "labelling", keep, self,
+                              &self->answer.checkpoint));
+    for (int64_t cell = 0; cell < studies->cells.total; cell++) {
+        const bool is_wanted = !(query->left_out && query->left_out[cell]);
+        batch_of[cell] =
+            is_wanted && !query->expression.is_empty[cell] ? studies->batch_of[cell] + 1 : -1;
     }
+    for (int32_t set = 0; self->answer.are_given && set < self->coverage.sets; set++)
+        CA_TRY(vote(self, set));
     const ca_question question = {query->expression.values,
                                   studies->cells,
-                                  measured,
+                                  &self->coverage,
                                   batch_of,
                                   studies->batches.count + 1,
                                   .adapts = self->model->adapts};
-    if (self->answer.are_given)
-        CA_TRY(vote(self, measured, has_them));
     return ca_predict(self->context, &self->model->discriminant, &question, &self->answer);
-}
-
-/* The model is solved once for each set of genes that some file has. */
-static ca_status label_all(labeller *self) {
-    CA_ARENA(scratch, self->context->error);
-    const int64_t files = self->query->studies->file_count;
-    bool *is_done, *has_them;
-    CA_NEW(&scratch, is_done, files);
-    CA_NEW(&scratch, has_them, files);
-    CA_NEW(&scratch, self->has_votes, self->query->studies->cells.count);
-    CA_NEW(&scratch, self->answer.is_answered, self->query->studies->cells.count);
-    CA_TRY(ca_checkpoint_open(self->context, &scratch, "labelling", keep, self,
-                              &self->answer.checkpoint));
-    for (int64_t first = 0; first < files; first++) {
-        if (is_done[first])
-            continue;
-        const bool *measured = genes_of(self, first);
-        for (int64_t file = 0; file < files; file++)
-            is_done[file] |= has_them[file] =
-                !measured ||
-                memcmp(measured, genes_of(self, file), (size_t)self->model->swarm.genes) == 0;
-        CA_TRY(label_files(self, measured, has_them));
-    }
-    return CA_OK;
 }
 
 static ca_status report_strengths(ca_run *run, ca_names batches, double *strengths) {
@@ -220,12 +181,15 @@ ca_status ca_label_cells(ca_run *run, const ca_model *model, const ca_query *que
     CA_NEW(run->arena, labelling->node, cells.total);
     CA_NEW(run->arena, labelling->confidence, cells.total);
     CA_NEW(run->arena, labelling->novelty, cells.total);
-    labeller self = {context, model, query,
+    labeller self = {context, model, query, query->expression.coverage,
                      .answer = {labelling->probabilities, model->swarm.members > 0,
                                 .novelty = labelling->novelty + cells.first}};
     CA_NEW(run->arena, self.answer.strengths, query->studies->batches.count + 1);
     if (ca_slabs_cols(query->expression.values) != model->swarm.genes)
         CA_TRY(ca_swarm_select(context->error, &model->swarm, query->expression.values));
+    if (self.coverage.genes != model->swarm.genes)
+        CA_TRY(ca_coverage_select(run->arena, &self.coverage, cells.total, model->swarm.columns,
+                                  model->swarm.genes, &self.coverage));
     CA_TRY(label_all(&self));
     CA_TRY(report_strengths(run, query->studies->batches, self.answer.strengths));
     even_out_empty_cells(run, query, types, labelling->probabilities);

@@ -13,7 +13,7 @@ extern const ca_option_group ca_labelling_options;
 typedef struct {
     const ca_studies *studies;
     ca_expression expression; /* on the model's genes, or on its screened genes alone */
-    const bool *measured;     /* files by screened genes; NULL if every file has them all */
+    const bool *measured;     /* files by screened genes, for reports; NULL for a reference */
     const bool *left_out;     /* cells of every rank whose results are not wanted; may be NULL */
 } ca_query;
 

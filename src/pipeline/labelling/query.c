@@ -1,22 +1,32 @@
 #include "pipeline/labelling/labelling.h"
+#include "pipeline/matrix/query_genes.h"
+
+#include <string.h>
 
 /* A file needs this many of the screened genes, or half of them if that is fewer. */
 enum { FEWEST_GENES = 20 };
 
-static ca_status check_overlap(const ca_context *context, const char *path, const bool *measured,
-                               int64_t genes, json_t *recorded) {
-    const int64_t needed = ca_min(FEWEST_GENES, ca_div_up(genes, 2));
-    int64_t found = 0;
-    for (int64_t gene = 0; gene < genes; gene++)
-        found += measured[gene];
-    if (found < needed)
-        return ca_fail(
-            context->error,
-            "%s: has only %lld of the %lld genes that the model uses, and needs at least "
-            "%lld; check that both name genes alike, or train on this file's genes",
-            path, (long long)found, (long long)genes, (long long)needed);
-    json_array_append_new(recorded, json_pack("{so sI sI}", "file", ca_json_text(path), "measured",
-                                              (json_int_t)found, "screened", (json_int_t)genes));
+/* Fills in the screened genes that all cells of each file have, and refuses a file with too few. */
+static ca_status check_overlaps(ca_error *error, const ca_studies *studies,
+                                const ca_coverage *coverage, bool *measured) {
+    const int64_t genes = coverage->genes, needed = ca_min(FEWEST_GENES, ca_div_up(genes, 2));
+    for (const ca_study_file *file = studies->files; file < studies->files + studies->file_count;
+         file++, measured += genes) {
+        memset(measured, true, (size_t)genes);
+        for (int64_t cell = file->first; cell < file->first + file->cells; cell++) {
+            if (cell > file->first && coverage->set_of[cell] == coverage->set_of[cell - 1])
+                continue;
+            const bool *set = ca_gene_set(coverage, coverage->set_of[cell]);
+            const int64_t found = ca_count_genes(set, genes);
+            if (found < needed)
+                return ca_fail(
+                    error,
+                    "%s: has only %lld of the %lld genes that the model uses, and needs at least "
+                    "%lld; check that both name genes alike, or train on this file's genes",
+                    file->path, (long long)found, (long long)genes, (long long)needed);
+            ca_intersect_genes(measured, set, genes);
+        }
+    }
     return CA_OK;
 }
 
@@ -39,23 +49,32 @@ static void note_overlaps(const ca_run *run, const ca_studies *studies, const js
 
 ca_status ca_query_read(ca_run *run, const ca_studies *studies, const ca_model *model,
                         ca_query *query) {
+    CA_ARENA(scratch, run->context->error);
     const ca_swarm *swarm = &model->swarm;
     const ca_reference_genes reference = {
         model->genes,       model->shares, model->totals_all_genes ? CA_TOTAL_ALL : CA_TOTAL_SHARED,
         swarm->columns,     swarm->genes,  model->aliases,
         model->labels.count};
-    bool *measured, *screened;
-    CA_NEW(run->arena, screened, studies->file_count * swarm->genes);
-    *query = (ca_query){studies, .measured = screened};
-    CA_TRY(ca_expression_match(run, studies, &reference, &query->expression, &measured));
-    json_auto_t *recorded = json_array();
-    for (int64_t file = 0; file < studies->file_count; file++, screened += swarm->genes) {
-        for (int64_t gene = 0; gene < swarm->genes; gene++)
-            screened[gene] = measured[file * model->genes.count + swarm->columns[gene]];
-        CA_TRY(check_overlap(run->context, studies->files[file].path, screened, swarm->genes,
-                             recorded));
-    }
+    bool *measured;
+    ca_coverage listed;
+    CA_NEW(run->arena, measured, studies->file_count * swarm->genes);
+    *query = (ca_query){studies, .measured = measured};
+    ca_expression *expression = &query->expression;
+    CA_TRY(ca_expression_match(run, studies, &reference, expression));
+    CA_TRY(ca_coverage_select(&scratch, &expression->coverage, studies->cells.total, swarm->columns,
+                              swarm->genes, &listed));
+    CA_TRY(check_overlaps(scratch.error, studies, &listed, measured));
+    CA_TRY(ca_expression_read(run, studies, &reference, expression));
+    /* Only the values show which batches were padded with zeros. */
+    CA_TRY(check_overlaps(scratch.error, studies, &expression->coverage, measured));
+    json_t *recorded = json_array();
+    for (int64_t file = 0; file < studies->file_count; file++)
+        json_array_append_new(
+            recorded,
+            json_pack("{so sI sI}", "file", ca_json_text(studies->files[file].path), "measured",
+                      (json_int_t)ca_count_genes(measured + file * swarm->genes, swarm->genes),
+                      "screened", (json_int_t)swarm->genes));
     note_overlaps(run, studies, recorded, swarm->genes);
-    json_object_set(run->record, "model_genes", recorded);
-    return ca_expression_read(run, studies, &reference, measured, &query->expression);
+    json_object_set_new(run->record, "model_genes", recorded);
+    return CA_OK;
 }

@@ -7,6 +7,7 @@
 #include "base/order.h"
 #include "pipeline/matrix/some_rows.h"
 #include "pipeline/outputs/report.h"
+#include "preprocess/moments.h"
 #include "report/islands.h"
 #include "report/space.h"
 
@@ -22,30 +23,16 @@ typedef struct {
     ca_run *run;
     const ca_mapped_cells *mapped;
     const ca_map *map;
-    bool *is_common, *is_usable; /* for all genes, and for the expression's */
+    bool *is_usable;  /* for the expression's genes */
     int32_t *pool_of; /* each of the map's cells: its group, `groups` if it is known, or else -1 */
     int32_t groups;
 } finder;
 
 static ca_status find_common_genes(ca_arena *arena, finder *self) {
-    const ca_mapped_cells *mapped = self->mapped;
-    const int64_t genes = mapped->expression->genes.count, all = mapped->all_genes.count;
-    int64_t *files, usable = 0; /* that have each gene, of those so far */
-    CA_NEW(arena, files, all);
-    CA_NEW_UNSET(arena, self->is_common, all);
-    CA_NEW_UNSET(arena, self->is_usable, genes);
-    for (int64_t file = 0; all && file < mapped->studies->file_count; file++)
-        for (int64_t column = 0; column < mapped->studies->files[file].layer.genes.rows; column++) {
-            const int32_t gene = mapped->expression->maps[file].gene_of[column];
-            if (gene >= 0)
-                files[gene] += files[gene] == file;
-        }
-    for (int64_t gene = 0; gene < all; gene++)
-        self->is_common[gene] = files[gene] == mapped->studies->file_count;
-    for (int64_t gene = 0; gene < genes; gene++)
-        usable += self->is_usable[gene] = !all || self->is_common[mapped->columns[gene]];
-    if (usable < FEWEST_COMMON_GENES)
-        memset(self->is_usable, true, (size_t)genes);
+    const ca_coverage *coverage = &self->mapped->expression->coverage;
+    CA_TRY(ca_coverage_common(arena, coverage, &self->is_usable));
+    if (ca_count_genes(self->is_usable, coverage->genes) < FEWEST_COMMON_GENES)
+        memset(self->is_usable, true, (size_t)coverage->genes);
     return CA_OK;
 }
 
@@ -130,17 +117,17 @@ static ca_status list_markers(const finder *self, const ca_moments *moments, ca_
     CA_ARENA(scratch, self->run->context->error);
     const int32_t pools = self->groups + 1;
     const ca_labelled labelled = {
-        .count = pools, .batches = 1, .batch_starts = (const int64_t[]){0, pools}};
+        .count = pools,
+        .batches = 1,
+        .batch_starts = (const int64_t[]){0, pools},
+        .profiles = {genes.count, moments->cells, moments->means, moments->variances, &is_usable}};
     ca_tree tree;
     ca_node_markers *markers;
     CA_TRY(ca_tree_new(&scratch, NULL, pools, &tree));
-    for (int32_t pool = 0; pool < pools; pool++) {
+    for (int32_t pool = 0; pool < pools; pool++)
         ca_tree_add(&tree, pool, CA_ROOT);
-        for (int64_t gene = 0; gene < genes.count; gene++)
-            moments->means[pool * genes.count + gene] *= is_usable[gene];
-    }
     ca_comm alone = ca_comm_alone(scratch.error);
-    CA_TRY(ca_find_markers(&alone, &scratch, &tree, &labelled, moments, genes.count, &markers));
+    CA_TRY(ca_find_markers(&alone, &scratch, &tree, &labelled, &markers));
     for (int32_t group = 0; group < self->groups; group++)
         CA_TRY(ca_json_append(list, ca_json_markers(&markers[tree.node_of[group]], genes),
                               scratch.error));
@@ -166,7 +153,8 @@ static ca_status set_groups(const finder *self, json_t *document) {
                                  in_files || !is_cut),
                        scratch.error));
     if (in_files)
-        return list_markers(self, &moments, mapped->all_genes, self->is_common, markers);
+        return list_markers(self, &moments, mapped->all_genes, mapped->expression->is_common,
+                            markers);
     ca_names symbols;
     CA_TRY(ca_gene_symbols(&scratch, mapped->expression->genes, mapped->expression->aliases,
                            &symbols));

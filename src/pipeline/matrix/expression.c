@@ -1,16 +1,16 @@
 #include "pipeline/matrix/expression.h"
 
-#include "pipeline/matrix/detection.h"
-#include "pipeline/matrix/fit_sample.h"
-#include "pipeline/matrix/loading.h"
+#include "pipeline/matrix/measured.h"
+#include "pipeline/matrix/normalizing.h"
+#include "preprocess/moments.h"
 
-#include <float.h>
 #include <inttypes.h>
 
 static const ca_option expression_options[] = {
     {"total-genes", CA_CHOICE, offsetof(ca_expression_settings, total_genes), "shared|all",
      "shared",
-     .help = "The genes whose total a cell is scaled by: those in all files, or all of its file's"},
+     .help = "The genes whose total a cell is scaled by: those that the widest studies share, or "
+             "all of its file's"},
     {"fit-cells", CA_INTEGER, offsetof(ca_expression_settings, fit_cells), "N", "50000",
      "Of more cells, sample about this many to fit genes, components and models on; 0 takes all",
      .most = 1e10},
@@ -19,154 +19,11 @@ static const ca_option expression_options[] = {
 const ca_option_group ca_expression_options =
     CA_OPTION_GROUP("Input", expression_options, ca_expression_settings);
 
-static ca_status detect_usable(ca_run *run, const ca_studies *studies, const double *facts,
-                               ca_values *values) {
-    ca_detected detected;
-    CA_TRY(ca_detect_values(run, studies, facts, &detected));
-    if (detected.scaled)
-        return ca_fail(run->context->error,
-                       "%s: '%s' has %s, so it is scaled; give --layer a matrix of "
-                       "counts, CPM or log1p values",
-                       detected.scaled->path, detected.scaled->layer.name, detected.sign);
-    for (int64_t at = 0; at < detected.lines.count; at++)
-        ca_progress_note(run->context->progress, "%s", detected.lines.items[at]);
-    *values = detected.values;
-    return CA_OK;
-}
-
-static ca_status make_linear(ca_error *error, ca_slabs *slabs, const ca_values *values) {
-    CA_ARENA(scratch, error);
-    float *factors;
-    bool any = false;
-    CA_NEW_UNSET(&scratch, factors, ca_slabs_rows(slabs));
-    for (int64_t cell = 0; cell < ca_slabs_rows(slabs); cell++) {
-        factors[cell] = ca_value_kind_factor(values->kinds[cell]);
-        any |= factors[cell] != 0;
-    }
-    return any ? ca_slabs_map(slabs, CA_MAP_EXPM1, factors) : CA_OK;
-}
-
-static ca_status share_empty_cells(ca_run *run, const ca_studies *studies, const double *facts,
-                                   ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
-    bool *own;
-    ca_received all;
-    CA_NEW_UNSET(&scratch, own, studies->cells.count);
-    for (int64_t cell = 0; cell < studies->cells.count; cell++)
-        own[cell] = ca_linear_sum(facts + cell * CA_ROW_FACTS, expression->kinds[cell], true) == 0;
-    CA_TRY(ca_comm_gather(run->context->comm, run->arena, own, studies->cells.count, CA_ALL_RANKS,
-                          &all));
-    expression->is_empty = all.data;
-    int64_t empty = 0;
-    for (int64_t cell = 0; cell < studies->cells.total; cell++)
-        empty += expression->is_empty[cell] && !ca_is_excluded(studies, cell);
-    if (empty)
-        ca_progress_note(run->context->progress, "%" PRId64 " cells have no counts in these genes",
-                         empty);
-    json_object_set_new(run->record, "empty_cells", json_integer(empty));
-    return CA_OK;
-}
-
-/* `coverage` is, for each file, the share of a whole cell's total that its cells' totals are. */
-static ca_status scale_cells(ca_run *run, const ca_studies *studies, const double *coverage,
-                             ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
-    float *factors;
-    CA_NEW_UNSET(&scratch, factors, studies->cells.count);
-    for (int64_t at = 0; at < studies->file_count; at++) {
-        const ca_study_file *file = &studies->files[at];
-        const ca_share part = ca_study_part(file, studies->cells);
-        for (int64_t row = part.first; row < part.first + part.count; row++) {
-            const int64_t cell = file->first + row - studies->cells.first;
-            const double total = expression->totals[cell] /= coverage ? coverage[at] : 1;
-            if (total != 0 && !(total < FLT_MAX && CA_TARGET_TOTAL / total < FLT_MAX))
-                return ca_fail(scratch.error, "%s: cell %" PRId64 " has an impossible total of %g",
-                               file->path, row + 1, total);
-            factors[cell] = total > 0 ? (float)(CA_TARGET_TOTAL / total) : 0;
-        }
-    }
-    return ca_slabs_map(expression->values, CA_MAP_LOG1P, factors);
-}
-
-static ca_status read_normalized(ca_run *run, const ca_studies *studies, const ca_load_plan *plan,
-                                 ca_total_genes total_genes, const double *coverage,
-                                 ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
-    ca_loaded loaded;
-    ca_values values;
-    CA_TRY(ca_load_rows(run, &scratch, studies, plan, &loaded));
-    CA_TRY(detect_usable(run, studies, loaded.facts, &values));
-    CA_TRY(make_linear(scratch.error, loaded.slabs, &values));
-    CA_TRY(ca_loaded_keep_genes(&loaded));
-    expression->values = loaded.slabs;
-    expression->least = values.least;
-    expression->kinds = values.kinds;
-    CA_NEW_UNSET(run->arena, expression->totals, studies->cells.count);
-    for (int64_t cell = 0; cell < studies->cells.count; cell++)
-        expression->totals[cell] = ca_linear_sum(
-            loaded.facts + cell * CA_ROW_FACTS, values.kinds[cell], total_genes == CA_TOTAL_SHARED);
-    CA_TRY(share_empty_cells(run, studies, loaded.facts, expression));
-    return scale_cells(run, studies, coverage, expression);
-}
-
-static void note_matrix(ca_progress *progress, const ca_study_file *file, const ca_gene_map *map) {
-    if (file->layer_reason)
-        ca_progress_note(progress, "%s: reading '%s', as %s", file->path, file->layer.name,
-                         file->layer_reason);
-    if (map->column)
-        ca_progress_note(progress, "%s: matching genes by the column '%s'", file->path,
-                         map->column);
-    if (map->by_aliases)
-        ca_progress_note(progress, "%s: matching genes by the model's second names", file->path);
-    if (map->others)
-        ca_progress_note(progress, "%s: leaving out %" PRId64 " features that are not genes",
-                         file->path, map->others);
-    if (map->repeats)
-        ca_progress_note(progress, "%s: summing %" PRId64 " repeats of gene names", file->path,
-                         map->repeats);
-}
-
-/* Of a cohort's files, one that is read like the one before it gets no notes of its own. */
-static bool is_like_previous(const ca_studies *studies, int64_t at, const ca_gene_map *map) {
-    const ca_study_file *file = &studies->files[at];
-    return at > 0 && studies->file_count > CA_NOTED_FILES &&
-           g_strcmp0(file->layer_reason, file[-1].layer_reason) == 0 &&
-           g_strcmp0(map->column, map[-1].column) == 0 && map->by_aliases == map[-1].by_aliases &&
-           map->others == map[-1].others && map->repeats == map[-1].repeats;
-}
-
-static void report_matrix(ca_run *run, const ca_studies *studies, int64_t at,
-                          const ca_gene_map *map) {
-    const ca_study_file *file = &studies->files[at];
-    if (!is_like_previous(studies, at, map))
-        note_matrix(run->context->progress, file, map);
-    else if (!is_like_previous(studies, at - 1, map - 1) &&
-             (file->layer_reason || map->column || map->by_aliases || map->others || map->repeats))
-        ca_progress_note(run->context->progress,
-                         "and so for the files after it; run.json has each");
-    json_object_update_new(json_array_get(json_object_get(run->record, "files"), at),
-                           json_pack("{ss sI ss? sI sI sI}", "layer", file->layer.name, "features",
-                                     (json_int_t)file->layer.genes.rows, "gene_column", map->column,
-                                     "matched_genes", (json_int_t)map->matched, "repeated_genes",
-                                     (json_int_t)map->repeats, "other_features",
-                                     (json_int_t)map->others));
-}
-
 ca_status ca_expression_sample(ca_arena *arena, const ca_expression *expression, ca_share cells,
                                const int32_t *group_of, int32_t **own) {
     CA_NEW_UNSET(arena, *own, cells.count);
     for (int64_t row = 0; row < cells.count; row++)
         (*own)[row] = expression->sample[row] < 0 ? -1 : group_of[cells.first + row];
-    return CA_OK;
-}
-
-static ca_status draw_sample(ca_run *run, const ca_studies *studies, int64_t wanted,
-                             ca_expression *expression) {
-    const ca_share cells = studies->cells;
-    CA_TRY(ca_fit_sample(run->arena, studies, run->context->seed, wanted, &expression->is_sampled));
-    CA_NEW_UNSET(run->arena, expression->sample, cells.count);
-    for (int64_t row = 0; row < cells.count; row++)
-        expression->sample[row] = expression->is_sampled[cells.first + row] ? 0 : -1;
     return CA_OK;
 }
 
@@ -184,103 +41,215 @@ static void note_sample(ca_run *run, const ca_studies *studies, const ca_express
     json_object_set_new(run->record, "sampled_cells", json_integer(sampled));
 }
 
+static void note_genes(ca_run *run, const ca_studies *studies, const ca_batch_genes *batches) {
+    const ca_overlap *core = &batches->core;
+    ca_progress *progress = run->context->progress;
+    json_t *recorded = json_array();
+    int64_t narrow = 0;
+    for (int64_t batch = 0; batch < batches->batches; batch++)
+        narrow += !core->has_batch[batch];
+    if (core->genes < batches->genes)
+        ca_progress_note(progress, "the studies have %" PRId64 " genes; %s share %" PRId64,
+                         batches->genes, narrow ? "the widest" : "all of them", core->genes);
+    for (int64_t batch = 0, noted = 0; batch < batches->batches; batch++) {
+        const int64_t genes = ca_count_genes(batches->genes_of[batch], batches->genes);
+        if (!core->has_batch[batch] && noted++ < CA_NOTED_FILES)
+            ca_progress_note(progress, "'%s' has %" PRId64 " genes, and is placed by those alone",
+                             studies->batches.items[batch], genes);
+        json_array_append_new(recorded, json_pack("{so sI}", "batch",
+                                                  ca_json_text(studies->batches.items[batch]),
+                                                  "genes", (json_int_t)genes));
+    }
+    json_object_update_new(run->record,
+                           json_pack("{sI sI so}", "all_genes", (json_int_t)batches->genes,
+                                     "shared_genes", (json_int_t)core->genes, "measured_genes",
+                                     recorded));
+}
+
+/* Each core gene's share of a cell's total. Values are linear, on each batch's own scale. */
+static ca_status find_core_shares(ca_run *run, const ca_studies *studies,
+                                  const ca_expression *expression, float *shares) {
+    enum { POOLS = 16 }; /* of batches */
+    CA_ARENA(scratch, run->context->error);
+    const ca_overlap *core = &expression->batches.core;
+    int32_t *pool_of;
+    ca_matrix64 sums;
+    double pools = 0;
+    CA_TRY(ca_expression_sample(&scratch, expression, studies->cells, studies->batch_of, &pool_of));
+    for (int64_t row = 0; row < studies->cells.count; row++)
+        pool_of[row] =
+            pool_of[row] >= 0 && core->has_batch[pool_of[row]] ? pool_of[row] % POOLS : -1;
+    const ca_grouped_cells cells = {expression->values, pool_of, POOLS, .are_sample = true};
+    CA_TRY(ca_gene_sums(run->context, &scratch, cells, &sums));
+    for (const double *pool = sums.data; pool < sums.data + POOLS * sums.cols; pool += sums.cols) {
+        double total = 0;
+        for (int64_t gene = 0; gene < sums.cols; gene++)
+            total += core->has_gene[gene] ? pool[gene] : 0;
+        pools += total > 0;
+        for (int64_t gene = 0; total > 0 && gene < sums.cols; gene++)
+            shares[gene] += core->has_gene[gene] ? (float)(pool[gene] / total) : 0;
+    }
+    for (int64_t gene = 0; pools > 0 && gene < sums.cols; gene++)
+        shares[gene] /= (float)pools;
+    return CA_OK;
+}
+
+/* A cell that measured only some of the core's genes gets the total that those usually have. */
+static ca_status scale_joined(ca_run *run, const ca_studies *studies, ca_total_genes total_genes,
+                              ca_expression *expression) {
+    CA_ARENA(scratch, run->context->error);
+    const ca_coverage *coverage = &expression->coverage;
+    const ca_overlap *core = &expression->batches.core;
+    float *shares = NULL;
+    double *parts;
+    CA_NEW(&scratch, parts, coverage->sets);
+    for (int64_t set = 0; set < coverage->sets; set++) {
+        parts[set] = 1;
+        if (total_genes == CA_TOTAL_ALL ||
+            ca_count_shared_genes(ca_gene_set(coverage, set), core->has_gene, coverage->genes) ==
+                core->genes)
+            continue;
+        if (!shares) {
+            CA_NEW(&scratch, shares, coverage->genes);
+            CA_TRY(find_core_shares(run, studies, expression, shares));
+        }
+        parts[set] = ca_part_measured(coverage, set, shares);
+    }
+    return ca_scale_cells(run, studies, coverage, parts, expression);
+}
+
+static ca_status join_genes(ca_run *run, const ca_studies *studies, ca_expression *expression) {
+    ca_gene_map *maps;
+    CA_NEW(run->arena, maps, studies->file_count);
+    CA_TRY(ca_genes_join(run, studies, &expression->genes, &expression->aliases, maps));
+    expression->maps = maps;
+    CA_TRY(ca_measured_find(run->arena, studies, maps, expression->genes.count,
+                            &expression->coverage));
+    return ca_batch_genes_find(run->arena, studies, &expression->coverage, &expression->batches);
+}
+
+bool ca_expression_can_join(const ca_run *run, const ca_studies *studies) {
+    CA_ARENA(scratch, run->context->error);
+    ca_progress silent = {0};
+    const ca_context context = {scratch.error, .progress = &silent};
+    ca_run trial = {.context = &context, .arena = &scratch};
+    ca_expression expression;
+    return join_genes(&trial, studies, &expression) == CA_OK;
+}
+
+static ca_status load_joined(ca_run *run, ca_arena *scratch, const ca_studies *studies,
+                             const ca_expression_settings *settings, ca_gene_tally *tally,
+                             ca_expression *expression, ca_loaded *loaded) {
+    const ca_overlap *core = &expression->batches.core;
+    CA_TRY(ca_draw_sample(run, studies, settings->fit_cells, core->has_batch, expression));
+    const ca_load_plan plan = {expression->maps,
+                               expression->genes.count,
+                               .needed = expression->sample,
+                               .is_narrowed = settings->only_to_fit,
+                               .is_counted = core->has_gene,
+                               .tally = tally};
+    return ca_load_rows(run, scratch, studies, &plan, loaded);
+}
+
 ca_status ca_expression_join(ca_run *run, const ca_studies *studies,
                              const ca_expression_settings *settings, ca_expression *expression) {
     CA_ARENA(scratch, run->context->error);
-    ca_gene_map *maps;
-    CA_NEW(&scratch, maps, studies->file_count);
-    CA_TRY(ca_genes_join(run, studies, &expression->genes, &expression->aliases, maps));
-    const ca_study_file *narrowest = studies->files;
-    for (int64_t at = 0; at < studies->file_count; at++) {
-        report_matrix(run, studies, at, &maps[at]);
-        if (studies->files[at].layer.genes.rows < narrowest->layer.genes.rows)
-            narrowest = &studies->files[at];
-    }
-    if (studies->file_count > 1)
-        ca_progress_note(run->context->progress,
-                         "the files share %" PRId64 " genes; %s has the fewest, %" PRId64,
-                         expression->genes.count, narrowest->path, narrowest->layer.genes.rows);
-    json_object_set_new(run->record, "shared_genes", json_integer(expression->genes.count));
-    CA_TRY(draw_sample(run, studies, settings->fit_cells, expression));
-    note_sample(run, studies, expression);
+    ca_gene_tally *tally;
+    ca_loaded loaded;
+    bool is_padded;
     expression->only_to_fit = settings->only_to_fit;
-    const ca_load_plan plan = {maps, expression->genes.count, .needed = expression->sample,
-                               .is_narrowed = settings->only_to_fit};
-    return read_normalized(run, studies, &plan, settings->total_genes, NULL, expression);
+    CA_TRY(join_genes(run, studies, expression));
+    for (int64_t at = 0; at < studies->file_count; at++)
+        ca_report_matrix(run, studies, at, &expression->maps[at]);
+    CA_TRY(ca_gene_tally_new(&scratch, studies, expression->maps, expression->genes.count, NULL,
+                             &tally));
+    CA_TRY(load_joined(run, &scratch, studies, settings, tally, expression, &loaded));
+    CA_TRY(ca_padding_remove(run, tally, &expression->coverage, &is_padded));
+    if (is_padded) {
+        /* The totals were over genes that some batches turn out to lack. */
+        ca_slabs_clear(loaded.slabs);
+        CA_TRY(
+            ca_batch_genes_find(run->arena, studies, &expression->coverage, &expression->batches));
+        CA_TRY(load_joined(run, &scratch, studies, settings, NULL, expression, &loaded));
+    }
+    note_genes(run, studies, &expression->batches);
+    note_sample(run, studies, expression);
+    CA_TRY(ca_make_linear(run, studies, &loaded, settings->total_genes, expression));
+    return scale_joined(run, studies, settings->total_genes, expression);
 }
 
-static void mark_measured(const ca_study_file *file, const ca_gene_map *map, bool *measured) {
-    for (int64_t column = 0; column < file->layer.genes.rows; column++)
-        if (map->gene_of[column] >= 0)
-            measured[map->gene_of[column]] = true;
-}
-
-/* Those genes' share of a mean reference cell. */
-static double coverage_of(const ca_reference_genes *reference, const bool *measured) {
-    double coverage = 0;
-    for (int64_t gene = 0; reference->shares && gene < reference->genes.count; gene++)
-        coverage += measured[gene] ? reference->shares[gene] : 0;
-    return coverage;
-}
-
-static ca_status name_kept_genes(ca_arena *arena, const ca_reference_genes *reference,
-                                 ca_names *names) {
-    *names = reference->genes;
-    if (!reference->kept)
+static ca_status select_names(ca_arena *arena, const int32_t *columns, int64_t count,
+                              ca_names *names) {
+    const char **all = names->items;
+    if (!names->count)
         return CA_OK;
-    names->count = reference->kept_count;
-    CA_NEW_UNSET(arena, names->items, names->count);
-    for (int64_t at = 0; at < names->count; at++)
-        names->items[at] = reference->genes.items[reference->kept[at]];
+    CA_NEW_UNSET(arena, names->items, names->count = count);
+    for (int64_t at = 0; at < count; at++)
+        names->items[at] = all[columns[at]];
     return CA_OK;
 }
 
-/* A report draws its map from these cells, and so needs no pass over the others. */
-enum { QUERY_SAMPLE = 50000 };
+ca_status ca_expression_rename(ca_arena *arena, const ca_studies *studies, const int32_t *columns,
+                               int64_t count, ca_expression *expression) {
+    CA_TRY(select_names(arena, columns, count, &expression->genes));
+    CA_TRY(select_names(arena, columns, count, &expression->aliases));
+    return ca_coverage_select(arena, &expression->coverage, studies->cells.total, columns, count,
+                              &expression->coverage);
+}
 
-ca_status ca_expression_match(ca_run *run, const ca_studies *studies,
-                              const ca_reference_genes *reference, ca_expression *expression,
-                              bool **measured) {
-    const int64_t genes = reference->genes.count;
-    const bool by_shared = reference->total_genes == CA_TOTAL_SHARED;
-    ca_gene_map *maps;
-    CA_NEW(run->arena, maps, studies->file_count);
-    CA_NEW(run->arena, *measured, studies->file_count * genes);
-    CA_TRY(name_kept_genes(run->arena, reference, &expression->genes));
+/* Numbers the marked genes, with -1 for the others, and lists them. */
+static ca_status number_genes(ca_arena *arena, const bool *is_kept, int64_t genes,
+                              int32_t **number_of, ca_ints *kept) {
+    *kept = (ca_ints){0};
+    CA_NEW_UNSET(arena, *number_of, genes);
+    CA_NEW_UNSET(arena, kept->data, genes);
+    for (int32_t gene = 0; gene < genes; gene++) {
+        (*number_of)[gene] = is_kept[gene] ? (int32_t)kept->count : -1;
+        if (is_kept[gene])
+            kept->data[kept->count++] = gene;
+    }
+    return CA_OK;
+}
+
+ca_status ca_expression_keep(ca_arena *arena, const ca_studies *studies, const bool *is_kept,
+                             ca_expression *expression) {
+    CA_ARENA(scratch, arena->error);
+    int32_t *number_of;
+    ca_ints kept;
+    CA_TRY(number_genes(&scratch, is_kept, expression->genes.count, &number_of, &kept));
+    CA_TRY(ca_expression_rename(arena, studies, kept.data, kept.count, expression));
+    return ca_slabs_select(expression->values, number_of, kept.count);
+}
+
+static ca_status find_skipped(ca_arena *arena, const ca_studies *studies, const bool *has_batch,
+                              const bool **is_skipped) {
+    bool *flags;
+    CA_NEW_UNSET(arena, flags, studies->file_count);
     for (int64_t at = 0; at < studies->file_count; at++) {
         const ca_study_file *file = &studies->files[at];
-        CA_TRY(ca_genes_match(run, studies, file, reference->genes, reference->aliases, &maps[at]));
-        mark_measured(file, &maps[at], *measured + at * genes);
-        if (by_shared && !(coverage_of(reference, *measured + at * genes) > 0))
-            return ca_fail(run->context->error,
-                           "%s: it has none of the genes that the reference expresses", file->path);
-        report_matrix(run, studies, at, &maps[at]);
-        if (studies->file_count <= CA_NOTED_FILES)
-            ca_progress_note(run->context->progress,
-                             "%s: has %" PRId64 " of the model's %" PRId64 " genes", file->path,
-                             maps[at].matched, genes);
+        flags[at] = true;
+        for (int64_t cell = file->first; flags[at] && cell < file->first + file->cells; cell++)
+            flags[at] = studies->batch_of[cell] < 0 || !has_batch[studies->batch_of[cell]];
     }
-    expression->maps = maps;
+    *is_skipped = flags;
     return CA_OK;
 }
 
-ca_status ca_expression_read(ca_run *run, const ca_studies *studies,
-                             const ca_reference_genes *reference, const bool *measured,
-                             ca_expression *expression) {
+ca_status ca_expression_of_overlap(ca_run *run, const ca_studies *studies,
+                                   const ca_expression *joined, ca_total_genes total_genes,
+                                   const ca_overlap *overlap, ca_expression *expression) {
     CA_ARENA(scratch, run->context->error);
-    const int64_t genes = reference->genes.count;
-    const bool by_shared = reference->total_genes == CA_TOTAL_SHARED;
-    double *coverage;
-    CA_NEW(&scratch, coverage, studies->file_count);
-    for (int64_t at = 0; at < studies->file_count; at++)
-        coverage[at] = coverage_of(reference, measured + at * genes);
-    CA_TRY(draw_sample(run, studies, QUERY_SAMPLE, expression));
-    const ca_load_plan plan = {expression->maps,
-                               genes,
-                               reference->kept,
-                               reference->kept_count,
-                               .needed = expression->sample,
-                               .types = reference->types};
-    return read_normalized(run, studies, &plan, reference->total_genes, by_shared ? coverage : NULL,
-                           expression);
+    int32_t *number_of;
+    ca_ints kept;
+    ca_loaded loaded;
+    ca_load_plan plan = {.genes = overlap->genes, .needed = joined->sample};
+    *expression = *joined;
+    expression->batches.core = *overlap;
+    CA_TRY(number_genes(&scratch, overlap->has_gene, joined->genes.count, &number_of, &kept));
+    CA_TRY(ca_expression_rename(run->arena, studies, kept.data, kept.count, expression));
+    CA_TRY(ca_gene_maps_select(&scratch, studies, joined->maps, number_of, kept.count, &plan.maps));
+    CA_TRY(find_skipped(&scratch, studies, overlap->has_batch, &plan.is_skipped));
+    CA_TRY(ca_load_rows(run, &scratch, studies, &plan, &loaded));
+    CA_TRY(ca_make_linear(run, studies, &loaded, total_genes, expression));
+    return ca_scale_cells(run, studies, NULL, NULL, expression);
 }

@@ -3,13 +3,14 @@
 #define CA_PIPELINE_MATRIX_EXPRESSION_H
 
 #include "pipeline/matrix/genes.h"
+#include "pipeline/matrix/overlaps.h"
 #include "preprocess/values.h"
 
 enum { CA_TARGET_TOTAL = 10000 };
 
 /* Which genes make up the total that a cell is scaled by. */
 typedef enum {
-    CA_TOTAL_SHARED, /* those that are kept, so a file cut to fewer genes stays comparable */
+    CA_TOTAL_SHARED, /* those of the core, so that batches with other genes stay comparable */
     CA_TOTAL_ALL     /* all that its file has, as in the papers */
 } ca_total_genes;
 
@@ -25,8 +26,11 @@ typedef struct {
     ca_slabs *values;        /* this rank's cells: log1p of counts scaled to 10,000 */
     ca_names genes;          /* the columns */
     ca_names aliases;        /* after a join: a second name for each, or "" */
-    const ca_gene_map *maps; /* after a match: each file's, by argument */
-    bool *is_empty;          /* for every cell of every rank: it has no counts in these genes */
+    ca_coverage coverage;    /* of the columns */
+    const ca_gene_map *maps; /* each file's, by argument, to the genes before any were selected */
+    ca_batch_genes batches;  /* after a join; of those genes too */
+    bool *is_common;         /* after a match; which of those genes every cell measured */
+    bool *is_empty;          /* for every cell of every rank: it has no counts towards its total */
 
     /*
      * The cells to fit on or to map, which stay in memory in preference to others: for every cell
@@ -44,10 +48,31 @@ typedef struct {
     ca_value_kind *kinds;
 } ca_expression;
 
-/* Joins the files on the genes that all of them have. */
+/* Joins the files on every gene that any of them has. */
 CA_CHECKED ca_status ca_expression_join(ca_run *run, const ca_studies *studies,
                                         const ca_expression_settings *settings,
                                         ca_expression *expression);
+
+/* Not collective. Whether the files' genes allow that. It prints and records nothing. */
+bool ca_expression_can_join(const ca_run *run, const ca_studies *studies);
+
+/*
+ * Reads the batches of an overlap again, on its genes, which then make up the totals. Other cells
+ * may come empty. `joined` is as it was before any genes were selected, but for its values.
+ */
+CA_CHECKED ca_status ca_expression_of_overlap(ca_run *run, const ca_studies *studies,
+                                              const ca_expression *joined,
+                                              ca_total_genes total_genes, const ca_overlap *overlap,
+                                              ca_expression *expression);
+
+/* Not collective. Cuts the expression to the columns that are marked. */
+CA_CHECKED ca_status ca_expression_keep(ca_arena *arena, const ca_studies *studies,
+                                        const bool *is_kept, ca_expression *expression);
+
+/* Not collective. Cuts the names and the coverage, for values that have only these columns. */
+CA_CHECKED ca_status ca_expression_rename(ca_arena *arena, const ca_studies *studies,
+                                          const int32_t *columns, int64_t count,
+                                          ca_expression *expression);
 
 /* Not collective. This rank's part of `group_of`, with -1 for cells that are not sampled. */
 CA_CHECKED ca_status ca_expression_sample(ca_arena *arena, const ca_expression *expression,
@@ -55,32 +80,5 @@ CA_CHECKED ca_status ca_expression_sample(ca_arena *arena, const ca_expression *
 
 /* With more files than this, notes do not tell how many genes each one has. */
 enum { CA_NOTED_FILES = 8 };
-
-/* The genes of a model, and each one's mean share of a reference cell's total. */
-typedef struct {
-    ca_names genes;
-    const float *shares;
-    ca_total_genes total_genes;
-    const int32_t *kept; /* the only genes to become columns, in order; NULL for all */
-    int64_t kept_count;
-    ca_names aliases; /* a second name for each gene, or none at all */
-    int64_t types;
-} ca_reference_genes;
-
-/*
- * Matches each file on its own with a reference's genes: (*measured)[f * genes + g] says whether
- * studies->files[f] has gene g.
- */
-CA_CHECKED ca_status ca_expression_match(ca_run *run, const ca_studies *studies,
-                                         const ca_reference_genes *reference,
-                                         ca_expression *expression, bool **measured);
-
-/*
- * Then reads the files on those genes, which become the columns. With CA_TOTAL_SHARED, a cell's
- * total over them becomes what they add up to in a mean reference cell.
- */
-CA_CHECKED ca_status ca_expression_read(ca_run *run, const ca_studies *studies,
-                                        const ca_reference_genes *reference, const bool *measured,
-                                        ca_expression *expression);
 
 #endif

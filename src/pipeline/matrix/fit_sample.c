@@ -38,27 +38,47 @@ static void find_chances(double *values, int64_t labels, int64_t batches, double
     }
 }
 
-ca_status ca_fit_sample(ca_arena *arena, const ca_studies *studies, int64_t seed, int64_t wanted,
-                        bool **is_sampled) {
-    CA_ARENA(scratch, arena->error);
+/* Unmarks the cells that are not drawn. */
+static ca_status draw(ca_error *error, const ca_studies *studies, uint64_t key, int64_t wanted,
+                      bool *is_sampled) {
+    CA_ARENA(scratch, error);
     const int64_t cells = studies->cells.total;
-    CA_NEW_UNSET(arena, *is_sampled, cells);
     int64_t included = 0;
     for (int64_t cell = 0; cell < cells; cell++)
-        included += (*is_sampled)[cell] = !ca_is_excluded(studies, cell);
+        included += is_sampled[cell];
     if (!wanted || included <= wanted)
         return CA_OK;
     strata table = {studies, studies->labels.count + 1, .batches = studies->batches.count + 1};
     table.batches = table.labels * table.batches > MOST_STRATA ? 1 : table.batches;
     CA_NEW(&scratch, table.values, table.labels * table.batches);
     for (int64_t cell = 0; cell < cells; cell++)
-        *stratum_of(&table, cell) += !ca_is_excluded(studies, cell);
+        *stratum_of(&table, cell) += is_sampled[cell];
     find_chances(table.values, 1, table.batches, (double)wanted);
     find_chances(table.values + table.batches, table.labels - 1, table.batches, (double)wanted);
+    for (int64_t cell = 0, drawn = 0; cell < cells; cell++)
+        if (is_sampled[cell])
+            is_sampled[cell] =
+                ca_random_uniform(key, (uint64_t)drawn++) < *stratum_of(&table, cell);
+    return CA_OK;
+}
+
+ca_status ca_fit_sample(ca_arena *arena, const ca_studies *studies, int64_t seed, int64_t wanted,
+                        const bool *is_in_core, bool **is_sampled) {
+    CA_ARENA(scratch, arena->error);
+    const int64_t cells = studies->cells.total;
     const uint64_t key = ca_random_key(seed, "cells to fit");
-    for (int64_t cell = 0, draw = 0; cell < cells; cell++)
-        if ((*is_sampled)[cell])
-            (*is_sampled)[cell] =
-                ca_random_uniform(key, (uint64_t)draw++) < *stratum_of(&table, cell);
+    bool *is_narrow;
+    CA_NEW_UNSET(arena, *is_sampled, cells);
+    CA_NEW_UNSET(&scratch, is_narrow, cells);
+    for (int64_t cell = 0; cell < cells; cell++) {
+        const int32_t batch = studies->batch_of[cell];
+        const bool is_included = !ca_is_excluded(studies, cell);
+        is_narrow[cell] = is_included && is_in_core && batch >= 0 && !is_in_core[batch];
+        (*is_sampled)[cell] = is_included && !is_narrow[cell];
+    }
+    CA_TRY(draw(arena->error, studies, key, wanted, *is_sampled));
+    CA_TRY(draw(arena->error, studies, key, wanted, is_narrow));
+    for (int64_t cell = 0; cell < cells; cell++)
+        (*is_sampled)[cell] |= is_narrow[cell];
     return CA_OK;
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_GENOMES = 4 }; /* of one reference, with any viruses and transgenes */
+
 /* A name that both columns have is replaced only in a file that mostly has those of the first. */
 static void apply_gene_map(const ca_file_genes *genes, ca_naming *named) {
     const ca_ortholog_column *from = &genes->orthologs->columns[genes->from];
@@ -19,13 +21,71 @@ static void apply_gene_map(const ca_file_genes *genes, ca_naming *named) {
     }
 }
 
+/* Cell Ranger pads a genome's name with underscores, and Seurat turns those into hyphens. */
+static size_t prefix_length(const char *name) {
+    const char *joint = strchr(name, '_') ? "_" : "-";
+    const size_t end = strcspn(name, joint), length = end + strspn(name + end, joint);
+    const char *rest = name + length;
+    return end && rest[strspn(rest, "0123456789")] ? length : 0;
+}
+
+static bool names_a_genome(const char *prefix) {
+    return g_regex_match_simple("^[a-z].*[0-9]|^(human|mouse|rat)[_-]", prefix, G_REGEX_CASELESS,
+                                0);
+}
+
+static ca_status has_genomes(ca_names names, ca_error *error, bool *has) {
+    CA_ARENA(scratch, error);
+    ca_dictionary *prefixes;
+    int64_t plain = 0, named = 0;
+    *has = false;
+    for (int64_t at = 0; at < names.count; at++) {
+        named += names.items[at] != NULL;
+        plain += names.items[at] && !prefix_length(names.items[at]);
+    }
+    if (10 * plain >= named)
+        return CA_OK;
+    CA_TRY(ca_dictionary_new(&scratch, &prefixes));
+    for (int64_t at = 0; at < names.count; at++) {
+        const size_t length = names.items[at] ? prefix_length(names.items[at]) : 0;
+        g_autofree char *prefix = length ? g_strndup(names.items[at], length) : NULL;
+        if (!prefix || ca_dictionary_find(prefixes, prefix) >= 0)
+            continue;
+        if (ca_dictionary_add(prefixes, prefix) == MOST_GENOMES)
+            return CA_OK;
+    }
+    for (int64_t at = 0; at < ca_dictionary_names(prefixes).count; at++)
+        *has |= names_a_genome(ca_dictionary_names(prefixes).items[at]);
+    return CA_OK;
+}
+
+ca_status ca_drop_genome_prefixes(ca_names names, ca_error *error) {
+    bool has_any;
+    CA_TRY(has_genomes(names, error, &has_any));
+    g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int64_t at = 0; has_any && at < names.count; at++)
+        if (names.items[at] && !prefix_length(names.items[at]))
+            g_hash_table_insert(owners, (void *)names.items[at], (void *)names.items[at]);
+    for (int64_t at = 0; has_any && at < names.count; at++) {
+        const char *name = names.items[at], *rest = name ? name + prefix_length(name) : NULL;
+        const char *owner = name ? g_hash_table_lookup(owners, rest) : NULL;
+        if (!name || (owner && strcmp(owner, name) != 0))
+            continue;
+        g_hash_table_insert(owners, (void *)rest, (void *)name);
+        names.items[at] = rest;
+    }
+    return CA_OK;
+}
+
 static ca_status add_naming(ca_arena *arena, ca_file_genes *genes, const char *column,
                             ca_names names) {
+    for (int64_t at = 0; at < names.count; at++)
+        if (genes->is_other[at] || (names.items[at] && !*names.items[at]))
+            names.items[at] = NULL;
+    CA_TRY(ca_drop_genome_prefixes(names, arena->error));
     for (int64_t at = 0; at < names.count; at++) {
         const char *name = names.items[at];
-        if (genes->is_other[at] || !name || !*name)
-            names.items[at] = NULL;
-        else if (name[ca_gene_name_length(name)])
+        if (name && name[ca_gene_name_length(name)])
             CA_FORMAT(arena, names.items[at], "%.*s", (int)ca_gene_name_length(name), name);
     }
     ca_naming *named = &genes->namings[genes->count++];
@@ -50,9 +110,11 @@ static ca_status count_distinct(ca_error *error, ca_names names, int64_t *count)
 ca_status ca_file_genes_read_columns(ca_arena *arena, ca_file_genes *genes) {
     const ca_frame *frame = &genes->file->layer.genes;
     for (int64_t at = 0; !genes->has_columns && at < frame->columns.count; at++) {
-        ca_column column;
+        ca_column column = {0};
         int64_t distinct = 0;
-        CA_TRY(frame->read(frame, arena, frame->columns.items[at], &column));
+        const ca_status status = frame->read(frame, arena, frame->columns.items[at], &column);
+        if (status != CA_OK && !column.is_foreign)
+            return status;
         if (column.was_text)
             CA_TRY(count_distinct(arena->error, column.text, &distinct));
         if (4 * distinct > frame->rows)

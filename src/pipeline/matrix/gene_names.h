@@ -30,4 +30,10 @@ CA_CHECKED ca_status ca_file_genes_read_columns(ca_arena *arena, ca_file_genes *
 CA_CHECKED ca_status ca_file_genes_second(ca_arena *arena, ca_file_genes *genes,
                                           const ca_naming *first, const ca_naming **second);
 
+/*
+ * Shortens names such as GRCh38_CD4, if nearly all are like that. Where two genomes have a gene of
+ * one name, the later keeps its prefix. Names may be NULL.
+ */
+CA_CHECKED ca_status ca_drop_genome_prefixes(ca_names names, ca_error *error);
+
 #endif

@@ -5,23 +5,68 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* The genes that a file is matched with. */
+typedef struct {
+    const ca_dictionary *names;
+    ca_names aliases; /* a second name for each, or "", or none at all */
+    bool ignores_case;
+} gene_list;
+
 /* A later naming must match this many times as many genes as an earlier one to be preferred. */
 static bool clearly_more(int64_t matched, int64_t than) {
     return (double)matched > 1.1 * (double)than;
 }
 
-static ca_status map_naming(ca_arena *arena, const ca_file_genes *genes, const ca_naming *named,
-                            const ca_dictionary *wanted, ca_gene_map *map) {
-    CA_ARENA(scratch, arena->error);
+/* Keys that stand for one number each. A key that is given two stands for none. */
+static GHashTable *keys_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static int32_t keys_find(GHashTable *keys, const char *key) {
+    return GPOINTER_TO_INT(g_hash_table_lookup(keys, key)) - 1;
+}
+
+/* Takes the key over. */
+static void keys_add(GHashTable *keys, char *key, int64_t number) {
+    const bool is_taken = g_hash_table_contains(keys, key) && keys_find(keys, key) != number;
+    g_hash_table_insert(keys, key, GINT_TO_POINTER(is_taken ? 0 : number + 1));
+}
+
+/* Among the names that are left over. Flies have genes that differ only in case, such as Dl and dl.
+ */
+static ca_status pair_by_case(ca_names own, ca_names wanted, int32_t *gene_of, ca_error *error) {
+    CA_ARENA(scratch, error);
+    g_autoptr(GHashTable) free_genes = keys_new(), spellings = keys_new();
+    ca_dictionary *distinct;
+    bool *is_matched;
+    CA_TRY(ca_dictionary_new(&scratch, &distinct));
+    CA_NEW(&scratch, is_matched, wanted.count);
+    for (int64_t at = 0; at < own.count; at++)
+        if (gene_of[at] >= 0)
+            is_matched[gene_of[at]] = true;
+        else if (own.items[at])
+            keys_add(spellings, g_ascii_strup(own.items[at], -1),
+                     ca_dictionary_add(distinct, own.items[at]));
+    for (int64_t gene = 0; gene < wanted.count; gene++)
+        if (!is_matched[gene])
+            keys_add(free_genes, g_ascii_strup(wanted.items[gene], -1), gene);
+    for (int64_t at = 0; at < own.count; at++) {
+        if (gene_of[at] >= 0 || !own.items[at])
+            continue;
+        g_autofree char *upper = g_ascii_strup(own.items[at], -1);
+        gene_of[at] = keys_find(spellings, upper) < 0 ? -1 : keys_find(free_genes, upper);
+    }
+    return CA_OK;
+}
+
+static ca_status count_matches(ca_error *error, int64_t columns, int64_t genes, ca_gene_map *map) {
+    CA_ARENA(scratch, error);
     bool *seen;
-    *map = (ca_gene_map){.column = named->column};
-    CA_NEW(&scratch, seen, ca_dictionary_names(wanted).count);
-    CA_NEW_UNSET(arena, map->gene_of, named->names.count);
-    for (int64_t at = 0; at < named->names.count; at++) {
-        const char *name = named->names.items[at];
-        const int32_t gene = name ? ca_dictionary_find(wanted, name) : CA_GENE_UNMATCHED;
-        map->gene_of[at] = genes->is_other[at] ? CA_NOT_A_GENE : gene;
-        map->others += genes->is_other[at];
+    CA_NEW(&scratch, seen, genes);
+    map->matched = map->repeats = map->others = 0;
+    for (int64_t at = 0; at < columns; at++) {
+        const int32_t gene = map->gene_of[at];
+        map->others += gene == CA_NOT_A_GENE;
         if (gene >= 0) {
             ++*(seen[gene] ? &map->repeats : &map->matched);
             seen[gene] = true;
@@ -30,17 +75,41 @@ static ca_status map_naming(ca_arena *arena, const ca_file_genes *genes, const c
     return CA_OK;
 }
 
+/* With `by_alias`, a name that is no gene's may be its alias. */
+static ca_status map_naming(ca_arena *arena, const ca_file_genes *genes, const ca_naming *named,
+                            gene_list wanted, GHashTable *by_alias, ca_gene_map *map) {
+    const ca_names names = ca_dictionary_names(wanted.names);
+    *map = (ca_gene_map){.column = named->column, .by_aliases = by_alias};
+    CA_NEW_UNSET(arena, map->gene_of, named->names.count);
+    for (int64_t at = 0; at < named->names.count; at++) {
+        const char *name = named->names.items[at];
+        const int32_t gene = name ? ca_dictionary_find(wanted.names, name) : CA_GENE_UNMATCHED;
+        map->gene_of[at] = gene < 0 && name && by_alias ? keys_find(by_alias, name) : gene;
+        map->gene_of[at] = genes->is_other[at] ? CA_NOT_A_GENE : map->gene_of[at];
+    }
+    if (wanted.ignores_case)
+        CA_TRY(pair_by_case(named->names, by_alias ? wanted.aliases : names, map->gene_of,
+                            arena->error));
+    return count_matches(arena->error, named->names.count, names.count, map);
+}
+
 /* Maps the file by the naming that matches most. Its columns are read into `arena` too. */
-static ca_status map_best(ca_arena *arena, ca_file_genes *genes, const ca_dictionary *wanted,
+static ca_status map_best(ca_arena *arena, ca_file_genes *genes, gene_list wanted,
                           ca_gene_map *best) {
-    CA_TRY(map_naming(arena, genes, &genes->namings[0], wanted, best));
-    const int64_t most = ca_min(ca_dictionary_names(wanted).count, genes->file->layer.genes.rows);
+    CA_TRY(map_naming(arena, genes, &genes->namings[0], wanted, NULL, best));
+    const int64_t most =
+        ca_min(ca_dictionary_names(wanted.names).count, genes->file->layer.genes.rows);
     if (!clearly_more(most, best->matched))
         return CA_OK;
     CA_TRY(ca_file_genes_read_columns(arena, genes));
-    for (int64_t at = 1; at < genes->count; at++) {
+    g_autoptr(GHashTable) by_alias = keys_new();
+    for (int64_t gene = 0; gene < wanted.aliases.count; gene++)
+        if (*wanted.aliases.items[gene])
+            keys_add(by_alias, g_strdup(wanted.aliases.items[gene]), gene);
+    for (int64_t at = 1; at < genes->count * (g_hash_table_size(by_alias) ? 2 : 1); at++) {
         ca_gene_map map;
-        CA_TRY(map_naming(arena, genes, &genes->namings[at], wanted, &map));
+        CA_TRY(map_naming(arena, genes, &genes->namings[at % genes->count], wanted,
+                          at < genes->count ? NULL : by_alias, &map));
         if (clearly_more(map.matched, best->matched))
             *best = map;
     }
@@ -66,73 +135,6 @@ static ca_status refuse_unshared(const ca_file_genes *genes, const char *other, 
         preview(others, other_text, sizeof other_text));
 }
 
-/* The genes that all files have under one naming of the first. */
-typedef struct {
-    ca_names genes;
-    ca_gene_map *maps; /* in the files' own order */
-    int64_t emptied_by;
-} joined_genes;
-
-static ca_status join_on(ca_arena *arena, ca_file_genes *files, int64_t count,
-                         const ca_naming *anchor, joined_genes *joined) {
-    ca_dictionary *wanted;
-    CA_TRY(ca_dictionary_new(arena, &wanted));
-    for (int64_t at = 0; at < anchor->names.count; at++)
-        if (anchor->names.items[at])
-            ca_dictionary_add(wanted, anchor->names.items[at]);
-    const ca_names all = ca_dictionary_names(wanted);
-    int64_t *holders;
-    *joined = (joined_genes){0};
-    CA_NEW(arena, holders, all.count);
-    CA_NEW(arena, joined->maps, count);
-    CA_NEW(arena, joined->genes.items, all.count);
-    for (int64_t file = 0; file < count; file++) {
-        ca_gene_map *map = &joined->maps[file];
-        CA_TRY(file ? map_best(arena, &files[file], wanted, map)
-                    : map_naming(arena, files, anchor, wanted, map));
-        bool any = false;
-        for (int64_t at = 0; at < files[file].file->layer.genes.rows; at++)
-            if (map->gene_of[at] >= 0 && holders[map->gene_of[at]] == file) {
-                holders[map->gene_of[at]]++;
-                any = true;
-            }
-        joined->emptied_by = file;
-        if (!any)
-            return CA_OK;
-    }
-    for (int64_t gene = 0; gene < all.count; gene++)
-        if (holders[gene] == count)
-            joined->genes.items[joined->genes.count++] = all.items[gene];
-    return CA_OK;
-}
-
-static ca_status join_best(ca_arena *arena, ca_file_genes *files, int64_t count,
-                           joined_genes *best) {
-    CA_TRY(join_on(arena, files, count, &files->namings[0], best));
-    int64_t most = INT64_MAX;
-    for (int64_t file = 0; file < count; file++)
-        most = ca_min(most, files[file].file->layer.genes.rows);
-    if (best->genes.count && (count == 1 || !clearly_more(most, best->genes.count)))
-        return CA_OK;
-    CA_TRY(ca_file_genes_read_columns(arena, files));
-    for (int64_t at = 1; at < files->count; at++) {
-        joined_genes joined;
-        CA_TRY(join_on(arena, files, count, &files->namings[at], &joined));
-        if (clearly_more(joined.genes.count, best->genes.count))
-            *best = joined;
-    }
-    return CA_OK;
-}
-
-/* Gives a dictionary in which the genes have their places in the list. */
-static ca_status index_genes(ca_arena *arena, ca_names genes, ca_dictionary **index) {
-    CA_TRY(ca_dictionary_new(arena, index));
-    for (int64_t at = 0; at < genes.count; at++)
-        if (ca_dictionary_add(*index, genes.items[at]) != at)
-            return ca_fail(arena->error, "the model has the gene '%s' twice", genes.items[at]);
-    return CA_OK;
-}
-
 static const ca_naming *naming_of(const ca_file_genes *genes, const char *column) {
     const ca_naming *named = genes->namings;
     while (named->column != column)
@@ -140,38 +142,22 @@ static const ca_naming *naming_of(const ca_file_genes *genes, const char *column
     return named;
 }
 
-/* Counts the names that are among the others once letter case is ignored. */
-static ca_status count_caseless(ca_error *error, ca_names names, ca_names others, int64_t *count) {
-    CA_ARENA(scratch, error);
-    ca_dictionary *upper, *found;
-    CA_TRY(ca_dictionary_new(&scratch, &upper));
-    CA_TRY(ca_dictionary_new(&scratch, &found));
-    for (int64_t at = 0; at < others.count + names.count; at++) {
-        const char *name = at < others.count ? others.items[at] : names.items[at - others.count];
-        g_autofree char *text = name ? g_ascii_strup(name, -1) : NULL;
-        if (text && (at < others.count || ca_dictionary_find(upper, text) >= 0))
-            ca_dictionary_add(at < others.count ? upper : found, text);
-    }
-    *count = ca_dictionary_names(found).count;
-    return CA_OK;
-}
-
 /* Mouse and human share a few symbols, such as C3, and a result from those alone would be noise. */
-static ca_status check_letter_case(ca_run *run, const ca_file_genes *genes, int64_t matched,
-                                   const char *other, ca_names others) {
-    int64_t most = 0;
-    for (int64_t at = 0; at < genes->count && matched < others.count; at++) {
-        int64_t count;
-        CA_TRY(count_caseless(run->context->error, genes->namings[at].names, others, &count));
-        most = ca_max(most, count);
+static ca_status check_matches(ca_run *run, ca_arena *arena, ca_file_genes *genes, int64_t matched,
+                               const char *other, gene_list wanted) {
+    const ca_names names = ca_dictionary_names(wanted.names);
+    ca_gene_map caseless = {0};
+    if (!wanted.ignores_case && 2 * matched < ca_min(names.count, genes->file->layer.genes.rows)) {
+        wanted.ignores_case = true;
+        CA_TRY(map_best(arena, genes, wanted, &caseless));
     }
-    if (most <= 2 * matched)
-        return CA_OK;
+    if (caseless.matched <= 2 * matched)
+        return matched ? CA_OK : refuse_unshared(genes, other, names);
     g_autofree char *hint = g_strdup_printf(
         "%s: it shares %" PRId64 " genes with %s, but %" PRId64 " if letter case is ignored, as "
-        "between mouse and human; give --gene-map a table of orthologs",
-        genes->file->path, matched, other, most);
-    if (most > 10 * matched)
+        "between mouse and human; give --gene-map case, or a table of orthologs",
+        genes->file->path, matched, other, caseless.matched);
+    if (caseless.matched > 10 * matched)
         return ca_fail(run->context->error, "%s", hint);
     ca_progress_note(run->context->progress, "%s", hint);
     return CA_OK;
@@ -191,47 +177,116 @@ static void report_gene_map(ca_run *run, const ca_studies *studies, const ca_fil
                   (json_int_t)named->ambiguous));
 }
 
+/* The union of some files' genes. */
+typedef struct {
+    ca_arena *arena;
+    ca_dictionary *names, *copies; /* the latter owns the aliases */
+    GPtrArray *aliases;
+    bool ignores_case;
+} gene_union;
+
+static gene_list list_of(const gene_union *all) {
+    return (gene_list){
+        all->names, {(const char **)all->aliases->pdata, all->aliases->len}, all->ignores_case};
+}
+
+static void free_aliases(void *resource, void *context) {
+    (void)context;
+    g_ptr_array_unref(resource);
+}
+
+static ca_status union_new(ca_arena *arena, bool ignores_case, gene_union *all) {
+    *all = (gene_union){arena, .aliases = g_ptr_array_new(), .ignores_case = ignores_case};
+    CA_TRY(ca_arena_own(arena, all->aliases, free_aliases, NULL));
+    CA_TRY(ca_dictionary_new(arena, &all->names));
+    return ca_dictionary_new(arena, &all->copies);
+}
+
 /* A gene's alias comes from the first file that has one, and whose genes were not renamed. */
-static ca_status add_aliases(ca_arena *arena, ca_arena *scratch, ca_file_genes *genes,
-                             const ca_gene_map *map, ca_names aliases) {
+static ca_status add_aliases(gene_union *all, ca_arena *scratch, ca_file_genes *genes,
+                             const ca_gene_map *map) {
     const ca_naming *first = naming_of(genes, map->column), *second = NULL;
-    ca_dictionary *copies;
-    CA_TRY(ca_dictionary_new(arena, &copies));
+    const char **aliases = list_of(all).aliases.items;
     if (2 * first->renamed < map->matched)
         CA_TRY(ca_file_genes_second(scratch, genes, first, &second));
     for (int64_t at = 0; second && at < second->names.count; at++) {
         const int32_t gene = map->gene_of[at];
-        if (gene < 0 || *aliases.items[gene] || !second->names.items[at])
+        if (gene < 0 || *aliases[gene] || !second->names.items[at])
             continue;
-        const int32_t copy = ca_dictionary_add(copies, second->names.items[at]);
-        aliases.items[gene] = ca_dictionary_names(copies).items[copy];
+        const int32_t copy = ca_dictionary_add(all->copies, second->names.items[at]);
+        aliases[gene] = ca_dictionary_names(all->copies).items[copy];
     }
     return CA_OK;
 }
 
-static ca_status check_join(ca_run *run, const ca_file_genes *files, const joined_genes *joined) {
-    const ca_naming *anchor = naming_of(files, joined->maps->column);
-    for (int64_t at = 1; at <= joined->emptied_by; at++)
-        for (int64_t way = 0; way < files->count; way++)
-            if (2 * joined->maps[at].matched < anchor->names.count)
-                CA_TRY(check_letter_case(run, &files[at], joined->maps[at].matched,
-                                         files->file->path, files->namings[way].names));
-    if (joined->genes.count)
+/* Adds the genes of a file that its map has not matched, and gives the map to the union's arena. */
+static ca_status add_file(gene_union *all, ca_arena *scratch, ca_file_genes *genes,
+                          ca_gene_map *map) {
+    const ca_names names = naming_of(genes, map->column)->names;
+    const int32_t *matched = map->gene_of;
+    CA_NEW_UNSET(all->arena, map->gene_of, names.count);
+    for (int64_t at = 0; at < names.count; at++) {
+        const bool is_new = matched[at] == CA_GENE_UNMATCHED && names.items[at];
+        map->gene_of[at] = is_new ? ca_dictionary_add(all->names, names.items[at]) : matched[at];
+        if (map->gene_of[at] == (int32_t)all->aliases->len)
+            g_ptr_array_add(all->aliases, "");
+    }
+    if (all->aliases->len > CA_MOST_GENES)
+        return ca_fail(scratch->error, "%s: with it there are more genes than the limit of %d",
+                       genes->file->path, CA_MOST_GENES);
+    CA_TRY(count_matches(scratch->error, names.count, all->aliases->len, map));
+    return add_aliases(all, scratch, genes, map);
+}
+
+/* How many of the later files' genes are the first's, under one naming of those. */
+static ca_status count_joined(ca_arena *arena, ca_file_genes *files, int64_t count,
+                              const ca_naming *anchor, bool ignores_case, int64_t *joined) {
+    ca_dictionary *names;
+    CA_TRY(ca_dictionary_new(arena, &names));
+    for (int64_t at = 0; at < anchor->names.count; at++)
+        if (anchor->names.items[at])
+            ca_dictionary_add(names, anchor->names.items[at]);
+    *joined = count > 1 ? 0 : ca_dictionary_names(names).count > 0;
+    for (int64_t file = 1; file < count; file++) {
+        ca_gene_map map;
+        CA_TRY(
+            map_best(arena, &files[file], (gene_list){names, .ignores_case = ignores_case}, &map));
+        *joined += map.matched;
+    }
+    return CA_OK;
+}
+
+/* The naming of the first file that the next few match best. */
+static ca_status choose_anchor(ca_arena *arena, ca_file_genes *files, int64_t count,
+                               bool ignores_case, const ca_naming **anchor) {
+    enum { MOST_ASKED = 16 };
+    int64_t best, most = count == 1;
+    count = ca_min(count, MOST_ASKED);
+    *anchor = files->namings;
+    CA_TRY(count_joined(arena, files, count, *anchor, ignores_case, &best));
+    for (int64_t file = 1; file < count; file++)
+        most += ca_min(files->file->layer.genes.rows, files[file].file->layer.genes.rows);
+    if (!clearly_more(most, best))
         return CA_OK;
-    if (joined->emptied_by == 0)
-        return ca_fail(run->context->error, "%s: its genes have no names", files->file->path);
-    const bool with_first = joined->maps[joined->emptied_by].matched == 0;
-    return refuse_unshared(&files[joined->emptied_by],
-                           with_first ? files->file->path : "all the other files", anchor->names);
+    CA_TRY(ca_file_genes_read_columns(arena, files));
+    for (const ca_naming *named = files->namings + 1; named < files->namings + files->count;
+         named++) {
+        int64_t joined;
+        CA_TRY(count_joined(arena, files, count, named, ignores_case, &joined));
+        if (clearly_more(joined, best)) {
+            best = joined;
+            *anchor = named;
+        }
+    }
+    return CA_OK;
 }
 
 ca_status ca_genes_join(ca_run *run, const ca_studies *studies, ca_names *genes, ca_names *aliases,
                         ca_gene_map *maps) {
-    ca_arena *arena = run->arena;
-    CA_ARENA(scratch, arena->error);
+    CA_ARENA(scratch, run->context->error);
     ca_file_genes *files;
-    joined_genes joined;
-    ca_dictionary *shared;
+    const ca_naming *anchor;
+    gene_union all;
     int64_t count = 0; /* of the files that have a say, which come first */
     while (count < studies->file_count && studies->ordered[count]->included)
         count++;
@@ -240,24 +295,45 @@ ca_status ca_genes_join(ca_run *run, const ca_studies *studies, ca_names *genes,
         files[at] = (ca_file_genes){studies->ordered[at], .orthologs = studies->orthologs};
         CA_TRY(ca_file_genes_open(&scratch, &files[at]));
     }
-    CA_TRY(join_best(&scratch, files, count, &joined));
-    CA_TRY(check_join(run, files, &joined));
-    CA_TRY(index_genes(arena, joined.genes, &shared));
-    *genes = *aliases = ca_dictionary_names(shared);
-    CA_NEW(arena, aliases->items, aliases->count);
-    for (int64_t gene = 0; gene < aliases->count; gene++)
-        aliases->items[gene] = "";
+    CA_TRY(choose_anchor(&scratch, files, count, studies->ignores_gene_case, &anchor));
+    CA_TRY(union_new(run->arena, studies->ignores_gene_case, &all));
     for (int64_t at = 0; at < count; at++) {
-        const ca_naming *named = naming_of(&files[at], joined.maps[at].column);
         ca_gene_map *map = &maps[studies->ordered[at] - studies->files];
-        CA_TRY(map_naming(arena, &files[at], named, shared, map));
-        CA_TRY(add_aliases(arena, &scratch, &files[at], map, *aliases));
-        report_gene_map(run, studies, &files[at], named);
+        CA_TRY(at ? map_best(&scratch, &files[at], list_of(&all), map)
+                  : map_naming(&scratch, files, anchor, list_of(&all), NULL, map));
+        if (at)
+            CA_TRY(check_matches(run, &scratch, &files[at], map->matched, files->file->path,
+                                 list_of(&all)));
+        CA_TRY(add_file(&all, &scratch, &files[at], map));
+        if (!map->matched)
+            return ca_fail(scratch.error, "%s: its genes have no names", files->file->path);
+        report_gene_map(run, studies, &files[at], naming_of(&files[at], map->column));
     }
+    *genes = ca_dictionary_names(all.names);
+    *aliases = list_of(&all).aliases;
     for (ca_study_file **file = studies->ordered + count;
          file < studies->ordered + studies->file_count; file++)
         CA_TRY(
             ca_genes_match(run, studies, *file, *genes, *aliases, &maps[*file - studies->files]));
+    return CA_OK;
+}
+
+ca_status ca_gene_maps_select(ca_arena *arena, const ca_studies *studies, const ca_gene_map *all,
+                              const int32_t *number_of, int64_t genes,
+                              const ca_gene_map **selected) {
+    ca_gene_map *maps;
+    CA_NEW_UNSET(arena, maps, studies->file_count);
+    for (int64_t file = 0; file < studies->file_count; file++) {
+        const int64_t columns = studies->files[file].layer.genes.rows;
+        maps[file] = all[file];
+        CA_NEW_UNSET(arena, maps[file].gene_of, columns);
+        for (int64_t at = 0; at < columns; at++) {
+            const int32_t gene = all[file].gene_of[at];
+            maps[file].gene_of[at] = gene < 0 ? gene : number_of[gene];
+        }
+        CA_TRY(count_matches(arena->error, columns, genes, &maps[file]));
+    }
+    *selected = maps;
     return CA_OK;
 }
 
@@ -275,32 +351,6 @@ ca_status ca_gene_symbols(ca_arena *arena, ca_names genes, ca_names aliases, ca_
     return CA_OK;
 }
 
-bool ca_genes_can_join(const ca_run *run, const ca_studies *studies) {
-    CA_ARENA(scratch, run->context->error);
-    ca_progress silent = {0};
-    const ca_context context = {scratch.error, .progress = &silent};
-    ca_run trial = {.context = &context, .arena = &scratch};
-    ca_names genes, aliases;
-    ca_gene_map *maps = ca_arena_alloc(&scratch, studies->file_count, sizeof *maps, true);
-    return maps && ca_genes_join(&trial, studies, &genes, &aliases, maps) == CA_OK;
-}
-
-/* An alias that several genes have stands for none. Those get keys that no name can be. */
-static ca_status index_aliases(ca_arena *arena, ca_names aliases, ca_dictionary **index) {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) repeated = g_hash_table_new(g_str_hash, g_str_equal);
-    for (int64_t at = 0; at < aliases.count; at++)
-        if (!g_hash_table_add(seen, (void *)aliases.items[at]))
-            g_hash_table_add(repeated, (void *)aliases.items[at]);
-    CA_TRY(ca_dictionary_new(arena, index));
-    for (int64_t at = 0; at < aliases.count; at++) {
-        g_autofree char *not_utf8 = g_strdup_printf("\xff%" PRId64, at);
-        const char *alias = aliases.items[at];
-        ca_dictionary_add(*index, g_hash_table_contains(repeated, alias) ? not_utf8 : alias);
-    }
-    return CA_OK;
-}
-
 /* A query's genes are renamed from whichever column of the gene map the model has less of. */
 static int column_to_replace(const ca_orthologs *orthologs, ca_names genes, ca_names aliases) {
     int64_t known[2] = {0};
@@ -310,27 +360,34 @@ static int column_to_replace(const ca_orthologs *orthologs, ca_names genes, ca_n
     return known[0] > known[1];
 }
 
+/* A model may have kept its reference's prefixes. */
+static ca_status without_prefixes(ca_arena *arena, ca_names *names) {
+    const char **given = names->items;
+    CA_NEW_UNSET(arena, names->items, names->count);
+    for (int64_t at = 0; at < names->count; at++)
+        names->items[at] = given[at];
+    return ca_drop_genome_prefixes(*names, arena->error);
+}
+
 ca_status ca_genes_match(ca_run *run, const ca_studies *studies, const ca_study_file *file,
                          ca_names genes, ca_names aliases, ca_gene_map *map) {
     CA_ARENA(scratch, run->context->error);
+    CA_TRY(without_prefixes(&scratch, &genes));
+    CA_TRY(without_prefixes(&scratch, &aliases));
     ca_file_genes own = {file, studies->orthologs,
                          .from = column_to_replace(studies->orthologs, genes, aliases)};
-    ca_dictionary *by_name, *by_alias;
-    ca_gene_map best, other;
+    ca_dictionary *names;
     CA_TRY(ca_file_genes_open(&scratch, &own));
-    CA_TRY(index_genes(&scratch, genes, &by_name));
-    CA_TRY(index_aliases(&scratch, aliases, &by_alias));
-    CA_TRY(map_best(&scratch, &own, by_name, &best));
-    CA_TRY(map_best(&scratch, &own, by_alias, &other));
-    const bool uses_aliases = clearly_more(other.matched, best.matched);
-    best = uses_aliases ? other : best;
-    CA_TRY(check_letter_case(run, &own, best.matched, "the model", genes));
-    CA_TRY(check_letter_case(run, &own, best.matched, "the model", aliases));
-    if (best.matched == 0)
-        return refuse_unshared(&own, "the model", genes);
-    const ca_naming *named = naming_of(&own, best.column);
-    report_gene_map(run, studies, &own, named);
-    CA_TRY(map_naming(run->arena, &own, named, uses_aliases ? by_alias : by_name, map));
-    map->by_aliases = uses_aliases;
+    CA_TRY(ca_dictionary_new(&scratch, &names));
+    for (int64_t at = 0; at < genes.count; at++)
+        if (ca_dictionary_add(names, genes.items[at]) != at)
+            return ca_fail(scratch.error, "the model has the gene '%s' twice", genes.items[at]);
+    const gene_list wanted = {names, aliases, studies->ignores_gene_case};
+    CA_TRY(map_best(&scratch, &own, wanted, map));
+    CA_TRY(check_matches(run, &scratch, &own, map->matched, "the model", wanted));
+    report_gene_map(run, studies, &own, naming_of(&own, map->column));
+    const int32_t *gene_of = map->gene_of;
+    CA_NEW_UNSET(run->arena, map->gene_of, file->layer.genes.rows);
+    memcpy(map->gene_of, gene_of, (size_t)file->layer.genes.rows * sizeof *gene_of);
     return CA_OK;
 }

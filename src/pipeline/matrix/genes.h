@@ -10,27 +10,29 @@ enum { CA_GENE_UNMATCHED = -1, CA_NOT_A_GENE = -2 };
 typedef struct {
     int32_t *gene_of;   /* each column's, or one of the above; several may have the same */
     const char *column; /* of var that was matched on; NULL for the index */
-    bool by_aliases;    /* with the second names of a model's genes */
+    bool by_aliases;    /* with the genes' second names */
     int64_t matched;    /* distinct genes */
     int64_t repeats;    /* columns whose gene an earlier one has */
     int64_t others;     /* features that are not genes, such as antibodies */
 } ca_gene_map;
 
 /*
- * Finds the genes that all files with included cells have, in the first file's order. `maps` is by
+ * Lists every gene that a file with included cells has, in the files' order. `maps` is by
  * argument. `aliases` gives each gene another name, such as the symbol for an id, or "".
  */
 CA_CHECKED ca_status ca_genes_join(ca_run *run, const ca_studies *studies, ca_names *genes,
                                    ca_names *aliases, ca_gene_map *maps);
+
+/* The files' maps to fewer genes: gene g becomes number_of[g], below `genes`, or none with -1. */
+CA_CHECKED ca_status ca_gene_maps_select(ca_arena *arena, const ca_studies *studies,
+                                         const ca_gene_map *all, const int32_t *number_of,
+                                         int64_t genes, const ca_gene_map **selected);
 
 /* What people call a gene: the alias of an Ensembl id, or else its name. */
 const char *ca_gene_symbol(ca_names genes, ca_names aliases, int64_t gene);
 
 CA_CHECKED ca_status ca_gene_symbols(ca_arena *arena, ca_names genes, ca_names aliases,
                                      ca_names *symbols);
-
-/* Whether ca_genes_join would succeed. It prints and records nothing. */
-bool ca_genes_can_join(const ca_run *run, const ca_studies *studies);
 
 /*
  * Matches one of the studies' files with a list of distinct genes, or with their aliases if there

@@ -5,6 +5,7 @@
 #include "pipeline/matrix/dry_run.h"
 
 #include <omp.h>
+#include <string.h>
 
 typedef struct {
     ca_loader *loader;
@@ -12,7 +13,7 @@ typedef struct {
     ca_share part;      /* of its cells */
     int64_t first;      /* of those among this rank's */
     int32_t *column_of; /* each of the file's columns' in the slabs, or -1 */
-    bool is_unchanged, has_repeats, drops_some;
+    bool is_unchanged, has_repeats, drops_some, is_skipped;
     ca_rereader *rereader;
 } file_reader;
 
@@ -27,6 +28,12 @@ struct ca_loader {
     int32_t *gene_of; /* each of the counted columns' */
     ca_slab_filler *filler;
     double *facts;
+    ca_gene_tally *tally;
+    int64_t first_cell;
+    /* If only some genes count: the columns of those and their repeats first, and then the others.
+     */
+    ca_ints counted_first;
+    int64_t counted_some;
     int64_t least_room; /* for a reader, even when the slabs have taken all of theirs */
     /* Of the slabs, once they are cut: the kept genes, and which of them each column belongs to. */
     int64_t kept;
@@ -88,10 +95,13 @@ static ca_status rename_columns(const file_reader *reader, ca_csr *block) {
 
 static ca_status take_block(void *taker, ca_csr block, ca_arena *memory) {
     const file_reader *reader = taker;
-    ca_slab_filler *filler = reader->loader->filler;
+    const ca_loader *loader = reader->loader;
+    ca_slab_filler *filler = loader->filler;
+    if (loader->tally)
+        ca_gene_tally_add(loader->tally, reader->file, loader->first_cell + filler->rows, block);
     CA_TRY(rename_columns(reader, &block));
     CA_TRY(ca_slab_filler_add(filler, block, memory));
-    ca_progress_advance(reader->loader->context->progress, filler->rows, filler->all_rows);
+    ca_progress_advance(loader->context->progress, filler->rows, filler->all_rows);
     return CA_OK;
 }
 
@@ -100,9 +110,24 @@ static ca_status profile_slab(void *state, ca_device *device, ca_slab slab) {
     const ca_loader *loader = state;
     ca_matrix64 found;
     CA_TRY(ca_matrix64_new(device, &scratch, slab.x.rows, CA_ROW_FACTS, NULL, &found));
-    CA_TRY(ca_sparse_profile(device, slab.x, loader->counted, found));
+    if (loader->counted_first.data)
+        CA_TRY(ca_sparse_select(device, &scratch, slab.x, loader->counted_first, slab.x.cols,
+                                &slab.x));
+    CA_TRY(ca_sparse_profile(device, slab.x, loader->counted_some, found));
     return CA_GET(device, loader->facts + slab.first * CA_ROW_FACTS, found,
                   found.rows * found.cols);
+}
+
+static ca_status give_empty_rows(const ca_row_request *request, ca_error *error) {
+    for (int64_t row = 0, end; row < request->count; row = end) {
+        CA_ARENA(memory, error);
+        end = ca_rows_block_end(request, NULL, row, CA_SLAB_ROWS);
+        ca_csr block = {.rows = end - row};
+        CA_TRY(ca_csr_allocate(&memory, &block));
+        memset(block.offsets, 0, (size_t)(block.rows + 1) * sizeof *block.offsets);
+        CA_TRY(request->take(request->taker, block, &memory));
+    }
+    return CA_OK;
 }
 
 /* The blocks that make up a slab. */
@@ -155,7 +180,8 @@ static ca_status read_again(void *state, int64_t first, int64_t rows, uint64_t c
                                         gather_block,
                                         &gathered,
                                         loader->least_room};
-        CA_TRY(ca_reread(reader->rereader, &request));
+        CA_TRY(reader->is_skipped ? give_empty_rows(&request, memory->error)
+                                  : ca_reread(reader->rereader, &request));
         g_string_append_printf(paths, "%s%s", paths->len ? " or " : "", reader->file->path);
     }
     CA_TRY(join_blocks((const ca_csr *)blocks->data, blocks->len, memory, x));
@@ -197,8 +223,9 @@ static ca_status place_columns(ca_arena *arena, const ca_gene_map *map, int64_t 
     return CA_OK;
 }
 
-static ca_status open_readers(ca_arena *arena, const ca_studies *studies, const ca_gene_map *maps,
+static ca_status open_readers(ca_arena *arena, const ca_studies *studies, const ca_load_plan *plan,
                               ca_loader *loader) {
+    const ca_gene_map *maps = plan->maps;
     int64_t most_counted = loader->genes;
     for (int64_t at = 0; at < studies->file_count; at++)
         most_counted += 2 * maps[at].repeats;
@@ -217,10 +244,27 @@ static ca_status open_readers(ca_arena *arena, const ca_studies *studies, const 
         file_reader *reader = &loader->readers[loader->files++];
         *reader = (file_reader){loader, file, part,
                                 .first = file->first + part.first - studies->cells.first};
+        reader->is_skipped = plan->is_skipped && plan->is_skipped[file - studies->files];
         CA_TRY(place_columns(arena, &maps[file - studies->files], most_counted, reader));
         CA_TRY(ca_rereader_new(arena, file->path, &file->layer, part, &reader->rereader));
     }
     return CA_OK;
+}
+
+static ca_status order_counted(ca_arena *arena, const bool *is_counted, ca_loader *loader) {
+    CA_ARENA(scratch, arena->error);
+    int32_t *place_of, last = (int32_t)loader->cols;
+    loader->counted_some = loader->counted;
+    if (!is_counted || ca_count_genes(is_counted, loader->genes) == loader->genes)
+        return CA_OK;
+    CA_NEW_UNSET(&scratch, place_of, loader->cols);
+    loader->counted_some = 0;
+    for (int64_t column = 0; column < loader->cols; column++)
+        place_of[column] = column < loader->counted && is_counted[loader->gene_of[column]]
+                               ? (int32_t)loader->counted_some++
+                               : --last;
+    return ca_ints_new(loader->context->device, arena, loader->cols, place_of,
+                       &loader->counted_first);
 }
 
 /* Cuts each slab to the kept genes and their repeats, before room is found for it. */
@@ -253,10 +297,13 @@ ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_studies *studies
     CA_NEW(run->arena, loader, 1);
     *loader = (ca_loader){.context = run->context,
                           .genes = plan->genes,
+                          .tally = plan->tally,
+                          .first_cell = studies->cells.first,
                           .least_room = ca_max(1, device->host_room / 4)};
     CA_NEW_UNSET(scratch, loader->facts, studies->cells.count * CA_ROW_FACTS);
     *loaded = (ca_loaded){.facts = loader->facts, .loader = loader};
-    CA_TRY(open_readers(run->arena, studies, plan->maps, loader));
+    CA_TRY(open_readers(run->arena, studies, plan, loader));
+    CA_TRY(order_counted(run->arena, plan->is_counted, loader));
     CA_TRY(ca_slabs_new(device, run->arena, loader->cols, &loaded->slabs));
     ca_slabs_set_origin(loaded->slabs,
                         (ca_slab_origin){read_again, profile_slab, loader, plan->needed});
@@ -272,7 +319,8 @@ ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_studies *studies
                                         take_block,
                                         reader,
                                         ca_max(device->host_room, loader->least_room)};
-        CA_TRY(reader->file->layer.read(&reader->file->layer, &request));
+        CA_TRY(reader->is_skipped ? give_empty_rows(&request, scratch->error)
+                                  : reader->file->layer.read(&reader->file->layer, &request));
     }
     return CA_OK;
 }

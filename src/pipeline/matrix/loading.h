@@ -6,23 +6,26 @@
 #ifndef CA_PIPELINE_MATRIX_LOADING_H
 #define CA_PIPELINE_MATRIX_LOADING_H
 
-#include "pipeline/matrix/genes.h"
+#include "pipeline/matrix/padding.h"
 
 typedef struct {
     const ca_gene_map *maps; /* by argument */
     int64_t genes;           /* that the maps refer to */
     const int32_t *kept;     /* the genes that become the columns, in order; NULL for all */
     int64_t kept_count;
-    const int32_t *needed; /* as for ca_slabs_open_some, to keep those cells first; or NULL */
-    bool is_narrowed;      /* to those cells, as by ca_slabs_narrow */
-    int64_t types;         /* of the model that will label them, for a dry run; or 0 */
+    const int32_t *needed;  /* as for ca_slabs_open_some, to keep those cells first; or NULL */
+    bool is_narrowed;       /* to those cells, as by ca_slabs_narrow */
+    int64_t types;          /* of the model that will label them, for a dry run; or 0 */
+    const bool *is_counted; /* by gene: whether it counts towards a cell's total; NULL for all */
+    const bool *is_skipped; /* by argument: whether the file's rows may come empty; or NULL */
+    ca_gene_tally *tally;   /* that sees the rows as they are read, or NULL */
 } ca_load_plan;
 
 typedef struct ca_loader ca_loader;
 
 typedef struct {
     ca_slabs *slabs;
-    /* ca_sparse_profile of each cell, over all its file's genes. It counts the plan's genes. */
+    /* ca_sparse_profile of each cell, over all its file's genes. The plan says what counts. */
     double *facts;
     ca_loader *loader;
 } ca_loaded;

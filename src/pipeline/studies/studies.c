@@ -25,8 +25,9 @@ static const ca_option input_options[] = {
      .help = "A table, keyed by cell name, with more columns such as labels and batches"},
     {"cells-in", CA_CHOICE, offsetof(ca_input_settings, cells_in), "auto|rows|columns", "auto",
      .help = "Where a CSV or TSV matrix has its cells"},
-    {"gene-map", CA_TEXT, offsetof(ca_input_settings, gene_map), "FILE",
-     .help = "A table of two columns that renames genes, such as mouse genes to human ones"},
+    {"gene-map", CA_TEXT, offsetof(ca_input_settings, gene_map), "FILE|case",
+     .help = "A table of two columns that renames genes, such as mouse genes to human ones; case "
+             "pairs names that differ only in letter case"},
     {"dry-run", CA_FLAG, offsetof(ca_input_settings, dry_run),
      .help = "Check the inputs and the output, print each rank's estimated memory, and stop"},
 };
@@ -250,7 +251,8 @@ ca_status ca_studies_open(ca_run *run, const ca_input_settings *settings, const 
                           ca_studies *studies) {
     CA_ARENA(scratch, run->context->error);
     CA_TRY(open_sources(run, settings, label_key, studies));
-    if (settings->gene_map) {
+    studies->ignores_gene_case = g_strcmp0(settings->gene_map, "case") == 0;
+    if (settings->gene_map && !studies->ignores_gene_case) {
         CA_NEW(run->arena, studies->orthologs, 1);
         CA_TRY(ca_orthologs_read(run->arena, settings->gene_map, studies->orthologs));
     }

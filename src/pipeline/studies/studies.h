@@ -43,6 +43,9 @@ extern const ca_option_group ca_label_options, ca_optional_label_options;
 
 enum { CA_MOST_LEVELS = 16 };
 
+/* About as many genes as a tissue expresses: a study that lists more is no wider for that. */
+enum { CA_AMPLE_GENES = 12000 };
+
 typedef struct {
     const char *path;
     int64_t first, cells; /* the numbers of its cells */
@@ -71,6 +74,7 @@ typedef struct {
     ca_file_names file_names;
     ca_share cells;
     ca_orthologs *orthologs; /* from --gene-map, or NULL */
+    bool ignores_gene_case;  /* by --gene-map case */
 
     ca_names batches, labels; /* that some included cell has */
     int32_t *batch_of;        /* each cell's; -1 where it is missing, or is not one of those */

@@ -9,9 +9,10 @@ enum { SAMPLED_CELLS = 64 };
 
 /*
  * Files are compared by these in turn, larger first. Values come last, so that a study keeps its
- * place as counts, CPM or log1p; and no sum depends on the order of genes.
+ * place as counts, CPM or log1p; and no sum depends on the order of genes. Narrow studies follow
+ * the others, whose cells then have the same numbers, and so the same draws, as without them.
  */
-enum { CELLS, GENES, ROW_LENGTHS, LABELS, BATCHES, VALUES, KEYS };
+enum { BREADTH, CELLS, GENES, ROW_LENGTHS, LABELS, BATCHES, VALUES, KEYS };
 
 typedef struct {
     uint64_t keys[KEYS];
@@ -101,6 +102,18 @@ static bool same_size(const keyed_file *a, const keyed_file *b) {
     return a->keys[CELLS] == b->keys[CELLS] && a->keys[GENES] == b->keys[GENES];
 }
 
+/* Less by one each time that the genes halve, from those of the widest file. */
+static void find_breadths(keyed_file *keyed, int64_t count) {
+    uint64_t widest = 0;
+    for (int64_t at = 0; at < count; at++)
+        widest = MAX(widest, keyed[at].keys[CELLS] ? keyed[at].keys[GENES] : 0);
+    widest = MIN(widest, CA_AMPLE_GENES);
+    for (int64_t at = 0; at < count; at++) {
+        uint64_t *keys = keyed[at].keys;
+        keys[BREADTH] = keys[CELLS] ? 64 - g_bit_storage(MAX(1, widest / MAX(1, keys[GENES]))) : 0;
+    }
+}
+
 ca_status ca_studies_order(ca_arena *arena, const ca_study_columns *columns, ca_studies *studies) {
     CA_ARENA(scratch, arena->error);
     const int64_t count = studies->file_count;
@@ -112,10 +125,11 @@ ca_status ca_studies_order(ca_arena *arena, const ca_study_columns *columns, ca_
         file->included = 0;
         for (int64_t cell = 0; cell < file->cells; cell++)
             file->included += is_included(&columns[at], cell);
-        keyed[at] = (keyed_file){{file->included, file->no_layer ? 0 : file->layer.genes.rows},
+        keyed[at] = (keyed_file){{0, file->included, file->no_layer ? 0 : file->layer.genes.rows},
                                  file,
                                  .columns = &columns[at]};
     }
+    find_breadths(keyed, count);
     qsort(keyed, count, sizeof *keyed, compare_files);
     for (int64_t at = 0; at < count; at++) {
         if (!(at > 0 && same_size(&keyed[at], &keyed[at - 1])) &&

@@ -1,0 +1,105 @@
+#include "pipeline/matrix/measured.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Each cell's set, counted from 1; and for each gene, a 0 or a 1 for each set. */
+#define SET_COLUMN "gene_set"
+#define FLAGS_COLUMN "in_gene_sets"
+
+#define FILTERED_COLUMN "feature_is_filtered"
+
+bool ca_measured_is_stored(const ca_study_file *file) {
+    return ca_names_find(file->layer.genes.columns, FLAGS_COLUMN) >= 0 &&
+           ca_names_find(file->source->cells.columns, SET_COLUMN) >= 0;
+}
+
+ca_status ca_measured_store(ca_h5ad_writer *writer, const ca_coverage *coverage, ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_names numbers = {.count = coverage->sets}, flags = {.count = coverage->genes};
+    char *text;
+    CA_NEW(&scratch, numbers.items, numbers.count);
+    CA_NEW(&scratch, flags.items, flags.count);
+    CA_NEW(&scratch, text, coverage->genes * (coverage->sets + 1));
+    for (int set = 0; set < coverage->sets; set++)
+        CA_FORMAT(&scratch, numbers.items[set], "%d", set + 1);
+    for (int64_t gene = 0; gene < coverage->genes; gene++, text++) {
+        flags.items[gene] = text;
+        for (int64_t set = 0; set < coverage->sets; set++)
+            *text++ = ca_gene_set(coverage, set)[gene] ? '1' : '0';
+    }
+    CA_TRY(ca_h5ad_add_categories(writer, SET_COLUMN, numbers, coverage->set_of));
+    return ca_h5ad_name_genes(writer, FLAGS_COLUMN, flags);
+}
+
+static ca_status refuse_stored(const ca_study_file *file) {
+    return ca_fail(file->source->error,
+                   "%s: the columns '" SET_COLUMN "' and '" FLAGS_COLUMN
+                   "', which say what each cell measured, do not agree",
+                   file->path);
+}
+
+/* For each of the file's columns, a character for each of its sets. */
+static ca_status read_flags(ca_arena *arena, const ca_study_file *file, ca_names *flags) {
+    const ca_frame *frame = &file->layer.genes;
+    if (ca_measured_is_stored(file)) {
+        CA_TRY(ca_frame_text(frame, arena, FLAGS_COLUMN, flags));
+        for (int64_t at = 0; at < flags->count; at++)
+            if (!flags->items[at] || strlen(flags->items[at]) != strlen(flags->items[0]))
+                return refuse_stored(file);
+        return CA_OK;
+    }
+    ca_names filtered = {0};
+    if (strcmp(file->layer.name, "X") == 0 && ca_names_find(frame->columns, FILTERED_COLUMN) >= 0)
+        CA_TRY(ca_frame_text(frame, arena, FILTERED_COLUMN, &filtered));
+    CA_NEW_UNSET(arena, flags->items, flags->count = frame->rows);
+    for (int64_t at = 0; at < frame->rows; at++) {
+        const char *mark = filtered.count ? filtered.items[at] : NULL;
+        flags->items[at] =
+            mark && (!g_ascii_strcasecmp(mark, "true") || !strcmp(mark, "1")) ? "0" : "1";
+    }
+    return CA_OK;
+}
+
+static ca_status number_cells(const ca_study_file *file, int64_t first_set, int64_t sets,
+                              int32_t *set_of) {
+    CA_ARENA(scratch, file->source->error);
+    ca_names numbers = {0};
+    if (ca_measured_is_stored(file))
+        CA_TRY(ca_frame_text(&file->source->cells, &scratch, SET_COLUMN, &numbers));
+    for (int64_t cell = 0; cell < file->cells; cell++) {
+        const char *text = numbers.count ? numbers.items[cell] : "1";
+        const int64_t number = text ? strtol(text, NULL, 10) : 0;
+        if (number < 1 || number > sets)
+            return refuse_stored(file);
+        set_of[file->first + cell] = (int32_t)(first_set + number - 1);
+    }
+    return CA_OK;
+}
+
+ca_status ca_measured_find(ca_arena *arena, const ca_studies *studies, const ca_gene_map *maps,
+                           int64_t genes, ca_coverage *coverage) {
+    CA_ARENA(scratch, arena->error);
+    ca_names *flags;
+    ca_coverage found = {.genes = genes};
+    CA_NEW(&scratch, flags, studies->file_count);
+    for (int64_t at = 0; at < studies->file_count; at++) {
+        CA_TRY(read_flags(&scratch, studies->ordered[at], &flags[at]));
+        found.sets += (int64_t)strlen(flags[at].items[0]);
+    }
+    CA_NEW(arena, found.measured, found.sets * genes);
+    CA_NEW_UNSET(arena, found.set_of, studies->cells.total);
+    for (int64_t at = 0, first = 0; at < studies->file_count; at++) {
+        const ca_study_file *file = studies->ordered[at];
+        const int32_t *gene_of = maps[file - studies->files].gene_of;
+        const int64_t sets = (int64_t)strlen(flags[at].items[0]);
+        CA_TRY(number_cells(file, first, sets, found.set_of));
+        for (int64_t column = 0; column < flags[at].count; column++)
+            for (int64_t set = 0; gene_of[column] >= 0 && set < sets; set++)
+                ca_gene_set(&found, first + set)[gene_of[column]] |=
+                    flags[at].items[column][set] == '1';
+        first += sets;
+    }
+    *coverage = found;
+    return ca_coverage_tidy(coverage, studies->cells.total, arena->error);
+}
