@@ -53,8 +53,7 @@ static ca_status deal_cells(fitting *self) {
     ca_sample sample;
     int32_t *type_of;
     double roots = 0;
-    CA_TRY(ca_thin_narrow_cells(&scratch, ca_random_key(self->context->seed, "narrow cells"),
-                                reference, &self->coverage, &type_of));
+    CA_TRY(ca_choose_teachers(&scratch, reference, &self->coverage, &type_of));
     CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->context->seed, "discriminant cells"),
                             type_of, reference->cells.total, types,
                             ca_max(LEAST_TYPE_SAMPLE, SAMPLE / types), &sample));

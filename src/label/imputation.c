@@ -8,33 +8,50 @@
 #include <glib.h>
 #include <string.h>
 
-/* A type keeps about this many narrow cells, however few others it has. */
-enum { FEWEST_NARROW = 64 };
+/* Of a type: the cells that make its narrow ones needless, and those outside the folds that lend.
+ */
+enum { ENOUGH_WIDE = 10, SPARE_LENDERS = 256 };
 
-ca_status ca_thin_narrow_cells(ca_arena *arena, uint64_t key, const ca_reference *reference,
-                               const ca_coverage *coverage, int32_t **type_of) {
+ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
+                             const ca_coverage *coverage, int32_t **type_of) {
     CA_ARENA(scratch, arena->error);
     const int64_t cells = reference->cells.total;
     bool *is_narrow;
-    double *wide;
+    int64_t *wide;
     CA_NEW_UNSET(arena, *type_of, cells);
     CA_NEW_UNSET(&scratch, is_narrow, coverage->sets);
     CA_NEW(&scratch, wide, reference->types);
     for (int64_t set = 0; set < coverage->sets; set++)
         is_narrow[set] =
-            2 * ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < coverage->genes;
+            3 * ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < coverage->genes;
     for (int64_t cell = 0; cell < cells; cell++)
-        if (((*type_of)[cell] = reference->type_of[cell]) >= 0)
+        if (reference->type_of[cell] >= 0)
             wide[reference->type_of[cell]] += !is_narrow[coverage->set_of[cell]];
-    for (int64_t cell = 0, drawn = 0; cell < cells; cell++) {
+    for (int64_t cell = 0; cell < cells; cell++) {
         const int32_t type = reference->type_of[cell];
-        if (type < 0 || !is_narrow[coverage->set_of[cell]] || wide[type] == 0)
-            continue;
-        const double narrow = (double)reference->sizes[type] - wide[type];
-        if (ca_random_uniform(key, (uint64_t)drawn++) * narrow >
-            fmax(FEWEST_NARROW, wide[type] / 2))
-            (*type_of)[cell] = -1;
+        const bool is_needless =
+            type >= 0 && is_narrow[coverage->set_of[cell]] && wide[type] >= ENOUGH_WIDE;
+        (*type_of)[cell] = is_needless ? -1 : type;
     }
+    return CA_OK;
+}
+
+/* Deals some cells of each type that are in no fold into the folds. */
+static ca_status add_lenders(ca_arena *arena, uint64_t key, const ca_reference *reference,
+                             ca_grouping *folds) {
+    CA_ARENA(scratch, arena->error);
+    const int64_t cells = reference->cells.total;
+    int32_t *fold_of;
+    ca_sample spare;
+    CA_NEW_UNSET(arena, fold_of, cells);
+    for (int64_t cell = 0; cell < cells; cell++)
+        fold_of[cell] = folds->group_of[cell] < 0 ? reference->type_of[cell] : -1;
+    CA_TRY(
+        ca_sample_groups(&scratch, key, fold_of, cells, reference->types, SPARE_LENDERS, &spare));
+    memcpy(fold_of, folds->group_of, (size_t)cells * sizeof *fold_of);
+    for (int64_t at = 0; at < spare.count; at++)
+        fold_of[spare.cells[at]] = (int32_t)(at % folds->count);
+    folds->group_of = fold_of;
     return CA_OK;
 }
 
@@ -213,6 +230,7 @@ ca_status ca_impute(const ca_context *context, ca_arena *arena, const ca_referen
                  .words = ca_div_up(source->genes, 64)};
     int32_t *is_left_out;
     int64_t row = 0;
+    CA_TRY(add_lenders(&scratch, ca_random_key(context->seed, "spare lenders"), reference, &folds));
     CA_NEW_UNSET(&scratch, is_left_out, cells.total);
     for (int64_t cell = 0; cell < cells.total; cell++) {
         is_left_out[cell] = folds.group_of[cell] < 0 ? -1 : 0;

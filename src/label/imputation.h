@@ -11,16 +11,16 @@
 #include "swarm/cells.h"
 
 /*
- * Not collective. Each cell's type, or -1 for one that is left out so that the cells which measured
- * under half of the genes do not outnumber a type's others.
+ * Not collective. Each cell's type, or -1 for a cell that would be mostly borrowed, as it measured
+ * under a third of the genes, if its type has enough others.
  */
-CA_CHECKED ca_status ca_thin_narrow_cells(ca_arena *arena, uint64_t key,
-                                          const ca_reference *reference,
-                                          const ca_coverage *coverage, int32_t **type_of);
+CA_CHECKED ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
+                                        const ca_coverage *coverage, int32_t **type_of);
 
 /*
- * This rank's cells on the source's genes, which are the coverage's. Cells in no fold are empty.
- * The others borrow within their own fold where they can, so that no fold holds another's values.
+ * This rank's cells on the source's genes, which are the coverage's. Those in a fold are whole.
+ * They borrow within their own fold where they can, so that no fold holds another's values. A few
+ * cells of each type that are in no fold lend too.
  */
 CA_CHECKED ca_status ca_impute(const ca_context *context, ca_arena *arena,
                                const ca_reference *reference, const ca_cell_source *source,

@@ -14,7 +14,7 @@ static const double VARIANCE_FLOOR = 0.1;
 static const double LEAST_DIFFERENCE = 1e-5;
 
 /* A study of few genes gets at least one in so many of the places for its own best. */
-enum { NARROW_ONE_IN = 8 };
+enum { NARROW_ONE_IN = 16 };
 
 typedef struct {
     const ca_reference *reference;
