@@ -115,7 +115,8 @@ static int32_t type_of_misfit(ca_model *model, int32_t node, tally *own, int32_t
 
 ca_status ca_settle_coarse_cells(const ca_context *context, const ca_discriminant *first,
                                  const ca_question *question, const int32_t *node_of,
-                                 int32_t *type_of, ca_model *model, ca_first_guesses *guesses) {
+                                 const bool *is_on_panel, int32_t *type_of, ca_model *model,
+                                 ca_first_guesses *guesses) {
     CA_ARENA(scratch, context->error);
     const int64_t cells = question->cells.total;
     int32_t *coarse_node_of;
@@ -131,7 +132,8 @@ ca_status ca_settle_coarse_cells(const ca_context *context, const ca_discriminan
         choose_all(context, &scratch, first, question, coarse_node_of, model, &choices, guesses));
     for (int64_t cell = 0; cell < cells; cell++)
         if (coarse_node_of[cell] >= 0) {
-            tallies[node_of[cell]].cells++;
+            choices[cell].is_misfit &= !is_on_panel[cell];
+            tallies[node_of[cell]].cells += !is_on_panel[cell];
             tallies[node_of[cell]].misfits += choices[cell].is_misfit;
         }
     for (int64_t cell = 0; cell < cells; cell++) {

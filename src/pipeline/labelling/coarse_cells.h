@@ -24,11 +24,11 @@ void ca_first_guesses_blend(const ca_first_guesses *guesses, const ca_model *mod
  * A coarse cell has a node but no type. It gets the likeliest type below its node, by a
  * discriminant that is adapted to its batch. Where many of a node's cells fit none of those, they
  * become a type of that node instead. The model's lists of labels have room for every node, and
- * grow.
+ * grow. Cells that measured only a panel of genes never make such a type.
  */
 CA_CHECKED ca_status ca_settle_coarse_cells(const ca_context *context, const ca_discriminant *first,
                                             const ca_question *question, const int32_t *node_of,
-                                            int32_t *type_of, ca_model *model,
-                                            ca_first_guesses *guesses);
+                                            const bool *is_on_panel, int32_t *type_of,
+                                            ca_model *model, ca_first_guesses *guesses);
 
 #endif

@@ -14,6 +14,9 @@
 /* The paper asks for at least this many cells of a type. */
 enum { WEAK_BELOW = 20 };
 
+/* Fewer genes than this are a targeted panel, beside studies of twice as many. */
+enum { LARGEST_PANEL = 600 };
+
 typedef enum { METHOD_AUTO, METHOD_DISCRIMINANT, METHOD_SWARM } method;
 
 typedef struct {
@@ -39,7 +42,8 @@ typedef struct {
     fitting_settings settings;
     const ca_taxonomy *taxonomy;
     int32_t *node_of, *type_of; /* for every cell; -1 for one that takes no part, or no part yet */
-    int64_t coarse;             /* cells whose node is above the types */
+    bool *is_on_panel; /* for every cell: it measured too few genes to speak for wide cells */
+    int64_t coarse;    /* cells whose node is above the types */
     ca_model *model;
     ca_reference reference;
     ca_first_guesses guesses;
@@ -79,17 +83,28 @@ static ca_status drop_unusable(const fitting *self, const int32_t *placed,
     return CA_OK;
 }
 
-/* Marks the nodes that have a cell below them, of those listed or else of the first `count`. */
-static void mark_above(const fitting *self, const int64_t *cells, int64_t count, int64_t mark,
-                       int64_t *marks) {
-    for (int64_t at = 0; at < count; at++)
-        for (int32_t node = self->node_of[cells ? cells[at] : at]; node > CA_ROOT;)
-            marks[node = self->taxonomy->parent[node]] = mark;
+static ca_status find_panel_cells(ca_arena *arena, const ca_expression *expression, fitting *self) {
+    const ca_coverage *coverage = &expression->coverage;
+    bool *is_panel;
+    CA_NEW_UNSET(arena, is_panel, coverage->sets);
+    CA_NEW_UNSET(arena, self->is_on_panel, self->reference.cells.total);
+    for (int64_t set = 0; set < coverage->sets; set++)
+        is_panel[set] = ca_count_genes(ca_gene_set(coverage, set), coverage->genes) <
+                        ca_min(LARGEST_PANEL, expression->batches.core.genes / 2);
+    for (int64_t cell = 0; cell < self->reference.cells.total; cell++)
+        self->is_on_panel[cell] = is_panel[coverage->set_of[cell]];
+    return CA_OK;
+}
+
+static void mark_above(const fitting *self, int64_t cell, int64_t mark, int64_t *marks) {
+    for (int32_t node = self->node_of[cell]; node > CA_ROOT;)
+        marks[node = self->taxonomy->parent[node]] = mark;
 }
 
 /*
  * A cell is coarse if other batches have finer labels than its own. If its own batch has, its label
- * stands for what those leave over, and is a type.
+ * stands for what those leave over, and is a type. A panel's labels do not split those of wide
+ * cells.
  */
 static ca_status find_coarse(const fitting *self, bool *is_coarse) {
     CA_ARENA(scratch, self->run->context->error);
@@ -98,13 +113,18 @@ static ca_status find_coarse(const fitting *self, bool *is_coarse) {
     CA_NEW(&scratch, marks, self->taxonomy->ids.count);
     CA_NEW(&scratch, starts, batches + 1);
     CA_NEW_UNSET(&scratch, order, cells);
-    mark_above(self, NULL, cells, -1, marks);
-    for (int64_t cell = 0; cell < cells; cell++)
-        is_coarse[cell] = self->node_of[cell] >= 0 && marks[self->node_of[cell]];
+    for (int on_panel = 0; on_panel < 2; on_panel++) {
+        for (int64_t cell = 0; cell < cells; cell++)
+            if (self->is_on_panel[cell] == on_panel)
+                mark_above(self, cell, -1, marks);
+        for (int64_t cell = 0; cell < cells; cell++)
+            if (self->is_on_panel[cell] == on_panel)
+                is_coarse[cell] = self->node_of[cell] >= 0 && marks[self->node_of[cell]];
+    }
     ca_order_by_group(self->reference.batch_of, cells, batches, starts, order);
     for (int64_t batch = 0; batch < batches; batch++) {
-        mark_above(self, order + starts[batch], starts[batch + 1] - starts[batch], batch + 1,
-                   marks);
+        for (int64_t at = starts[batch]; at < starts[batch + 1]; at++)
+            mark_above(self, order[at], batch + 1, marks);
         for (int64_t at = starts[batch]; at < starts[batch + 1]; at++)
             if (is_coarse[order[at]] && marks[self->node_of[order[at]]] == batch + 1)
                 is_coarse[order[at]] = false;
@@ -238,8 +258,8 @@ static ca_status settle_coarse_cells(fitting *self) {
         .adapts = true};
     CA_TRY(ca_discriminant_fit(context, &scratch, &self->reference, self->settings.genes, &first,
                                &results));
-    CA_TRY(ca_settle_coarse_cells(context, &first, &question, self->node_of, self->type_of,
-                                  self->model, &self->guesses));
+    CA_TRY(ca_settle_coarse_cells(context, &first, &question, self->node_of, self->is_on_panel,
+                                  self->type_of, self->model, &self->guesses));
     self->reference.types = self->model->labels.count;
     json_object_set_new(self->run->record, "coarse_cells", json_integer(self->coarse));
     return CA_OK;
@@ -363,6 +383,7 @@ ca_status ca_model_fit(ca_run *run, const ca_studies *studies, const ca_expressi
     CA_NEW_UNSET(&scratch, self.type_of, studies->cells.total);
     CA_TRY(drop_unusable(&self, placement->node_of, expression));
     CA_TRY(ca_slabs_narrow(expression->values, expression->sample));
+    CA_TRY(find_panel_cells(&scratch, expression, &self));
     CA_TRY(find_types(&self));
     CA_TRY(check_types(run, model));
     const ca_status status = fit_parts(&self, out_of_fold);
