@@ -21,6 +21,12 @@ enum { LANDMARKS = 384 };
 /* The one cell of a type is in no fold but a last group, which always teaches. */
 enum { FOLDS = 3, GROUPS = FOLDS + 1, ALL = FOLDS };
 
+/*
+ * A type that only a panel measured has most of its genes from a neighbour. It takes a wide cell
+ * from that neighbour only if its own genes give these log odds. Biases fade with a query's genes.
+ */
+static const float BORROWED_HANDICAP = 5;
+
 /* Over the cells of a group, from all ranks. */
 typedef struct {
     double *counts;
@@ -34,7 +40,7 @@ typedef struct {
     ca_discriminant *fitted;
     ca_coverage coverage;            /* of its genes */
     int32_t *group_of, *landmark_of; /* for every cell; -1 for none */
-    bool *is_for_head;
+    bool *is_for_head, *is_borrowed; /* by cell, and by type */
     int64_t landmarks;
     ca_unit_cells blocks[GROUPS];    /* this rank's shares */
     moments moments[GROUPS];         /* of each fold, and then of ALL cells */
@@ -45,7 +51,7 @@ typedef struct {
     ca_out_of_fold *results;
 } fitting;
 
-static ca_status deal_cells(fitting *self) {
+static ca_status deal_cells(ca_arena *arena, fitting *self) {
     CA_ARENA(scratch, self->context->error);
     const ca_reference *reference = self->reference;
     const int64_t types = reference->types;
@@ -53,7 +59,7 @@ static ca_status deal_cells(fitting *self) {
     ca_sample sample;
     int32_t *type_of;
     double roots = 0;
-    CA_TRY(ca_choose_teachers(&scratch, reference, &self->coverage, &type_of));
+    CA_TRY(ca_choose_teachers(arena, reference, &self->coverage, &type_of, &self->is_borrowed));
     CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->context->seed, "discriminant cells"),
                             type_of, reference->cells.total, types,
                             ca_max(LEAST_TYPE_SAMPLE, SAMPLE / types), &sample));
@@ -287,6 +293,9 @@ static ca_status calibrate(const fitting *self) {
     }
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &cells, 1));
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &right, 1));
+    for (int64_t at = 0; at < CA_HEADS * types; at++)
+        self->fitted->heads[at / types * ca_calibration_size(types) + CA_BIASES + at % types] -=
+            self->is_borrowed[at % types] ? BORROWED_HANDICAP : 0;
     self->results->cells = cells;
     self->results->accuracy = cells ? (double)right / (double)cells : NAN;
     return CA_OK;
@@ -355,7 +364,7 @@ ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
     CA_NEW(&scratch, self.is_for_head, reference->cells.total);
     CA_TRY(ca_coverage_select(&scratch, &reference->coverage, reference->cells.total,
                               fitted->columns, fitted->genes, &self.coverage));
-    CA_TRY(deal_cells(&self));
+    CA_TRY(deal_cells(&scratch, &self));
     CA_TRY(sum_groups(&scratch, &self, &source));
     CA_TRY(find_effects(&scratch, &self));
     for (int fold = 0; fold < FOLDS; fold++) {

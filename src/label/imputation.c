@@ -13,7 +13,7 @@
 enum { ENOUGH_WIDE = 10, SPARE_LENDERS = 256 };
 
 ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
-                             const ca_coverage *coverage, int32_t **type_of) {
+                             const ca_coverage *coverage, int32_t **type_of, bool **is_borrowed) {
     CA_ARENA(scratch, arena->error);
     const int64_t cells = reference->cells.total;
     bool *is_narrow;
@@ -23,7 +23,7 @@ ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
     CA_NEW(&scratch, wide, reference->types);
     for (int64_t set = 0; set < coverage->sets; set++)
         is_narrow[set] =
-            3 * ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < coverage->genes;
+            5 * ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < coverage->genes;
     for (int64_t cell = 0; cell < cells; cell++)
         if (reference->type_of[cell] >= 0)
             wide[reference->type_of[cell]] += !is_narrow[coverage->set_of[cell]];
@@ -33,6 +33,9 @@ ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
             type >= 0 && is_narrow[coverage->set_of[cell]] && wide[type] >= ENOUGH_WIDE;
         (*type_of)[cell] = is_needless ? -1 : type;
     }
+    CA_NEW_UNSET(arena, *is_borrowed, reference->types);
+    for (int64_t type = 0; type < reference->types; type++)
+        (*is_borrowed)[type] = !wide[type];
     return CA_OK;
 }
 

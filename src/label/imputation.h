@@ -12,10 +12,12 @@
 
 /*
  * Not collective. Each cell's type, or -1 for a cell that would be mostly borrowed, as it measured
- * under a third of the genes, if its type has enough others.
+ * under a fifth of the genes, if its type has enough others. Also marks the types that have no
+ * others.
  */
 CA_CHECKED ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
-                                        const ca_coverage *coverage, int32_t **type_of);
+                                        const ca_coverage *coverage, int32_t **type_of,
+                                        bool **is_borrowed);
 
 /*
  * This rank's cells on the source's genes, which are the coverage's. Those in a fold are whole.
