@@ -49,7 +49,7 @@ static double describe(const profiles *self, int64_t column) {
         self->mean[column] += size > 0 ? ca_row(self->means, type)[column] / types : 0;
         self->variance[column] += size > 0 ? *variance / types : 0;
     }
-    self->weight[column] = sqrt(types / (double)self->means.rows);
+    self->weight[column] = types / (double)self->means.rows;
     return pooled;
 }
 
