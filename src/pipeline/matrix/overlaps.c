@@ -157,15 +157,20 @@ static double share_to_keep(const planner *self) {
     return LEAST_KEPT * exp2(-(double)ca_max(0, self->overlaps->count - MANY_OVERLAPS) / 4);
 }
 
-/* Lets the pairs of the latest overlap meet in it, if it has enough of their genes. */
+/*
+ * Lets the pairs of the latest overlap meet in it, if it has enough of their genes. A batch meets
+ * itself where it first has company, as the tree's weights were fitted so.
+ */
 static void settle(const planner *self, double share) {
     const int64_t batches = self->all->batches, latest = self->overlaps->count - 1;
     const ca_overlap *overlap = &self->overlaps->items[latest];
+    const bool is_core_alone = ca_count_genes(self->all->core.has_batch, batches) == 1;
     for (int64_t a = 0; a < batches; a++) {
         if (!overlap->has_batch[a])
             continue;
-        if (!self->is_placed[a])
-            self->overlaps->of_pair[a * batches + a] = (int32_t)latest;
+        int32_t *itself = &self->overlaps->of_pair[a * batches + a];
+        if (!self->is_placed[a] || (*itself == 0 && is_core_alone))
+            *itself = (int32_t)latest;
         self->is_placed[a] = true;
         for (int64_t b = 0, pair = a * batches; b < batches; b++, pair++)
             if (overlap->has_batch[b] && self->shared[pair] &&
