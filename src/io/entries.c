@@ -144,8 +144,8 @@ static ca_status deliver_block(ca_entries *entries, int64_t end) {
     for (int64_t at = 0; at < count; at++)
         clear_tile(entries, &tiles[at]);
     const ca_row_request *request = entries->request;
-    CA_TRY_IN(ca_rows_tidy(&block, request->first + entries->delivered, memory.error), memory.error,
-              "%s", entries->path);
+    CA_TRY_IN(ca_rows_tidy(&block, request, entries->delivered, memory.error), memory.error, "%s",
+              entries->path);
     entries->delivered = end;
     return request->take(request->taker, block, &memory);
 }

@@ -85,8 +85,8 @@ static ca_status read_pointers(ca_arena *arena, const ca_h5_matrix *matrix, int6
 static ca_status deliver(const ca_h5_matrix *matrix, const ca_row_request *request, int64_t row,
                          ca_csr block, ca_arena *memory) {
     const ca_h5 object = matrix->object;
-    CA_TRY_IN(ca_rows_tidy(&block, request->first + row, object.error), object.error, "%s: %s",
-              object.file, object.name);
+    CA_TRY_IN(ca_rows_tidy(&block, request, row, object.error), object.error, "%s: %s", object.file,
+              object.name);
     return request->take(request->taker, block, memory);
 }
 

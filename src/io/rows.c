@@ -1,5 +1,7 @@
 #include "io/rows.h"
 
+#include "base/random.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -78,8 +80,19 @@ static int64_t drop_zeros(int32_t *columns, float *values, int64_t count) {
     return kept;
 }
 
+/* Turns NaN into 0, and returns a hash of where it was. */
+static uint64_t close_gaps(const int32_t *columns, float *values, int64_t count) {
+    uint64_t hash = 0;
+    for (int64_t at = 0; at < count; at++)
+        if (isnan(values[at])) {
+            hash += ca_random(0, (uint64_t)columns[at]);
+            values[at] = 0;
+        }
+    return hash;
+}
+
 /* Returns the row's new length, or minus its flaws if they cannot be mended. */
-static int64_t tidy_row(ca_csr block, int64_t row, int32_t *seen) {
+static int64_t tidy_row(ca_csr block, int64_t row, int32_t *seen, uint64_t *gaps) {
     int32_t *columns = block.columns + block.offsets[row];
     float *values = block.values + block.offsets[row];
     const int64_t count = block.offsets[row + 1] - block.offsets[row];
@@ -90,20 +103,28 @@ static int64_t tidy_row(ca_csr block, int64_t row, int32_t *seen) {
         sum_repeats(columns, values, count, seen);
         flaws = flaws_of(columns, values, count, (int32_t)block.cols);
     }
+    if (flaws & NOT_FINITE) {
+        *gaps = close_gaps(columns, values, count);
+        flaws = flaws_of(columns, values, count, (int32_t)block.cols);
+    }
     if (flaws & NOT_FINITE)
         return -NOT_FINITE;
     return flaws & HAS_ZERO ? drop_zeros(columns, values, count) : count;
 }
 
-ca_status ca_rows_tidy(ca_csr *block, int64_t first_cell, ca_error *error) {
+ca_status ca_rows_tidy(ca_csr *block, const ca_row_request *request, int64_t first_row,
+                       ca_error *error) {
     CA_ARENA(scratch, error);
+    const int64_t first_cell = request ? request->first + first_row : 0;
+    uint64_t *gaps = request && request->gaps ? request->gaps + first_row : NULL;
     int64_t *lengths;
     int32_t *seen;
     CA_NEW_UNSET(&scratch, lengths, block->rows);
     CA_NEW(&scratch, seen, block->cols * omp_get_max_threads());
 #pragma omp parallel for schedule(dynamic, 64)
     for (int64_t row = 0; row < block->rows; row++)
-        lengths[row] = tidy_row(*block, row, seen + block->cols * omp_get_thread_num());
+        lengths[row] = tidy_row(*block, row, seen + block->cols * omp_get_thread_num(),
+                                gaps ? gaps + row : &(uint64_t){0});
     for (int64_t row = 0; row < block->rows; row++) {
         if (lengths[row] == -OUT_OF_RANGE)
             return ca_fail(error,

@@ -13,6 +13,8 @@ typedef struct {
     void *taker;
     /* Bytes that a reader may hold before it must use a temporary file; 0 for any number. */
     int64_t room;
+    /* Gets, for each row, a hash of the columns in which it had NaN, or 0; may be NULL. */
+    uint64_t *gaps;
 } ca_row_request;
 
 /*
@@ -27,10 +29,11 @@ CA_CHECKED ca_status ca_rows_new(ca_arena *arena, const int64_t *offsets, int64_
                                  int64_t cols, ca_csr *block);
 
 /*
- * Refuses columns out of range and values that are not finite, sums a row's repeated columns, and
- * drops zeros. Messages count cells from `first_cell`.
+ * Refuses columns out of range and infinite values, sums a row's repeated columns, and drops zeros
+ * and NaN. The block starts at that row of the request, if there is one.
  */
-CA_CHECKED ca_status ca_rows_tidy(ca_csr *block, int64_t first_cell, ca_error *error);
+CA_CHECKED ca_status ca_rows_tidy(ca_csr *block, const ca_row_request *request, int64_t first_row,
+                                  ca_error *error);
 
 /* Keeps the first lengths[r] entries of each row r. */
 void ca_rows_shorten(ca_csr *block, const int64_t *lengths);

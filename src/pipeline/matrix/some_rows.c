@@ -72,7 +72,7 @@ ca_status ca_read_some_rows(ca_device *device, ca_arena *arena, const ca_studies
     CA_TRY(ca_rows_new(&memory, self.offsets, count, genes, &x));
     memcpy(x.columns, columns->data, columns->len * sizeof *x.columns);
     memcpy(x.values, values->data, values->len * sizeof *x.values);
-    CA_TRY(ca_rows_tidy(&x, 0, device->error));
+    CA_TRY(ca_rows_tidy(&x, NULL, 0, device->error));
     CA_TRY(ca_slabs_append(*rows, x, &memory));
     CA_NEW_UNSET(&scratch, bases, count);
     CA_NEW_UNSET(&scratch, scales, count);

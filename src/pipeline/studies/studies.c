@@ -19,7 +19,8 @@ static const ca_option input_options[] = {
     {"batch-key", CA_TEXT, offsetof(ca_input_settings, batch_key), "COLUMN",
      .help = "The column of obs that names each cell's study; without it, each file is one"},
     {"layer", CA_TEXT, offsetof(ca_input_settings, layer), "auto|X|raw|NAME", "auto",
-     "The matrix to read; auto takes X unless it is absent, scaled, unclear or cut to fewer genes",
+     "The matrix or modality to read; auto takes X unless it is absent, scaled, unclear or cut to "
+     "fewer genes",
      .common = true},
     {"obs", CA_TEXT, offsetof(ca_input_settings, obs), "FILE",
      .help = "A table, keyed by cell name, with more columns such as labels and batches"},
