@@ -1,17 +1,11 @@
 #include "pipeline/matrix/detection.h"
 
+#include "pipeline/studies/file_batches.h"
 #include "pipeline/studies/glance.h"
 
 #include <inttypes.h>
 
 enum { MOST_LINES = 8 };
-
-/* The cells of one batch in one file. A file's groups follow each other. */
-typedef struct {
-    const ca_study_file *file;
-    int32_t batch, first_of_file;
-    int64_t cells;
-} cell_group;
 
 static void describe(ca_value_verdict verdict, GString *text) {
     static const char *const words[] = {"counts",
@@ -31,30 +25,8 @@ static void describe(ca_value_verdict verdict, GString *text) {
                                verdict.unlogged);
 }
 
-static ca_status group_cells(const ca_studies *studies, ca_error *error, GArray *groups,
-                             int32_t *group_of) {
-    CA_ARENA(scratch, error);
-    int32_t *latest; /* each batch's group, plus 1; the missing batch comes first */
-    CA_NEW(&scratch, latest, studies->batches.count + 1);
-    for (int64_t at = 0; at < studies->file_count; at++) {
-        const ca_study_file *file = &studies->files[at];
-        const int32_t first_of_file = (int32_t)groups->len;
-        for (int64_t cell = file->first; cell < file->first + file->cells; cell++) {
-            const int32_t batch = studies->batch_of[cell];
-            if (latest[batch + 1] <= first_of_file) {
-                const cell_group group = {file, batch, first_of_file, 0};
-                latest[batch + 1] = (int32_t)g_array_append_val(groups, group)->len;
-            }
-            g_array_index(groups, cell_group, latest[batch + 1] - 1).cells++;
-            if (ca_share_holds(studies->cells, cell))
-                group_of[cell - studies->cells.first] = latest[batch + 1] - 1;
-        }
-    }
-    return CA_OK;
-}
-
 /* Of one file's groups, those without a sign may be scaled. Every rank looks at the same cells. */
-static ca_status find_scaling(const ca_studies *studies, const cell_group *groups, int64_t count,
+static ca_status find_scaling(const ca_studies *studies, const ca_file_batch *groups, int64_t count,
                               ca_error *error, ca_value_verdict *verdicts) {
     CA_ARENA(scratch, error);
     const ca_study_file *file = groups->file;
@@ -72,8 +44,8 @@ static ca_status find_scaling(const ca_studies *studies, const cell_group *group
     return CA_OK;
 }
 
-static ca_status describe_each(ca_arena *arena, const ca_studies *studies, const cell_group *groups,
-                               int64_t count, ca_detected *detected) {
+static ca_status describe_each(ca_arena *arena, const ca_studies *studies,
+                               const ca_file_batch *groups, int64_t count, ca_detected *detected) {
     for (int64_t at = 0; at < count; at++) {
         g_autoptr(GString) text = g_string_new(groups[at].file->path);
         if (groups[at].batch < 0)
@@ -101,7 +73,7 @@ static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected *d
     return CA_OK;
 }
 
-static json_t *record_of(const ca_studies *studies, const cell_group *group,
+static json_t *record_of(const ca_studies *studies, const ca_file_batch *group,
                          ca_value_verdict verdict) {
     return json_pack("{so ss? sI ss so? sb sI}", "file", ca_json_text(group->file->path), "batch",
                      group->batch < 0 ? NULL : studies->batches.items[group->batch], "cells",
@@ -115,12 +87,12 @@ ca_status ca_detect_values(ca_run *run, const ca_studies *studies, const double 
     CA_ARENA(scratch, run->context->error);
     *detected = (ca_detected){0};
     ca_values *values = &detected->values;
-    g_autoptr(GArray) found = g_array_new(false, false, sizeof(cell_group));
-    int32_t *group_of, *family_of;
-    CA_NEW_UNSET(&scratch, group_of, studies->cells.count);
-    CA_TRY(group_cells(studies, scratch.error, found, group_of));
-    const cell_group *groups = (const cell_group *)found->data;
-    const int64_t count = found->len;
+    ca_file_batches found;
+    int32_t *family_of;
+    CA_TRY(ca_file_batches_find(&scratch, studies, &found));
+    const ca_file_batch *groups = found.items;
+    const int32_t *group_of = found.number_of + studies->cells.first;
+    const int64_t count = found.count;
     CA_NEW_UNSET(&scratch, family_of, count);
     for (int64_t at = 0; at < count; at++)
         family_of[at] = groups[at].first_of_file;

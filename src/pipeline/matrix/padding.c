@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "pipeline/matrix/measured.h"
+#include "pipeline/studies/file_batches.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,11 +28,9 @@ static const double MOST_DISAGREEING = 0.05;
 
 enum { MOST_NOTES = 8 };
 
-/* The cells of one batch in one file. */
+/* What the tally shows of one batch in one file. */
 typedef struct {
-    const ca_study_file *file;
-    int32_t batch;
-    int64_t cells, included, first_cell;
+    ca_file_batch of;
     int64_t seen;    /* genes in more than a trace of its tallied cells */
     int32_t *absent; /* the common genes that it lacks, if it is padded */
     int64_t absent_count, common;
@@ -52,29 +51,12 @@ struct ca_gene_tally {
 };
 
 static ca_status find_groups(ca_gene_tally *self) {
-    CA_ARENA(scratch, self->arena->error);
-    const ca_studies *studies = self->studies;
-    g_autoptr(GArray) groups = g_array_new(false, false, sizeof(cell_group));
-    int32_t *latest; /* each batch's group, plus 1; the missing batch comes first */
-    CA_NEW(&scratch, latest, studies->batches.count + 1);
-    CA_NEW_UNSET(self->arena, self->group_of, studies->cells.total);
-    for (int64_t at = 0; at < studies->file_count; at++) {
-        const ca_study_file *file = studies->ordered[at];
-        const int32_t first = (int32_t)groups->len;
-        for (int64_t cell = file->first; cell < file->first + file->cells; cell++) {
-            const int32_t batch = studies->batch_of[cell];
-            if (latest[batch + 1] <= first) {
-                const cell_group group = {file, batch, .first_cell = cell, .family = -1};
-                latest[batch + 1] = (int32_t)g_array_append_val(groups, group)->len;
-            }
-            self->group_of[cell] = latest[batch + 1] - 1;
-            cell_group *group = &g_array_index(groups, cell_group, self->group_of[cell]);
-            group->cells++;
-            group->included += !ca_is_excluded(studies, cell);
-        }
-    }
-    CA_NEW_UNSET(self->arena, self->groups, self->count = groups->len);
-    memcpy(self->groups, groups->data, groups->len * sizeof *self->groups);
+    ca_file_batches found;
+    CA_TRY(ca_file_batches_find(self->arena, self->studies, &found));
+    self->group_of = found.number_of;
+    CA_NEW_UNSET(self->arena, self->groups, self->count = found.count);
+    for (int64_t at = 0; at < found.count; at++)
+        self->groups[at] = (cell_group){found.items[at], .family = -1};
     return CA_OK;
 }
 
@@ -88,7 +70,7 @@ static ca_status choose_cells(ca_gene_tally *self) {
         const int32_t group = self->group_of[cell];
         if (!ca_is_excluded(self->studies, cell))
             self->is_tallied[cell] =
-                passed[group]++ * TALLIED_CELLS % self->groups[group].included < TALLIED_CELLS;
+                passed[group]++ * TALLIED_CELLS % self->groups[group].of.included < TALLIED_CELLS;
     }
     return CA_OK;
 }
@@ -195,9 +177,9 @@ static ca_status test_groups(ca_gene_tally *self, const ca_coverage *listed) {
     }
     for (cell_group *group = self->groups; group < end; group++)
         if (self->cells[group - self->groups] >= FEWEST_CELLS && group->seen >= FEWEST_SEEN &&
-            !ca_measured_is_stored(group->file))
-            CA_TRY(test_group(self, group, ca_gene_set(listed, listed->set_of[group->first_cell]),
-                              pooled));
+            !ca_measured_is_stored(group->of.file))
+            CA_TRY(test_group(self, group,
+                              ca_gene_set(listed, listed->set_of[group->of.first_cell]), pooled));
     return CA_OK;
 }
 
@@ -220,7 +202,8 @@ static int64_t find_families(const ca_gene_tally *self, const cell_group **heads
             if (pass ? group->absent || !self->cells[group - self->groups] : !group->absent)
                 continue;
             for (int32_t at = 0; at < families && group->family < 0; at++)
-                if (heads[at]->file == group->file && lacks_the_same(self, heads[at], group) &&
+                if (heads[at]->of.file == group->of.file &&
+                    lacks_the_same(self, heads[at], group) &&
                     lacks_the_same(self, group, heads[at]) &&
                     (!pass || group->seen <= heads[at]->seen))
                     group->family = at;
@@ -257,9 +240,9 @@ static ca_status scan_families(const ca_context *context, const ca_gene_tally *s
     int32_t *words;
     CA_NEW(&scratch, state.seen, families * self->stride);
     for (int64_t at = 0; at < families; at++) {
-        const ca_study_file *file = heads[at]->file;
+        const ca_study_file *file = heads[at]->of.file;
         const ca_share part = ca_study_part(file, self->studies->cells);
-        if (!part.count || (at && heads[at - 1]->file == file))
+        if (!part.count || (at && heads[at - 1]->of.file == file))
             continue;
         state.gene_of = self->maps[file - self->studies->files].gene_of;
         state.next = file->first + part.first;
@@ -282,21 +265,23 @@ static void report(ca_run *run, const ca_gene_tally *self, const ca_coverage *li
     for (const cell_group *group = self->groups; group < self->groups + self->count; group++) {
         if (group->family < 0)
             continue;
-        const char *batch = group->batch < 0 ? NULL : self->studies->batches.items[group->batch];
+        const char *batch =
+            group->of.batch < 0 ? NULL : self->studies->batches.items[group->of.batch];
         const int64_t kept = ca_count_genes(measured + group->family * self->genes, self->genes);
         const int64_t all =
-            ca_count_genes(ca_gene_set(listed, listed->set_of[group->first_cell]), self->genes);
-        g_autofree char *name = batch && group->cells < group->file->cells
-                                    ? g_strdup_printf("%s, batch '%s'", group->file->path, batch)
-                                    : g_strdup(group->file->path);
+            ca_count_genes(ca_gene_set(listed, listed->set_of[group->of.first_cell]), self->genes);
+        g_autofree char *name = batch && group->of.cells < group->of.file->cells
+                                    ? g_strdup_printf("%s, batch '%s'", group->of.file->path, batch)
+                                    : g_strdup(group->of.file->path);
         if (json_array_size(recorded) < MOST_NOTES)
             ca_progress_note(run->context->progress,
                              "%s: measured only %" PRId64 " of %" PRId64 " genes; the others are "
                              "zero in every cell, common ones too, and count as unmeasured",
                              name, kept, all);
-        json_array_append_new(
-            recorded, json_pack("{so ss? sI sI}", "file", ca_json_text(group->file->path), "batch",
-                                batch, "measured", (json_int_t)kept, "listed", (json_int_t)all));
+        json_array_append_new(recorded,
+                              json_pack("{so ss? sI sI}", "file",
+                                        ca_json_text(group->of.file->path), "batch", batch,
+                                        "measured", (json_int_t)kept, "listed", (json_int_t)all));
     }
     if (json_array_size(recorded) > MOST_NOTES)
         ca_progress_note(run->context->progress, "%zu batches in all are padded with zeros so",
