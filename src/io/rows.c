@@ -81,18 +81,20 @@ static int64_t drop_zeros(int32_t *columns, float *values, int64_t count) {
 }
 
 /* Turns NaN into 0, and returns a hash of where it was. */
-static uint64_t close_gaps(const int32_t *columns, float *values, int64_t count) {
+static uint64_t close_gaps(const int32_t *columns, float *values, int64_t count, bool *is_gap) {
     uint64_t hash = 0;
     for (int64_t at = 0; at < count; at++)
         if (isnan(values[at])) {
             hash += ca_random(0, (uint64_t)columns[at]);
             values[at] = 0;
+            if (is_gap)
+                is_gap[columns[at]] = true;
         }
     return hash;
 }
 
 /* Returns the row's new length, or minus its flaws if they cannot be mended. */
-static int64_t tidy_row(ca_csr block, int64_t row, int32_t *seen, uint64_t *gaps) {
+static int64_t tidy_row(ca_csr block, int64_t row, int32_t *seen, uint64_t *gaps, bool *is_gap) {
     int32_t *columns = block.columns + block.offsets[row];
     float *values = block.values + block.offsets[row];
     const int64_t count = block.offsets[row + 1] - block.offsets[row];
@@ -104,7 +106,7 @@ static int64_t tidy_row(ca_csr block, int64_t row, int32_t *seen, uint64_t *gaps
         flaws = flaws_of(columns, values, count, (int32_t)block.cols);
     }
     if (flaws & NOT_FINITE) {
-        *gaps = close_gaps(columns, values, count);
+        *gaps = close_gaps(columns, values, count, is_gap);
         flaws = flaws_of(columns, values, count, (int32_t)block.cols);
     }
     if (flaws & NOT_FINITE)
@@ -123,8 +125,9 @@ ca_status ca_rows_tidy(ca_csr *block, const ca_row_request *request, int64_t fir
     CA_NEW(&scratch, seen, block->cols * omp_get_max_threads());
 #pragma omp parallel for schedule(dynamic, 64)
     for (int64_t row = 0; row < block->rows; row++)
-        lengths[row] = tidy_row(*block, row, seen + block->cols * omp_get_thread_num(),
-                                gaps ? gaps + row : &(uint64_t){0});
+        lengths[row] =
+            tidy_row(*block, row, seen + block->cols * omp_get_thread_num(),
+                     gaps ? gaps + row : &(uint64_t){0}, request ? request->is_gap : NULL);
     for (int64_t row = 0; row < block->rows; row++) {
         if (lengths[row] == -OUT_OF_RANGE)
             return ca_fail(error,

@@ -15,6 +15,7 @@ typedef struct {
     int64_t room;
     /* Gets, for each row, a hash of the columns in which it had NaN, or 0; may be NULL. */
     uint64_t *gaps;
+    bool *is_gap; /* for a request of one row: gets those columns marked; may be NULL */
 } ca_row_request;
 
 /*

@@ -10,7 +10,10 @@
 
 /* Of a type: the cells that make its narrow ones needless, and those outside the folds that lend.
  */
-enum { ENOUGH_WIDE = 10, SPARE_LENDERS = 256 };
+enum { ENOUGH_WIDE = 100, SPARE_LENDERS = 256 };
+
+/* Fewer wide cells do too, unless the narrow ones are this many times as many. */
+enum { NARROW_FOR_A_WIDE = 3 };
 
 ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
                              const ca_coverage *coverage, int32_t **type_of, bool **is_borrowed) {
@@ -29,8 +32,9 @@ ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
             wide[reference->type_of[cell]] += !is_narrow[coverage->set_of[cell]];
     for (int64_t cell = 0; cell < cells; cell++) {
         const int32_t type = reference->type_of[cell];
-        const bool is_needless =
-            type >= 0 && is_narrow[coverage->set_of[cell]] && wide[type] >= ENOUGH_WIDE;
+        const bool is_needless = type >= 0 && is_narrow[coverage->set_of[cell]] &&
+                                 (wide[type] >= ENOUGH_WIDE || reference->sizes[type] - wide[type] <
+                                                                   NARROW_FOR_A_WIDE * wide[type]);
         (*type_of)[cell] = is_needless ? -1 : type;
     }
     CA_NEW_UNSET(arena, *is_borrowed, reference->types);

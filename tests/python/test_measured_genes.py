@@ -210,19 +210,70 @@ def test_an_outer_join_is_its_separate_files(atlases, tmp_path, layout, ranks):
     out = tmp_path / "out"
     options = (*KEY, "--batch-key", "from", "-o", out)
     done = cellarbor("harmonize", *files(tmp_path, all=merged), *options, ranks=ranks)
-    seen = (parts["panel"].X.sum(0) > 0).sum()
-    assert f"batch 'panel': measured only {seen} of {GENES} genes" in done.stderr
-    assert [row["batch"] for row in record(out)["padded_batches"]] == ["panel"]
+    seen = len(PANEL) if layout is np.asarray else (parts["panel"].X.sum(0) > 0).sum()
+    assert (
+        "NaN in every cell" if layout is np.asarray else f"'panel': measured only {seen}"
+    ) in done.stderr
+    assert [row["genes"] for row in record(out)["measured_genes"]] == [GENES, GENES, seen]
     assert nodes(out) == nodes(atlases / "three")
 
 
-def test_nan_in_some_cells_of_a_batch_is_refused(tmp_path):
-    merged = anndata.concat([draw(1), draw(2, genes=PANEL)], join="outer", index_unique="-")
-    merged.X = merged.X.toarray()
-    merged.X[240:, 1] = np.nan
-    done = cellarbor("train", *files(tmp_path, all=merged), *KEY, "-o", tmp_path / "m.h5", status=1)
-    assert "cell 241 has a value that is NaN" in done.stderr
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_nan_in_some_cells_of_a_batch_is_refused(tmp_path, ranks):
+    """Each of two ranks sees cells that agree."""
+    values = draw(1, each=128).X.toarray()
+    values[256:, 1] = np.nan
+    paths = files(tmp_path, all=study(values, layout=np.asarray, type=["a", "b"] * 256))
+    done = cellarbor("train", *paths, *KEY, "-o", tmp_path / "m.h5", status=1, ranks=ranks)
+    assert "cell 257 has a value that is NaN" in done.stderr
     assert "--batch-key" in done.stderr
+    found = read(*paths, obs=halves(tmp_path), batch_key="half").uns["run"]["measured_genes"]
+    assert [row["genes"] for row in found] == [GENES, GENES - 1]
+
+
+def halves(folder):
+    (folder / "obs.csv").write_text(
+        "cell,half\n" + "".join(f"c{at},h{at // 256}\n" for at in range(512))
+    )
+    return folder / "obs.csv"
+
+
+@pytest.mark.parametrize("option", [("--batch-key", "donor"), ("--where", "assay=whole")])
+def test_a_panel_without_a_batch_of_its_own_narrows_nobody(tmp_path, option):
+    parts = {"a": draw(1), "b": draw(2), "panel": draw(3, genes=PANEL)}
+    for name, cells in parts.items():
+        cells.obs["donor"] = np.arange(240) // 120
+        cells.obs["assay"] = "panel" if name == "panel" else "whole"
+    out = tmp_path / "out"
+    cellarbor("atlas", *files(tmp_path, **parts), *KEY, *option, "-o", out)
+    assert record(out)["shared_genes"] == GENES
+    assert {len(node) for node in nodes(out)} == {2}
+    assert any(int(row["gene"][4:]) not in PANEL for row in read_table(out / "markers.tsv"))
+    found = embedding(out)
+    centres = np.array([found[kind:480:4].mean(0) for kind in range(4)])
+    carried = np.array([found[480 + kind :: 4].mean(0) for kind in range(4)])
+    assert np.linalg.norm(carried - centres, axis=1).max() < 0.2 * np.linalg.norm(centres[0])
+
+
+def test_many_panels_cost_one_integration_each(tmp_path):
+    random = np.random.default_rng(0)
+    panels = {
+        f"p{at}": draw(at, genes=np.sort(random.choice(GENES, 300, False)), each=10)
+        for at in range(20)
+    }
+    cellarbor("integrate", *files(tmp_path, whole=draw(99), **panels), "-o", tmp_path / "out")
+    overlaps = record(tmp_path / "out")["gene_overlaps"]
+    assert len(overlaps) <= 1 + 20 + 8
+    assert all(any({"whole", name} <= set(o["batches"]) for o in overlaps) for name in panels)
+
+
+def test_a_graft_shows_that_an_atlas_was_padded(tmp_path):
+    paths = files(
+        tmp_path, a=padded(draw(1), PANEL), b=padded(draw(2), PANEL)[:, :-1].copy(), c=draw(3)
+    )
+    cellarbor("atlas", *paths[:2], *KEY, "-o", tmp_path / "one")
+    cellarbor("graft", paths[2], "--atlas", tmp_path / "one", "-o", tmp_path / "two")
+    assert {row["batch"] for row in record(tmp_path / "two")["padded_batches"]} == {"a", "b"}
 
 
 def test_donors_of_a_padded_study_share_its_genes(tmp_path):

@@ -1,6 +1,7 @@
 /* The command that says what a file holds, and how the other commands would read it. */
 #include "pipeline/commands/inspect_model.h"
 #include "pipeline/matrix/detection.h"
+#include "pipeline/matrix/gaps.h"
 #include "pipeline/matrix/gene_names.h"
 #include "pipeline/matrix/loading.h"
 #include "pipeline/run/contents.h"
@@ -84,6 +85,7 @@ static ca_status add_values(ca_run *run, const ca_studies *studies, const ca_gen
     const ca_load_plan narrower = {.maps = &genes, .genes = genes.matched, .kept = plan.kept};
     if (genes.matched < map->matched)
         CA_TRY(ca_load_rows(run, run->arena, studies, &narrower, &of_genes));
+    CA_TRY(ca_gaps_remove(run, studies, map, loaded.gaps, NULL, &(bool){0}));
     CA_TRY(ca_detect_values(run, studies, of_genes.facts, &detected));
     CA_TRY(sum_matrix(run->context, studies->cells, loaded.facts, &sum));
     int64_t nonzeros = 0;

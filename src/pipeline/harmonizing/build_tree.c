@@ -178,10 +178,16 @@ static ca_status gather_on_levels(ca_run *run, const ca_studies *studies,
     return ca_label_layers_fold(run->arena, &layers, labelled, finest.evidence, &built->evidence);
 }
 
+/* The room is the next power of two, so that many views do not copy it all many times. */
 static ca_status append_evidence(ca_arena *arena, ca_evidence more, ca_evidence *all) {
     const ca_evidence before = *all;
-    CA_NEW_UNSET(arena, all->meetings, all->count += more.count);
-    for (int64_t at = 0; at < all->count; at++)
+    if (!more.count)
+        return CA_OK;
+    all->count += more.count;
+    const bool must_grow = !before.count || g_bit_storage(all->count) > g_bit_storage(before.count);
+    if (must_grow)
+        CA_NEW_UNSET(arena, all->meetings, INT64_C(1) << g_bit_storage(all->count));
+    for (int64_t at = must_grow ? 0 : before.count; at < all->count; at++)
         all->meetings[at] =
             at < before.count ? before.meetings[at] : more.meetings[at - before.count];
     return CA_OK;

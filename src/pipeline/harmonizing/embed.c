@@ -62,15 +62,6 @@ const char *ca_embed_covariates(const ca_run *run) {
     return settings_of(run).covariates;
 }
 
-ca_status ca_fitted_within(ca_arena *arena, const ca_studies *studies, const int32_t *fitted,
-                           const bool *has_batch, int32_t **within) {
-    CA_NEW_UNSET(arena, *within, studies->cells.total);
-    for (int64_t cell = 0; cell < studies->cells.total; cell++)
-        (*within)[cell] =
-            fitted[cell] >= 0 && has_batch[studies->batch_of[cell]] ? fitted[cell] : -1;
-    return CA_OK;
-}
-
 ca_status ca_embed_read(ca_run *run, const ca_studies *studies, int32_t *fitted,
                         ca_expression *expression) {
     ca_expression_settings reading;
@@ -82,7 +73,7 @@ ca_status ca_embed_read(ca_run *run, const ca_studies *studies, int32_t *fitted,
     for (int64_t cell = 0; cell < studies->cells.total; cell++) {
         fitted[cell] = expression->is_empty[cell] ? -1 : fitted[cell];
         left += fitted[cell] >= 0 && expression->is_sampled[cell] &&
-                expression->batches.core.has_batch[studies->batch_of[cell]];
+                expression->assays.core.has_assay[expression->assays.assay_of[cell]];
     }
     return left >= 2
                ? CA_OK
@@ -104,11 +95,12 @@ ca_status ca_embed_choose_genes(ca_run *run, const ca_studies *studies, const in
                                 ca_expression *expression) {
     CA_ARENA(scratch, run->context->error);
     ca_progress_stage(run->context->progress, "Choosing variable genes");
-    const ca_overlap *core = &expression->batches.core;
+    const ca_overlap *core = &expression->assays.core;
     const int64_t genes = expression->genes.count;
     int32_t *within, *batch_of;
     bool *is_chosen;
-    CA_TRY(ca_fitted_within(&scratch, studies, fitted, core->has_batch, &within));
+    CA_TRY(ca_groups_within(&scratch, &expression->assays, expression->assays.count,
+                            core->has_assay, fitted, studies->cells.total, &within));
     CA_TRY(
         fitted_groups(&scratch, studies->cells, studies->batch_of, within, expression, &batch_of));
     CA_NEW(&scratch, is_chosen, genes);

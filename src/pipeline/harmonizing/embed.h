@@ -37,9 +37,4 @@ CA_CHECKED ca_status ca_embed(ca_run *run, const ca_studies *studies, const int3
 CA_CHECKED ca_status ca_record_mixing(ca_run *run, const ca_studies *studies, const int32_t *fitted,
                                       ca_matrix embedding);
 
-/* Not collective. `fitted`, less the cells of the batches that are not marked. */
-CA_CHECKED ca_status ca_fitted_within(ca_arena *arena, const ca_studies *studies,
-                                      const int32_t *fitted, const bool *has_batch,
-                                      int32_t **within);
-
 #endif

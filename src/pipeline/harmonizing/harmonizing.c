@@ -27,7 +27,7 @@ static ca_status read_genes(ca_run *run, ca_harmonized *result, ca_expression *j
     const ca_annotations *annotations = &result->annotations;
     CA_TRY(ca_embed_read(run, studies, annotations->fitted, joined));
     *expression = *joined;
-    const ca_overlap *core = &joined->batches.core;
+    const ca_overlap *core = &joined->assays.core;
     const bool before = ca_label_means_fit(annotations, core->genes);
     if (before && !ca_label_means_fit(annotations, joined->genes.count))
         CA_TRY(ca_expression_keep(run->arena, studies, core->has_gene, expression));

@@ -15,13 +15,17 @@ ca_status ca_label_means_take(ca_run *run, const ca_studies *studies,
     profiles->genes = expression->genes;
     CA_TRY(ca_gene_symbols(run->arena, expression->genes, expression->aliases, &profiles->symbols));
     const ca_labelled *labelled = &annotations->labelled;
+    const ca_assays *assays = &expression->assays;
     const bool **of_batch;
-    CA_TRY(ca_genes_of_batches(run->arena, studies, &expression->coverage, &of_batch));
+    int32_t *fitted;
+    CA_TRY(ca_groups_within(&scratch, assays, assays->batches, NULL, annotations->fitted,
+                            studies->cells.total, &fitted));
+    CA_TRY(ca_genes_of_batches(run->arena, assays, &expression->coverage, studies->cells.total,
+                               &of_batch));
     CA_NEW_UNSET(run->arena, profiles->measured, labelled->count);
     for (int32_t at = 0; at < labelled->count; at++)
         profiles->measured[at] = of_batch[labelled->batch_of[at]];
-    CA_TRY(
-        ca_expression_sample(&scratch, expression, studies->cells, annotations->fitted, &group_of));
+    CA_TRY(ca_expression_sample(&scratch, expression, studies->cells, fitted, &group_of));
     return ca_gene_moments(run->context, run->arena, expression->values, group_of,
                            annotations->labelled.count, false, &profiles->moments);
 }

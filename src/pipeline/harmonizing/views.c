@@ -1,6 +1,7 @@
 #include "pipeline/harmonizing/views.h"
 
 #include "integrate/bridge.h"
+#include "pipeline/matrix/overlaps.h"
 
 #include <string.h>
 
@@ -15,24 +16,47 @@ typedef struct {
     ca_matrix embedding;
 } viewer;
 
-static ca_status start_view(ca_arena *arena, const viewer *self, int64_t index, ca_view *view) {
-    const int64_t batches = self->studies->batches.count;
+/* `embedded` is the view's fitted cells, with those that are left over. */
+static ca_status start_view(ca_arena *arena, const viewer *self, int64_t index, ca_view *view,
+                            int32_t **embedded) {
+    const ca_assays *assays = &self->joined->assays;
     const ca_overlap *overlap = &self->overlaps.items[index];
-    for (int64_t pair = 0; pair < batches * batches; pair++)
-        self->to_compare[pair] = self->overlaps.of_pair[pair] == index;
+    const int64_t batches = assays->batches, cells = self->studies->cells.total;
+    for (int64_t a = 0; a < batches; a++)
+        for (int64_t b = 0; b < batches; b++)
+            self->to_compare[a * batches + b] =
+                self->overlaps.of_pair[a * assays->count + b] == index;
     *view = (ca_view){.to_compare = self->to_compare, .genes = overlap->genes};
-    return ca_fitted_within(arena, self->studies, self->fitted, overlap->has_batch, &view->fitted);
+    CA_TRY(ca_groups_within(arena, assays, assays->count, overlap->has_assay, self->fitted, cells,
+                            embedded));
+    return ca_groups_within(arena, assays, batches, NULL, *embedded, cells, &view->fitted);
 }
 
-static ca_status integrate(ca_run *run, const ca_studies *studies, const ca_expression *expression,
-                           ca_view_visitor visitor, ca_view *view) {
-    CA_TRY(ca_embed(run, studies, view->fitted, expression, &view->embedding,
+static ca_status integrate(ca_run *run, const ca_studies *studies, const int32_t *embedded,
+                           const ca_expression *expression, ca_view_visitor visitor,
+                           ca_view *view) {
+    CA_TRY(ca_embed(run, studies, embedded, expression, &view->embedding,
                     visitor.visit ? &view->plain : NULL));
     return visitor.visit ? visitor.visit(visitor.state, view) : CA_OK;
 }
 
-static ca_status place_batches(const viewer *self, const ca_overlap *overlap,
-                               const ca_expression *expression, ca_matrix from) {
+/* The cells that are left over from a batch come from another platform, whose effect is removed
+ * too. */
+static ca_status part_strata(ca_arena *arena, const ca_assays *assays, ca_studies *studies) {
+    int32_t *stratum_of;
+    CA_NEW_UNSET(arena, stratum_of, studies->cells.total);
+    for (int64_t cell = 0; cell < studies->cells.total; cell++) {
+        const int64_t beyond = assays->assay_of[cell] - assays->batches;
+        const int32_t own = studies->strata.group_of[cell];
+        stratum_of[cell] = beyond < 0 || own < 0 ? own : (int32_t)(studies->strata.count + beyond);
+    }
+    studies->strata =
+        (ca_grouping){stratum_of, studies->strata.count + assays->count - assays->batches};
+    return CA_OK;
+}
+
+static ca_status place_assays(const viewer *self, const ca_overlap *overlap,
+                              const ca_expression *expression, ca_matrix from) {
     CA_ARENA(scratch, self->run->context->error);
     const ca_studies *studies = self->studies;
     int32_t *bridge_of;
@@ -40,14 +64,14 @@ static ca_status place_batches(const viewer *self, const ca_overlap *overlap,
     CA_NEW_UNSET(&scratch, bridge_of, studies->cells.total);
     CA_NEW_UNSET(&scratch, is_carried, studies->cells.total);
     for (int64_t cell = 0; cell < studies->cells.total; cell++) {
-        const int32_t batch = studies->batch_of[cell];
-        const bool is_in_view = batch >= 0 && overlap->has_batch[batch];
+        const int32_t assay = expression->assays.assay_of[cell];
+        const bool is_in_view = overlap->has_assay[assay];
         const bool is_usable = !expression->is_empty[cell] && !ca_is_excluded(studies, cell);
-        is_carried[cell] = is_in_view && !self->is_placed[batch];
-        bridge_of[cell] = is_in_view && is_usable && self->is_placed[batch] ? 0 : -1;
+        is_carried[cell] = is_in_view && !self->is_placed[assay];
+        bridge_of[cell] = is_in_view && is_usable && self->is_placed[assay] ? 0 : -1;
     }
-    for (int64_t batch = 0; batch < studies->batches.count; batch++)
-        self->is_placed[batch] |= overlap->has_batch[batch];
+    for (int64_t assay = 0; assay < expression->assays.count; assay++)
+        self->is_placed[assay] |= overlap->has_assay[assay];
     return ca_bridge_cells(self->run->context, studies->cells, bridge_of, is_carried, from,
                            self->embedding);
 }
@@ -59,11 +83,12 @@ static ca_status add_view(const viewer *self, int64_t index) {
     const ca_overlap *overlap = &self->overlaps.items[index];
     ca_view view;
     int64_t unplaced = 0, cells = 0;
-    CA_TRY(start_view(&memory, self, index, &view));
-    for (int64_t batch = 0; batch < studies->batches.count; batch++)
-        unplaced += overlap->has_batch[batch] && !self->is_placed[batch];
+    int32_t *embedded;
+    CA_TRY(start_view(&memory, self, index, &view, &embedded));
+    for (int64_t assay = 0; assay < self->joined->assays.count; assay++)
+        unplaced += overlap->has_assay[assay] && !self->is_placed[assay];
     for (int64_t cell = 0; cell < studies->cells.total; cell++)
-        cells += view.fitted[cell] >= 0 && self->joined->is_sampled[cell];
+        cells += embedded[cell] >= 0 && self->joined->is_sampled[cell];
     if (cells < 2 || !(unplaced || self->visitor.visit))
         return CA_OK;
     ca_context context = *self->run->context;
@@ -78,9 +103,11 @@ static ca_status add_view(const viewer *self, int64_t index) {
     ca_progress_stage(self->run->context->progress, "Integrating studies of fewer genes");
     CA_TRY(ca_expression_of_overlap(&run, studies, self->joined, reading.total_genes, overlap,
                                     &expression));
-    CA_TRY(ca_embed_choose_genes(&run, studies, view.fitted, &expression));
-    CA_TRY(integrate(&run, studies, &expression, self->visitor, &view));
-    return unplaced ? place_batches(self, overlap, &expression, view.embedding) : CA_OK;
+    CA_TRY(ca_embed_choose_genes(&run, studies, embedded, &expression));
+    ca_studies parted = *studies;
+    CA_TRY(part_strata(&memory, &expression.assays, &parted));
+    CA_TRY(integrate(&run, &parted, embedded, &expression, self->visitor, &view));
+    return unplaced ? place_assays(self, overlap, &expression, view.embedding) : CA_OK;
 }
 
 static void record_overlaps(const viewer *self) {
@@ -89,7 +116,7 @@ static void record_overlaps(const viewer *self) {
         const ca_overlap *overlap = &self->overlaps.items[at];
         json_t *names = json_array();
         for (int64_t batch = 0; batch < self->studies->batches.count; batch++)
-            if (overlap->has_batch[batch])
+            if (overlap->has_assay[batch])
                 json_array_append_new(names, ca_json_text(self->studies->batches.items[batch]));
         json_array_append_new(
             recorded, json_pack("{sI so}", "genes", (json_int_t)overlap->genes, "batches", names));
@@ -106,14 +133,15 @@ ca_status ca_embed_views(ca_run *run, const ca_studies *studies, int32_t *fitted
     CA_NEW_UNSET(&scratch, self.to_compare, batches * batches);
     memset(self.to_compare, true, (size_t)(batches * batches));
     ca_view first = {fitted, .to_compare = self.to_compare};
+    int32_t *embedded = fitted;
     if (!ca_embedding_is_given(run)) {
-        CA_TRY(ca_overlaps_plan(&scratch, &joined->batches, &self.overlaps));
-        CA_TRY(start_view(&scratch, &self, 0, &first));
-        CA_NEW_UNSET(&scratch, self.is_placed, batches);
-        memcpy(self.is_placed, joined->batches.core.has_batch, (size_t)batches);
+        CA_TRY(ca_overlaps_plan(&scratch, &joined->assays, &self.overlaps));
+        CA_TRY(start_view(&scratch, &self, 0, &first, &embedded));
+        CA_NEW_UNSET(&scratch, self.is_placed, joined->assays.count);
+        memcpy(self.is_placed, joined->assays.core.has_assay, (size_t)joined->assays.count);
         record_overlaps(&self);
     }
-    CA_TRY(integrate(run, studies, chosen, visitor, &first));
+    CA_TRY(integrate(run, studies, embedded, chosen, visitor, &first));
     *embedding = self.embedding = first.embedding;
     for (int64_t index = 1; index < self.overlaps.count; index++)
         CA_TRY(add_view(&self, index));

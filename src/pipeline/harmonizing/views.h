@@ -9,7 +9,7 @@
 
 /* The batches of one overlap, as ca_embed has integrated them. */
 typedef struct {
-    int32_t *fitted;        /* of their cells alone */
+    int32_t *fitted; /* of their cells alone, without those that are left over from their assays */
     const bool *to_compare; /* batches by batches: the pairs that this view is the best for */
     int64_t genes;
     ca_matrix embedding, plain;

@@ -90,7 +90,7 @@ static ca_status find_panel_cells(ca_arena *arena, const ca_expression *expressi
     CA_NEW_UNSET(arena, self->is_on_panel, self->reference.cells.total);
     for (int64_t set = 0; set < coverage->sets; set++)
         is_panel[set] = ca_count_genes(ca_gene_set(coverage, set), coverage->genes) <
-                        ca_min(LARGEST_PANEL, expression->batches.core.genes / 2);
+                        ca_min(LARGEST_PANEL, expression->assays.core.genes / 2);
     for (int64_t cell = 0; cell < self->reference.cells.total; cell++)
         self->is_on_panel[cell] = is_panel[coverage->set_of[cell]];
     return CA_OK;

@@ -6,7 +6,7 @@
 /* A file needs this many of the screened genes, or half of them if that is fewer. */
 enum { FEWEST_GENES = 20 };
 
-/* Fills in the screened genes that all cells of each file have, and refuses a file with too few. */
+/* Fills in the screened genes of each file's poorest cells, and refuses a file with too few. */
 static ca_status check_overlaps(ca_error *error, const ca_studies *studies,
                                 const ca_coverage *coverage, bool *measured) {
     const int64_t genes = coverage->genes, needed = ca_min(FEWEST_GENES, ca_div_up(genes, 2));
@@ -24,7 +24,8 @@ static ca_status check_overlaps(ca_error *error, const ca_studies *studies,
                     "%s: has only %lld of the %lld genes that the model uses, and needs at least "
                     "%lld; check that both name genes alike, or train on this file's genes",
                     file->path, (long long)found, (long long)genes, (long long)needed);
-            ca_intersect_genes(measured, set, genes);
+            if (found < ca_count_genes(measured, genes))
+                memcpy(measured, set, (size_t)genes);
         }
     }
     return CA_OK;

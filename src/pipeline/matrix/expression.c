@@ -1,5 +1,6 @@
 #include "pipeline/matrix/expression.h"
 
+#include "pipeline/matrix/gaps.h"
 #include "pipeline/matrix/measured.h"
 #include "pipeline/matrix/normalizing.h"
 #include "preprocess/moments.h"
@@ -41,29 +42,38 @@ static void note_sample(ca_run *run, const ca_studies *studies, const ca_express
     json_object_set_new(run->record, "sampled_cells", json_integer(sampled));
 }
 
-static void note_genes(ca_run *run, const ca_studies *studies, const ca_batch_genes *batches) {
-    const ca_overlap *core = &batches->core;
+static void note_genes(ca_run *run, const ca_studies *studies, const ca_assays *assays) {
+    const ca_overlap *core = &assays->core;
     ca_progress *progress = run->context->progress;
     json_t *recorded = json_array();
     int64_t narrow = 0;
-    for (int64_t batch = 0; batch < batches->batches; batch++)
-        narrow += !core->has_batch[batch];
-    if (core->genes < batches->genes)
+    for (int64_t batch = 0; batch < assays->count; batch++)
+        narrow += !core->has_assay[batch];
+    if (core->genes < assays->genes)
         ca_progress_note(progress, "the studies have %" PRId64 " genes; %s share %" PRId64,
-                         batches->genes, narrow ? "the widest" : "all of them", core->genes);
-    for (int64_t batch = 0, noted = 0; batch < batches->batches; batch++) {
-        const int64_t genes = ca_count_genes(batches->genes_of[batch], batches->genes);
-        if (!core->has_batch[batch] && noted++ < CA_NOTED_FILES)
+                         assays->genes, narrow ? "the widest" : "all of them", core->genes);
+    for (int64_t batch = 0, noted = 0; batch < assays->batches; batch++) {
+        const int64_t genes = ca_count_genes(assays->genes_of[batch], assays->genes);
+        if (!core->has_assay[batch] && noted++ < CA_NOTED_FILES)
             ca_progress_note(progress, "'%s' has %" PRId64 " genes, and is placed by those alone",
                              studies->batches.items[batch], genes);
         json_array_append_new(recorded, json_pack("{so sI}", "batch",
                                                   ca_json_text(studies->batches.items[batch]),
                                                   "genes", (json_int_t)genes));
     }
-    json_object_update_new(run->record,
-                           json_pack("{sI sI so}", "all_genes", (json_int_t)batches->genes,
-                                     "shared_genes", (json_int_t)core->genes, "measured_genes",
-                                     recorded));
+    int64_t apart = 0;
+    for (int64_t cell = 0; cell < studies->cells.total; cell++)
+        apart += assays->assay_of[cell] >= assays->batches && studies->batch_of[cell] >= 0 &&
+                 !ca_is_excluded(studies, cell);
+    if (apart)
+        ca_progress_note(
+            progress,
+            "%" PRId64 " cells have far fewer genes than others of their batch, so a tree "
+            "rests on those others; to compare them too, make them a batch of their own",
+            apart);
+    json_object_update_new(
+        run->record, json_pack("{sI sI so}", "all_genes", (json_int_t)assays->genes, "shared_genes",
+                               (json_int_t)core->genes, "measured_genes", recorded));
 }
 
 /* Each core gene's share of a cell's total. Values are linear, on each batch's own scale. */
@@ -71,14 +81,15 @@ static ca_status find_core_shares(ca_run *run, const ca_studies *studies,
                                   const ca_expression *expression, float *shares) {
     enum { POOLS = 16 }; /* of batches */
     CA_ARENA(scratch, run->context->error);
-    const ca_overlap *core = &expression->batches.core;
+    const ca_overlap *core = &expression->assays.core;
     int32_t *pool_of;
     ca_matrix64 sums;
     double pools = 0;
-    CA_TRY(ca_expression_sample(&scratch, expression, studies->cells, studies->batch_of, &pool_of));
+    CA_TRY(ca_expression_sample(&scratch, expression, studies->cells, expression->assays.assay_of,
+                                &pool_of));
     for (int64_t row = 0; row < studies->cells.count; row++)
         pool_of[row] =
-            pool_of[row] >= 0 && core->has_batch[pool_of[row]] ? pool_of[row] % POOLS : -1;
+            pool_of[row] >= 0 && core->has_assay[pool_of[row]] ? pool_of[row] % POOLS : -1;
     const ca_grouped_cells cells = {expression->values, pool_of, POOLS, .are_sample = true};
     CA_TRY(ca_gene_sums(run->context, &scratch, cells, &sums));
     for (const double *pool = sums.data; pool < sums.data + POOLS * sums.cols; pool += sums.cols) {
@@ -99,7 +110,7 @@ static ca_status scale_joined(ca_run *run, const ca_studies *studies, ca_total_g
                               ca_expression *expression) {
     CA_ARENA(scratch, run->context->error);
     const ca_coverage *coverage = &expression->coverage;
-    const ca_overlap *core = &expression->batches.core;
+    const ca_overlap *core = &expression->assays.core;
     float *shares = NULL;
     double *parts;
     CA_NEW(&scratch, parts, coverage->sets);
@@ -125,7 +136,7 @@ static ca_status join_genes(ca_run *run, const ca_studies *studies, ca_expressio
     expression->maps = maps;
     CA_TRY(ca_measured_find(run->arena, studies, maps, expression->genes.count,
                             &expression->coverage));
-    return ca_batch_genes_find(run->arena, studies, &expression->coverage, &expression->batches);
+    return ca_assays_find(run->arena, studies, &expression->coverage, &expression->assays);
 }
 
 bool ca_expression_can_join(const ca_run *run, const ca_studies *studies) {
@@ -140,8 +151,8 @@ bool ca_expression_can_join(const ca_run *run, const ca_studies *studies) {
 static ca_status load_joined(ca_run *run, ca_arena *scratch, const ca_studies *studies,
                              const ca_expression_settings *settings, ca_gene_tally *tally,
                              ca_expression *expression, ca_loaded *loaded) {
-    const ca_overlap *core = &expression->batches.core;
-    CA_TRY(ca_draw_sample(run, studies, settings->fit_cells, core->has_batch, expression));
+    const ca_overlap *core = &expression->assays.core;
+    CA_TRY(ca_draw_sample(run, studies, settings->fit_cells, &expression->assays, expression));
     const ca_load_plan plan = {expression->maps,
                                expression->genes.count,
                                .needed = expression->sample,
@@ -156,7 +167,7 @@ ca_status ca_expression_join(ca_run *run, const ca_studies *studies,
     CA_ARENA(scratch, run->context->error);
     ca_gene_tally *tally;
     ca_loaded loaded;
-    bool is_padded;
+    bool has_gaps, is_padded;
     expression->only_to_fit = settings->only_to_fit;
     CA_TRY(join_genes(run, studies, expression));
     for (int64_t at = 0; at < studies->file_count; at++)
@@ -164,15 +175,16 @@ ca_status ca_expression_join(ca_run *run, const ca_studies *studies,
     CA_TRY(ca_gene_tally_new(&scratch, studies, expression->maps, expression->genes.count, NULL,
                              &tally));
     CA_TRY(load_joined(run, &scratch, studies, settings, tally, expression, &loaded));
+    CA_TRY(ca_gaps_remove(run, studies, expression->maps, loaded.gaps, &expression->coverage,
+                          &has_gaps));
     CA_TRY(ca_padding_remove(run, tally, &expression->coverage, &is_padded));
-    if (is_padded) {
+    if (has_gaps || is_padded) {
         /* The totals were over genes that some batches turn out to lack. */
         ca_slabs_clear(loaded.slabs);
-        CA_TRY(
-            ca_batch_genes_find(run->arena, studies, &expression->coverage, &expression->batches));
+        CA_TRY(ca_assays_find(run->arena, studies, &expression->coverage, &expression->assays));
         CA_TRY(load_joined(run, &scratch, studies, settings, NULL, expression, &loaded));
     }
-    note_genes(run, studies, &expression->batches);
+    note_genes(run, studies, &expression->assays);
     note_sample(run, studies, expression);
     CA_TRY(ca_make_linear(run, studies, &loaded, settings->total_genes, expression));
     return scale_joined(run, studies, settings->total_genes, expression);
@@ -221,15 +233,15 @@ ca_status ca_expression_keep(ca_arena *arena, const ca_studies *studies, const b
     return ca_slabs_select(expression->values, number_of, kept.count);
 }
 
-static ca_status find_skipped(ca_arena *arena, const ca_studies *studies, const bool *has_batch,
-                              const bool **is_skipped) {
+static ca_status find_skipped(ca_arena *arena, const ca_studies *studies, const int32_t *assay_of,
+                              const bool *has_assay, const bool **is_skipped) {
     bool *flags;
     CA_NEW_UNSET(arena, flags, studies->file_count);
     for (int64_t at = 0; at < studies->file_count; at++) {
         const ca_study_file *file = &studies->files[at];
         flags[at] = true;
         for (int64_t cell = file->first; flags[at] && cell < file->first + file->cells; cell++)
-            flags[at] = studies->batch_of[cell] < 0 || !has_batch[studies->batch_of[cell]];
+            flags[at] = !has_assay[assay_of[cell]];
     }
     *is_skipped = flags;
     return CA_OK;
@@ -244,11 +256,12 @@ ca_status ca_expression_of_overlap(ca_run *run, const ca_studies *studies,
     ca_loaded loaded;
     ca_load_plan plan = {.genes = overlap->genes, .needed = joined->sample};
     *expression = *joined;
-    expression->batches.core = *overlap;
+    expression->assays.core = *overlap;
     CA_TRY(number_genes(&scratch, overlap->has_gene, joined->genes.count, &number_of, &kept));
     CA_TRY(ca_expression_rename(run->arena, studies, kept.data, kept.count, expression));
     CA_TRY(ca_gene_maps_select(&scratch, studies, joined->maps, number_of, kept.count, &plan.maps));
-    CA_TRY(find_skipped(&scratch, studies, overlap->has_batch, &plan.is_skipped));
+    CA_TRY(find_skipped(&scratch, studies, joined->assays.assay_of, overlap->has_assay,
+                        &plan.is_skipped));
     CA_TRY(ca_load_rows(run, &scratch, studies, &plan, &loaded));
     CA_TRY(ca_make_linear(run, studies, &loaded, total_genes, expression));
     return ca_scale_cells(run, studies, NULL, NULL, expression);

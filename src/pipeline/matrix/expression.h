@@ -2,8 +2,8 @@
 #ifndef CA_PIPELINE_MATRIX_EXPRESSION_H
 #define CA_PIPELINE_MATRIX_EXPRESSION_H
 
+#include "pipeline/matrix/assays.h"
 #include "pipeline/matrix/genes.h"
-#include "pipeline/matrix/overlaps.h"
 #include "preprocess/values.h"
 
 enum { CA_TARGET_TOTAL = 10000 };
@@ -28,7 +28,7 @@ typedef struct {
     ca_names aliases;        /* after a join: a second name for each, or "" */
     ca_coverage coverage;    /* of the columns */
     const ca_gene_map *maps; /* each file's, by argument, to the genes before any were selected */
-    ca_batch_genes batches;  /* after a join; of those genes too */
+    ca_assays assays;        /* after a join; of those genes too */
     bool *is_common;         /* after a match; which of those genes every cell measured */
     bool *is_empty;          /* for every cell of every rank: it has no counts towards its total */
 
@@ -57,7 +57,7 @@ CA_CHECKED ca_status ca_expression_join(ca_run *run, const ca_studies *studies,
 bool ca_expression_can_join(const ca_run *run, const ca_studies *studies);
 
 /*
- * Reads the batches of an overlap again, on its genes, which then make up the totals. Other cells
+ * Reads the assays of an overlap again, on its genes, which then make up the totals. Other cells
  * may come empty. `joined` is as it was before any genes were selected, but for its values.
  */
 CA_CHECKED ca_status ca_expression_of_overlap(ca_run *run, const ca_studies *studies,

@@ -63,7 +63,7 @@ static ca_status draw(ca_error *error, const ca_studies *studies, uint64_t key, 
 }
 
 ca_status ca_fit_sample(ca_arena *arena, const ca_studies *studies, int64_t seed, int64_t wanted,
-                        const bool *is_in_core, bool **is_sampled) {
+                        const ca_assays *assays, bool **is_sampled) {
     CA_ARENA(scratch, arena->error);
     const int64_t cells = studies->cells.total;
     const uint64_t key = ca_random_key(seed, "cells to fit");
@@ -71,9 +71,8 @@ ca_status ca_fit_sample(ca_arena *arena, const ca_studies *studies, int64_t seed
     CA_NEW_UNSET(arena, *is_sampled, cells);
     CA_NEW_UNSET(&scratch, is_narrow, cells);
     for (int64_t cell = 0; cell < cells; cell++) {
-        const int32_t batch = studies->batch_of[cell];
         const bool is_included = !ca_is_excluded(studies, cell);
-        is_narrow[cell] = is_included && is_in_core && batch >= 0 && !is_in_core[batch];
+        is_narrow[cell] = is_included && assays && !assays->core.has_assay[assays->assay_of[cell]];
         (*is_sampled)[cell] = is_included && !is_narrow[cell];
     }
     CA_TRY(draw(arena->error, studies, key, wanted, *is_sampled));

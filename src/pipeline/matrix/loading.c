@@ -4,7 +4,6 @@
 #include "io/rereading.h"
 #include "pipeline/matrix/dry_run.h"
 
-#include <inttypes.h>
 #include <omp.h>
 #include <string.h>
 
@@ -290,43 +289,18 @@ static ca_status cut_columns(ca_arena *arena, const ca_load_plan *plan, ca_loade
     return ca_slabs_select(slabs, new_column, cols);
 }
 
-/* An outer join of dense matrices leaves NaN in the same genes of every cell of a study. */
-static ca_status check_gaps(const ca_studies *studies, const file_reader *reader,
-                            const uint64_t *gaps) {
-    CA_ARENA(scratch, reader->loader->context->error);
-    const ca_study_file *file = reader->file;
-    const int32_t *batch_of = studies->batch_of + file->first + reader->part.first;
-    int64_t *first_of; /* each batch's first row, from 1; the missing batch comes first */
-    CA_NEW(&scratch, first_of, studies->batches.count + 1);
-    for (int64_t row = 0; row < reader->part.count; row++) {
-        int64_t *first = &first_of[batch_of[row] + 1];
-        *first = *first ? *first : row + 1;
-        if (gaps[row] != gaps[*first - 1])
-            return ca_fail(
-                scratch.error,
-                "%s: %s: cell %" PRId64 " has a value that is NaN, where others of its batch "
-                "have none; if NaN marks the genes that a study lacks, name the column of "
-                "studies with --batch-key",
-                file->path, file->layer.name, reader->part.first + (gaps[row] ? row + 1 : *first));
-    }
-    return CA_OK;
-}
-
-static ca_status read_file(const ca_studies *studies, file_reader *reader) {
+static ca_status read_file(file_reader *reader, uint64_t *gaps) {
     const ca_context *context = reader->loader->context;
-    CA_ARENA(scratch, context->error);
-    ca_row_request request = {reader->part.first,
-                              reader->part.count,
-                              reader->first,
-                              take_block,
-                              reader,
-                              .room =
-                                  ca_max(context->device->host_room, reader->loader->least_room)};
-    if (reader->is_skipped)
-        return give_empty_rows(&request, context->error);
-    CA_NEW(&scratch, request.gaps, request.count);
-    CA_TRY(reader->file->layer.read(&reader->file->layer, &request));
-    return check_gaps(studies, reader, request.gaps);
+    const ca_row_request request = {
+        reader->part.first,
+        reader->part.count,
+        reader->first,
+        take_block,
+        reader,
+        .room = ca_max(context->device->host_room, reader->loader->least_room),
+        .gaps = gaps + reader->first};
+    return reader->is_skipped ? give_empty_rows(&request, context->error)
+                              : reader->file->layer.read(&reader->file->layer, &request);
 }
 
 ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_studies *studies,
@@ -342,6 +316,7 @@ ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_studies *studies
                           .least_room = ca_max(1, device->host_room / 4)};
     CA_NEW_UNSET(scratch, loader->facts, studies->cells.count * CA_ROW_FACTS);
     *loaded = (ca_loaded){.facts = loader->facts, .loader = loader};
+    CA_NEW(scratch, loaded->gaps, studies->cells.count);
     CA_TRY(open_readers(run->arena, studies, plan, loader));
     CA_TRY(order_counted(run->arena, plan->is_counted, loader));
     CA_TRY(ca_slabs_new(device, run->arena, loader->cols, &loaded->slabs));
@@ -352,7 +327,7 @@ ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_studies *studies
     CA_TRY(ca_slab_filler_new(scratch, studies->cells.count, &loader->filler));
     loader->filler->slabs = loaded->slabs;
     for (file_reader *reader = loader->readers; reader < loader->readers + loader->files; reader++)
-        CA_TRY(read_file(studies, reader));
+        CA_TRY(read_file(reader, loaded->gaps));
     return CA_OK;
 }
 

@@ -27,11 +27,12 @@ typedef struct {
     ca_slabs *slabs;
     /* ca_sparse_profile of each cell, over all its file's genes. The plan says what counts. */
     double *facts;
+    uint64_t *gaps; /* where each cell had NaN, for ca_gaps_remove */
     ca_loader *loader;
 } ca_loaded;
 
-/* Collective only in a dry run, which it ends. The facts are in `scratch`, and the rest lasts for
- * the run. */
+/* Collective only in a dry run, which it ends. The facts and gaps are in `scratch`, and the rest
+ * lasts for the run. */
 CA_CHECKED ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_studies *studies,
                                   const ca_load_plan *plan, ca_loaded *loaded);
 

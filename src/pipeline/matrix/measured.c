@@ -1,5 +1,7 @@
 #include "pipeline/matrix/measured.h"
 
+#include "pipeline/studies/layer_choice.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,9 +9,7 @@
 #define SET_COLUMN "gene_set"
 #define FLAGS_COLUMN "in_gene_sets"
 
-#define FILTERED_COLUMN "feature_is_filtered"
-
-bool ca_measured_is_stored(const ca_study_file *file) {
+static bool is_stored(const ca_study_file *file) {
     return ca_names_find(file->layer.genes.columns, FLAGS_COLUMN) >= 0 &&
            ca_names_find(file->source->cells.columns, SET_COLUMN) >= 0;
 }
@@ -42,22 +42,19 @@ static ca_status refuse_stored(const ca_study_file *file) {
 /* For each of the file's columns, a character for each of its sets. */
 static ca_status read_flags(ca_arena *arena, const ca_study_file *file, ca_names *flags) {
     const ca_frame *frame = &file->layer.genes;
-    if (ca_measured_is_stored(file)) {
+    if (is_stored(file)) {
         CA_TRY(ca_frame_text(frame, arena, FLAGS_COLUMN, flags));
         for (int64_t at = 0; at < flags->count; at++)
             if (!flags->items[at] || strlen(flags->items[at]) != strlen(flags->items[0]))
                 return refuse_stored(file);
         return CA_OK;
     }
-    ca_names filtered = {0};
-    if (strcmp(file->layer.name, "X") == 0 && ca_names_find(frame->columns, FILTERED_COLUMN) >= 0)
-        CA_TRY(ca_frame_text(frame, arena, FILTERED_COLUMN, &filtered));
+    bool *is_filtered = NULL;
+    if (strcmp(file->layer.name, "X") == 0)
+        CA_TRY(ca_find_filtered_genes(arena, frame, &is_filtered));
     CA_NEW_UNSET(arena, flags->items, flags->count = frame->rows);
-    for (int64_t at = 0; at < frame->rows; at++) {
-        const char *mark = filtered.count ? filtered.items[at] : NULL;
-        flags->items[at] =
-            mark && (!g_ascii_strcasecmp(mark, "true") || !strcmp(mark, "1")) ? "0" : "1";
-    }
+    for (int64_t at = 0; at < frame->rows; at++)
+        flags->items[at] = is_filtered && is_filtered[at] ? "0" : "1";
     return CA_OK;
 }
 
@@ -65,7 +62,7 @@ static ca_status number_cells(const ca_study_file *file, int64_t first_set, int6
                               int32_t *set_of) {
     CA_ARENA(scratch, file->source->error);
     ca_names numbers = {0};
-    if (ca_measured_is_stored(file))
+    if (is_stored(file))
         CA_TRY(ca_frame_text(&file->source->cells, &scratch, SET_COLUMN, &numbers));
     for (int64_t cell = 0; cell < file->cells; cell++) {
         const char *text = numbers.count ? numbers.items[cell] : "1";
@@ -77,29 +74,35 @@ static ca_status number_cells(const ca_study_file *file, int64_t first_set, int6
     return CA_OK;
 }
 
+/* Appends a file's sets, unless they are those of the file before it, as in a cohort. */
+static ca_status add_file(const ca_study_file *file, const int32_t *gene_of, GString *all,
+                          ca_coverage *coverage) {
+    CA_ARENA(scratch, file->source->error);
+    ca_names flags;
+    ca_coverage own = {.genes = coverage->genes};
+    CA_TRY(read_flags(&scratch, file, &flags));
+    own.sets = (int64_t)strlen(flags.items[0]);
+    const size_t bytes = (size_t)(own.sets * own.genes);
+    CA_NEW(&scratch, own.measured, own.sets * own.genes);
+    for (int64_t column = 0; column < flags.count; column++)
+        for (int64_t set = 0; gene_of[column] >= 0 && set < own.sets; set++)
+            ca_gene_set(&own, set)[gene_of[column]] |= flags.items[column][set] == '1';
+    if (all->len < bytes || memcmp(all->str + all->len - bytes, own.measured, bytes) != 0) {
+        g_string_append_len(all, (const char *)own.measured, (gssize)bytes);
+        coverage->sets += own.sets;
+    }
+    return number_cells(file, coverage->sets - own.sets, own.sets, coverage->set_of);
+}
+
 ca_status ca_measured_find(ca_arena *arena, const ca_studies *studies, const ca_gene_map *maps,
                            int64_t genes, ca_coverage *coverage) {
-    CA_ARENA(scratch, arena->error);
-    ca_names *flags;
-    ca_coverage found = {.genes = genes};
-    CA_NEW(&scratch, flags, studies->file_count);
-    for (int64_t at = 0; at < studies->file_count; at++) {
-        CA_TRY(read_flags(&scratch, studies->ordered[at], &flags[at]));
-        found.sets += (int64_t)strlen(flags[at].items[0]);
-    }
-    CA_NEW(arena, found.measured, found.sets * genes);
-    CA_NEW_UNSET(arena, found.set_of, studies->cells.total);
-    for (int64_t at = 0, first = 0; at < studies->file_count; at++) {
-        const ca_study_file *file = studies->ordered[at];
-        const int32_t *gene_of = maps[file - studies->files].gene_of;
-        const int64_t sets = (int64_t)strlen(flags[at].items[0]);
-        CA_TRY(number_cells(file, first, sets, found.set_of));
-        for (int64_t column = 0; column < flags[at].count; column++)
-            for (int64_t set = 0; gene_of[column] >= 0 && set < sets; set++)
-                ca_gene_set(&found, first + set)[gene_of[column]] |=
-                    flags[at].items[column][set] == '1';
-        first += sets;
-    }
-    *coverage = found;
+    g_autoptr(GString) all = g_string_new("");
+    *coverage = (ca_coverage){.genes = genes};
+    CA_NEW_UNSET(arena, coverage->set_of, studies->cells.total);
+    for (ca_study_file **file = studies->ordered; file < studies->ordered + studies->file_count;
+         file++)
+        CA_TRY(add_file(*file, maps[*file - studies->files].gene_of, all, coverage));
+    CA_NEW_UNSET(arena, coverage->measured, coverage->sets * genes);
+    memcpy(coverage->measured, all->str, all->len);
     return ca_coverage_tidy(coverage, studies->cells.total, arena->error);
 }

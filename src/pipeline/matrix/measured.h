@@ -14,9 +14,6 @@ CA_CHECKED ca_status ca_measured_find(ca_arena *arena, const ca_studies *studies
                                       const ca_gene_map *maps, int64_t genes,
                                       ca_coverage *coverage);
 
-/* Whether ca_measured_store wrote the file's coverage. */
-bool ca_measured_is_stored(const ca_study_file *file);
-
 /* Adds a column to obs and one to var, in a file of all the cells and genes. */
 CA_CHECKED ca_status ca_measured_store(ca_h5ad_writer *writer, const ca_coverage *coverage,
                                        ca_error *error);

@@ -142,9 +142,9 @@ void ca_report_matrix(ca_run *run, const ca_studies *studies, int64_t at, const 
 }
 
 ca_status ca_draw_sample(ca_run *run, const ca_studies *studies, int64_t wanted,
-                         const bool *is_in_core, ca_expression *expression) {
+                         const ca_assays *assays, ca_expression *expression) {
     const ca_share cells = studies->cells;
-    CA_TRY(ca_fit_sample(run->arena, studies, run->context->seed, wanted, is_in_core,
+    CA_TRY(ca_fit_sample(run->arena, studies, run->context->seed, wanted, assays,
                          &expression->is_sampled));
     CA_NEW_UNSET(run->arena, expression->sample, cells.count);
     for (int64_t row = 0; row < cells.count; row++)

@@ -10,7 +10,7 @@ void ca_report_matrix(ca_run *run, const ca_studies *studies, int64_t at, const 
 
 /* Not collective. Fills in the sample, as ca_fit_sample draws it. */
 CA_CHECKED ca_status ca_draw_sample(ca_run *run, const ca_studies *studies, int64_t wanted,
-                                    const bool *is_in_core, ca_expression *expression);
+                                    const ca_assays *assays, ca_expression *expression);
 
 /* Finds out what loaded values are, makes them linear, and takes each cell's total. */
 CA_CHECKED ca_status ca_make_linear(ca_run *run, const ca_studies *studies, const ca_loaded *loaded,

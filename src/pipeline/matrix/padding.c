@@ -1,7 +1,6 @@
 #include "pipeline/matrix/padding.h"
 
 #include "base/order.h"
-#include "pipeline/matrix/measured.h"
 #include "pipeline/studies/file_batches.h"
 
 #include <inttypes.h>
@@ -176,8 +175,7 @@ static ca_status test_groups(ca_gene_tally *self, const ca_coverage *listed) {
             pooled[gene] += weight * counts[gene];
     }
     for (cell_group *group = self->groups; group < end; group++)
-        if (self->cells[group - self->groups] >= FEWEST_CELLS && group->seen >= FEWEST_SEEN &&
-            !ca_measured_is_stored(group->of.file))
+        if (self->cells[group - self->groups] >= FEWEST_CELLS && group->seen >= FEWEST_SEEN)
             CA_TRY(test_group(self, group,
                               ca_gene_set(listed, listed->set_of[group->of.first_cell]), pooled));
     return CA_OK;

@@ -1,5 +1,6 @@
 #include "pipeline/matrix/query_genes.h"
 
+#include "pipeline/matrix/gaps.h"
 #include "pipeline/matrix/measured.h"
 #include "pipeline/matrix/normalizing.h"
 
@@ -71,6 +72,7 @@ ca_status ca_expression_read(ca_run *run, const ca_studies *studies,
     CA_TRY(ca_gene_tally_new(&scratch, studies, expression->maps, plan.genes, reference->shares,
                              &plan.tally));
     CA_TRY(ca_load_rows(run, &scratch, studies, &plan, &loaded));
+    CA_TRY(ca_gaps_remove(run, studies, expression->maps, loaded.gaps, coverage, &is_padded));
     CA_TRY(ca_padding_remove(run, plan.tally, coverage, &is_padded));
     CA_TRY(ca_coverage_common(run->arena, coverage, &expression->is_common));
     CA_TRY(ca_make_linear(run, studies, &loaded, reference->total_genes, expression));

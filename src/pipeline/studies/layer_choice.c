@@ -54,17 +54,25 @@ static ca_status refuse_layers(ca_run *run, const ca_study_file *file, const cha
                    source->path, reason);
 }
 
-/* CELLxGENE zeroes these genes in X, and keeps them in raw. */
-static ca_status find_filtered(const ca_frame *genes, ca_error *error, bool *any) {
-    CA_ARENA(scratch, error);
+ca_status ca_find_filtered_genes(ca_arena *arena, const ca_frame *genes, bool **is_filtered) {
+    CA_ARENA(scratch, arena->error);
     const char *column = "feature_is_filtered";
     ca_names marks = {0};
+    CA_NEW(arena, *is_filtered, genes->rows);
     if (ca_names_find(genes->columns, column) >= 0)
         CA_TRY(ca_frame_text(genes, &scratch, column, &marks));
-    *any = false;
     for (int64_t gene = 0; gene < marks.count; gene++)
-        *any |= marks.items[gene] &&
-                (!g_ascii_strcasecmp(marks.items[gene], "true") || !strcmp(marks.items[gene], "1"));
+        (*is_filtered)[gene] =
+            marks.items[gene] &&
+            (!g_ascii_strcasecmp(marks.items[gene], "true") || !strcmp(marks.items[gene], "1"));
+    return CA_OK;
+}
+
+static ca_status find_filtered(const ca_frame *genes, ca_error *error, bool *any) {
+    CA_ARENA(scratch, error);
+    bool *is_filtered;
+    CA_TRY(ca_find_filtered_genes(&scratch, genes, &is_filtered));
+    *any = memchr(is_filtered, true, (size_t)genes->rows);
     return CA_OK;
 }
 

@@ -10,4 +10,8 @@
  */
 CA_CHECKED ca_status ca_choose_layer(ca_run *run, ca_study_file *file);
 
+/* Not collective. Marks the genes that CELLxGENE zeroes in X, and keeps in raw. */
+CA_CHECKED ca_status ca_find_filtered_genes(ca_arena *arena, const ca_frame *genes,
+                                            bool **is_filtered);
+
 #endif
