@@ -314,6 +314,16 @@ def test_a_padded_reference_is_its_panel(tmp_path):
     np.testing.assert_allclose(found[1], found[0], rtol=0.01)
 
 
+@pytest.mark.parametrize("pattern", ["RPL{}A", "mt-Nd{}"])
+def test_zeroed_ribosomal_or_mitochondrial_genes_are_unmeasured(tmp_path, pattern):
+    """They are too few for the general test, and the genes that are off stay measured."""
+    names = [*NAMES[:-10], *map(pattern.format, range(10))]
+    whole, trimmed = draw(1), padded(draw(2, [0]), slice(GENES - 10))
+    whole.var_names = trimmed.var_names = names
+    found = read(*files(tmp_path, whole=whole, trimmed=trimmed)).uns["run"]["measured_genes"]
+    assert [row["genes"] for row in found] == [GENES, GENES - 10]
+
+
 def test_filtered_genes_without_raw_are_unmeasured(model, tmp_path):
     cells, kept = draw(4), np.arange(GENES) >= 30
     portal = padded(cells, kept)

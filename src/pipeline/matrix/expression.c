@@ -55,8 +55,10 @@ static void note_genes(ca_run *run, const ca_studies *studies, const ca_assays *
     for (int64_t batch = 0, noted = 0; batch < assays->batches; batch++) {
         const int64_t genes = ca_count_genes(assays->genes_of[batch], assays->genes);
         if (!core->has_assay[batch] && noted++ < CA_NOTED_FILES)
-            ca_progress_note(progress, "'%s' has %" PRId64 " genes, and is placed by those alone",
-                             studies->batches.items[batch], genes);
+            ca_progress_note(
+                progress, "'%s' has %" PRId64 " genes, and shares %" PRId64 " with the widest",
+                studies->batches.items[batch], genes,
+                ca_count_shared_genes(assays->genes_of[batch], core->has_gene, assays->genes));
         json_array_append_new(recorded, json_pack("{so sI}", "batch",
                                                   ca_json_text(studies->batches.items[batch]),
                                                   "genes", (json_int_t)genes));
@@ -172,8 +174,9 @@ ca_status ca_expression_join(ca_run *run, const ca_studies *studies,
     CA_TRY(join_genes(run, studies, expression));
     for (int64_t at = 0; at < studies->file_count; at++)
         ca_report_matrix(run, studies, at, &expression->maps[at]);
-    CA_TRY(ca_gene_tally_new(&scratch, studies, expression->maps, expression->genes.count, NULL,
-                             &tally));
+    ca_names symbols;
+    CA_TRY(ca_gene_symbols(&scratch, expression->genes, expression->aliases, &symbols));
+    CA_TRY(ca_gene_tally_new(&scratch, studies, expression->maps, symbols, NULL, &tally));
     CA_TRY(load_joined(run, &scratch, studies, settings, tally, expression, &loaded));
     CA_TRY(ca_gaps_remove(run, studies, expression->maps, loaded.gaps, &expression->coverage,
                           &has_gaps));

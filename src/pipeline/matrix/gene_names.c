@@ -77,6 +77,16 @@ ca_status ca_drop_genome_prefixes(ca_names names, ca_error *error) {
     return CA_OK;
 }
 
+/* RPS6KA1 is a kinase, and MT1A a metallothionein. */
+ca_gene_class ca_gene_class_of(const char *symbol) {
+    if (!g_ascii_strncasecmp(symbol, "MT-", 3) || !g_ascii_strncasecmp(symbol, "MT:", 3))
+        return CA_MITOCHONDRIAL;
+    if (g_ascii_strncasecmp(symbol, "RPL", 3) && g_ascii_strncasecmp(symbol, "RPS", 3))
+        return CA_ORDINARY_GENE;
+    const size_t digits = strspn(symbol + 3, "0123456789");
+    return digits && strlen(symbol + 3 + digits) <= 1 ? CA_RIBOSOMAL : CA_ORDINARY_GENE;
+}
+
 static ca_status add_naming(ca_arena *arena, ca_file_genes *genes, const char *column,
                             ca_names names) {
     for (int64_t at = 0; at < names.count; at++)

@@ -30,6 +30,11 @@ CA_CHECKED ca_status ca_file_genes_read_columns(ca_arena *arena, ca_file_genes *
 CA_CHECKED ca_status ca_file_genes_second(ca_arena *arena, ca_file_genes *genes,
                                           const ca_naming *first, const ca_naming **second);
 
+/* Genes that every cell has, and that studies often remove on purpose. */
+typedef enum { CA_ORDINARY_GENE, CA_RIBOSOMAL, CA_MITOCHONDRIAL, CA_GENE_CLASSES } ca_gene_class;
+
+ca_gene_class ca_gene_class_of(const char *symbol);
+
 /*
  * Shortens names such as GRCh38_CD4, if nearly all are like that. Where two genomes have a gene of
  * one name, the later keeps its prefix. Names may be NULL.

@@ -1,6 +1,7 @@
 #include "pipeline/matrix/padding.h"
 
 #include "base/order.h"
+#include "pipeline/matrix/gene_names.h"
 #include "pipeline/studies/file_batches.h"
 
 #include <inttypes.h>
@@ -25,6 +26,9 @@ static const double LEAST_ABSENT = 0.03; /* of the common genes */
  */
 static const double MOST_DISAGREEING = 0.05;
 
+/* A class of genes was removed if a file lists this many, and a batch has under a tenth of them. */
+enum { FEWEST_OF_CLASS = 10 };
+
 enum { MOST_NOTES = 8 };
 
 /* What the tally shows of one batch in one file. */
@@ -33,7 +37,8 @@ typedef struct {
     int64_t seen;    /* genes in more than a trace of its tallied cells */
     int32_t *absent; /* the common genes that it lacks, if it is padded */
     int64_t absent_count, common;
-    int32_t family; /* of the batches that are padded alike, or -1 */
+    bool is_trimmed; /* it lacks only those, which are whole classes */
+    int32_t family;  /* of the batches that are padded alike, or -1 */
 } cell_group;
 
 struct ca_gene_tally {
@@ -42,6 +47,7 @@ struct ca_gene_tally {
     const ca_gene_map *maps;
     const float *shares;
     int64_t genes, stride, count;
+    uint8_t *class_of; /* by gene */
     cell_group *groups;
     int32_t *group_of; /* for every cell */
     bool *is_tallied;  /* likewise */
@@ -75,7 +81,8 @@ static ca_status choose_cells(ca_gene_tally *self) {
 }
 
 ca_status ca_gene_tally_new(ca_arena *arena, const ca_studies *studies, const ca_gene_map *maps,
-                            int64_t genes, const float *shares, ca_gene_tally **tally) {
+                            ca_names symbols, const float *shares, ca_gene_tally **tally) {
+    const int64_t genes = symbols.count;
     ca_gene_tally *self;
     *tally = NULL;
     CA_NEW(arena, self, 1);
@@ -86,6 +93,9 @@ ca_status ca_gene_tally_new(ca_arena *arena, const ca_studies *studies, const ca
     CA_TRY(choose_cells(self));
     CA_NEW(arena, self->counts, self->count * self->stride);
     CA_NEW(arena, self->cells, self->count);
+    CA_NEW_UNSET(arena, self->class_of, genes);
+    for (int64_t gene = 0; gene < genes; gene++)
+        self->class_of[gene] = (uint8_t)ca_gene_class_of(symbols.items[gene]);
     *tally = self;
     return CA_OK;
 }
@@ -133,6 +143,28 @@ static void find_commonness(const ca_gene_tally *self, const cell_group *group,
     }
 }
 
+/* No tissue lacks ribosomes or mitochondria, so they need no more evidence. */
+static ca_status test_classes(const ca_gene_tally *self, cell_group *group, const double *keys) {
+    const uint8_t *counts = counts_of(self, group);
+    int64_t listed[CA_GENE_CLASSES] = {0}, present[CA_GENE_CLASSES] = {0}, absent = 0;
+    bool is_removed[CA_GENE_CLASSES] = {0};
+    for (int64_t gene = 0; gene < self->genes; gene++) {
+        listed[self->class_of[gene]] += keys[gene] < 0;
+        present[self->class_of[gene]] += keys[gene] < 0 && counts[gene];
+    }
+    for (int class = CA_ORDINARY_GENE + 1; class < CA_GENE_CLASSES; class ++) {
+        is_removed[class] = listed[class] >= FEWEST_OF_CLASS && 10 * present[class] < listed[class];
+        absent += is_removed[class] ? listed[class] : 0;
+    }
+    group->is_trimmed = absent;
+    if (absent)
+        CA_NEW_UNSET(self->arena, group->absent, absent);
+    for (int32_t gene = 0; absent && gene < self->genes; gene++)
+        if (is_removed[self->class_of[gene]] && keys[gene] < 0 && !counts[gene])
+            group->absent[group->absent_count++] = gene;
+    return CA_OK;
+}
+
 /* A batch that sees some number of genes well should see the commonest half as many. */
 static ca_status test_group(const ca_gene_tally *self, cell_group *group, const bool *is_listed,
                             const double *pooled) {
@@ -154,7 +186,7 @@ static ca_status test_group(const ca_gene_tally *self, cell_group *group, const 
     }
     if (absent <= ABSENT_FOR_A_TRACE * traces ||
         (double)absent < LEAST_ABSENT * (double)group->common)
-        return CA_OK;
+        return test_classes(self, group, keys);
     CA_NEW_UNSET(self->arena, group->absent, group->absent_count = absent);
     for (int64_t at = 0; at < absent; at++)
         group->absent[at] = (int32_t)order[at];
@@ -257,6 +289,20 @@ static ca_status scan_families(const ca_context *context, const ca_gene_tally *s
     return CA_OK;
 }
 
+/* A family that lost only whole classes measured all its other genes, even those that it lacks. */
+static ca_status keep_others(const cell_group *head, const ca_coverage *listed, bool *measured,
+                             ca_error *error) {
+    CA_ARENA(scratch, error);
+    const bool *is_listed = ca_gene_set(listed, listed->set_of[head->of.first_cell]);
+    bool *is_removed;
+    CA_NEW(&scratch, is_removed, listed->genes);
+    for (int64_t at = 0; at < head->absent_count; at++)
+        is_removed[head->absent[at]] = true;
+    for (int64_t gene = 0; gene < listed->genes; gene++)
+        measured[gene] |= is_listed[gene] && !is_removed[gene];
+    return CA_OK;
+}
+
 static void report(ca_run *run, const ca_gene_tally *self, const ca_coverage *listed,
                    const bool *measured) {
     json_t *recorded = json_array();
@@ -309,6 +355,10 @@ ca_status ca_padding_remove(ca_run *run, ca_gene_tally *tally, ca_coverage *cove
     CA_NEW_UNSET(run->arena, coverage->measured, coverage->sets * coverage->genes);
     memcpy(coverage->measured, listed.measured, (size_t)(listed.sets * listed.genes));
     CA_TRY(scan_families(context, tally, heads, families, ca_gene_set(coverage, listed.sets)));
+    for (int64_t at = 0; at < families; at++)
+        if (heads[at]->is_trimmed)
+            CA_TRY(keep_others(heads[at], &listed, ca_gene_set(coverage, listed.sets + at),
+                               context->error));
     report(run, tally, &listed, ca_gene_set(coverage, listed.sets));
     for (int64_t cell = 0; cell < cells; cell++) {
         const int32_t family = tally->groups[tally->group_of[cell]].family;

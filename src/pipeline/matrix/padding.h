@@ -16,8 +16,8 @@ typedef struct ca_gene_tally ca_gene_tally;
  * there is no tally if there are none. `maps` is by argument.
  */
 CA_CHECKED ca_status ca_gene_tally_new(ca_arena *arena, const ca_studies *studies,
-                                       const ca_gene_map *maps, int64_t genes, const float *shares,
-                                       ca_gene_tally **tally);
+                                       const ca_gene_map *maps, ca_names symbols,
+                                       const float *shares, ca_gene_tally **tally);
 
 /* Not collective. Takes rows of a file as they are stored, from the cell of number `first` on. */
 void ca_gene_tally_add(ca_gene_tally *tally, const ca_study_file *file, int64_t first,

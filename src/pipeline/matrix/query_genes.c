@@ -69,7 +69,9 @@ ca_status ca_expression_read(ca_run *run, const ca_studies *studies,
                          .needed = expression->sample,
                          .types = reference->types};
     CA_TRY(without_unseen_genes(&scratch, studies, reference, expression->maps, &plan.maps));
-    CA_TRY(ca_gene_tally_new(&scratch, studies, expression->maps, plan.genes, reference->shares,
+    ca_names symbols;
+    CA_TRY(ca_gene_symbols(&scratch, reference->genes, reference->aliases, &symbols));
+    CA_TRY(ca_gene_tally_new(&scratch, studies, expression->maps, symbols, reference->shares,
                              &plan.tally));
     CA_TRY(ca_load_rows(run, &scratch, studies, &plan, &loaded));
     CA_TRY(ca_gaps_remove(run, studies, expression->maps, loaded.gaps, coverage, &is_padded));
