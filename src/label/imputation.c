@@ -15,6 +15,23 @@ enum { ENOUGH_WIDE = 100, SPARE_LENDERS = 256 };
 /* Fewer wide cells do too, unless the narrow ones are this many times as many. */
 enum { NARROW_FOR_A_WIDE = 3 };
 
+/* What narrow cells borrow from this many wide ones is shrunk by half. */
+enum { DOUBTING_CELLS = 50 };
+
+/* Marks the sets with under a fifth of the genes, and counts each type's cells in the others. */
+static ca_status count_wide(ca_arena *arena, const ca_reference *reference,
+                            const ca_coverage *coverage, bool **is_narrow, int64_t **wide) {
+    CA_NEW_UNSET(arena, *is_narrow, coverage->sets);
+    CA_NEW(arena, *wide, reference->types);
+    for (int64_t set = 0; set < coverage->sets; set++)
+        (*is_narrow)[set] =
+            5 * ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < coverage->genes;
+    for (int64_t cell = 0; cell < reference->cells.total; cell++)
+        if (reference->type_of[cell] >= 0)
+            (*wide)[reference->type_of[cell]] += !(*is_narrow)[coverage->set_of[cell]];
+    return CA_OK;
+}
+
 ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
                              const ca_coverage *coverage, int32_t **type_of, bool **is_borrowed) {
     CA_ARENA(scratch, arena->error);
@@ -22,14 +39,7 @@ ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
     bool *is_narrow;
     int64_t *wide;
     CA_NEW_UNSET(arena, *type_of, cells);
-    CA_NEW_UNSET(&scratch, is_narrow, coverage->sets);
-    CA_NEW(&scratch, wide, reference->types);
-    for (int64_t set = 0; set < coverage->sets; set++)
-        is_narrow[set] =
-            5 * ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < coverage->genes;
-    for (int64_t cell = 0; cell < cells; cell++)
-        if (reference->type_of[cell] >= 0)
-            wide[reference->type_of[cell]] += !is_narrow[coverage->set_of[cell]];
+    CA_TRY(count_wide(&scratch, reference, coverage, &is_narrow, &wide));
     for (int64_t cell = 0; cell < cells; cell++) {
         const int32_t type = reference->type_of[cell];
         const bool is_needless = type >= 0 && is_narrow[coverage->set_of[cell]] &&
@@ -71,6 +81,9 @@ typedef struct {
     int64_t *place_of;              /* each row's in its pool */
     uint64_t *set_bits, *pool_bits; /* the genes that a set has, and that any cell of a pool has */
     int64_t *lenders;               /* types by types: itself, and then the most alike first */
+    bool *is_narrow;                /* by set */
+    int64_t *wide;                  /* by type */
+    uint64_t key;
 } deck;
 
 static ca_status list_rows(ca_arena *arena, uint64_t key, const ca_reference *reference,
@@ -186,10 +199,23 @@ static void borrow(const deck *self, int64_t row, growing_rows *to) {
         to->lacking[word] &= ~has[word];
 }
 
+/*
+ * The mean of a few wide cells is noisy, however many narrow ones repeat it. So some of those
+ * borrow from any type instead, which shrinks that mean towards the common one.
+ */
+static int64_t lending_type(const deck *self, int64_t row) {
+    const int64_t type = self->pool_of[row] / self->folds, wide = self->wide[type];
+    const bool doubts =
+        wide && self->is_narrow[self->set_of[row]] &&
+        ca_random_below(self->key, 2 * (uint64_t)row, wide + DOUBTING_CELLS) >= wide;
+    return doubts ? ca_random_below(self->key, 2 * (uint64_t)row + 1, self->types) : type;
+}
+
 /* A cell starts with itself, and goes on round its pool, so that the lenders take turns. */
 static void complete_row(const deck *self, int64_t row, growing_rows *to) {
-    const int64_t type = self->pool_of[row] / self->folds, fold = self->pool_of[row] % self->folds;
+    const int64_t type = lending_type(self, row), fold = self->pool_of[row] % self->folds;
     memset(to->lacking, -1, (size_t)self->words * sizeof *to->lacking);
+    borrow(self, row, to);
     for (int64_t turn = 0; turn < self->types * self->folds; turn++) {
         const int64_t pool = self->lenders[type * self->types + turn / self->folds] * self->folds +
                              (fold + turn) % self->folds;
@@ -246,6 +272,8 @@ ca_status ca_impute(const ca_context *context, ca_arena *arena, const ca_referen
     CA_TRY(ca_rows_share(context, &scratch, source, is_left_out, &self.x));
     CA_TRY(list_rows(&scratch, ca_random_key(context->seed, "lenders"), reference, coverage, folds,
                      &self));
+    CA_TRY(count_wide(&scratch, reference, coverage, &self.is_narrow, &self.wide));
+    self.key = ca_random_key(context->seed, "lending types");
     CA_TRY(order_lenders(context->device, &scratch, coverage, &self));
     CA_TRY(ca_slabs_new(context->device, arena, source->genes, imputed));
     for (int64_t first = 0; first < cells.count; first += CA_SLAB_ROWS)

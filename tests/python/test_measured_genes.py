@@ -182,6 +182,21 @@ def test_a_gene_that_one_study_measured_still_marks_a_type(tmp_path, method):
     )
 
 
+def test_a_few_whole_cells_do_not_silence_a_large_panel(tmp_path):
+    """The types differ faintly, in the panel's genes alone."""
+    random = np.random.default_rng(0)
+    rates = np.full((2, GENES), 1.0)
+    rates[1, PANEL] *= np.resize([1.25, 0.8], len(PANEL))
+
+    def cells(count, genes=slice(None)):
+        kinds = np.arange(count) % 2
+        return study(random.poisson(rates[kinds][:, genes]).astype("f4"), NAMES[genes], type=kinds)
+
+    paths = files(tmp_path, whole=cells(24), panel=cells(2000, PANEL))
+    cellarbor("train", *paths, *KEY, "--no-adapt", "-o", tmp_path / "model.h5")
+    assert accuracy(tmp_path, tmp_path / "model.h5", cells(1000)) > 0.82
+
+
 def test_two_panels_without_a_common_gene_meet_through_a_whole_study(tmp_path):
     paths = files(tmp_path, a=draw(1), p=draw(2, genes=PANEL), q=draw(3, genes=PANEL + 1))
     cellarbor("harmonize", *paths, *KEY, "-o", tmp_path / "out")
