@@ -82,6 +82,21 @@ def test_matches_the_cpu(data, on_cpu, tmp_path, monkeypatch, ranks, gpus, matri
     np.testing.assert_allclose(got.obsm["X_cellarbor"], want.obsm["X_cellarbor"], atol=1e-3)
 
 
+def test_an_atlas_of_studies_with_different_genes(data, tmp_path):
+    cells = anndata.read_h5ad(data / "cells.h5ad")
+    paths = [tmp_path / f"{name}.h5ad" for name in "abc"]
+    kept = [slice(0, 140), slice(10, 150), slice(0, 150, 4)]
+    for path, batch, genes in zip(paths, cells.obs["batch"].unique(), kept, strict=True):
+        cells[cells.obs["batch"] == batch][:, genes].copy().write_h5ad(path)
+    for device in ("cpu", "cuda"):
+        options = ("-o", tmp_path / device, "--device", device, "--threads", 1, "--no-report")
+        cellarbor("atlas", *paths, *HARMONIZE.split(), *options)
+    for table in ("tree.tsv", "labels.tsv"):
+        assert_same_table(tmp_path / "cpu" / table, tmp_path / "cuda" / table, 0.02)
+    want, got = (anndata.read_h5ad(tmp_path / run / "cells.h5ad") for run in ("cpu", "cuda"))
+    np.testing.assert_allclose(got.obsm["X_cellarbor"], want.obsm["X_cellarbor"], atol=0.05)
+
+
 def test_shapes_that_need_several_blocks_and_batches(tmp_path):
     """Each size here passes a limit of some kernel that the suites of operations stay below."""
     sizes = "--cells 2200 --batches 2 --types 18 --genes 270 --query-cells 400"
