@@ -87,7 +87,7 @@ def test_an_atlas_of_studies_with_different_genes(data, tmp_path):
     paths = [tmp_path / f"{name}.h5ad" for name in "abc"]
     kept = [slice(0, 140), slice(10, 150), slice(0, 150, 4)]
     for path, batch, genes in zip(paths, cells.obs["batch"].unique(), kept, strict=True):
-        cells[cells.obs["batch"] == batch][:, genes].copy().write_h5ad(path)
+        cells[cells.obs["batch"] == batch].copy()[:, genes].copy().write_h5ad(path)
     for device in ("cpu", "cuda"):
         options = ("-o", tmp_path / device, "--device", device, "--threads", 1, "--no-report")
         cellarbor("atlas", *paths, *HARMONIZE.split(), *options)
