@@ -21,11 +21,15 @@ struct ca_column {
     bool was_text;    /* in the file */
     bool is_untyped;  /* a table's text, which may spell numbers */
     ca_commas commas; /* of that table */
+    bool *is_quoted;  /* in that table, for each row */
     bool is_foreign;  /* set by a read that fails because it holds neither text nor numbers */
 };
 
 /* Whether text such as NA or unknown stands where a label, a number or an id is missing. */
 bool ca_text_is_missing(const char *text);
+
+/* The few of those that programs write for a gap, and people seldom as a name; also NULL. */
+bool ca_text_marks_gap(const char *text);
 
 /* Gives a column of numbers their text too. */
 CA_CHECKED ca_status ca_column_as_text(ca_arena *arena, ca_column *column);

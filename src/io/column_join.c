@@ -13,7 +13,7 @@ static int kind_of(const ca_column *part) {
     return part->categories ? CATEGORIES : part->reals ? REALS : part->text.items ? TEXT : 0;
 }
 
-static bool is_blank(const char *text) {
+bool ca_text_marks_gap(const char *text) {
     return !text ||
            g_strv_contains(
                (const char *[]){"", "NA", "NaN", "nan", "<NA>", "#N/A", "N/A", "n/a", NULL}, text);
@@ -49,7 +49,7 @@ static ca_status find_type(ca_arena *arena, ca_column *parts, int64_t count) {
     }
     for (const ca_column *part = parts; part < parts + count; part++)
         for (int64_t row = 0; part->is_untyped && row < part->text.count && !(kinds & TEXT); row++)
-            if (!is_blank(part->text.items[row]))
+            if (!ca_text_marks_gap(part->text.items[row]))
                 kinds |= parse_field(part->text.items[row], &integer, &real);
     const bool is_typed = kinds == FLAGS || (kinds && !(kinds & (TEXT | FLAGS)));
     for (ca_column *part = parts; part < parts + count; part++) {
@@ -66,7 +66,7 @@ static ca_status find_type(ca_arena *arena, ca_column *parts, int64_t count) {
         else
             CA_NEW(arena, part->integers, text.count);
         for (int64_t row = 0; row < text.count; row++) {
-            const bool is_there = !is_blank(text.items[row]);
+            const bool is_there = !ca_text_marks_gap(text.items[row]);
             if (is_there)
                 parse_field(text.items[row], &integer, &real);
             if (part->reals) {
