@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { FEWEST_CELLS = 30, FEWEST_GENES = 5, FEWEST_SEEN = 3 };
+enum { FEWEST_CELLS = 30, FEWEST_GENES = 5, FEWEST_SEEN = 3, FEWEST_AT_CEILING = 10 };
 
 typedef double (*gene_measure)(ca_gene_sums gene, double cells);
 
@@ -54,6 +54,24 @@ static bool all_have_one(const sample *self, gene_measure spread) {
            is_near_one(quantile(self, spread, frequent, 0.75), 1.1);
 }
 
+/*
+ * Clipping, as by scanpy's max_value, spoils the spreads, but piles genes up at one round number,
+ * or most of them at any. If logarithms are clipped, it is the common genes that get there.
+ */
+static bool share_ceiling(const sample *self, double ceiling) {
+    double found = 0, seen = 0, hit = 0, seen_of_hit = 0, near = 0;
+    for (const ca_gene_sums *gene = self->genes; gene < self->genes + self->count; gene++) {
+        const bool hits = gene->greatest == ceiling;
+        found += gene->seen > 0;
+        seen += gene->seen;
+        hit += hits;
+        seen_of_hit += hits ? gene->seen : 0;
+        near += !hits && gene->greatest > ceiling - 0.11; /* a step of rounded logarithms */
+    }
+    return hit >= FEWEST_AT_CEILING && hit > 2 * near && seen_of_hit * found < 1.5 * seen * hit &&
+           (fmod(ceiling, 0.5) == 0 || (self->cells >= FEWEST_CELLS && 2 * hit > found));
+}
+
 ca_status ca_genes_are_scaled(const ca_gene_sums *genes, int64_t count, int64_t cells,
                               ca_error *error, bool *are_scaled) {
     CA_ARENA(scratch, error);
@@ -71,6 +89,7 @@ ca_status ca_genes_are_scaled(const ca_gene_sums *genes, int64_t count, int64_t 
         is_near_one(quantile(&self, deviation, common, 0.5), 1.6);
     /* A panel may have no rare genes. scanpy divides by the deviation, and R by the other. */
     const bool all_alike = all_have_one(&self, deviation) || all_have_one(&self, root_mean_square);
-    *are_scaled = cells >= FEWEST_CELLS && (by_range || rare_are_higher || all_alike);
+    *are_scaled = share_ceiling(&self, greatest) ||
+                  (cells >= FEWEST_CELLS && (by_range || rare_are_higher || all_alike));
     return CA_OK;
 }

@@ -65,6 +65,23 @@ def test_scaling_without_centring_is_refused(tmp_path, name, layout):
         read(save(study(SCALED[name], layout=layout), tmp_path / "a.h5ad"))
 
 
+@pytest.mark.parametrize("cells", [20, 400])
+@pytest.mark.parametrize("ceiling", [1.5, 2, 3, 5])
+def test_however_low_it_is_clipped(tmp_path, ceiling, cells):
+    logs = normalized(draw(genes=1500, depth=-3))
+    values = scanpy.pp.scale(logs, zero_center=False, max_value=ceiling)[:cells]
+    with pytest.raises(RuntimeError, match="so it is scaled"):
+        read(save(study(values.astype(np.float32)), tmp_path / "a.h5ad"))
+
+
+def test_logarithms_may_share_their_greatest_value(tmp_path):
+    lone = np.vstack([UNCLEAR, np.eye(300)[:40] * np.log1p(1e4)])
+    for values in (lone, lone.round(1), np.minimum(UNCLEAR, 6)):
+        assert (values.max(0) == values.max()).sum() >= 10
+        found = read(save(study(values.astype(np.float32)), tmp_path / "a.h5ad"))
+        assert found.uns["run"]["values"][0]["kind"] == "log1p"
+
+
 def test_so_is_a_scaled_panel_and_one_scaled_batch(tmp_path):
     panel = scanpy.pp.scale(normalized(draw(genes=40, depth=2)), zero_center=False)
     with pytest.raises(RuntimeError, match="so it is scaled"):

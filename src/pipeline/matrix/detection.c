@@ -108,8 +108,9 @@ ca_status ca_detect_values(ca_run *run, const ca_studies *studies, const double 
     for (int64_t at = 0; at < count; at++) {
         if (values->verdicts[at].kind == CA_VALUES_SCALED) {
             detected->scaled = groups[at].file;
-            detected->sign = values->verdicts[at].is_uncentred ? "the same spread in every gene"
-                                                               : "negative values";
+            detected->sign = values->verdicts[at].is_uncentred
+                                 ? "one spread or one ceiling across genes"
+                                 : "negative values";
         }
         json_array_append_new(records, record_of(studies, &groups[at], values->verdicts[at]));
     }
