@@ -142,6 +142,22 @@ def test_annotate_takes_new_names_from_an_edited_tree(cohort, by_donor, tmp_path
     assert "alpha" in after and after == [{"a": "alpha"}.get(label, label) for label in before]
 
 
+def test_a_type_renamed_to_unknown_is_told_from_no_type(cohort, by_donor, tmp_path):
+    edited = edit_tree(by_donor, tmp_path, lambda rows: rows["2", "a"].update(name="unknown"))
+    cells = anndata.read_h5ad(cohort[1])
+    empty = cells[:1].copy()
+    empty.X, empty.obs_names = empty.X * 0, ["empty"]
+    anndata.concat([cells, empty]).write_h5ad(tmp_path / "query.h5ad")
+    labels = []
+    for name, atlas in (("before", by_donor), ("after", edited)):
+        options = ["--model", atlas, "-o", tmp_path / name]
+        said = cellarbor("annotate", tmp_path / "query.h5ad", *options).stderr
+        labels.append([row["label"] for row in read_table(tmp_path / name / "labels.tsv")])
+    renamed = {"a": "unknown", "unknown": "unknown (new)"}
+    assert set(renamed) <= set(labels[0]) and "are 'unknown (new)'" in said
+    assert labels[1] == [renamed.get(label, label) for label in labels[0]]
+
+
 EDITS = {
     "parent": lambda rows: rows["2", "f"].update(parent=rows["2", "g"]["node"]),
     "label": lambda rows: rows["1", "g"].update(
