@@ -106,10 +106,13 @@ static ca_status read_joined(const ca_frame *frame, ca_arena *arena, const char 
                           .is_untyped = true,
                           .commas = joined->table->commas};
     CA_NEW(arena, column->text.items, frame->rows);
+    CA_NEW(arena, column->is_quoted, frame->rows);
     for (int64_t cell = 0; cell < frame->rows; cell++)
-        if (joined->row_of[cell] >= 0)
-            column->text.items[cell] =
-                ca_sheet_field(&joined->table->rows[joined->row_of[cell]], place);
+        if (joined->row_of[cell] >= 0) {
+            const ca_sheet_row *row = &joined->table->rows[joined->row_of[cell]];
+            column->text.items[cell] = ca_sheet_field(row, place);
+            column->is_quoted[cell] = ca_sheet_is_quoted(row, place);
+        }
     mend_lookalikes(column->text);
     return CA_OK;
 }

@@ -15,6 +15,7 @@ typedef struct {
     int64_t long_line;      /* the first with a field above the limit, or 0 */
     GStringChunk *text;
     GPtrArray *fields;
+    GArray *is_quoted; /* for each field */
     GArray *rows;
 } sheet_parser;
 
@@ -22,14 +23,16 @@ static void release_parser(void *resource, void *context) {
     (void)context;
     sheet_parser *parser = resource;
     g_array_unref(parser->rows);
+    g_array_unref(parser->is_quoted);
     g_ptr_array_unref(parser->fields);
     g_string_chunk_free(parser->text);
 }
 
-static void add_field(sheet_parser *parser, const char *bytes, size_t length) {
+static void add_field(sheet_parser *parser, const char *bytes, size_t length, bool is_quoted) {
     char *field = g_string_chunk_insert_len(parser->text, bytes, (gssize)length);
     const bool is_guarded = field[0] == '\'' && field[1] && strchr(CA_TABLE_GUARDED, field[1]);
     g_ptr_array_add(parser->fields, field + is_guarded);
+    g_array_append_val(parser->is_quoted, is_quoted);
     if (length - is_guarded > CA_MOST_NAME_BYTES && !parser->long_line)
         parser->long_line = parser->row_line;
 }
@@ -47,13 +50,15 @@ static void end_row(sheet_parser *parser) {
         g_array_append_val(parser->rows, row);
     else
         g_ptr_array_set_size(parser->fields, (gint)parser->row_start);
+    g_array_set_size(parser->is_quoted, parser->fields->len);
     parser->row_start = parser->fields->len;
     parser->row_line = parser->line + 1;
 }
 
 /*
  * Reads a field that opens with a quote, and returns what follows it, or NULL if it never closes.
- * Two quotes stand for one, and a lone one that does not end the field is text.
+ * Two quotes stand for one, and a lone one that does not end the field is text. Between spaces, as
+ * R's write.table has them, so is one after a backslash.
  */
 static const char *read_quoted(sheet_parser *parser, const char *text, const char *ends,
                                GString *field) {
@@ -61,7 +66,7 @@ static const char *read_quoted(sheet_parser *parser, const char *text, const cha
     for (text++; *text; text++) {
         if (*text == '"' && strchr(ends, text[1])) /* which the end of the text matches too */
             return text + 1;
-        text += text[0] == '"' && text[1] == '"';
+        text += (*text == '"' || (*text == '\\' && *ends == ' ')) && text[1] == '"';
         parser->line += *text == '\n' || (*text == '\r' && text[1] != '\n');
         g_string_append_c(field, *text);
     }
@@ -84,10 +89,10 @@ static bool split_rows(sheet_parser *parser, const char *text, dialect form, int
             text = read_quoted(parser, text, ends, quoted);
             if (!text)
                 return false;
-            add_field(parser, quoted->str, quoted->len);
+            add_field(parser, quoted->str, quoted->len, true);
         } else {
             const size_t length = strcspn(text, ends);
-            add_field(parser, text, length);
+            add_field(parser, text, length, false);
             text += length;
         }
         if (*text == form.delimiter)
@@ -108,6 +113,7 @@ static ca_status parse(ca_arena *arena, const char *text, dialect form, bool is_
     CA_NEW(arena, parser, 1);
     *parser = (sheet_parser){.text = g_string_chunk_new(1 << 14),
                              .fields = g_ptr_array_new(),
+                             .is_quoted = g_array_new(false, false, sizeof(bool)),
                              .rows = g_array_new(false, false, sizeof(ca_sheet_row))};
     CA_TRY(ca_arena_own(arena, parser, release_parser, NULL));
     const bool is_closed = split_rows(parser, text, form, is_sample ? SAMPLED_ROWS : INT64_MAX);
@@ -119,13 +125,19 @@ static ca_status parse(ca_arena *arena, const char *text, dialect form, bool is_
                        parser->long_line, CA_MOST_NAME_BYTES);
     sheet->rows = (ca_sheet_row *)parser->rows->data;
     sheet->count = parser->rows->len;
-    for (int64_t row = 0, first = 0; row < sheet->count; first += sheet->rows[row++].fields.count)
+    for (int64_t row = 0, first = 0; row < sheet->count; first += sheet->rows[row++].fields.count) {
         sheet->rows[row].fields.items = (const char **)parser->fields->pdata + first;
+        sheet->rows[row].is_quoted = &g_array_index(parser->is_quoted, bool, first);
+    }
     return CA_OK;
 }
 
 const char *ca_sheet_field(const ca_sheet_row *row, int64_t at) {
     return at >= 0 && at < row->fields.count ? row->fields.items[at] : "";
+}
+
+bool ca_sheet_is_quoted(const ca_sheet_row *row, int64_t at) {
+    return at >= 0 && at < row->fields.count && row->is_quoted[at];
 }
 
 static char *plain_heading(const char *text) {
@@ -162,18 +174,15 @@ static int64_t find_named_header(ca_sheet *sample, ca_names expected) {
     return most;
 }
 
-/* Sets the header to the first row that is no title, and returns how many rows are split. */
-static int64_t find_full_header(ca_sheet *sample) {
-    int64_t widest = 0, split = 0;
-    for (int64_t row = 0; row < sample->count; row++) {
+/* Sets the header to the first row that is no title. */
+static void find_full_header(ca_sheet *sample) {
+    int64_t widest = 0;
+    for (int64_t row = 0; row < sample->count; row++)
         widest = ca_max(widest, sample->rows[row].width);
-        split += sample->rows[row].fields.count > 1;
-    }
     /* R leaves out the heading of the rows' names. */
     const int64_t least = widest > 2 ? widest - 1 : widest;
     while (sample->header < sample->count && sample->rows[sample->header].width < least)
         sample->header++;
-    return split;
 }
 
 static bool has_spaced_header(const ca_sheet *sample) {
@@ -186,31 +195,83 @@ static bool has_spaced_header(const ca_sheet *sample) {
     return header->width > 1;
 }
 
+/* What one delimiter makes of the first rows. */
+typedef struct {
+    dialect form;
+    int64_t header, named; /* its row, and how many of the expected names it has */
+    int64_t rows, split;
+    bool has_bare_heading; /* and no other */
+} trial;
+
+static ca_status try_delimiter(const char *text, char delimiter, ca_names expected, ca_error *error,
+                               trial *tried) {
+    CA_ARENA(scratch, error);
+    ca_sheet sample = {0};
+    CA_TRY(parse(&scratch, text, (dialect){delimiter, false}, true, &sample));
+    *tried = (trial){.named = find_named_header(&sample, expected), .rows = sample.count};
+    if (!tried->named)
+        find_full_header(&sample);
+    tried->header = sample.header;
+    tried->form = (dialect){delimiter, delimiter != ' ' && has_spaced_header(&sample)};
+    for (int64_t row = 0; row < sample.count; row++)
+        tried->split += sample.rows[row].fields.count > 1;
+    tried->has_bare_heading = sample.count && sample.rows[sample.header].width == 1 &&
+                              !ca_sheet_is_quoted(&sample.rows[sample.header], 0);
+    return CA_OK;
+}
+
+static int64_t score_of(trial tried) {
+    return tried.named ? SAMPLED_ROWS + tried.named : tried.split;
+}
+
+/* Spaces also part the words of titles and names, so they count only where nothing else will do. */
+static bool has_only_spaces(trial spaces, trial best) {
+    return 2 * spaces.split >= spaces.rows && !spaces.has_bare_heading &&
+           (!best.split || (spaces.named && !best.named && 2 * best.split < best.rows));
+}
+
+static ca_status find_dialect(const char *text, ca_names expected, ca_error *error, trial *best) {
+    CA_TRY(try_delimiter(text, '\t', expected, error, best));
+    for (const char *delimiter = ",; "; *delimiter; delimiter++) {
+        trial next;
+        CA_TRY(try_delimiter(text, *delimiter, expected, error, &next));
+        if (*delimiter == ' ' ? has_only_spaces(next, *best) : score_of(next) > score_of(*best))
+            *best = next;
+    }
+    return CA_OK;
+}
+
+/* A bare name with a space would shift a row. Only quotes show that R added a name to each row. */
+static ca_status check_spaced_rows(const ca_sheet *sheet, ca_error *error) {
+    const ca_sheet_row *header = sheet->rows + sheet->header, *end = sheet->rows + sheet->count;
+    const bool has_row_names = header + 1 < end && ca_sheet_is_quoted(header + 1, 0) &&
+                               header[1].fields.count == header->fields.count + 1;
+    const int64_t width = header->width + has_row_names;
+    for (const ca_sheet_row *row = header + 1; row < end; row++)
+        if (row->fields.count < width || row->width > width)
+            return ca_fail(error,
+                           "%s: spaces part its fields, and line %" PRId64 " has %" PRId64
+                           " for %" PRId64 " headings, so it is unclear where a name ends; save it "
+                           "with tabs or commas, or with its text in quotes",
+                           sheet->path, row->line, row->fields.count, header->width);
+    return CA_OK;
+}
+
 ca_status ca_sheet_read(ca_arena *arena, const char *path, ca_names expected, ca_sheet *sheet) {
     CA_ARENA(scratch, arena->error);
     const char *text;
+    trial best;
     CA_TRY(ca_text_read(&scratch, path, &text));
-    *sheet = (ca_sheet){0};
+    CA_TRY(find_dialect(text, expected, arena->error, &best));
+    *sheet = (ca_sheet){.delimiter = best.form.delimiter};
     CA_FORMAT(arena, sheet->path, "%s", path);
-    dialect best = {0};
-    int64_t best_score = -1;
-    for (const char *delimiter = "\t,;"; *delimiter; delimiter++) {
-        CA_ARENA(memory, arena->error);
-        ca_sheet sample = {0};
-        CA_TRY(parse(&memory, text, (dialect){*delimiter, false}, true, &sample));
-        const int64_t named = find_named_header(&sample, expected);
-        const int64_t score = named ? SAMPLED_ROWS + named : find_full_header(&sample);
-        if (score > best_score) {
-            best_score = score;
-            best = (dialect){*delimiter, has_spaced_header(&sample)};
-            sheet->header = sample.header;
-        }
-    }
-    CA_TRY_IN(parse(arena, text, best, false, sheet), arena->error, "%s", path);
-    sheet->delimiter = best.delimiter;
+    CA_TRY_IN(parse(arena, text, best.form, false, sheet), arena->error, "%s%s", path,
+              best.split || best.named || !best.rows
+                  ? ""
+                  : ": no tab, comma, semicolon or space parts its fields");
     /* Spaces before a quote change where rows end. */
-    sheet->header = ca_max(0, ca_min(sheet->header, sheet->count - 1));
-    return CA_OK;
+    sheet->header = ca_max(0, ca_min(best.header, sheet->count - 1));
+    return sheet->count && sheet->delimiter == ' ' ? check_spaced_rows(sheet, arena->error) : CA_OK;
 }
 
 ca_status ca_sheet_column(const ca_sheet *sheet, const char *name, int64_t *place,

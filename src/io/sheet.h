@@ -1,6 +1,6 @@
 /*
- * A table as a person, a script or a spreadsheet left it: with tabs, commas or semicolons, lines
- * above the header, and rows of any length. Nothing here is collective.
+ * A table as a person, a script or a spreadsheet left it: with tabs, commas, semicolons or spaces,
+ * lines above the header, and rows of any length. Nothing here is collective.
  */
 #ifndef CA_IO_SHEET_H
 #define CA_IO_SHEET_H
@@ -9,8 +9,9 @@
 
 typedef struct {
     ca_names fields;
-    int64_t width; /* without the blank fields at its end; above 0 */
-    int64_t line;  /* where it starts, from 1 */
+    int64_t width;         /* without the blank fields at its end; above 0 */
+    int64_t line;          /* where it starts, from 1 */
+    const bool *is_quoted; /* for each field */
 } ca_sheet_row;
 
 typedef struct {
@@ -27,6 +28,8 @@ CA_CHECKED ca_status ca_sheet_read(ca_arena *arena, const char *path, ca_names e
 
 /* A field, which is empty beyond the row's end. */
 const char *ca_sheet_field(const ca_sheet_row *row, int64_t at);
+
+bool ca_sheet_is_quoted(const ca_sheet_row *row, int64_t at);
 
 /*
  * Gives the place of a name in the header, or -1, and fails if it is there twice. Letter case,

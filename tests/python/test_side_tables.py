@@ -27,6 +27,9 @@ def named(path, names, seed=0):
 OBS = {
     "pandas": ",type,donor\nAC-1,T,1\nzz,B,1\nAA-1,'=1+1,2\n",
     "R": '"type"\t"donor"\n"AC-1"\t"T"\t1\n"AA-1"\t"=1+1"\t2\n',
+    "write.table": '"type" "donor"\n"AC-1" "T" 1\n"AA-1" "=1+1" 2\n',
+    "col.names=NA": '"" "type" "donor"\r\n"AC-1" "T" 1\r\n"AA-1" "=1+1" 2\r\n',
+    "spaces": 'cell type donor note\nAC-1 T 1 "a, b"\nAA-1 =1+1 2 \n',
     "R, through a spreadsheet": "type,donor,\nAC-1,T,1\nAA-1,=1+1,2\n",
     "spreadsheet": '\ufeffA, 2;;\r\n;\r\nDonor;Cell; TYPE \r\n1;AC-1;T\r\n\r\n2;AA-1;"=1+1"\r\n;;',
     "typed": 'cell, type, donor\nAC-1, "T", 1\nAA-1, =1+1, 2\n',
@@ -44,6 +47,44 @@ def test_obs_as_tools_save_it(tmp_path, capfd, name):
     assert column(found, "label") == ["=1+1", "T", None]
     assert column(found, "batch") == ["2", "1", None]
     assert f"has rows for {3 if name == 'no suffix' else 2} of its 3" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("more", [("", ""), (' "mito"', " 1,5"), (' "n o"', ' "a;b"')])
+def test_names_between_spaces_stay_whole(tmp_path, more):
+    path = save(study(counts(4)), tmp_path / "a.h5ad")
+    fields = ['"T cell, CD4"', r'"a \"big\" one"', "NA", '""']
+    rows = "".join(f'"c{at}" {field}{more[1]}\n' for at, field in enumerate(fields))
+    obs = write(tmp_path / "obs.txt", f'"cell type"{more[0]}\n{rows}')
+    found = read(path, obs=obs, label_key="cell type")
+    assert column(found, "label") == ["T cell, CD4", 'a "big" one', None, None]
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("cell type donor\nc0 NK x\nc1 T cell y\n", "spaces part its fields, and line 3 has 4"),
+        ("cell type donor\nc0 NK x\nc1 y\n", "spaces part its fields, and line 3 has 2"),
+        ("bc type\nc0 T cell\nc1 B cell\n", "spaces part its fields, and line 2 has 3"),
+        ('"type"|"n"\n"c0"|"T"|1\n', "no tab, comma, semicolon or space parts its fields"),
+    ],
+)
+def test_unclear_fields_are_refused_with_the_cause(tmp_path, table, cause):
+    path = save(study(counts(2)), tmp_path / "a.h5ad")
+    with pytest.raises(RuntimeError, match=cause):
+        read(path, obs=write(tmp_path / "obs.txt", table), label_key="type")
+
+
+@pytest.mark.parametrize(
+    ("table", "batches"),
+    [
+        ('"file" "batch" "layer"\n"s 1.h5ad" "NA" NA\n"s 2.h5ad" NA "X"\n', {"NA", "s 2"}),
+        ("file\ns 1.h5ad\ns 2.h5ad\n", {"s 1", "s 2"}),
+    ],
+)
+def test_spaces_and_gaps_in_a_manifest(tmp_path, table, batches):
+    for at in (1, 2):
+        save(study(counts(3, seed=at)), tmp_path / f"s {at}.h5ad")
+    assert set(column(read(write(tmp_path / "list.txt", table)), "batch")) == batches
 
 
 def test_slips_that_cannot_be_seen_make_no_new_label(tmp_path):

@@ -34,6 +34,55 @@ def test_missing_labels_are_counted_unless_they_are_kept(tmp_path, capfd, in_tab
     assert as_list(kept.obs["label"]) == [None if x in ("nan", "NK") else x for x in labels]
 
 
+def test_a_bare_na_in_a_table_is_no_batch(tmp_path, capfd):
+    fields = ["NA", "nan", "NaN", "<NA>", "#N/A", '"NA"', "None", "unknown", "Na"]
+    path = save(study(counts(9), own=["NA"] * 9), tmp_path / "a.h5ad")
+    obs = table(tmp_path / "obs.csv", "cell,site", (f"c{at},{x}" for at, x in enumerate(fields)))
+    found = read(path, obs=obs, batch_key="site")
+    assert as_list(found.obs["batch"]) == [None] * 5 + ["NA", *fields[6:]]
+    assert found.uns["run"]["files"][0]["missing_batches"] == 5
+    assert "the 'site' of 5 cells is a mark such as NA" in capfd.readouterr().err
+    assert set(read(path, obs=obs, batch_key="own").obs["batch"]) == {"NA"}
+
+
+def test_nor_is_it_a_covariate_or_a_sample(tmp_path):
+    path = save(study(counts(60), type=["B", "T"] * 30), tmp_path / "a.h5ad")
+    cellarbor("train", path, *FLAGS[:2], "-o", tmp_path / "model.h5")
+    found = []
+    for gap in ("", "NA", '"NA"'):
+        rows = (f"c{at},{['x', 'y', gap][at % 3]}" for at in range(60))
+        options = [path, "--obs", table(tmp_path / "obs.csv", "cell,donor", rows), "--force"]
+        said = cellarbor("integrate", *options, "--covariates", "donor", "-o", tmp_path / "one")
+        assert ("'donor' is missing for 20 cells" in said.stderr) == (gap != '"NA"')
+        options += ["--model", tmp_path / "model.h5", "--sample-key", "donor"]
+        cellarbor("annotate", *options, "-o", tmp_path / "two")
+        found.append(read_table(tmp_path / "two" / "counts.tsv"))
+    assert found[0] == found[1] != found[2]
+
+
+def test_an_atlas_with_a_batch_called_na_takes_a_graft(tmp_path):
+    paths = []
+    for name, cells in make_cells({name: ["ab", "g", "e"] for name in "xyz"}, 30).items():
+        cells.obs["site"] = name.replace("x", "NA")
+        paths.append(save(cells, tmp_path / f"{name}.h5ad"))
+    cellarbor("atlas", *paths[:2], *FLAGS, "--batch-key", "site", "-o", tmp_path / "atlas")
+    as_first_released(tmp_path / "atlas")
+    cellarbor("graft", paths[2], "--atlas", tmp_path / "atlas", "-o", tmp_path / "out")
+    assert {row["batch"] for row in read_table(tmp_path / "out" / "tree.tsv")} == {"NA", "y", "z"}
+
+
+def test_carry_forgives_a_headings_slips(tmp_path):
+    path = save(study(counts(60), type=["B", "T"] * 30), tmp_path / "a.h5ad")
+    rows = (f"c{at},{at},x,y" for at in range(60))
+    obs = table(tmp_path / "obs.csv", "cell, age ,Donor ID\xa0,other", rows)
+    cellarbor("train", path, *FLAGS[:2], "-o", tmp_path / "model.h5")
+    options = ["--model", tmp_path / "model.h5", "--obs", obs, "--carry", "age, donor_id"]
+    cellarbor("annotate", path, *options, "-o", tmp_path / "out")
+    found = anndata.read_h5ad(tmp_path / "out" / "cells.h5ad").obs
+    assert list(found["age"]) == list(range(60)) and set(found["donor_id"]) == {"x"}
+    assert "other" not in found
+
+
 def as_first_released(atlas):
     """That version recorded its default, and no count of unlabelled cells."""
     record = json.loads((atlas / "run.json").read_text())

@@ -25,11 +25,18 @@ static const ca_frame *columns_of(const ca_study_file *file) {
     return file->input.carried ? file->input.carried : &file->source->cells;
 }
 
+char **ca_carry_names(const ca_run *run) {
+    carry_settings settings;
+    ca_options_fill(&ca_carry_options, run->values, &settings);
+    return strcmp(settings.carry, "all") == 0
+               ? NULL
+               : g_strsplit(strcmp(settings.carry, "none") ? settings.carry : "", ",", -1);
+}
+
 static ca_status choose(const ca_run *run, ca_arena *arena, const ca_studies *studies,
                         ca_dictionary **chosen) {
-    carry_settings settings;
+    g_auto(GStrv) names = ca_carry_names(run);
     ca_dictionary *all;
-    ca_options_fill(&ca_carry_options, run->values, &settings);
     CA_TRY(ca_dictionary_new(arena, &all));
     for (int64_t file = 0; file < studies->file_count; file++) {
         const ca_names columns = columns_of(&studies->files[file])->columns;
@@ -37,13 +44,12 @@ static ca_status choose(const ca_run *run, ca_arena *arena, const ca_studies *st
             ca_dictionary_add(all, columns.items[at]);
     }
     *chosen = all;
-    if (strcmp(settings.carry, "all") != 0) {
-        g_auto(GStrv) names =
-            g_strsplit(strcmp(settings.carry, "none") ? settings.carry : "", ",", -1);
+    if (names) {
         char valid[1536];
         CA_TRY(ca_dictionary_new(arena, chosen));
         for (char **name = names; *name; ca_dictionary_add(*chosen, *name++))
-            if (ca_dictionary_find(all, *name) < 0)
+            if (ca_dictionary_find(all, *name) < 0 &&
+                ca_dictionary_find(all, g_strstrip(*name)) < 0)
                 return ca_fail(arena->error, "--carry: no file has a column '%s'; they have %s",
                                *name,
                                ca_names_preview(ca_dictionary_names(all), 60, valid, sizeof valid));

@@ -11,6 +11,9 @@ extern const ca_option_group ca_carry_options;
 /* With several files, the column of cells.h5ad that has each cell's. */
 #define CA_FILE_COLUMN "file"
 
+/* The columns that --carry names, or NULL for all. The caller frees them. */
+char **ca_carry_names(const ca_run *run);
+
 /* Refuses a wrong --carry before the work. */
 CA_CHECKED ca_status ca_carry_check(const ca_run *run, const ca_studies *studies);
 

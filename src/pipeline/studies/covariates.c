@@ -106,7 +106,7 @@ static ca_status number_files(ca_run *run, int64_t added, ca_studies *studies) {
         CA_TRY(split_names(&scratch, file->input.covariates, &keys[at]));
         CA_NEW(&scratch, columns[at], keys[at].count);
         for (int64_t key = 0; key < keys[at].count; key++) {
-            CA_TRY(ca_study_column(&scratch, file, keys[at].items[key], &columns[at][key]));
+            CA_TRY(ca_study_groups(run, &scratch, file, keys[at].items[key], &columns[at][key]));
             if (file - studies->files >= added)
                 CA_TRY(check_column(run, studies, file, keys[at].items[key], columns[at][key]));
         }

@@ -10,7 +10,7 @@ ca_status ca_groups_read(ca_run *run, const ca_studies *studies, const char *key
         CA_ARENA(scratch, run->context->error);
         const ca_study_file *file = studies->ordered[at];
         ca_names text;
-        CA_TRY(ca_study_column(&scratch, file, key, &text));
+        CA_TRY(ca_study_groups(run, &scratch, file, key, &text));
         if (!seen || scope == CA_WITHIN_FILES) {
             earlier = groups->names.count;
             CA_TRY(ca_dictionary_new(run->arena, &seen));

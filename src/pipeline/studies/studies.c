@@ -115,18 +115,48 @@ static ca_status open_sources(ca_run *run, const ca_input_settings *settings, co
     return ca_studies_attach_obs(run, studies);
 }
 
-ca_status ca_study_column(ca_arena *arena, const ca_study_file *file, const char *key,
-                          ca_names *text) {
+static ca_status require_column(const ca_study_file *file, const char *key) {
     const ca_source *source = file->source;
-    if (!key)
-        return CA_OK;
     if (source->cells.columns.count == 0)
-        return ca_fail(arena->error,
+        return ca_fail(source->error,
                        "%s: there is no column '%s', nor any other; give --obs a table with cell "
                        "names and that column",
                        file->path, key);
-    CA_TRY(ca_source_require(source, "column", source->cells.columns, key));
-    return ca_frame_text(&source->cells, arena, key, text);
+    return ca_source_require(source, "column", source->cells.columns, key);
+}
+
+ca_status ca_study_column(ca_arena *arena, const ca_study_file *file, const char *key,
+                          ca_names *text) {
+    CA_TRY(require_column(file, key));
+    return ca_frame_text(&file->source->cells, arena, key, text);
+}
+
+ca_status ca_study_groups(ca_run *run, ca_arena *arena, const ca_study_file *file, const char *key,
+                          ca_names *text) {
+    const ca_frame *cells = &file->source->cells;
+    ca_column column;
+    CA_TRY(require_column(file, key));
+    CA_TRY(cells->read(cells, arena, ca_as_listed(cells->columns, key), &column));
+    CA_TRY(ca_column_as_text(arena, &column));
+    *text = column.text;
+    const char *mark = NULL;
+    int64_t marked = 0;
+    for (int64_t cell = 0; cell < text->count; cell++) {
+        const char *name = text->items[cell];
+        if (name && !*name) {
+            text->items[cell] = NULL;
+        } else if (name && column.is_untyped && !column.is_quoted[cell] &&
+                   ca_text_marks_gap(name)) {
+            text->items[cell] = NULL;
+            mark = marked++ ? mark : name;
+        }
+    }
+    if (marked)
+        ca_progress_note(run->context->progress,
+                         "%s: the '%s' of %" PRId64 " cells is a mark such as %s, and counts as "
+                         "missing; put it in quotes in the table if it is a name",
+                         file->path, key, marked, mark);
+    return CA_OK;
 }
 
 /* A file that a command added says itself which cells were excluded. */
@@ -153,8 +183,8 @@ static ca_status read_columns(ca_run *run, ca_arena *arena, const ca_study_file 
                              run->command->about.name, names.count ? "" : " and --obs", file->path,
                              ca_names_preview(names, 60, valid, sizeof valid));
     }
-    if (!file->input.batch)
-        CA_TRY(ca_study_column(arena, file, file->input.batch_key, &columns->batches));
+    if (!file->input.batch && file->input.batch_key)
+        CA_TRY(ca_study_groups(run, arena, file, file->input.batch_key, &columns->batches));
     CA_TRY(read_exclusions(arena, file, selection, is_query, &columns->exclusions));
     return ca_label_columns_read(run, arena, file, selection, columns);
 }

@@ -101,9 +101,13 @@ static inline bool ca_is_excluded(const ca_studies *studies, int64_t cell) {
 CA_CHECKED ca_status ca_studies_open(ca_run *run, const ca_input_settings *settings,
                                      const char *label_key, ca_studies *studies);
 
-/* Not collective. A column of a file's cells as text, or nothing if the key is NULL. */
+/* Not collective. A column of a file's cells as text. */
 CA_CHECKED ca_status ca_study_column(ca_arena *arena, const ca_study_file *file, const char *key,
                                      ca_names *text);
+
+/* Likewise, for batches, donors or samples: there a table's NA is missing unless it has quotes. */
+CA_CHECKED ca_status ca_study_groups(ca_run *run, ca_arena *arena, const ca_study_file *file,
+                                     const char *key, ca_names *text);
 
 /* The cells of a file, counted from its first, that lie in a share of all cells. */
 ca_share ca_study_part(const ca_study_file *file, ca_share cells);

@@ -42,8 +42,8 @@ static bool is_manifest(const char *path) {
             start.bytes[kept++] = start.bytes[at];
     }
     start.bytes[kept] = '\0';
-    return g_regex_match_simple("(^|[\t,;\r\n])[ \"]*+file[ \"]*[\t,;\r\n]", start.bytes,
-                                G_REGEX_CASELESS, 0);
+    return g_regex_match_simple("(^|[\t,;\r\n])[ \"]*+file[ \"]*[\t,;\r\n]|\"file\" \"|\" \"file\"",
+                                start.bytes, G_REGEX_CASELESS, 0);
 }
 
 typedef struct {
@@ -52,12 +52,13 @@ typedef struct {
     int64_t places[COLUMNS];
 } manifest;
 
-/* Gives NULL for a blank field. */
+/* Gives NULL for a blank field, which R writes as a bare NA. */
 static ca_status take_field(const manifest *self, const ca_sheet_row *row, int column,
                             const char **text) {
     char *copy;
     CA_FORMAT(self->arena, copy, "%s", ca_sheet_field(row, self->places[column]));
-    *text = *g_strstrip(copy) ? copy : NULL;
+    const bool is_name = column == PATH || ca_sheet_is_quoted(row, self->places[column]);
+    *text = *g_strstrip(copy) && (is_name || !ca_text_marks_gap(copy)) ? copy : NULL;
     return CA_OK;
 }
 

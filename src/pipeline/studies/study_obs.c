@@ -1,5 +1,6 @@
 #include "pipeline/studies/study_obs.h"
 
+#include "pipeline/studies/carried.h"
 #include "pipeline/studies/obs_keys.h"
 
 #include <inttypes.h>
@@ -32,6 +33,9 @@ static ca_status read_table(ca_run *run, ca_study_file *first, const ca_study_fi
     gpointer name, text;
     for (g_hash_table_iter_init(&each, run->values); g_hash_table_iter_next(&each, &name, &text);)
         add_keys(name, text, keys);
+    g_auto(GStrv) carried = ca_carry_names(run);
+    for (char **column = carried; column && *column; column++)
+        ca_dictionary_add(keys, g_strstrip(*column));
     return ca_cell_table_read(run->arena, first->input.obs, ca_dictionary_names(keys), table);
 }
 
