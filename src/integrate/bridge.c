@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { BRIDGE_CELLS = 8192, NEIGHBOURS = 15, CARRIED_AT_ONCE = 1 << 15 };
+enum { BRIDGE_CELLS = 8192, NEIGHBOURS = 30, CARRIED_AT_ONCE = 1 << 15 };
 
 typedef struct {
     ca_matrix64 centre;   /* of the bridge cells, where they come from */
@@ -67,6 +67,17 @@ static ca_status build(const ca_context *context, ca_arena *arena, ca_share cell
     return CA_OK;
 }
 
+/* The farthest neighbour weighs nothing, so rounding that swaps it for the next moves no cell. */
+static void add_misses(const bridge *self, const int32_t *nearest, const float *squares,
+                       int64_t count, ca_matrix64 place) {
+    const double edge = squares[count - 1] + 1e-6;
+    double total = 0;
+    for (int64_t at = 0; at < count; at++)
+        total += edge - squares[at];
+    for (int64_t at = 0; at < count; at++)
+        ca_host_add(place, (edge - squares[at]) / total, CA_ROWS(self->misses, nearest[at], 1));
+}
+
 /* For a run of cells. */
 static ca_status carry(ca_device *device, const bridge *self, const bool *is_carried,
                        ca_matrix from, ca_matrix to) {
@@ -95,8 +106,8 @@ static ca_status carry(ca_device *device, const bridge *self, const bool *is_car
         if (!is_carried[row])
             continue;
         const ca_matrix64 place = CA_ROWS(turned, at, 1);
-        for (int64_t next = at++ * neighbours; next < at * neighbours; next++)
-            ca_host_add(place, 1 / (double)neighbours, CA_ROWS(self->misses, nearest[next], 1));
+        add_misses(self, nearest + at * neighbours, squares + at * neighbours, neighbours, place);
+        at++;
         ca_host_narrow(place, ends + row * to.cols);
     }
     return CA_PUT(device, to, ends, to.rows * to.cols);

@@ -94,7 +94,7 @@ def test_an_atlas_of_studies_with_different_genes(data, tmp_path):
     for table in ("tree.tsv", "labels.tsv"):
         assert_same_table(tmp_path / "cpu" / table, tmp_path / "cuda" / table, 0.02)
     want, got = (anndata.read_h5ad(tmp_path / run / "cells.h5ad") for run in ("cpu", "cuda"))
-    np.testing.assert_allclose(got.obsm["X_cellarbor"], want.obsm["X_cellarbor"], atol=0.05)
+    np.testing.assert_allclose(got.obsm["X_cellarbor"], want.obsm["X_cellarbor"], atol=0.01)
 
 
 def test_shapes_that_need_several_blocks_and_batches(tmp_path):
