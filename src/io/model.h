@@ -4,7 +4,7 @@
 
 #include "base/names.h"
 #include "comm/comm.h"
-#include "label/discriminant.h"
+#include "classify/discriminant.h"
 #include "swarm/swarm.h"
 #include "tree/taxonomy.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/order.h"
 #include "device/host.h"
-#include "label/components.h"
+#include "classify/components.h"
 #include "preprocess/moments.h"
 
 #include <string.h>

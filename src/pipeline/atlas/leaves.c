@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "comm/sample.h"
-#include "label/noise.h"
+#include "classify/mislabels.h"
 #include "pipeline/labelling/type_places.h"
 #include "pipeline/outputs/term_outputs.h"
 
@@ -204,10 +204,10 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
             shares[count] = verdicts[cell].share;
             count += annotations->fitted[cell] >= 0 && verdicts[cell].leaf >= 0;
         }
-        const ca_noisy_study study = {count,    labels[1] - labels[0],
+        const ca_labelled_study study = {count,    labels[1] - labels[0],
                                       label_of, rivals,
                                       shares,   self->decoys + labels[0] * CA_SHARE_BINS};
-        CA_TRY(ca_noise_find(&study, found, scratch.error));
+        CA_TRY(ca_find_mislabels(&study, found, scratch.error));
         for (int64_t at = 0; at < count; at++)
             doubts[cells[at]] = roundf(found[at] * 1e4F) / 1e4F;
     }

@@ -3,7 +3,7 @@
 #define CA_PIPELINE_LABELLING_COARSE_CELLS_H
 
 #include "io/model.h"
-#include "label/predict.h"
+#include "classify/predict.h"
 
 /* The first discriminant's probabilities for this rank's coarse cells. All zeros is none. */
 typedef struct {

@@ -1,9 +1,9 @@
 #include "pipeline/labelling/fitting.h"
 
 #include "base/order.h"
-#include "label/fit.h"
-#include "label/imputation.h"
-#include "label/screen.h"
+#include "classify/fit.h"
+#include "classify/imputation.h"
+#include "classify/screen.h"
 #include "pipeline/labelling/coarse_cells.h"
 #include "pipeline/labelling/swarm_options.h"
 #include "pipeline/outputs/shared_model.h"

@@ -1,6 +1,6 @@
 #include "pipeline/labelling/labelling.h"
 
-#include "label/predict.h"
+#include "classify/predict.h"
 #include "pipeline/labelling/type_places.h"
 #include "swarm/fit.h"
 

@@ -1,0 +1,253 @@
+#include "classify/kernel.h"
+
+#include <math.h>
+
+/* Cells whose affinities are held at once. */
+enum { CHUNK = 512 };
+
+/* With a squared length and a 1 beside the axes, a squared distance is one dot product. */
+enum { SQUARE = CA_KERNEL_AXES, ONE, WIDTH };
+
+/* Added to the correlations of the axes within types, and in length to a cell's variance. */
+static const double AXIS_RIDGE = 0.02, LEAST_VARIANCE = 1e-9;
+
+/* The penalty on the votes' norm, and what keeps that solvable when landmarks coincide. */
+static const double RIDGE = 0.3, JITTER = 1e-3;
+
+/* On the device. */
+typedef struct {
+    ca_device *device;
+    ca_matrix64 landmarks, cells, affinities;
+    ca_matrix64 staged; /* the cells, on the host */
+} workspace;
+
+static ca_status open_workspace(ca_device *device, ca_arena *arena, const ca_kernel *kernel,
+                                int64_t cells, workspace *self) {
+    CA_ARENA(scratch, device->error);
+    const int64_t rows = ca_min(cells, CHUNK);
+    ca_matrix64 host;
+    CA_TRY(ca_host_new(&scratch, kernel->landmarks, WIDTH, &host));
+    for (int64_t landmark = 0; landmark < host.rows; landmark++) {
+        double *own = ca_row(host, landmark);
+        for (int64_t axis = 0; axis < CA_KERNEL_AXES; axis++)
+            own[axis] = 2 * (double)kernel->places[landmark * CA_KERNEL_AXES + axis];
+        own[SQUARE] = -1;
+        own[ONE] = -ca_dot64(own, own, CA_KERNEL_AXES) / 4;
+    }
+    self->device = device;
+    CA_TRY(ca_matrix64_new(device, arena, host.rows, WIDTH, host.data, &self->landmarks));
+    CA_TRY(ca_matrix64_new(device, arena, rows, WIDTH, NULL, &self->cells));
+    CA_TRY(ca_matrix64_new(device, arena, rows, host.rows, NULL, &self->affinities));
+    return ca_host_new(arena, rows, WIDTH, &self->staged);
+}
+
+/* Those of the chunk that starts at `first`, times the cells' scales unless these are NULL. */
+static ca_status find_affinities(const workspace *self, ca_matrix64 places, const double *scales,
+                                 int64_t first, ca_matrix64 *affinities) {
+    const int64_t rows = ca_min(CHUNK, places.rows - first);
+    for (int64_t row = 0; row < rows; row++) {
+        double *own = ca_row(self->staged, row);
+        for (int64_t axis = 0; axis < CA_KERNEL_AXES; axis++)
+            own[axis] = ca_row(places, first + row)[axis];
+        own[SQUARE] = ca_dot64(own, own, CA_KERNEL_AXES) - (scales ? log(scales[first + row]) : 0);
+        own[ONE] = 1;
+    }
+    *affinities = CA_ROWS(self->affinities, 0, rows);
+    CA_TRY(CA_PUT(self->device, self->cells, self->staged.data, rows * WIDTH));
+    CA_TRY(ca_gemm64(self->device, 1, CA_ROWS(self->cells, 0, rows), CA_AS_IS, self->landmarks,
+                     CA_TRANSPOSED, 0, *affinities));
+    return ca_exponentiate(self->device, *affinities);
+}
+
+ca_status ca_kernel_votes(ca_device *device, ca_arena *arena, const ca_kernel *kernel,
+                          int64_t types, ca_matrix64 places, ca_matrix64 *votes) {
+    CA_ARENA(scratch, device->error);
+    workspace space;
+    ca_matrix64 weights, found, affinities;
+    CA_TRY(open_workspace(device, &scratch, kernel, places.rows, &space));
+    CA_TRY(ca_host_widen(&scratch, kernel->weights, types, kernel->landmarks, &weights));
+    CA_TRY(ca_matrix64_new(device, &scratch, types, weights.cols, weights.data, &weights));
+    CA_TRY(ca_matrix64_new(device, &scratch, places.rows, types, NULL, &found));
+    for (int64_t first = 0; first < places.rows; first += CHUNK) {
+        CA_TRY(find_affinities(&space, places, NULL, first, &affinities));
+        CA_TRY(ca_gemm64(device, 1, affinities, CA_AS_IS, weights, CA_TRANSPOSED, 0,
+                         CA_ROWS(found, first, affinities.rows)));
+    }
+    CA_TRY(ca_host_new(arena, places.rows, types, votes));
+    return CA_GET(device, votes->data, found, places.rows * types);
+}
+
+typedef struct {
+    const ca_context *context;
+    const ca_kernel_lesson *lesson;
+    ca_kernel *kernel;
+    double *scales, cells; /* by type: the root of a cell's weight, which is 1 on average */
+} learner;
+
+/* A cell weighs as the inverse root of its type's size. */
+static void weigh_types(learner *self) {
+    const ca_kernel_lesson *lesson = self->lesson;
+    double total = 0;
+    for (int64_t type = 0; type < lesson->types; type++) {
+        self->cells += lesson->counts[type];
+        total += sqrt((double)lesson->counts[type]);
+    }
+    for (int64_t type = 0; type < lesson->types; type++)
+        self->scales[type] = sqrt(self->cells / total / sqrt((double)lesson->counts[type]));
+}
+
+static ca_status add_scatter(const learner *self, ca_unit_cells block, ca_matrix64 centres,
+                             ca_matrix64 scatter) {
+    CA_ARENA(scratch, self->context->error);
+    ca_device *device = self->context->device;
+    ca_matrix64 apart, own;
+    CA_TRY(ca_cells_project(device, &scratch, block.x, self->lesson->loadings, &apart));
+    for (int64_t row = 0; row < apart.rows; row++) {
+        const int32_t type = self->lesson->type_of[block.cells[row]];
+        for (int64_t axis = 0; axis < apart.cols; axis++)
+            ca_row(apart, row)[axis] =
+                (ca_row(apart, row)[axis] - ca_row(centres, type)[axis]) * self->scales[type];
+    }
+    CA_TRY(ca_host_product(device, &scratch, apart, CA_TRANSPOSED, apart, CA_AS_IS, &own));
+    ca_host_add(scatter, 1 / self->cells, own);
+    return CA_OK;
+}
+
+/* Whitens the components within types, so that two cells of a type lie about 1 apart. */
+static ca_status find_axes(const learner *self) {
+    CA_ARENA(scratch, self->context->error);
+    const ca_kernel_lesson *lesson = self->lesson;
+    ca_device *device = self->context->device;
+    const int64_t count = lesson->loadings.rows;
+    ca_matrix64 centres, scatter, axes;
+    CA_TRY(ca_host_dots(device, &scratch, lesson->means, lesson->loadings, &centres));
+    CA_TRY(ca_host_new(&scratch, count, count, &scatter));
+    for (int64_t group = 0; group < lesson->group_count; group++)
+        CA_TRY(add_scatter(self, lesson->groups[group], centres, scatter));
+    CA_TRY(ca_comm_all(self->context->comm, CA_SUM, scatter.data, count * count));
+    for (int64_t row = 0; row < count; row++) {
+        const double *loadings = ca_row(lesson->loadings, row);
+        ca_row(scatter, row)[row] +=
+            AXIS_RIDGE * ca_row(scatter, row)[row] +
+            LEAST_VARIANCE * ca_dot64(loadings, loadings, lesson->loadings.cols);
+        for (int64_t col = 0; col < count; col++)
+            ca_row(scatter, row)[col] *= 2 * (double)count;
+    }
+    CA_TRY(ca_host_whiten(device, &scratch, scatter, &axes));
+    CA_TRY(ca_host_product(device, &scratch, axes, CA_AS_IS, lesson->loadings, CA_AS_IS, &axes));
+    ca_host_narrow(axes, self->kernel->axes);
+    return CA_OK;
+}
+
+/* Gives each group's places, and fills in the landmarks'. */
+static ca_status place_cells(ca_arena *arena, const learner *self, ca_matrix64 *places) {
+    CA_ARENA(scratch, self->context->error);
+    const ca_kernel_lesson *lesson = self->lesson;
+    ca_matrix64 axes;
+    CA_TRY(ca_host_widen(&scratch, self->kernel->axes, CA_KERNEL_AXES, lesson->means.cols, &axes));
+    for (int64_t group = 0; group < lesson->group_count; group++) {
+        const ca_unit_cells block = lesson->groups[group];
+        CA_TRY(ca_cells_project(self->context->device, arena, block.x, axes, places + group));
+        for (int64_t row = 0; row < block.x.rows; row++) {
+            const int64_t landmark = lesson->landmark_of[block.cells[row]];
+            if (landmark >= 0)
+                ca_host_narrow(CA_ROWS(places[group], row, 1),
+                               self->kernel->places + landmark * CA_KERNEL_AXES);
+        }
+    }
+    return ca_comm_all(self->context->comm, CA_SUM, self->kernel->places,
+                       lesson->landmarks * CA_KERNEL_AXES);
+}
+
+/* The normal equations of a group: a row for each landmark, and then each type's right side. */
+static ca_status sum_equations(ca_arena *arena, const learner *self, ca_unit_cells block,
+                               ca_matrix64 places, ca_matrix64 *equations) {
+    CA_ARENA(scratch, self->context->error);
+    ca_device *device = self->context->device;
+    const int64_t landmarks = self->lesson->landmarks, types = self->lesson->types;
+    workspace space;
+    double *scales;
+    ca_matrix64 sums, affinities;
+    CA_NEW_UNSET(&scratch, scales, places.rows);
+    for (int64_t row = 0; row < places.rows; row++)
+        scales[row] = self->scales[self->lesson->type_of[block.cells[row]]];
+    CA_TRY(open_workspace(device, &scratch, self->kernel, places.rows, &space));
+    CA_TRY(ca_matrix64_new(device, &scratch, landmarks + types, landmarks, NULL, &sums));
+    for (int64_t first = 0; first < places.rows; first += CHUNK) {
+        CA_ARENA(memory, self->context->error);
+        ca_matrix64 targets;
+        CA_TRY(find_affinities(&space, places, scales, first, &affinities));
+        CA_TRY(ca_host_new(&memory, affinities.rows, types, &targets));
+        for (int64_t row = 0; row < targets.rows; row++)
+            ca_row(targets, row)[self->lesson->type_of[block.cells[first + row]]] =
+                scales[first + row];
+        CA_TRY(ca_matrix64_new(device, &memory, targets.rows, types, targets.data, &targets));
+        CA_TRY(ca_gemm64(device, 1, affinities, CA_TRANSPOSED, affinities, CA_AS_IS, 1,
+                         CA_ROWS(sums, 0, landmarks)));
+        CA_TRY(ca_gemm64(device, 1, targets, CA_TRANSPOSED, affinities, CA_AS_IS, 1,
+                         CA_ROWS(sums, landmarks, types)));
+    }
+    CA_TRY(ca_comm_sum_device(self->context->comm, device, sums.data, sums.rows * sums.cols));
+    CA_TRY(ca_host_new(arena, sums.rows, sums.cols, equations));
+    return CA_GET(device, equations->data, sums, sums.rows * sums.cols);
+}
+
+/* Equations that hold the penalty alone. */
+static ca_status start_equations(ca_arena *arena, const learner *self, ca_matrix64 *equations) {
+    CA_ARENA(scratch, self->context->error);
+    const int64_t landmarks = self->lesson->landmarks;
+    workspace space;
+    ca_matrix64 places, affinities;
+    CA_TRY(ca_host_new(arena, landmarks + self->lesson->types, landmarks, equations));
+    CA_TRY(ca_host_widen(&scratch, self->kernel->places, landmarks, CA_KERNEL_AXES, &places));
+    CA_TRY(open_workspace(self->context->device, &scratch, self->kernel, landmarks, &space));
+    for (int64_t first = 0; first < landmarks; first += CHUNK) {
+        CA_TRY(find_affinities(&space, places, NULL, first, &affinities));
+        CA_TRY(CA_GET(space.device, ca_row(*equations, first), affinities,
+                      affinities.rows * landmarks));
+    }
+    for (int64_t at = 0; at < landmarks * landmarks; at++)
+        equations->data[at] = RIDGE * (equations->data[at] + JITTER * (at % (landmarks + 1) == 0));
+    return CA_OK;
+}
+
+static ca_status solve(ca_arena *arena, const learner *self, ca_matrix64 equations,
+                       ca_kernel *kernel) {
+    CA_ARENA(scratch, self->context->error);
+    const int64_t landmarks = self->lesson->landmarks, types = self->lesson->types;
+    ca_matrix64 weights;
+    CA_TRY(ca_host_solve(self->context->device, &scratch, CA_ROWS(equations, 0, landmarks),
+                         CA_ROWS(equations, landmarks, types), &weights));
+    CA_NEW_UNSET(arena, kernel->weights, types * landmarks);
+    ca_host_narrow(weights, kernel->weights);
+    return CA_OK;
+}
+
+ca_status ca_kernel_fit(const ca_context *context, ca_arena *arena, const ca_kernel_lesson *lesson,
+                        ca_kernel *kernel, ca_kernel *without) {
+    CA_ARENA(scratch, context->error);
+    learner self = {context, lesson, .kernel = kernel};
+    ca_matrix64 *places, *equations, all;
+    kernel->landmarks = lesson->landmarks;
+    CA_NEW(arena, kernel->axes, CA_KERNEL_AXES * lesson->means.cols);
+    CA_NEW(arena, kernel->places, lesson->landmarks * CA_KERNEL_AXES);
+    CA_NEW(&scratch, self.scales, lesson->types);
+    CA_NEW(&scratch, places, lesson->group_count);
+    CA_NEW(&scratch, equations, lesson->group_count);
+    weigh_types(&self);
+    CA_TRY(find_axes(&self));
+    CA_TRY(place_cells(&scratch, &self, places));
+    CA_TRY(start_equations(&scratch, &self, &all));
+    for (int64_t at = 0; at < lesson->group_count; at++) {
+        CA_TRY(sum_equations(&scratch, &self, lesson->groups[at], places[at], equations + at));
+        ca_host_add(all, 1, equations[at]);
+    }
+    CA_TRY(solve(arena, &self, all, kernel));
+    for (int64_t fold = 0; fold < lesson->folds; fold++) {
+        without[fold] = *kernel;
+        ca_host_add(all, -1, equations[fold]);
+        CA_TRY(solve(arena, &self, all, without + fold));
+        ca_host_add(all, 1, equations[fold]);
+    }
+    return CA_OK;
+}

@@ -1,0 +1,264 @@
+#include "classify/rows.h"
+
+#include "base/order.h"
+#include "comm/parcel.h"
+#include "device/sparse.h"
+
+static ca_status sort_rows(ca_arena *arena, const int32_t *group_of, ca_rows *rows) {
+    CA_ARENA(scratch, arena->error);
+    int32_t *own;
+    CA_NEW_UNSET(&scratch, own, rows->x.rows);
+    CA_NEW(arena, rows->starts, rows->groups + 1);
+    CA_NEW_UNSET(arena, rows->order, rows->x.rows);
+    for (int64_t row = 0; row < rows->x.rows; row++)
+        own[row] = group_of[rows->cells[row]];
+    ca_order_by_group(own, rows->x.rows, rows->groups, rows->starts, rows->order);
+    return CA_OK;
+}
+
+static ca_status select_genes(ca_device *device, ca_arena *arena, const ca_cell_source *source,
+                              ca_csr *x) {
+    int32_t *gene_of;
+    ca_ints map;
+    CA_NEW_UNSET(arena, gene_of, x->cols);
+    for (int64_t column = 0; column < x->cols; column++)
+        gene_of[column] = -1;
+    for (int32_t gene = 0; gene < source->genes; gene++)
+        gene_of[source->columns[gene]] = gene;
+    CA_TRY(ca_ints_new(device, arena, x->cols, gene_of, &map));
+    return ca_sparse_select(device, arena, *x, map, source->genes, x);
+}
+
+/* The next slab that has a cell in a group, from this rank's row `*next` on. It may have no rows.
+ */
+static ca_status open_next(ca_device *device, ca_arena *arena, const ca_cell_source *source,
+                           const int32_t *group_of, ca_slab_use use, int64_t *next, ca_rows *rows) {
+    rows->x = (ca_csr){0};
+    while (*next < source->cells.count && group_of[source->cells.first + *next] < 0)
+        ++*next;
+    ca_slab slab = {0};
+    if (*next < source->cells.count) {
+        CA_TRY(ca_slabs_open(source->values, ca_slabs_find(source->values, *next), use, &slab));
+        *next = slab.first + slab.x.rows;
+        rows->x = slab.x;
+        if (slab.x.cols != source->genes)
+            CA_TRY(select_genes(device, arena, source, &rows->x));
+    }
+    CA_NEW_UNSET(arena, rows->cells, rows->x.rows);
+    for (int64_t row = 0; row < rows->x.rows; row++)
+        rows->cells[row] = source->cells.first + slab.first + row;
+    return CA_OK;
+}
+
+/* Adds this rank's cells to their groups' parcels. Without `parcel_of`, each group has its own. */
+static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_source *source,
+                         const int32_t *group_of, const int32_t *parcel_of, int64_t count,
+                         ca_parcel ***parcels) {
+    CA_NEW(arena, *parcels, count);
+    for (int64_t at = 0; at < count; at++)
+        CA_TRY(ca_parcel_new(arena, source->genes, *parcels + at));
+    for (int64_t next = 0; next < source->cells.count;) {
+        CA_ARENA(scratch, device->error);
+        ca_rows slab;
+        CA_TRY(open_next(device, &scratch, source, group_of, CA_TO_READ, &next, &slab));
+        if (slab.x.rows && !device->shares_host_memory)
+            CA_TRY(ca_csr_download(device, &scratch, slab.x, &slab.x));
+        for (int64_t row = 0; row < slab.x.rows; row++) {
+            const int32_t group = group_of[slab.cells[row]];
+            if (group >= 0)
+                ca_parcel_add((*parcels)[parcel_of ? parcel_of[group] : group], slab.x, row, 1);
+        }
+        if (source->is_spent && slab.x.rows)
+            ca_slabs_discard(source->values, ca_slabs_find(source->values, next - 1));
+    }
+    return CA_OK;
+}
+
+ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
+                         const int32_t *group_of, int64_t groups, const int32_t *rank_of,
+                         ca_rows *rows) {
+    CA_ARENA(scratch, context->error);
+    ca_parcel **parcels;
+    *rows = (ca_rows){.groups = groups};
+    ca_comm *comm = context->comm;
+    CA_TRY(collect(context->device, &scratch, source, group_of, rank_of, comm->ranks, &parcels));
+    for (int rank = 0; rank < comm->ranks; rank++) {
+        ca_csr none;
+        CA_TRY(ca_parcel_gather(comm, arena, parcels[rank], rank,
+                                rank == comm->rank ? &rows->x : &none));
+    }
+    if (!context->device->shares_host_memory)
+        CA_TRY(ca_csr_upload(context->device, arena, rows->x, &rows->x));
+    CA_NEW_UNSET(arena, rows->cells, rows->x.rows);
+    for (int64_t cell = 0, row = 0; row < rows->x.rows; cell++)
+        if (group_of[cell] >= 0 && rank_of[group_of[cell]] == comm->rank)
+            rows->cells[row++] = cell;
+    return sort_rows(arena, group_of, rows);
+}
+
+ca_status ca_rows_share(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
+                        const int32_t *group_of, ca_csr *host) {
+    CA_ARENA(scratch, context->error);
+    ca_parcel **parcels;
+    CA_TRY(collect(context->device, &scratch, source, group_of, NULL, 1, &parcels));
+    return ca_parcel_gather(context->comm, arena, parcels[0], CA_ALL_RANKS, host);
+}
+
+static ca_status make_unit(ca_device *device, ca_csr x) {
+    CA_ARENA(scratch, device->error);
+    ca_csr squared = x;
+    ca_doubles sums;
+    ca_floats factors;
+    double *found;
+    float *host;
+    CA_NEW_UNSET(&scratch, found, x.rows);
+    CA_NEW_UNSET(&scratch, host, x.rows);
+    for (int64_t row = 0; row < x.rows; row++)
+        host[row] = 1;
+    CA_TRY(ca_floats_new(device, &scratch, x.rows, host, &factors));
+    CA_TRY(ca_doubles_new(device, &scratch, x.rows, NULL, &sums));
+    CA_DEVICE_NEW_UNSET(device, &scratch, squared.values, x.nonzeros);
+    CA_TRY(ca_device_copy(device, squared.values, x.values, (size_t)x.nonzeros * sizeof *x.values));
+    CA_TRY(ca_sparse_map(device, squared, CA_MAP_SQUARE, factors));
+    CA_TRY(ca_sparse_row_sums(device, squared, sums));
+    CA_TRY(CA_GET(device, found, sums, x.rows));
+    for (int64_t row = 0; row < x.rows; row++)
+        host[row] = found[row] > 0 ? (float)(1 / sqrt(found[row])) : 0;
+    CA_TRY(CA_PUT(device, factors, host, x.rows));
+    return ca_sparse_map(device, x, CA_MAP_SCALE, factors);
+}
+
+/* The numbers of the cells that ca_parcel_deal gives this rank, of one group. */
+static ca_status list_share(const ca_comm *comm, ca_arena *arena, const int32_t *group_of,
+                            int64_t cells, int64_t group, const int64_t **listed) {
+    int64_t total = 0, *numbers;
+    for (int64_t cell = 0; cell < cells; cell++)
+        total += group_of[cell] == group;
+    const ca_share own = ca_share_of(total, CA_TILE, comm->rank, comm->ranks);
+    CA_NEW_UNSET(arena, numbers, own.count);
+    for (int64_t cell = 0, at = -own.first; at < own.count; cell++)
+        if (group_of[cell] == group && at++ >= 0)
+            numbers[at - 1] = cell;
+    *listed = numbers;
+    return CA_OK;
+}
+
+ca_status ca_rows_deal(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
+                       const int32_t *group_of, int64_t groups, ca_unit_cells *blocks) {
+    CA_ARENA(scratch, context->error);
+    ca_device *device = context->device;
+    ca_parcel **parcels;
+    CA_TRY(collect(device, &scratch, source, group_of, NULL, groups, &parcels));
+    for (int64_t group = 0; group < groups; group++) {
+        CA_ARENA(memory, context->error);
+        ca_unit_cells *block = &blocks[group];
+        CA_TRY(ca_parcel_deal(context->comm, &memory, parcels[group], &block->x));
+        CA_TRY(ca_csr_to_device(device, &memory, &block->x));
+        ca_arena_move(arena, &memory);
+        CA_TRY(
+            list_share(context->comm, arena, group_of, source->cells.total, group, &block->cells));
+        CA_TRY(make_unit(device, block->x));
+    }
+    return CA_OK;
+}
+
+static ca_status take(ca_device *device, ca_arena *arena, ca_unit_cells from, const int64_t *rows,
+                      int64_t count, ca_unit_cells *taken) {
+    CA_ARENA(scratch, device->error);
+    int64_t *cells;
+    int32_t *chosen;
+    ca_ints uploaded;
+    CA_NEW_UNSET(arena, cells, count);
+    CA_NEW_UNSET(&scratch, chosen, count);
+    for (int64_t row = 0; row < count; row++)
+        cells[row] = from.cells[chosen[row] = (int32_t)rows[row]];
+    taken->cells = cells;
+    CA_TRY(ca_ints_new(device, &scratch, count, chosen, &uploaded));
+    return ca_sparse_take(device, arena, from.x, uploaded, &taken->x);
+}
+
+ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows, int64_t group,
+                        ca_unit_cells *block) {
+    CA_TRY(take(device, arena, (ca_unit_cells){rows->x, rows->cells},
+                rows->order + rows->starts[group], ca_rows_in(rows, group), block));
+    return make_unit(device, block->x);
+}
+
+ca_status ca_cells_marked(ca_device *device, ca_arena *arena, ca_unit_cells block,
+                          const bool *is_marked, ca_unit_cells *marked) {
+    CA_ARENA(scratch, device->error);
+    int64_t *rows, count = 0;
+    CA_NEW_UNSET(&scratch, rows, block.x.rows);
+    for (int64_t row = 0; row < block.x.rows; row++)
+        if (is_marked[block.cells[row]])
+            rows[count++] = row;
+    return take(device, arena, block, rows, count, marked);
+}
+
+ca_status ca_rows_visit(const ca_context *context, const ca_cell_source *source,
+                        const int32_t *group_of, int64_t groups, ca_cells_visitor visit,
+                        void *state) {
+    for (int64_t next = 0; next < source->cells.count;) {
+        CA_ARENA(scratch, context->error);
+        ca_rows slab = {.groups = groups};
+        CA_TRY(
+            open_next(context->device, &scratch, source, group_of, CA_TO_READ_ONCE, &next, &slab));
+        CA_TRY(sort_rows(&scratch, group_of, &slab));
+        for (int64_t group = 0; group < groups; group++) {
+            CA_ARENA(memory, context->error);
+            ca_unit_cells block;
+            if (!ca_rows_in(&slab, group))
+                continue;
+            CA_TRY(ca_rows_block(context->device, &memory, &slab, group, &block));
+            CA_TRY(visit(state, group, block));
+        }
+        ca_progress_advance(context->progress, next, source->cells.count);
+    }
+    return CA_OK;
+}
+
+ca_status ca_cells_project(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix64 vectors,
+                           ca_matrix64 *projected) {
+    CA_ARENA(scratch, device->error);
+    const int64_t width = vectors.rows;
+    float *host;
+    ca_matrix weights, found = {NULL, x.rows, width, width};
+    ca_floats zeros;
+    CA_NEW_UNSET(&scratch, host, ca_max(x.rows, x.cols) * width);
+    for (int64_t gene = 0; gene < x.cols; gene++)
+        for (int64_t at = 0; at < width; at++)
+            host[gene * width + at] = (float)ca_row(vectors, at)[gene];
+    CA_TRY(ca_matrix_new(device, &scratch, x.cols, width, host, &weights));
+    CA_TRY(ca_floats_new(device, &scratch, width, NULL, &zeros));
+    CA_DEVICE_NEW_UNSET(device, &scratch, found.data, x.rows * width);
+    CA_TRY(ca_sparse_product(device, x, weights, zeros, found));
+    CA_TRY(CA_GET(device, host, found, x.rows * width));
+    return ca_host_widen(arena, host, x.rows, width, projected);
+}
+
+static ca_status fetch(ca_device *device, ca_arena *arena, ca_matrix64 from, ca_matrix64 *to) {
+    *to = from;
+    CA_NEW_UNSET(arena, to->data, from.rows * from.cols);
+    return CA_GET(device, to->data, from, from.rows * from.cols);
+}
+
+ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *group_of,
+                           int64_t groups, ca_matrix64 *sums, ca_matrix64 *squares) {
+    CA_ARENA(scratch, device->error);
+    ca_ints uploaded;
+    CA_TRY(ca_ints_new(device, &scratch, x.rows, group_of, &uploaded));
+    CA_TRY(ca_matrix64_new(device, &scratch, groups, x.cols, NULL, sums));
+    CA_TRY(ca_matrix64_new(device, &scratch, groups, x.cols, NULL, squares));
+    CA_TRY(ca_sparse_moments(device, x, uploaded, false, *sums, *squares));
+    CA_TRY(fetch(device, arena, *sums, sums));
+    return fetch(device, arena, *squares, squares);
+}
+
+ca_status ca_cells_products(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix64 *products) {
+    CA_ARENA(scratch, device->error);
+    CA_TRY(ca_matrix64_new(device, device->shares_host_memory ? arena : &scratch, x.cols, x.cols,
+                           NULL, products));
+    CA_TRY(ca_sparse_gram(device, x, *products));
+    CA_TRY(ca_mirror(device, *products));
+    return device->shares_host_memory ? CA_OK : fetch(device, arena, *products, products);
+}
