@@ -57,13 +57,9 @@ ca_status ca_components_of(const ca_context *context, ca_arena *arena, ca_band p
     const int64_t genes = products.rows.cols;
     CA_TRY(standardize(&scratch, products, components->mean.data, cells, &scales));
     CA_TRY(ca_top_vectors(context, arena, products, most, &values, &components->loadings));
-    CA_TRY(ca_host_new(arena, components->loadings.rows, genes, &components->patterns));
     for (int64_t row = 0; row < components->loadings.rows; row++)
-        for (int64_t gene = 0; gene < genes; gene++) {
-            double *loading = ca_row(components->loadings, row) + gene;
-            ca_row(components->patterns, row)[gene] = *loading / scales[gene];
-            *loading *= scales[gene];
-        }
+        for (int64_t gene = 0; gene < genes; gene++)
+            ca_row(components->loadings, row)[gene] *= scales[gene];
     return CA_OK;
 }
 

@@ -8,7 +8,6 @@
 typedef struct {
     ca_matrix64 mean;     /* one row */
     ca_matrix64 loadings; /* a cell's coordinates are these times its values */
-    ca_matrix64 patterns; /* how the genes vary with each coordinate */
 } ca_components;
 
 /* Up to `most` leading eigenvectors, with their eigenvalues. */

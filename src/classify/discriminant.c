@@ -1,15 +1,10 @@
 #include "classify/discriminant.h"
 
+#include "classify/settings.h"
 #include <math.h>
-
-/* How far the covariance moves towards its diagonal, and that diagonal towards its mean. */
-static const double SHRINKAGE = 0.7, LEVELLING = 0.3;
 
 /* Keeps it solvable when cells do not vary within their types. A cell's squared length is 1. */
 static const double LEAST_TOTAL_VARIANCE = 1e-3;
-
-/* The kernel cannot be solved again on fewer genes, so it needs this share of them. */
-static const double KERNEL_GENES = 0.95;
 
 /*
  * A cell is scaled to length 1 on the measured genes alone, so each type's mean grows by what its
@@ -40,7 +35,7 @@ void ca_level_variances(double *variances, int64_t genes, int64_t measured) {
         total += variances[gene];
     const double mean = fmax(total, LEAST_TOTAL_VARIANCE) / (double)ca_max(measured, 1);
     for (int64_t gene = 0; gene < genes; gene++)
-        variances[gene] += LEVELLING * (mean - variances[gene]);
+        variances[gene] += ca_classify_defaults.fitting.levelling * (mean - variances[gene]);
 }
 
 static void penalize(const bool *measured, double growth, ca_solution *solution) {
@@ -50,10 +45,12 @@ static void penalize(const bool *measured, double growth, ca_solution *solution)
         solution->variances[gene] = measured[gene] * growth * fitted->variances[gene];
     ca_level_variances(solution->variances, fitted->genes, solution->measured);
     for (int64_t gene = 0; gene < fitted->genes; gene++) {
-        const double kept = measured[gene] * growth, scale = sqrt(kept * (1 - SHRINKAGE));
+        const double kept = measured[gene] * growth,
+                     scale = sqrt(kept * (1 - ca_classify_defaults.fitting.shrinkage));
         const double own = kept * fitted->variances[gene];
         double whole = covariance->diagonal[gene] =
-            (1 - SHRINKAGE) * own + SHRINKAGE * solution->variances[gene];
+            (1 - ca_classify_defaults.fitting.shrinkage) * own +
+            ca_classify_defaults.fitting.shrinkage * solution->variances[gene];
         for (int64_t factor = 0; factor < CA_FACTORS; factor++) {
             const double loading = ca_row(covariance->factors, factor)[gene] *= scale;
             whole += loading * loading;
@@ -90,7 +87,8 @@ static ca_status find_scores(ca_device *device, ca_arena *arena, ca_solution *so
 }
 
 bool ca_kernel_applies(const ca_solution *solution) {
-    return (double)solution->measured >= KERNEL_GENES * (double)solution->fitted->genes;
+    return (double)solution->measured >=
+           ca_classify_defaults.fitting.kernel_genes * (double)solution->fitted->genes;
 }
 
 ca_status ca_discriminant_solve(ca_device *device, ca_arena *arena, const ca_discriminant *fitted,

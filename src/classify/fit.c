@@ -5,18 +5,16 @@
 #include "classify/fit.h"
 
 #include "base/random.h"
-#include "comm/sample.h"
 #include "classify/batches.h"
 #include "classify/imputation.h"
 #include "classify/screen.h"
+#include "classify/settings.h"
+#include "comm/sample.h"
 
 #include <math.h>
 
-/* The types share the sample evenly, down to a least. The head sees a part of it. */
-enum { SAMPLE = 1 << 15, LEAST_TYPE_SAMPLE = 64, HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6 };
-
-/* Types share the landmarks as the roots of their sizes, rounded up. */
-enum { LANDMARKS = 384 };
+/* The head sees a part of the sample. */
+enum { HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6 };
 
 /* The one cell of a type is in no fold but a last group, which always teaches. */
 enum { FOLDS = 3, GROUPS = FOLDS + 1, ALL = FOLDS };
@@ -62,7 +60,9 @@ static ca_status deal_cells(ca_arena *arena, fitting *self) {
     CA_TRY(ca_choose_teachers(arena, reference, &self->coverage, &type_of, &self->is_borrowed));
     CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->context->seed, "discriminant cells"),
                             type_of, reference->cells.total, types,
-                            ca_max(LEAST_TYPE_SAMPLE, SAMPLE / types), &sample));
+                            ca_max(ca_classify_defaults.fitting.least_type_sample,
+                                   ca_classify_defaults.fitting.sample / types),
+                            &sample));
     for (int64_t cell = 0; cell < reference->cells.total; cell++)
         self->group_of[cell] = self->landmark_of[cell] = -1;
     for (int64_t type = 0; type < types; type++)
@@ -73,7 +73,7 @@ static ca_status deal_cells(ca_arena *arena, fitting *self) {
             const int64_t cell = sample.cells[first + at];
             self->group_of[cell] = count == 1 ? FOLDS : (int32_t)((first + at) % FOLDS);
             self->is_for_head[cell] = count > 1 && at < for_head;
-            if ((double)at * roots < LANDMARKS * sqrt((double)count))
+            if ((double)at * roots < ca_classify_defaults.fitting.landmarks * sqrt((double)count))
                 self->landmark_of[cell] = (int32_t)self->landmarks++;
         }
     }

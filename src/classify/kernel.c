@@ -1,5 +1,6 @@
 #include "classify/kernel.h"
 
+#include "classify/settings.h"
 #include <math.h>
 
 /* Cells whose affinities are held at once. */
@@ -8,11 +9,11 @@ enum { CHUNK = 512 };
 /* With a squared length and a 1 beside the axes, a squared distance is one dot product. */
 enum { SQUARE = CA_KERNEL_AXES, ONE, WIDTH };
 
-/* Added to the correlations of the axes within types, and in length to a cell's variance. */
-static const double AXIS_RIDGE = 0.02, LEAST_VARIANCE = 1e-9;
+/* Added in length to a cell's variance. */
+static const double LEAST_VARIANCE = 1e-9;
 
-/* The penalty on the votes' norm, and what keeps that solvable when landmarks coincide. */
-static const double RIDGE = 0.3, JITTER = 1e-3;
+/* What keeps the regression solvable when landmarks coincide. */
+static const double JITTER = 1e-3;
 
 /* On the device. */
 typedef struct {
@@ -128,7 +129,7 @@ static ca_status find_axes(const learner *self) {
     for (int64_t row = 0; row < count; row++) {
         const double *loadings = ca_row(lesson->loadings, row);
         ca_row(scatter, row)[row] +=
-            AXIS_RIDGE * ca_row(scatter, row)[row] +
+            ca_classify_defaults.fitting.axis_ridge * ca_row(scatter, row)[row] +
             LEAST_VARIANCE * ca_dot64(loadings, loadings, lesson->loadings.cols);
         for (int64_t col = 0; col < count; col++)
             ca_row(scatter, row)[col] *= 2 * (double)count;
@@ -207,7 +208,8 @@ static ca_status start_equations(ca_arena *arena, const learner *self, ca_matrix
                       affinities.rows * landmarks));
     }
     for (int64_t at = 0; at < landmarks * landmarks; at++)
-        equations->data[at] = RIDGE * (equations->data[at] + JITTER * (at % (landmarks + 1) == 0));
+        equations->data[at] = ca_classify_defaults.fitting.ridge *
+                              (equations->data[at] + JITTER * (at % (landmarks + 1) == 0));
     return CA_OK;
 }
 

@@ -2,124 +2,123 @@
 
 #include "classify/batch_models.h"
 
-/* A smaller batch is judged cell by cell. */
-enum { SMALLEST_BATCH = 50 };
-
 typedef struct {
     const ca_context *context;
     const ca_question *question;
     const ca_answer *answer;
-    ca_cell_source source;
-    ca_panel panel;
-    int32_t *judge_of_batch;
+    ca_classifier classifier;
+    ca_batch_models plan;
 } prediction;
 
-static ca_status assign_judges(ca_arena *arena, prediction *self) {
+static bool is_alone(const ca_question *question, int64_t cell) {
+    return !question->adapts || (question->is_alone && question->is_alone[cell]);
+}
+
+static ca_status plan_models(ca_arena *arena, const ca_classify_settings *settings,
+                             prediction *self) {
+    CA_ARENA(scratch, arena->error);
     const ca_question *question = self->question;
     const int64_t cells = question->cells.total;
-    int64_t *sizes;
-    CA_NEW(arena, sizes, question->batches);
-    CA_NEW(arena, self->judge_of_batch, question->batches);
-    CA_NEW_UNSET(arena, self->panel.judge_of, cells);
-    self->panel.count = 1;
-    for (int64_t cell = 0; question->adapts && cell < cells; cell++)
-        if (question->batch_of[cell] >= 0 && ++sizes[question->batch_of[cell]] == SMALLEST_BATCH)
-            self->judge_of_batch[question->batch_of[cell]] = (int32_t)self->panel.count++;
+    int32_t *batch_of;
+    CA_NEW_UNSET(&scratch, batch_of, cells);
     for (int64_t cell = 0; cell < cells; cell++)
-        self->panel.judge_of[cell] =
-            question->batch_of[cell] < 0 ? -1 : self->judge_of_batch[question->batch_of[cell]];
-    CA_NEW(arena, self->panel.judges, self->panel.count);
+        batch_of[cell] = is_alone(question, cell) ? -1 : question->batch_of[cell];
+    CA_TRY(ca_batch_models_plan(arena, settings, batch_of, question->sample_of, cells,
+                                question->batches, &self->plan));
+    for (int64_t cell = 0; cell < cells; cell++)
+        if (question->batch_of[cell] >= 0 && is_alone(question, cell))
+            self->plan.model_of[cell] = 0;
     return CA_OK;
 }
 
-static void note_strengths(const prediction *self) {
-    double *strengths = self->answer->strengths;
-    for (int64_t batch = 0; strengths && batch < self->question->batches; batch++)
-        strengths[batch] =
-            fmax(strengths[batch], self->panel.judges[self->judge_of_batch[batch]].strength);
-}
-
-static ca_status answer_block(void *state, int64_t group, ca_unit_cells block) {
-    const prediction *self = state;
+static ca_status list_adapted(const prediction *self) {
     CA_ARENA(scratch, self->context->error);
-    const ca_judge *judge = &self->panel.judges[group];
-    const ca_discriminant *fitted = judge->solution->fitted;
-    ca_verdicts verdicts;
-    CA_TRY(ca_judge_cells(self->context->device, &scratch, judge, block, &verdicts));
-    ca_matrix64 votes = {0};
-    if (ca_feature_size(judge, CA_KERNEL) && !self->answer->are_given)
-        CA_TRY(ca_kernel_votes(
-            self->context->device, &scratch, &fitted->kernel, fitted->types,
-            CA_COLUMNS(verdicts.features, judge->starts[CA_KERNEL], CA_KERNEL_AXES), &votes));
-    for (int64_t row = 0; row < block.x.rows; row++) {
-        const int64_t own = block.cells[row] - self->source.cells.first;
-        float *probabilities = self->answer->probabilities + own * fitted->types;
-        double *plain = ca_row(verdicts.features, row);
-        ca_discriminant_believe(judge->solution, plain, votes.rows ? ca_row(votes, row) : NULL,
-                                plain);
-        for (int64_t type = 0; type < fitted->types; type++) {
-            const double alone = self->answer->are_given ? probabilities[type] : plain[type];
-            const double adapted = judge->strength > 0 ? ca_row(verdicts.adapted, row)[type] : 0;
-            probabilities[type] = (float)(alone + judge->strength * (adapted - alone));
+    const ca_batch_models *plan = &self->plan;
+    const int32_t *sample_of = self->question->sample_of;
+    ca_adapted *items;
+    CA_NEW(&scratch, items, plan->count);
+    for (int64_t cell = self->question->cells.total - 1; cell >= 0; cell--)
+        if (plan->model_of[cell] > 0) {
+            ca_adapted *item = &items[plan->model_of[cell]];
+            item->is_mixed |= sample_of && item->cell && sample_of[item->cell] != sample_of[cell];
+            item->cell = cell;
         }
-        self->answer->novelty[own] = (float)exp(verdicts.novelty[row]);
+    for (int64_t number = 1; number < plan->count; number++) {
+        const ca_batch_summary *summary = plan->models[number].summary;
+        if (!summary || plan->maker_of[number] != self->context->comm->rank)
+            continue;
+        items[number].strength = summary->strength;
+        items[number].shifts = summary->shifts;
+        g_array_append_val(self->answer->adapted, items[number]);
     }
     return CA_OK;
 }
 
-static ca_status answer_and_pause(void *state, int64_t group, ca_unit_cells block) {
+static ca_status answer_block(void *state, int64_t number, ca_unit_cells block) {
     const prediction *self = state;
-    CA_TRY(answer_block(state, group, block));
-    for (int64_t row = 0; row < block.x.rows; row++)
-        self->answer->is_answered[block.cells[row] - self->source.cells.first] = true;
-    return ca_checkpoint_pause(self->answer->checkpoint);
+    CA_ARENA(scratch, self->context->error);
+    const ca_answer *answer = self->answer;
+    ca_block_calls found;
+    CA_TRY(ca_call_cells(self->context->device, &scratch, &self->classifier,
+                         &self->plan.models[number], block, &found));
+    const int64_t types = found.own.cols;
+    for (int64_t row = 0; row < block.x.rows; row++) {
+        const int64_t own = block.cells[row] - self->question->cells.first;
+        const double share = answer->lacks_own ? 0 : found.calls[row].own_share;
+        for (int64_t type = 0; type < types; type++)
+            answer->probabilities[own * types + type] =
+                (float)(share * ca_row(found.own, row)[type] + ca_row(found.adapted, row)[type]);
+        answer->calls[own] = found.calls[row];
+        if (answer->evidence)
+            answer->evidence[own] = found.evidence[row];
+        if (answer->is_answered)
+            answer->is_answered[own] = true;
+    }
+    return answer->checkpoint ? ca_checkpoint_pause(answer->checkpoint) : CA_OK;
 }
 
 static ca_status answer_all(prediction *self) {
+    const ca_trained *trained = &self->classifier.trained;
+    const ca_share cells = self->question->cells;
+    const ca_cell_source source = {self->question->values, cells, trained->columns,
+                                   .genes = trained->fitted->genes};
     ca_checkpoint *checkpoint = self->answer->checkpoint;
-    if (!checkpoint)
-        return ca_rows_visit(self->context, &self->source, self->panel.judge_of, self->panel.count,
-                             answer_block, self);
-    for (int64_t row = 0; row < self->source.cells.count; row++)
+    for (int64_t row = 0; checkpoint && row < cells.count; row++)
         if (self->answer->is_answered[row])
-            self->panel.judge_of[self->source.cells.first + row] = -1;
-    CA_TRY(ca_checkpoint_pass(checkpoint));
-    CA_TRY(ca_rows_visit(self->context, &self->source, self->panel.judge_of, self->panel.count,
-                         answer_and_pause, self));
-    return ca_checkpoint_join(checkpoint);
+            self->plan.model_of[cells.first + row] = -1;
+    if (checkpoint)
+        CA_TRY(ca_checkpoint_pass(checkpoint));
+    CA_TRY(ca_rows_visit(self->context, &source, self->plan.model_of, self->plan.count,
+                         answer_block, self));
+    return checkpoint ? ca_checkpoint_join(checkpoint) : CA_OK;
 }
 
-/* For cells that all measured the same of the discriminant's genes. */
-static ca_status predict_set(const ca_context *context, const ca_discriminant *fitted,
+/* For cells that all measured the same genes. */
+static ca_status predict_set(const ca_context *context, const ca_trained *trained,
                              const bool *measured, const ca_question *question,
                              const ca_answer *answer) {
     CA_ARENA(scratch, context->error);
-    prediction self = {
-        context, question, answer,
-        .source = {question->values, question->cells, fitted->columns, fitted->genes}};
-    ca_solution solution;
-    CA_TRY(ca_discriminant_solve(context->device, &scratch, fitted, measured, &solution));
-    CA_TRY(assign_judges(&scratch, &self));
-    CA_TRY(ca_judge_alone(context->device, &scratch, &solution, self.panel.judges));
-    CA_TRY(ca_judge_allow_for_noise(context->device, self.panel.judges));
-    CA_TRY(ca_panel_adapt(context, &scratch, &self.source, &self.panel));
-    note_strengths(&self);
+    const ca_cell_source whole = {question->values, question->cells, .genes = trained->width};
+    prediction self = {context, question, .answer = answer};
+    CA_TRY(plan_models(&scratch, trained->settings, &self));
+    CA_TRY(ca_classifier_new(context->device, &scratch, trained, measured, self.plan.count > 1,
+                             &self.classifier));
+    CA_TRY(ca_batch_models_fit(context, &scratch, &self.classifier, &whole, &self.plan));
+    if (answer->adapted)
+        CA_TRY(list_adapted(&self));
     return answer_all(&self);
 }
 
-ca_status ca_predict(const ca_context *context, const ca_discriminant *fitted,
+ca_status ca_predict(const ca_context *context, const ca_trained *trained,
                      const ca_question *question, const ca_answer *answer) {
     CA_ARENA(scratch, context->error);
-    const int64_t cells = question->cells.total;
+    const ca_coverage *coverage = question->coverage;
     ca_question part = *question;
-    ca_coverage coverage;
     int32_t *batch_of;
-    CA_TRY(ca_coverage_select(&scratch, question->coverage, cells, fitted->columns, fitted->genes,
-                              &coverage));
-    CA_NEW_UNSET(&scratch, batch_of, cells);
+    CA_NEW_UNSET(&scratch, batch_of, question->cells.total);
     part.batch_of = batch_of;
-    for (int64_t set = 0; set < coverage.sets; set++)
-        if (ca_groups_in_set(&coverage, set, question->batch_of, cells, batch_of))
-            CA_TRY(predict_set(context, fitted, ca_gene_set(&coverage, set), &part, answer));
+    for (int64_t set = 0; set < coverage->sets; set++)
+        if (ca_groups_in_set(coverage, set, question->batch_of, question->cells.total, batch_of))
+            CA_TRY(predict_set(context, trained, ca_gene_set(coverage, set), &part, answer));
     return CA_OK;
 }

@@ -1,35 +1,49 @@
-/* Gives cells their probabilities and novelty, batch by batch. */
+/* Gives cells their probabilities and the evidence on whether they are known, batch by batch. */
 #ifndef CA_CLASSIFY_PREDICT_H
 #define CA_CLASSIFY_PREDICT_H
 
 #include "base/coverage.h"
+#include "classify/batch_model.h"
 #include "comm/checkpoint.h"
-#include "device/slabs.h"
-#include "classify/discriminant.h"
+
+#include <glib.h>
 
 typedef struct {
-    ca_slabs *values; /* this rank's cells, on the columns that the discriminant was fitted to */
+    ca_slabs *values; /* this rank's cells */
     ca_share cells;
-    const ca_coverage *coverage; /* of those columns */
-    const int32_t *batch_of;     /* for every cell of every rank; -1 is passed over */
+    const ca_coverage *coverage; /* of the columns */
+
+    /* For every cell of every rank. */
+    const int32_t *batch_of; /* -1 is passed over */
     int64_t batches;
     bool adapts;
+    const int32_t *sample_of; /* or NULL */
+    const bool *is_alone;     /* it takes no part in adapting; may be NULL */
 } ca_question;
 
-/* The caller's arrays, of which only the cells and batches in question change. */
+/* What was adapted to: a batch, or one of its samples. */
 typedef struct {
-    float *probabilities; /* this rank's cells by types */
-    bool are_given;       /* they hold a swarm's votes, which stand in for the discriminant's */
-    float *novelty;       /* for this rank's cells; above 1, a cell is of no known type */
-    double *strengths;    /* the greatest yet of adapting, for each batch here; may be NULL */
+    int64_t cell;  /* the first of them */
+    bool is_mixed; /* they are of several samples */
+    double strength;
+    ca_type_shifts shifts;
+} ca_adapted;
+
+/* The caller's arrays for this rank's cells, of which only those in question change. */
+typedef struct {
+    float *probabilities; /* by types */
+    bool lacks_own;       /* each cell's own share is left out of them, for a swarm to fill */
+    ca_cell_call *calls;
+    ca_cell_evidence *evidence; /* or NULL */
+    GArray *adapted; /* gets a ca_adapted for each model that this rank fits; may be NULL */
 
     /* Both or neither. The checkpoint keeps these arrays, and answered cells are passed over. */
     ca_checkpoint *checkpoint;
     bool *is_answered;
 } ca_answer;
 
-/* Solves the discriminant for each set of genes. Reads the matrix twice if it adapts, else once. */
-CA_CHECKED ca_status ca_predict(const ca_context *context, const ca_discriminant *fitted,
+/* Solves the model for each set of genes. Reads the matrix twice if it adapts, and else once. */
+CA_CHECKED ca_status ca_predict(const ca_context *context, const ca_trained *trained,
                                 const ca_question *question, const ca_answer *answer);
 
 #endif

@@ -177,10 +177,23 @@ static ca_status take(ca_device *device, ca_arena *arena, ca_unit_cells from, co
     return ca_sparse_take(device, arena, from.x, uploaded, &taken->x);
 }
 
+ca_status ca_rows_whole(ca_device *device, ca_arena *arena, const ca_rows *rows, int64_t group,
+                        ca_unit_cells *block) {
+    return take(device, arena, (ca_unit_cells){rows->x, rows->cells},
+                rows->order + rows->starts[group], ca_rows_in(rows, group), block);
+}
+
 ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows, int64_t group,
                         ca_unit_cells *block) {
-    CA_TRY(take(device, arena, (ca_unit_cells){rows->x, rows->cells},
-                rows->order + rows->starts[group], ca_rows_in(rows, group), block));
+    CA_TRY(ca_rows_whole(device, arena, rows, group, block));
+    return make_unit(device, block->x);
+}
+
+ca_status ca_cells_on_genes(ca_device *device, ca_arena *arena, ca_unit_cells whole,
+                            const int32_t *columns, int64_t genes, ca_unit_cells *block) {
+    *block = whole;
+    CA_TRY(select_genes(device, arena, &(ca_cell_source){.columns = columns, .genes = genes},
+                        &block->x));
     return make_unit(device, block->x);
 }
 
@@ -242,16 +255,30 @@ static ca_status fetch(ca_device *device, ca_arena *arena, ca_matrix64 from, ca_
     return CA_GET(device, to->data, from, from.rows * from.cols);
 }
 
-ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *group_of,
-                           int64_t groups, ca_matrix64 *sums, ca_matrix64 *squares) {
+static ca_status sum_groups(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *group_of,
+                            int64_t groups, bool unlog, ca_matrix64 *sums, ca_matrix64 *squares) {
     CA_ARENA(scratch, device->error);
     ca_ints uploaded;
     CA_TRY(ca_ints_new(device, &scratch, x.rows, group_of, &uploaded));
-    CA_TRY(ca_matrix64_new(device, &scratch, groups, x.cols, NULL, sums));
-    CA_TRY(ca_matrix64_new(device, &scratch, groups, x.cols, NULL, squares));
-    CA_TRY(ca_sparse_moments(device, x, uploaded, false, *sums, *squares));
+    ca_arena *home = device->shares_host_memory ? arena : &scratch;
+    CA_TRY(ca_matrix64_new(device, home, groups, x.cols, NULL, sums));
+    CA_TRY(ca_matrix64_new(device, home, groups, x.cols, NULL, squares));
+    CA_TRY(ca_sparse_moments(device, x, uploaded, unlog, *sums, *squares));
+    if (device->shares_host_memory)
+        return CA_OK;
     CA_TRY(fetch(device, arena, *sums, sums));
     return fetch(device, arena, *squares, squares);
+}
+
+ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *group_of,
+                           int64_t groups, ca_matrix64 *sums, ca_matrix64 *squares) {
+    return sum_groups(device, arena, x, group_of, groups, false, sums, squares);
+}
+
+ca_status ca_cells_linear_moments(ca_device *device, ca_arena *arena, ca_csr x,
+                                  const int32_t *group_of, int64_t groups, ca_matrix64 *sums,
+                                  ca_matrix64 *squares) {
+    return sum_groups(device, arena, x, group_of, groups, true, sums, squares);
 }
 
 ca_status ca_cells_products(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix64 *products) {

@@ -2,14 +2,14 @@
 #ifndef CA_CLASSIFY_ROWS_H
 #define CA_CLASSIFY_ROWS_H
 
+#include "classify/algebra.h"
 #include "comm/context.h"
 #include "device/slabs.h"
-#include "classify/algebra.h"
 
 typedef struct {
     ca_slabs *values; /* this rank's cells */
     ca_share cells;
-    const int32_t *columns; /* the genes, rising */
+    const int32_t *columns; /* the genes, rising; not read if they are all of the matrix's */
     int64_t genes;
     bool is_spent; /* by the next gathering or dealing, which frees each slab as it goes */
 } ca_cell_source;
@@ -55,6 +55,14 @@ CA_CHECKED ca_status ca_rows_deal(const ca_context *context, ca_arena *arena,
 CA_CHECKED ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows,
                                    int64_t group, ca_unit_cells *block);
 
+/* The same cells with their values as they are. */
+CA_CHECKED ca_status ca_rows_whole(ca_device *device, ca_arena *arena, const ca_rows *rows,
+                                   int64_t group, ca_unit_cells *block);
+
+/* Such cells on some of their columns, which rise, and of length 1 there. */
+CA_CHECKED ca_status ca_cells_on_genes(ca_device *device, ca_arena *arena, ca_unit_cells whole,
+                                       const int32_t *columns, int64_t genes, ca_unit_cells *block);
+
 /* Those of a block's cells that are marked, among every rank's. */
 CA_CHECKED ca_status ca_cells_marked(ca_device *device, ca_arena *arena, ca_unit_cells block,
                                      const bool *is_marked, ca_unit_cells *marked);
@@ -74,6 +82,11 @@ CA_CHECKED ca_status ca_cells_project(ca_device *device, ca_arena *arena, ca_csr
 CA_CHECKED ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x,
                                       const int32_t *group_of, int64_t groups, ca_matrix64 *sums,
                                       ca_matrix64 *squares);
+
+/* The same of e^x - 1. */
+CA_CHECKED ca_status ca_cells_linear_moments(ca_device *device, ca_arena *arena, ca_csr x,
+                                             const int32_t *group_of, int64_t groups,
+                                             ca_matrix64 *sums, ca_matrix64 *squares);
 
 /* x'x, on the host. */
 CA_CHECKED ca_status ca_cells_products(ca_device *device, ca_arena *arena, ca_csr x,

@@ -2,13 +2,8 @@
 
 #include "base/order.h"
 #include "classify/algebra.h"
+#include "classify/settings.h"
 #include "preprocess/moments.h"
-
-/* A type's variance counts the pooled one as this many more cells. */
-static const double BORROWED_CELLS = 5;
-
-/* The share of a typical expressed gene's variance that is added to every gene's. */
-static const double VARIANCE_FLOOR = 0.1;
 
 /* Means closer than this differ only by rounding. */
 static const double LEAST_DIFFERENCE = 1e-5;
@@ -45,7 +40,8 @@ static double describe(const profiles *self, int64_t column) {
     for (int64_t type = 0; type < self->means.rows; type++) {
         const double size = size_of(self, type, column);
         double *variance = ca_row(self->variances, type) + column;
-        *variance = (*variance + BORROWED_CELLS * pooled) / (size + BORROWED_CELLS);
+        *variance = (*variance + ca_classify_defaults.fitting.borrowed_cells * pooled) /
+                    (size + ca_classify_defaults.fitting.borrowed_cells);
         self->mean[column] += size > 0 ? ca_row(self->means, type)[column] / types : 0;
         self->variance[column] += size > 0 ? *variance / types : 0;
     }
@@ -117,8 +113,9 @@ ca_status ca_screen_genes(const ca_context *context, ca_arena *arena, const ca_r
         turn[column] = (double)width;
     }
     for (int64_t type = context->comm->rank; type < types; type += context->comm->ranks)
-        CA_TRY(
-            rank_genes(context->error, &self, type, VARIANCE_FLOOR * squares / sum, listed, turn));
+        CA_TRY(rank_genes(context->error, &self, type,
+                          ca_classify_defaults.fitting.variance_floor * squares / sum, listed,
+                          turn));
     CA_TRY(ca_comm_all(context->comm, CA_MIN, turn, width));
     ca_order_rising(turn, width, order);
     if (self.sizes)

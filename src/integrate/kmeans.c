@@ -61,8 +61,9 @@ static ca_status seed(clustering *c, uint64_t key) {
     return CA_OK;
 }
 
-ca_status ca_kmeans(ca_device *device, uint64_t key, float *points, int64_t count, int64_t depth,
-                    int64_t k, float *centroids) {
+/* Without a key, the centroids are the start. */
+static ca_status cluster_points(ca_device *device, const uint64_t *key, float *points,
+                                int64_t count, int64_t depth, int64_t k, float *centroids) {
     CA_ARENA(scratch, device->error);
     for (int64_t point = 0; point < count; point++)
         ca_unit_length(points + point * depth, depth);
@@ -71,7 +72,8 @@ ca_status ca_kmeans(ca_device *device, uint64_t key, float *points, int64_t coun
     CA_TRY(ca_matrix_new(device, &scratch, k, depth, NULL, &c.centres));
     CA_NEW(&scratch, c.squares, count);
     CA_NEW(&scratch, c.nearest, count);
-    CA_TRY(seed(&c, key));
+    if (key)
+        CA_TRY(seed(&c, *key));
     for (int round = 0; round < LLOYD_ROUNDS; round++) {
         CA_TRY(assign(&c, 0, k));
         /* A trace of the old centroid keeps one that has lost all of its points. */
@@ -84,4 +86,14 @@ ca_status ca_kmeans(ca_device *device, uint64_t key, float *points, int64_t coun
             ca_unit_length(centroids + cluster * depth, depth);
     }
     return CA_OK;
+}
+
+ca_status ca_kmeans(ca_device *device, uint64_t key, float *points, int64_t count, int64_t depth,
+                    int64_t k, float *centroids) {
+    return cluster_points(device, &key, points, count, depth, k, centroids);
+}
+
+ca_status ca_kmeans_from(ca_device *device, float *points, int64_t count, int64_t depth, int64_t k,
+                         float *centroids) {
+    return cluster_points(device, NULL, points, count, depth, k, centroids);
 }

@@ -11,4 +11,8 @@ void ca_unit_length(float *vector, int64_t length);
 CA_CHECKED ca_status ca_kmeans(ca_device *device, uint64_t key, float *points, int64_t count,
                                int64_t depth, int64_t k, float *centroids);
 
+/* The same from the centroids that it is given. */
+CA_CHECKED ca_status ca_kmeans_from(ca_device *device, float *points, int64_t count, int64_t depth,
+                                    int64_t k, float *centroids);
+
 #endif

@@ -3,8 +3,8 @@
 #define CA_IO_MODEL_H
 
 #include "base/names.h"
+#include "classify/profiles.h"
 #include "comm/comm.h"
-#include "classify/discriminant.h"
 #include "swarm/swarm.h"
 #include "tree/taxonomy.h"
 
@@ -12,10 +12,12 @@ typedef struct {
     ca_names labels;      /* of the swarm's types */
     int64_t *label_cells; /* in the reference */
     ca_taxonomy taxonomy;
-    int32_t *label_nodes; /* each type's */
-    ca_names genes;       /* all of the reference's; swarm.columns numbers them */
-    ca_names aliases;     /* a second name for each, or "" */
-    float *shares;        /* each gene's mean share of a cell's total */
+    int32_t *label_nodes;      /* each type's */
+    ca_names genes;            /* all of the reference's; swarm.columns numbers them */
+    ca_names aliases;          /* a second name for each, or "" */
+    float *shares;             /* each gene's mean share of a cell's total */
+    ca_mean_profiles profiles; /* of the types, on all genes */
+    double depth;              /* the counts of a typical cell */
     bool totals_all_genes;
     bool adapts;                  /* to a query, unless it is told not to */
     ca_swarm swarm;               /* without members, it only lists the screened genes */

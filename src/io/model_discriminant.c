@@ -67,3 +67,44 @@ ca_status ca_discriminant_read(ca_arena *arena, ca_h5 file, ca_discriminant *fit
     return read_within(arena, group, "heads", CA_H5_MATRIX(CA_HEADS, ca_calibration_size(types)),
                        -1e6F, 1e6F, &fitted->heads);
 }
+
+ca_status ca_profiles_write(ca_arena *arena, ca_h5 file, const ca_model *model) {
+    const ca_h5_shape shape = CA_H5_MATRIX(model->profiles.rows, model->profiles.genes);
+    ca_h5 group;
+    CA_TRY(ca_h5_new_group(arena, file, "profiles", &group));
+    CA_TRY(ca_h5_set(group, "depth", 1, &model->depth));
+    CA_TRY(ca_h5_write(group, "means", shape, model->profiles.means));
+    return ca_h5_write(group, "errors", shape, model->profiles.errors);
+}
+
+/* Whole transcriptomes and panels alike have about one count for every eight genes. */
+static ca_status estimate_profiles(ca_arena *arena, ca_model *model) {
+    CA_ARENA(scratch, arena->error);
+    const ca_discriminant *fitted = &model->discriminant;
+    int32_t *columns;
+    CA_NEW_UNSET(&scratch, columns, fitted->genes);
+    for (int64_t gene = 0; gene < fitted->genes; gene++)
+        columns[gene] = model->swarm.columns[fitted->columns[gene]];
+    model->depth = (double)model->genes.count / 8;
+    return ca_profiles_estimate(arena, fitted, columns, model->label_cells, model->shares,
+                                model->genes.count, &model->profiles);
+}
+
+ca_status ca_profiles_read(ca_arena *arena, ca_h5 file, ca_model *model) {
+    CA_ARENA(scratch, file.error);
+    const ca_h5_shape shape = CA_H5_MATRIX(model->labels.count, model->genes.count);
+    int64_t version;
+    ca_h5 group, means;
+    CA_TRY(ca_h5_get(file, "format_version", 1, &version));
+    if (version == 1)
+        return estimate_profiles(arena, model);
+    CA_TRY(ca_h5_child(&scratch, file, "profiles", &group));
+    CA_TRY(ca_h5_get(group, "depth", 1, &model->depth));
+    if (!(model->depth >= 1))
+        return ca_h5_fail(group, "the model is damaged: its depth is out of range");
+    CA_TRY(ca_h5_child(&scratch, group, "means", &means));
+    CA_TRY(ca_h5_check_claim(means, shape.rows * shape.cols));
+    model->profiles = (ca_mean_profiles){.rows = shape.rows, .genes = shape.cols};
+    CA_TRY(read_within(arena, group, "means", shape, 0, 1e12F, &model->profiles.means));
+    return read_within(arena, group, "errors", shape, -1, 1e12F, &model->profiles.errors);
+}

@@ -19,12 +19,13 @@ static ca_status check_format(ca_arena *arena, ca_h5 file) {
         return ca_h5_fail(file, "not a cellarbor model; make one with 'cellarbor train'");
     int64_t version;
     CA_TRY(ca_h5_get(file, "format_version", 1, &version));
-    if (version != CA_MODEL_VERSION)
-        return ca_h5_fail(file,
-                          "the model has format version %lld, and this cellarbor reads version %d; "
-                          "%s",
-                          (long long)version, CA_MODEL_VERSION,
-                          version > CA_MODEL_VERSION ? "use a newer cellarbor" : "train it again");
+    if (version < 1 || version > CA_MODEL_VERSION)
+        return ca_h5_fail(
+            file,
+            "the model has format version %lld, and this cellarbor reads versions 1 to %d; "
+            "%s",
+            (long long)version, CA_MODEL_VERSION,
+            version > CA_MODEL_VERSION ? "use a newer cellarbor" : "train it again");
     return CA_OK;
 }
 
@@ -217,6 +218,7 @@ ca_status ca_model_read(ca_arena *arena, ca_comm *comm, const char *path, ca_mod
     CA_TRY(read_tree(arena, file, model));
     CA_TRY(read_terms(arena, file, &model->taxonomy));
     CA_TRY(read_screened(arena, file, model));
+    CA_TRY(ca_profiles_read(arena, file, model));
     if (!ca_h5_has(file, "members"))
         return CA_OK;
     CA_TRY(read_genes(arena, file, &model->swarm));

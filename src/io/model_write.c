@@ -50,6 +50,7 @@ static ca_status write_file(ca_arena *arena, const char *path, const ca_model *m
     CA_TRY(ca_h5_set(file, "adapts", 1, &adapts));
     CA_TRY(write_tree(arena, file, model));
     CA_TRY(ca_discriminant_write(arena, file, &model->discriminant));
+    CA_TRY(ca_profiles_write(arena, file, model));
     if (model->swarm.members)
         CA_TRY(write_members(arena, file, &model->swarm));
     return ca_h5_finish(file);

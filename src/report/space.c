@@ -1,8 +1,8 @@
 #include "report/space.h"
 
 #include "base/order.h"
-#include "device/host.h"
 #include "classify/components.h"
+#include "device/host.h"
 #include "preprocess/moments.h"
 
 #include <string.h>

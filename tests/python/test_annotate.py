@@ -73,7 +73,8 @@ def test_outputs(tmp_path, model):
     found = annotate(tmp_path, model, query)
     assert accuracy(found, query) > 0.97
     rows = read_table(tmp_path / "out" / "labels.tsv")
-    assert list(rows[0]) == ["cell", "batch", "label", "best_label", "confidence", "novelty"]
+    columns = ["label", "best_label", "confidence", "novelty", "reason", "group", "shift"]
+    assert list(rows[0]) == ["cell", "batch", *columns]
     assert [row["cell"] for row in rows] == list(query.obs_names)
     probabilities, labels = found.obsm["probabilities"], found.uns["probabilities_columns"]
     assert sorted(labels) == sorted(LABELS)
@@ -81,10 +82,10 @@ def test_outputs(tmp_path, model):
     np.testing.assert_allclose(probabilities[5], 0.2)
     for row, own in zip(rows, probabilities, strict=True):
         assert row["best_label"] == labels[own.argmax()]
-        is_sure = own.max() >= 0.5 and float(row["novelty"]) <= 1
+        is_sure = own.max() >= 1 / 3 and float(row["novelty"]) <= 1
         assert row["label"] == (row["best_label"] if is_sure else "unknown")
-        known = 1 / (1 + (float(row["novelty"]) / 3) ** 5)
-        assert float(row["confidence"]) == pytest.approx(own.max() * known, abs=1e-4)
+        assert 0 <= float(row["confidence"]) <= own.max() + 1e-4
+    assert (rows[5]["reason"], rows[5]["confidence"], rows[5]["shift"]) == ("empty", "0", "")
     assert json.loads((tmp_path / "out" / "run.json").read_text())["cells_without_counts"] == 1
 
 
@@ -227,7 +228,10 @@ def replace(file, name, change):
 
 DAMAGE = {
     "not a cellarbor model": lambda file: file.attrs.pop("format"),
-    "format version 2": lambda file: file.attrs.modify("format_version", 2),
+    "format version 3": lambda file: file.attrs.modify("format_version", 3),
+    "profiles": lambda file: replace(file, "profiles/means", lambda old: old[1:]),
+    "'errors' is out": lambda file: replace(file, "profiles/errors", lambda old: old * np.nan),
+    "depth": lambda file: file["profiles"].attrs.modify("depth", 0.0),
     "means": lambda file: file.pop("members/means"),
     "wrong shape": lambda file: replace(file, "members/covariances", lambda old: old[:, 1:]),
     "sizes disagree": lambda file: replace(file, "members/heads", lambda old: old[1:]),

@@ -5,7 +5,6 @@ Leaving a `Page` checks that it logged nothing, asked for nothing, and made no t
 
 import itertools
 import json
-import platform
 import re
 from collections import Counter
 
@@ -13,7 +12,6 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from browser import Browser, find_program
 from harness import cellarbor, read_table
 from report_page import Page
 from scipy import sparse
@@ -26,18 +24,6 @@ from test_ontology import OBO
 SCRIPT, IMAGE = "<script>hit=1</script>", "<img src=x>"
 ODD = {"a": SCRIPT, "b": '=1+"β"\t\x01', "c": "</script><!--", "abcd": "__proto__", "h": IMAGE}
 STUDY = "<b>fine"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    system = platform.freedesktop_os_release()
-    if "ubuntu" in system["ID"] + system.get("ID_LIKE", ""):
-        try:
-            find_program()
-        except FileNotFoundError:
-            pytest.skip("Ubuntu has Chromium only as a snap, which does not run here")
-    with Browser() as browser:
-        yield browser
 
 
 def unguarded(text):
@@ -414,12 +400,18 @@ def test_labels_are_those_of_the_tables(browser, labelled):
 def test_a_new_type_is_a_group_with_markers_that_the_model_lacks(browser, labelled):
     with Page(browser, labelled / "out") as page:
         (facts,) = page.rows("#unknown .facts")
-        assert 60 <= int(facts[1].removeprefix("about ")) <= 75
+        assert 60 <= int(facts[1]) <= 75
         assert facts[-1] == f"{IMAGE} (100%)"
         markers = [text.rstrip("0123456789.")[:6] for text in page.texts("#unknown .gene")]
         assert sorted(markers[:3]) == ["<i>new", "new", "new"]
-        assert page.texts("#concerns li")[0].startswith("UnknownGroup 1")
-        assert "model's genes" not in page.texts("#unknown .about")[0]
+        assert page.texts("#concerns li")[0].startswith("Unknownnew1")
+        run = json.loads((labelled / "out/run.json").read_text())
+        (verdict,) = run["verdicts"]
+        assert page.texts("main h2")[0] == "Does the model fit?"
+        assert page.rows("#verdicts tbody tr")[0][1:3] == [
+            verdict["verdict"],
+            str(verdict["cells"]),
+        ]
 
 
 def test_labels_give_the_same_page_on_any_ranks_threads_and_memory(labelled, tmp_path):
@@ -434,7 +426,6 @@ def test_a_swarm_shows_its_members_on_a_query_by_columns(browser, labelled, tmp_
     annotate(labelled, tmp_path / "out", query=save({"q": query}, tmp_path)[0], model="swarm.h5")
     types = json.loads(cellarbor("inspect", labelled / "swarm.h5", "--json").stdout)["types"]
     with Page(browser, tmp_path / "out") as page:
-        assert "model's genes" in page.texts("#unknown .about")[0]
         assert len(page.texts("#unknown .gene")) > 3
         entries = "unpackEntries(JSON.parse(one('#data', null).textContent).members.ballots)"
         ballots = pd.DataFrame(browser.run(entries)).pivot(index="row", columns="column")

@@ -133,5 +133,5 @@ def test_noise_alone_makes_no_cell_new(tmp_path):
         query = draw(kinds)
         save(query, tmp_path / "query.h5ad")
         assert np.mean(annotate(tmp_path, *options)["label"] == query.obs["fine"].values) > 0.8
-    save(draw(np.arange(40), random.normal(0, 2, 200)), tmp_path / "query.h5ad")
+    save(draw(np.arange(200) % 40, random.normal(0, 2, 200)), tmp_path / "query.h5ad")
     assert np.mean(annotate(tmp_path)["label"] == "unknown") > 0.9

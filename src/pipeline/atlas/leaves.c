@@ -1,8 +1,8 @@
 #include "pipeline/atlas/leaves.h"
 
 #include "base/random.h"
-#include "comm/sample.h"
 #include "classify/mislabels.h"
+#include "comm/sample.h"
 #include "pipeline/labelling/type_places.h"
 #include "pipeline/outputs/term_outputs.h"
 
@@ -173,7 +173,7 @@ static ca_status judge_others(const judge *self) {
     aside.record = record;
     model.adapts = false;
     model.swarm.members = 0;
-    const ca_query query = {self->studies, *self->fitted->expression, .left_out = left_out};
+    ca_query query = {self->studies, *self->fitted->expression, .left_out = left_out};
     ca_labelling labelling;
     CA_TRY(ca_label_cells(&aside, &model, &query, &labelling));
     judge_cells(self, false, labelling.probabilities);
@@ -205,8 +205,8 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
             count += annotations->fitted[cell] >= 0 && verdicts[cell].leaf >= 0;
         }
         const ca_labelled_study study = {count,    labels[1] - labels[0],
-                                      label_of, rivals,
-                                      shares,   self->decoys + labels[0] * CA_SHARE_BINS};
+                                         label_of, rivals,
+                                         shares,   self->decoys + labels[0] * CA_SHARE_BINS};
         CA_TRY(ca_find_mislabels(&study, found, scratch.error));
         for (int64_t at = 0; at < count; at++)
             doubts[cells[at]] = roundf(found[at] * 1e4F) / 1e4F;

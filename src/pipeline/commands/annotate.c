@@ -1,13 +1,15 @@
 /* The command that labels cells with a model. */
 #include "pipeline/atlas/curated_tree.h"
 #include "pipeline/labelling/composition.h"
+#include "pipeline/labelling/groups_table.h"
 #include "pipeline/labelling/report_labels.h"
 #include "pipeline/run/contents.h"
 #include "pipeline/studies/carried.h"
 
 typedef struct {
     const char *model, *cluster_key, *sample_key;
-    bool no_adapt;
+    const char *where; /* which the studies read */
+    bool no_adapt, evidence;
 } annotate_settings;
 
 static const ca_option options[] = {
@@ -16,9 +18,15 @@ static const ca_option options[] = {
     {"cluster-key", CA_TEXT, offsetof(annotate_settings, cluster_key), "COLUMN",
      .help = "Also give each of these clusters one label"},
     {"sample-key", CA_TEXT, offsetof(annotate_settings, sample_key), "COLUMN",
-     .help = "Count the cell types in each of these samples, instead of in each batch"},
+     .help = "Adapt to each of these samples, and count the cell types in each"},
     {"no-adapt", CA_FLAG, offsetof(annotate_settings, no_adapt),
      .help = "Label each cell alone, whatever else is in its batch"},
+    {"where", CA_TEXT, offsetof(annotate_settings, where), "COLUMN=VALUE",
+     .help = "Label only the cells that pass; also with !=, <, <=, > or >=. Repeat it for more "
+             "conditions, or for more values of one column",
+     .repeats = true},
+    {"evidence", CA_FLAG, offsetof(annotate_settings, evidence),
+     .help = "Add the evidence behind each cell's novelty to cells.h5ad"},
 };
 
 static const ca_option_group model_options = CA_OPTION_GROUP("Model", options, annotate_settings);
@@ -53,12 +61,17 @@ static ca_status annotate(ca_run *run) {
     ca_label_report *report;
     CA_TRY(ca_label_report_new(run, &studies, samples, &model.taxonomy, &report));
     CA_TRY(ca_query_read(run, &studies, &model, &query));
+    query.samples = settings.sample_key ? samples : (ca_groups){0};
+    query.keeps_evidence = settings.evidence;
     ca_progress_stage(context->progress, "Labelling cells");
     CA_TRY(ca_label_cells(run, &model, &query, &labelling));
+    CA_TRY(ca_give_verdicts(run, &studies, query.samples, labelling.reason));
     ca_progress_stage(context->progress, "Writing results");
     CA_TRY(ca_output_labelling(run, output, &studies, &model, &labelling, &clusters));
-    if (context->comm->rank == 0)
+    if (context->comm->rank == 0) {
         CA_TRY(ca_output_composition(run, output, &studies, &samples, &model, &labelling));
+        CA_TRY(ca_output_groups(run, output, &studies, &samples, &model, &labelling));
+    }
     CA_TRY(ca_label_report_add(report, &model, &query, &labelling));
     CA_TRY(ca_output_label_report(output, report, NULL));
     return ca_output_publish(run, output);

@@ -44,6 +44,7 @@ typedef struct {
     ca_names labels; /* the taxonomy's nodes, and then the labels that only the query has */
     /* For each of the tested cells. One that is not scored has no prediction, which is -1. */
     int32_t *truth, *predicted;
+    int32_t *reason; /* why it would be unknown */
     float *confidence;
     ca_output *output;       /* or NULL */
     ca_label_report *report; /* likewise */
@@ -58,13 +59,14 @@ static ca_status fit(ca_run *run, const evaluation *self, const ca_placement *pl
 }
 
 /* A type below a cell's own, coarser label counts as that label. */
-static ca_status test(ca_run *run, const evaluation *self, const ca_model *model,
-                      const ca_query *query) {
+static ca_status test(ca_run *run, const evaluation *self, const ca_model *model, ca_query *query) {
     ca_labelling labelling;
     ca_progress_stage(run->context->progress, "Labelling cells");
     CA_TRY(ca_label_cells(run, model, query, &labelling));
     for (int64_t cell = 0; cell < self->tested->cells.total; cell++) {
         const int32_t truth = self->truth[cell];
+        if (truth >= 0 && !(query->left_out && query->left_out[cell]))
+            self->reason[cell] = labelling.reason[cell];
         if (truth < 0 || query->expression.is_empty[cell] ||
             (query->left_out && query->left_out[cell]))
             continue;
@@ -107,9 +109,11 @@ static ca_status test_fold(const evaluation *self, int32_t fold, json_t *records
 static ca_status start_results(evaluation *self, const ca_studies *tested) {
     self->tested = tested;
     CA_NEW_UNSET(self->run->arena, self->predicted, tested->cells.total);
+    CA_NEW_UNSET(self->run->arena, self->reason, tested->cells.total);
     CA_NEW_UNSET(self->run->arena, self->confidence, tested->cells.total);
     for (int64_t cell = 0; cell < tested->cells.total; cell++) {
         self->predicted[cell] = -1;
+        self->reason[cell] = CA_EXCLUDED;
         self->confidence[cell] = NAN;
     }
     if (!self->output)
@@ -124,6 +128,7 @@ static ca_status keep_folds(ca_checkpoint *checkpoint, void *state) {
     const ca_context *context = self->run->context;
     CA_ARENA(scratch, context->error);
     CA_TRY(CA_KEEP(checkpoint, self->predicted, self->tested->cells.total));
+    CA_TRY(CA_KEEP(checkpoint, self->reason, self->tested->cells.total));
     CA_TRY(CA_KEEP(checkpoint, self->confidence, self->tested->cells.total));
     CA_TRY(ca_label_report_keep(self->report, checkpoint));
     json_t *records = json_object_get(self->run->record, "folds");
@@ -226,6 +231,7 @@ static ca_status write_tables(const evaluation *self, const ca_confusion *confus
     const ca_cell_column columns[] = {{"true_label", self->labels, .codes = self->truth},
                                       {"best_label", self->labels, .codes = self->predicted},
                                       {"confidence", .numbers = self->confidence},
+                                      {"reason", ca_reason_names, .codes = self->reason},
                                       {"fold", self->folds.names, .codes = self->folds.group_of}};
     CA_TRY(ca_output_cells(run, output, self->tested, columns,
                            CA_COUNT(columns) - !self->folds.group_of, NULL, true));
@@ -245,10 +251,17 @@ static ca_status report(const evaluation *self, bool as_json) {
               run->context->error, "%s", self->tested->files->path);
     json_t *json = ca_confusion_json(&confusion);
     json_object_set_new(run->record, "evaluation", json);
-    if (as_json)
+    CA_TRY(ca_give_verdicts(run, self->tested, (ca_groups){0}, self->reason));
+    json_object_set(json, "verdicts", json_object_get(run->record, "verdicts"));
+    json_object_set_new(json, "shares", ca_reason_shares(self->reason, self->tested->cells.total));
+    if (as_json) {
         CA_TRY(ca_run_print_json(run, json));
-    else
+    } else {
         ca_confusion_print(&confusion, run->result);
+        g_string_append(run->result, "\nannotate would call the cells");
+        ca_shares_print(json_object_get(json, "shares"), run->result);
+        g_string_append_c(run->result, '\n');
+    }
     return self->output ? write_tables(self, &confusion) : CA_OK;
 }
 

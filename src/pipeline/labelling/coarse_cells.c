@@ -6,9 +6,6 @@
 /* The misfits of a node become a type if they are this many, and one in so many of its cells. */
 enum { FEWEST_MISFITS = 20, MISFITS_ONE_IN = 5 };
 
-/* More than makes a cell unknown: a wrong type costs more than a wrong doubt. */
-static const float MISFIT_NOVELTY = 1.5F;
-
 typedef struct {
     int32_t type, is_misfit;
 } choice;
@@ -22,7 +19,7 @@ static choice choose(const ca_model *model, int32_t node, const float *probabili
             best = best < 0 || probabilities[type] > probabilities[best] ? type : best;
             below += probabilities[type];
         }
-    return (choice){best, novelty > MISFIT_NOVELTY || below < 0.5};
+    return (choice){best, novelty > ca_classify_defaults.calls.misfit_novelty || below < 0.5};
 }
 
 static ca_status keep_guesses(const int32_t *coarse_node_of, int64_t rows, int64_t types,
@@ -72,24 +69,24 @@ void ca_first_guesses_blend(const ca_first_guesses *guesses, const ca_model *mod
     }
 }
 
-static ca_status choose_all(const ca_context *context, ca_arena *arena,
-                            const ca_discriminant *first, const ca_question *question,
-                            const int32_t *coarse_node_of, const ca_model *model, choice **all,
-                            ca_first_guesses *guesses) {
+static ca_status choose_all(const ca_context *context, ca_arena *arena, const ca_trained *first,
+                            const ca_question *question, const int32_t *coarse_node_of,
+                            const ca_model *model, choice **all, ca_first_guesses *guesses) {
     CA_ARENA(scratch, context->error);
     const ca_share cells = question->cells;
     ca_answer answer = {0};
     choice *own;
-    CA_NEW_UNSET(&scratch, answer.probabilities, cells.count * first->types);
-    CA_NEW_UNSET(&scratch, answer.novelty, cells.count);
+    CA_NEW_UNSET(&scratch, answer.probabilities, cells.count * first->fitted->types);
+    CA_NEW_UNSET(&scratch, answer.calls, cells.count);
     CA_NEW(&scratch, own, cells.count);
     CA_TRY(ca_predict(context, first, question, &answer));
     for (int64_t row = 0; row < cells.count; row++)
         if (coarse_node_of[cells.first + row] >= 0)
             own[row] = choose(model, coarse_node_of[cells.first + row],
-                              answer.probabilities + row * first->types, answer.novelty[row]);
+                              answer.probabilities + row * first->fitted->types,
+                              answer.calls[row].novelty);
     if (guesses->arena)
-        CA_TRY(keep_guesses(coarse_node_of + cells.first, cells.count, first->types,
+        CA_TRY(keep_guesses(coarse_node_of + cells.first, cells.count, first->fitted->types,
                             answer.probabilities, guesses));
     ca_received received;
     CA_TRY(ca_comm_gather(context->comm, arena, own, cells.count * (int64_t)sizeof *own,
@@ -113,7 +110,7 @@ static int32_t type_of_misfit(ca_model *model, int32_t node, tally *own, int32_t
     return own->type ? own->type - 1 : otherwise;
 }
 
-ca_status ca_settle_coarse_cells(const ca_context *context, const ca_discriminant *first,
+ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *first,
                                  const ca_question *question, const int32_t *node_of,
                                  const bool *is_on_panel, int32_t *type_of, ca_model *model,
                                  ca_first_guesses *guesses) {

@@ -2,8 +2,8 @@
 #ifndef CA_PIPELINE_LABELLING_COARSE_CELLS_H
 #define CA_PIPELINE_LABELLING_COARSE_CELLS_H
 
-#include "io/model.h"
 #include "classify/predict.h"
+#include "io/model.h"
 
 /* The first discriminant's probabilities for this rank's coarse cells. All zeros is none. */
 typedef struct {
@@ -26,7 +26,7 @@ void ca_first_guesses_blend(const ca_first_guesses *guesses, const ca_model *mod
  * become a type of that node instead. The model's lists of labels have room for every node, and
  * grow. Cells that measured only a panel of genes never make such a type.
  */
-CA_CHECKED ca_status ca_settle_coarse_cells(const ca_context *context, const ca_discriminant *first,
+CA_CHECKED ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *first,
                                             const ca_question *question, const int32_t *node_of,
                                             const bool *is_on_panel, int32_t *type_of,
                                             ca_model *model, ca_first_guesses *guesses);

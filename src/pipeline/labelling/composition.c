@@ -123,13 +123,13 @@ ca_status ca_output_composition(ca_run *run, ca_output *output, const ca_studies
     CA_NEW(&scratch, starts, groups + 1);
     CA_NEW(&scratch, is_written, groups);
     for (int64_t cell = 0; cell < cells; cell++)
-        group_of[cell] = samples->group_of[cell] + 1;
+        group_of[cell] = ca_is_counted(labelling->reason[cell]) ? samples->group_of[cell] + 1 : -1;
     ca_order_by_group(group_of, cells, groups, starts, order);
     for (const ca_study_file *file = studies->files; file < studies->files + studies->file_count;
          file++)
         for (int64_t cell = file->first; cell < file->first + file->cells; cell++) {
             const int32_t group = group_of[cell];
-            if (is_written[group])
+            if (group < 0 || is_written[group])
                 continue;
             is_written[group] = true;
             for (int64_t at = starts[group]; at < starts[group + 1]; at++) {

@@ -5,6 +5,7 @@
 #include "classify/imputation.h"
 #include "classify/screen.h"
 #include "pipeline/labelling/coarse_cells.h"
+#include "pipeline/labelling/depth.h"
 #include "pipeline/labelling/swarm_options.h"
 #include "pipeline/outputs/shared_model.h"
 #include "preprocess/moments.h"
@@ -189,23 +190,30 @@ static ca_status check_types(ca_run *run, const ca_model *model) {
     return CA_OK;
 }
 
-static ca_status find_shares(ca_run *run, const ca_reference *reference, ca_model *model) {
+/* Of the cells that have types so far. Each gene's share is its mean over all of those. */
+static ca_status find_profiles(ca_run *run, const ca_reference *reference, ca_model *model) {
     CA_ARENA(scratch, run->context->error);
-    const ca_share cells = reference->cells;
-    const int64_t genes = model->genes.count;
-    int32_t *group_of;
-    double *measured;
+    const int64_t types = reference->types, genes = model->genes.count;
+    const ca_grouped_cells typed = {reference->values, reference->type_of + reference->cells.first,
+                                    types, .unlog = true};
+    double *cells;
     ca_matrix64 sums;
-    CA_NEW_UNSET(&scratch, group_of, cells.total);
-    for (int64_t cell = 0; cell < cells.total; cell++)
-        group_of[cell] = reference->type_of[cell] < 0 ? -1 : 0;
-    const ca_grouped_cells typed = {reference->values, group_of + cells.first, 1, .unlog = true};
     CA_TRY(ca_gene_sums(run->context, &scratch, typed, &sums));
-    CA_TRY(ca_coverage_count(&scratch, &reference->coverage, group_of, cells.total, 1, &measured));
+    CA_TRY(ca_coverage_count(&scratch, &reference->coverage, reference->type_of,
+                             reference->cells.total, types, &cells));
+    CA_TRY(ca_mean_profiles_new(run->arena, types, genes, &model->profiles));
     CA_NEW(run->arena, model->shares, genes);
-    for (int64_t gene = 0; gene < genes; gene++)
-        model->shares[gene] =
-            measured[gene] > 0 ? (float)(sums.data[gene] / (CA_TARGET_TOTAL * measured[gene])) : 0;
+#pragma omp parallel for
+    for (int64_t gene = 0; gene < genes; gene++) {
+        double sum = 0, measured = 0;
+        for (int64_t at = gene; at < types * genes; at += genes) {
+            ca_profile_set(model->profiles, at, cells[at], sums.data[at],
+                           sums.data[types * genes + at]);
+            sum += sums.data[at];
+            measured += cells[at];
+        }
+        model->shares[gene] = measured > 0 ? (float)(sum / (CA_TARGET_TOTAL * measured)) : 0;
+    }
     return CA_OK;
 }
 
@@ -258,7 +266,10 @@ static ca_status settle_coarse_cells(fitting *self) {
         .adapts = true};
     CA_TRY(ca_discriminant_fit(context, &scratch, &self->reference, self->settings.genes, &first,
                                &results));
-    CA_TRY(ca_settle_coarse_cells(context, &first, &question, self->node_of, self->is_on_panel,
+    CA_TRY(find_profiles(self->run, &self->reference, self->model));
+    const ca_trained trained = {&ca_classify_defaults, &first, first.columns, self->model->profiles,
+                                .width = self->model->genes.count};
+    CA_TRY(ca_settle_coarse_cells(context, &trained, &question, self->node_of, self->is_on_panel,
                                   self->type_of, self->model, &self->guesses));
     self->reference.types = self->model->labels.count;
     json_object_set_new(self->run->record, "coarse_cells", json_integer(self->coarse));
@@ -353,7 +364,7 @@ static ca_status fit_parts(fitting *self, float **out_of_fold) {
         ca_progress_stage(self->run->context->progress, "Finding types for coarse labels");
         CA_TRY(settle_coarse_cells(self));
     }
-    CA_TRY(find_shares(self->run, &self->reference, self->model));
+    CA_TRY(find_profiles(self->run, &self->reference, self->model));
     if (wants_swarm(self))
         CA_TRY(fit_swarm(self));
     CA_TRY(fit_discriminant(self, out_of_fold));
@@ -386,6 +397,8 @@ ca_status ca_model_fit(ca_run *run, const ca_studies *studies, const ca_expressi
     CA_TRY(find_panel_cells(&scratch, expression, &self));
     CA_TRY(find_types(&self));
     CA_TRY(check_types(run, model));
+    CA_TRY(ca_typical_depth(run->context->comm, expression, studies->cells, self.node_of,
+                            &model->depth));
     const ca_status status = fit_parts(&self, out_of_fold);
     if (status != CA_OK) {
         ca_blame_inputs(run);

@@ -1,10 +1,10 @@
 #include "pipeline/labelling/labelling.h"
 
-#include "classify/predict.h"
+#include "pipeline/labelling/adapted.h"
+#include "pipeline/labelling/depth.h"
 #include "pipeline/labelling/type_places.h"
+#include "pipeline/labelling/weights_file.h"
 #include "swarm/fit.h"
-
-#include <math.h>
 
 /* Of a cell without counts, which is like no type. */
 static const float EMPTY_NOVELTY = 100;
@@ -12,28 +12,41 @@ static const float EMPTY_NOVELTY = 100;
 /* Cells between two chances to save. */
 enum { VOTED_AT_ONCE = 1 << 15 };
 
-/* A cell is as likely new as not at this novelty, and the odds grow as this power of it. */
-static const float EVEN_NOVELTY = 3, NOVELTY_POWER = 5;
-
 typedef struct {
-    double sure, most_novelty;
+    double sure, most_novelty, fewest_counts;
+    const char *weights;
 } labelling_settings;
 
+#define AT(field) offsetof(labelling_settings, field)
 static const ca_option options[] = {
-    {"sure", CA_REAL, offsetof(labelling_settings, sure), "X", "0.5",
-     "The probability that a node needs to be a cell's label", .most = 1},
-    {"most-novelty", CA_REAL, offsetof(labelling_settings, most_novelty), "X", "1",
-     "A cell whose novelty is greater is unknown", .most = 1e9},
+    {"sure", CA_REAL, AT(sure), "X", "0.5",
+     "The probability that a node needs to be a cell's label; unless this is given, a third does "
+     "for the top level",
+     .most = 1},
+    {"most-novelty", CA_REAL, AT(most_novelty), "X", "1",
+     "A cell whose odds of being of a new type are greater is unknown", .most = 1e9},
+    {"fewest-counts", CA_REAL, AT(fewest_counts), "N", "100",
+     "A droplet with fewer is empty; a panel of genes, or a shallow reference, needs fewer",
+     .most = 1e9},
+    {"novelty-weights", CA_TEXT, AT(weights), "FILE",
+     .help = "Weigh the evidence for novelty by this table from tools/label-fit"},
 };
+#undef AT
 
 const ca_option_group ca_labelling_options = CA_OPTION_GROUP("Model", options, labelling_settings);
 
 typedef struct {
-    const ca_context *context;
+    ca_run *run;
     const ca_model *model;
-    const ca_query *query;
-    ca_coverage coverage; /* of the screened genes */
+    ca_query *query;
+    ca_labelling *labelling;
+    labelling_settings settings;
+    ca_classify_settings classifying;
+    ca_weights weights;
+    ca_trained trained;
+    ca_question question;
     ca_answer answer;
+    bool *is_empty;  /* for every cell */
     bool *has_votes; /* for this rank's cells */
 } labeller;
 
@@ -43,159 +56,256 @@ static ca_status keep(ca_checkpoint *checkpoint, void *state) {
     CA_TRY(CA_KEEP_AS(checkpoint, self->has_votes, cells, CA_SPLIT));
     CA_TRY(CA_KEEP_AS(checkpoint, self->answer.is_answered, cells, CA_SPLIT));
     CA_TRY(CA_KEEP_AS(checkpoint, self->answer.probabilities, cells * types, CA_SPLIT));
-    return CA_KEEP_AS(checkpoint, self->answer.novelty, cells, CA_SPLIT);
+    if (self->answer.evidence)
+        CA_TRY(CA_KEEP_AS(checkpoint, self->answer.evidence, cells, CA_SPLIT));
+    return CA_KEEP_AS(checkpoint, self->answer.calls, cells, CA_SPLIT);
 }
 
+/* Finds the discriminant's genes among the query's columns. */
+static ca_status place_model(ca_arena *arena, labeller *self) {
+    const ca_model *model = self->model;
+    const ca_discriminant *fitted = &model->discriminant;
+    const int32_t *gene_of = self->query->gene_of ? self->query->gene_of : model->swarm.columns;
+    int32_t *columns;
+    CA_NEW_UNSET(arena, columns, fitted->genes);
+    for (int32_t gene = 0, column = 0; gene < fitted->genes; columns[gene++] = column)
+        while (gene_of[column] != model->swarm.columns[fitted->columns[gene]])
+            column++;
+    self->classifying = ca_classify_defaults;
+    if (self->settings.weights) {
+        CA_TRY(ca_weights_read(self->settings.weights, &self->weights, arena->error));
+        self->classifying.weights = &self->weights;
+    }
+    self->trained =
+        (ca_trained){&self->classifying, fitted,  columns,
+                     model->profiles,    gene_of, ca_slabs_cols(self->query->expression.values)};
+    return CA_OK;
+}
+
+static bool is_wanted(const ca_query *query, int64_t cell) {
+    return !(query->left_out && query->left_out[cell]);
+}
+
+/* Batch 0 is that of the cells without one. */
+static ca_status predict(ca_arena *arena, labeller *self) {
+    const ca_context *context = self->run->context;
+    const ca_query *query = self->query;
+    const ca_studies *studies = query->studies;
+    g_autoptr(GArray) adapted = g_array_new(false, false, sizeof(ca_adapted));
+    int32_t *batch_of;
+    bool *is_alone;
+    CA_NEW_UNSET(arena, batch_of, studies->cells.total);
+    CA_NEW_UNSET(arena, is_alone, studies->cells.total);
+    CA_TRY(ca_find_empty_droplets(context->comm, arena, self->model, query,
+                                  self->settings.fewest_counts, &self->is_empty));
+    for (int64_t cell = 0; cell < studies->cells.total; cell++) {
+        const bool is_asked = is_wanted(query, cell) && !query->expression.is_empty[cell];
+        batch_of[cell] = is_asked ? studies->batch_of[cell] + 1 : -1;
+        is_alone[cell] = self->is_empty[cell] || ca_is_excluded(studies, cell);
+    }
+    self->question = (ca_question){
+        query->expression.values,   studies->cells,      &query->expression.coverage, batch_of,
+        studies->batches.count + 1, self->model->adapts, query->samples.group_of,     is_alone};
+    self->answer.adapted = adapted;
+    CA_TRY(ca_predict(context, &self->trained, &self->question, &self->answer));
+    return ca_record_adapted(self->run, self->model, query, adapted);
+}
+
+/* All but `unsure`, which waits for the probabilities. */
+static int32_t first_reason(const labeller *self, int64_t cell, const ca_cell_call *call) {
+    if (!is_wanted(self->query, cell) || ca_is_excluded(self->query->studies, cell))
+        return CA_EXCLUDED;
+    if (self->is_empty[cell])
+        return CA_EMPTY;
+    if (call->is_doublet)
+        return CA_DOUBLET;
+    return call->novelty > self->settings.most_novelty ? CA_NEW_TYPE : CA_LABELLED;
+}
+
+/* Each rank has set its own cells' reasons. */
+static ca_status share_reasons(const labeller *self) {
+    const ca_share cells = self->query->studies->cells;
+    for (int64_t cell = 0; cell < cells.total; cell++)
+        if (!ca_share_holds(cells, cell))
+            self->labelling->reason[cell] = CA_LABELLED;
+    return ca_comm_all(self->run->context->comm, CA_MAX, self->labelling->reason, cells.total);
+}
+
+static ca_status group_new_cells(const labeller *self) {
+    CA_ARENA(scratch, self->run->context->error);
+    ca_new_types *groups = &self->labelling->groups;
+    const int64_t cells = self->query->studies->cells.total;
+    int32_t *kind_of;
+    CA_NEW_UNSET(&scratch, kind_of, cells);
+    CA_TRY(share_reasons(self));
+    for (int64_t cell = 0; cell < cells; cell++) {
+        const int32_t reason = self->labelling->reason[cell];
+        kind_of[cell] = reason == CA_NEW_TYPE   ? CA_NEW_CELL
+                        : reason == CA_LABELLED ? CA_KNOWN_CELL
+                                                : -1;
+    }
+    CA_TRY(ca_find_new_types(self->run->context, self->run->arena, &self->trained, &self->question,
+                             kind_of, groups));
+    for (ca_marker_set *set = groups->markers; set < groups->markers + groups->count; set++)
+        for (int32_t at = 0; at < set->count; at++)
+            set->items[at].gene = self->trained.gene_of[set->items[at].gene];
+    return CA_OK;
+}
+
+static ca_status add_votes(const labeller *self, const ca_voter *voter, int64_t first,
+                           int64_t count) {
+    CA_ARENA(scratch, self->run->context->error);
+    const int64_t types = self->model->labels.count;
+    float *votes;
+    CA_NEW_UNSET(&scratch, votes, count * types);
+    CA_TRY(ca_voter_predict(self->run->context, voter, self->query->expression.values, first, count,
+                            votes));
+    for (int64_t row = first; row < first + count; row++) {
+        self->has_votes[row] = true;
+        for (int64_t type = 0; type < types; type++)
+            self->answer.probabilities[row * types + type] +=
+                self->answer.calls[row].own_share * *votes++;
+    }
+    return ca_checkpoint_pause(self->answer.checkpoint);
+}
+
+/* A swarm's votes stand in for the discriminant's own probabilities. */
 static ca_status vote(const labeller *self, int32_t set) {
-    const ca_context *context = self->context;
+    const ca_context *context = self->run->context;
     CA_ARENA(scratch, context->error);
     const ca_swarm *swarm = &self->model->swarm;
+    const ca_coverage *coverage = &self->query->expression.coverage;
     const ca_share cells = self->query->studies->cells;
-    const int32_t *set_of = self->coverage.set_of + cells.first;
+    const int32_t *set_of = coverage->set_of + cells.first;
     ca_discriminants solved;
     ca_voter voter;
-    CA_TRY(ca_swarm_solve(context, &scratch, swarm, ca_gene_set(&self->coverage, set), &solved));
+    CA_TRY(ca_swarm_solve(context, &scratch, swarm, ca_gene_set(coverage, set), &solved));
     CA_TRY(ca_voter_new(context->device, &scratch, swarm, solved, &voter));
     CA_TRY(ca_checkpoint_pass(self->answer.checkpoint));
     for (int64_t row = 0, count; row < cells.count; row += ca_max(1, count)) {
         for (count = 0; row + count < ca_min(cells.count, row + VOTED_AT_ONCE) &&
                         set_of[row + count] == set && !self->has_votes[row + count];)
-            self->has_votes[row + count++] = true;
-        if (!count)
-            continue;
-        CA_TRY(ca_voter_predict(context, &voter, self->query->expression.values, row, count,
-                                self->answer.probabilities + row * self->model->labels.count));
-        CA_TRY(ca_checkpoint_pause(self->answer.checkpoint));
+            count++;
+        if (count)
+            CA_TRY(add_votes(self, &voter, row, count));
     }
     return ca_checkpoint_join(self->answer.checkpoint);
 }
 
-/* Batch 0 is that of the cells without one. */
-static ca_status label_all(labeller *self) {
-    CA_ARENA(scratch, self->context->error);
-    const ca_query *query = self->query;
-    const ca_studies *studies = query->studies;
-    int32_t *batch_of;
-    CA_NEW_UNSET(&scratch, batch_of, studies->cells.total);
-    CA_NEW(&scratch, self->has_votes, studies->cells.count);
-    CA_NEW(&scratch, self->answer.is_answered, studies->cells.count);
-    CA_TRY(ca_checkpoint_open(self->context, &scratch, "labelling", keep, self,
-                              &self->answer.checkpoint));
-    for (int64_t cell = 0; cell < studies->cells.total; cell++) {
-        const bool is_wanted = !(query->left_out && query->left_out[cell]);
-        batch_of[cell] =
-            is_wanted && !query->expression.is_empty[cell] ? studies->batch_of[cell] + 1 : -1;
-    }
-    for (int32_t set = 0; self->answer.are_given && set < self->coverage.sets; set++)
-        CA_TRY(vote(self, set));
-    const ca_question question = {query->expression.values,
-                                  studies->cells,
-                                  &self->coverage,
-                                  batch_of,
-                                  studies->batches.count + 1,
-                                  .adapts = self->model->adapts};
-    return ca_predict(self->context, &self->model->discriminant, &question, &self->answer);
-}
-
-static ca_status report_strengths(ca_run *run, ca_names batches, double *strengths) {
-    CA_TRY(ca_comm_all(run->context->comm, CA_MAX, strengths, batches.count + 1));
-    json_t *recorded = json_array();
-    int64_t adapted = 0;
-    for (int64_t batch = 0; batch < batches.count; batch++) {
-        adapted += strengths[batch + 1] > 0;
-        json_array_append_new(recorded,
-                              json_pack("{so sf}", "batch", ca_json_text(batches.items[batch]),
-                                        "strength", strengths[batch + 1]));
-    }
-    json_object_set_new(run->record, "adapted", recorded);
-    if (adapted)
-        ca_progress_note(run->context->progress,
-                         "adapted to %lld of %lld batches, which differ from the reference",
-                         (long long)adapted, (long long)batches.count);
-    return CA_OK;
-}
-
 /* A cell without counts is no evidence for any type. */
-static void even_out_empty_cells(ca_run *run, const ca_query *query, int64_t types,
-                                 float *probabilities) {
-    const ca_share cells = query->studies->cells;
+static void even_out_empty_cells(const labeller *self) {
+    const ca_share cells = self->query->studies->cells;
+    const bool *has_none = self->query->expression.is_empty;
+    const int64_t types = self->model->labels.count;
     int64_t empty = 0;
     for (int64_t cell = 0; cell < cells.total; cell++) {
-        empty += query->expression.is_empty[cell];
-        if (query->expression.is_empty[cell] && ca_share_holds(cells, cell))
-            for (int64_t type = 0; type < types; type++)
-                probabilities[(cell - cells.first) * types + type] = 1 / (float)types;
+        empty += has_none[cell];
+        if (!has_none[cell] || !ca_share_holds(cells, cell))
+            continue;
+        self->answer.calls[cell - cells.first].novelty = EMPTY_NOVELTY;
+        for (int64_t type = 0; type < types; type++)
+            self->answer.probabilities[(cell - cells.first) * types + type] = 1 / (float)types;
     }
-    json_object_set_new(run->record, "cells_without_counts", json_integer(empty));
+    json_object_set_new(self->run->record, "cells_without_counts", json_integer(empty));
     if (empty)
-        ca_progress_note(run->context->progress,
+        ca_progress_note(self->run->context->progress,
                          "cells without counts, which get even probabilities: %lld",
                          (long long)empty);
 }
 
-/* The first node from the best type's upwards whose types have that probability together. */
+/*
+ * The first node from the best type's upwards whose types have that probability together. A node at
+ * the top has nothing coarser to give way to, and needs only `at_top`.
+ */
 static int32_t sure_node(const ca_type_places *places, const float *probabilities, int32_t best,
-                         double sure) {
+                         double sure, double at_top) {
+    const int32_t *parent = places->model->taxonomy.parent;
     int32_t node = places->model->label_nodes[best];
     if (probabilities[best] >= sure)
         return node;
-    while (node != CA_ROOT && ca_node_probability(places, node, probabilities) < sure)
-        node = places->model->taxonomy.parent[node];
+    while (node != CA_ROOT && ca_node_probability(places, node, probabilities) <
+                                  (parent[node] == CA_ROOT ? at_top : sure))
+        node = parent[node];
     return node;
 }
 
-/* The best label of a new cell is wrong, whatever its probability among the known types. */
-static float chance_of_known(float novelty) {
-    return 1 / (1 + powf(novelty / EVEN_NOVELTY, NOVELTY_POWER));
+/* An empty droplet has no right label, so its confidence stays 0. */
+static ca_status decide(const labeller *self) {
+    CA_ARENA(scratch, self->run->context->error);
+    ca_comm *comm = self->run->context->comm;
+    const ca_labelling *labelling = self->labelling;
+    const ca_share cells = self->query->studies->cells;
+    const double at_top = g_hash_table_contains(self->run->values, "sure")
+                              ? self->settings.sure
+                              : self->classifying.calls.sure_at_top;
+    ca_type_places places;
+    CA_TRY(ca_type_places_new(&scratch, self->model, &places));
+#pragma omp parallel for
+    for (int64_t row = 0; row < cells.count; row++) {
+        const int64_t cell = cells.first + row;
+        const float *own = labelling->probabilities + row * self->model->labels.count;
+        const ca_cell_call call = self->answer.calls[row];
+        const int32_t best = labelling->best[cell] = ca_best_type(&places, CA_ROOT, own);
+        labelling->novelty[cell] = call.novelty;
+        if (!self->is_empty[cell])
+            labelling->confidence[cell] =
+                (float)ca_confidence(self->classifying.weights, own[best], call);
+        if (labelling->reason[cell] == CA_LABELLED &&
+            (labelling->node[cell] = sure_node(&places, own, best, self->settings.sure, at_top)) ==
+                CA_ROOT)
+            labelling->reason[cell] = CA_UNSURE;
+        labelling->shift[cell] = labelling->reason[cell] == CA_LABELLED ? call.shift : NAN;
+    }
+    CA_TRY(share_reasons(self));
+    CA_TRY(ca_comm_all(comm, CA_SUM, labelling->best, cells.total));
+    CA_TRY(ca_comm_all(comm, CA_SUM, labelling->node, cells.total));
+    CA_TRY(ca_comm_all(comm, CA_SUM, labelling->confidence, cells.total));
+    CA_TRY(ca_comm_all(comm, CA_SUM, labelling->shift, cells.total));
+    return ca_comm_all(comm, CA_SUM, labelling->novelty, cells.total);
 }
 
-static ca_status decide(ca_run *run, const ca_model *model, const ca_query *query,
-                        const ca_labelling *labelling) {
+static ca_status make_room(ca_arena *scratch, labeller *self) {
+    ca_arena *arena = self->run->arena;
+    ca_labelling *labelling = self->labelling;
+    const ca_share cells = self->query->studies->cells;
+    *labelling = (ca_labelling){0};
+    CA_NEW(arena, labelling->probabilities, cells.count * self->model->labels.count);
+    if (self->query->keeps_evidence)
+        CA_NEW(arena, labelling->evidence, cells.count);
+    CA_NEW(arena, labelling->best, cells.total);
+    CA_NEW(arena, labelling->node, cells.total);
+    CA_NEW(arena, labelling->reason, cells.total);
+    CA_NEW(arena, labelling->confidence, cells.total);
+    CA_NEW(arena, labelling->novelty, cells.total);
+    CA_NEW(arena, labelling->shift, cells.total);
+    self->answer = (ca_answer){labelling->probabilities, self->model->swarm.members > 0,
+                               .evidence = labelling->evidence};
+    CA_NEW(scratch, self->answer.calls, cells.count);
+    CA_NEW(scratch, self->answer.is_answered, cells.count);
+    CA_NEW(scratch, self->has_votes, cells.count);
+    return ca_checkpoint_open(self->run->context, scratch, "labelling", keep, self,
+                              &self->answer.checkpoint);
+}
+
+ca_status ca_label_cells(ca_run *run, const ca_model *model, ca_query *query,
+                         ca_labelling *labelling) {
     CA_ARENA(scratch, run->context->error);
     const ca_share cells = query->studies->cells;
-    const int64_t types = model->labels.count;
-    labelling_settings settings;
-    ca_type_places places;
-    ca_options_fill(&ca_labelling_options, run->values, &settings);
-    CA_TRY(ca_type_places_new(&scratch, model, &places));
-    for (int64_t row = 0, cell = cells.first; row < cells.count; row++, cell++) {
-        const float *own = labelling->probabilities + row * types;
-        const int32_t best = labelling->best[cell] = ca_best_type(&places, CA_ROOT, own);
-        const bool is_empty = query->expression.is_empty[cell];
-        labelling->novelty[cell] = is_empty ? EMPTY_NOVELTY : labelling->novelty[cell];
-        labelling->confidence[cell] = own[best] * chance_of_known(labelling->novelty[cell]);
-        labelling->node[cell] = is_empty || labelling->novelty[cell] > settings.most_novelty
-                                    ? CA_ROOT
-                                    : sure_node(&places, own, best, settings.sure);
-    }
-    return CA_OK;
-}
-
-ca_status ca_label_cells(ca_run *run, const ca_model *model, const ca_query *query,
-                         ca_labelling *labelling) {
-    const ca_context *context = run->context;
-    const ca_share cells = query->studies->cells;
-    const int64_t types = model->labels.count;
-    CA_NEW(run->arena, labelling->probabilities, cells.count * types);
-    CA_NEW(run->arena, labelling->best, cells.total);
-    CA_NEW(run->arena, labelling->node, cells.total);
-    CA_NEW(run->arena, labelling->confidence, cells.total);
-    CA_NEW(run->arena, labelling->novelty, cells.total);
-    labeller self = {context, model, query, query->expression.coverage,
-                     .answer = {labelling->probabilities, model->swarm.members > 0,
-                                .novelty = labelling->novelty + cells.first}};
-    CA_NEW(run->arena, self.answer.strengths, query->studies->batches.count + 1);
-    if (ca_slabs_cols(query->expression.values) != model->swarm.genes)
-        CA_TRY(ca_swarm_select(context->error, &model->swarm, query->expression.values));
-    if (self.coverage.genes != model->swarm.genes)
-        CA_TRY(ca_coverage_select(run->arena, &self.coverage, cells.total, model->swarm.columns,
-                                  model->swarm.genes, &self.coverage));
-    CA_TRY(label_all(&self));
-    CA_TRY(report_strengths(run, query->studies->batches, self.answer.strengths));
-    even_out_empty_cells(run, query, types, labelling->probabilities);
-    CA_TRY(decide(run, model, query, labelling));
-    CA_TRY(ca_comm_all(context->comm, CA_SUM, labelling->best, cells.total));
-    CA_TRY(ca_comm_all(context->comm, CA_SUM, labelling->node, cells.total));
-    CA_TRY(ca_comm_all(context->comm, CA_SUM, labelling->confidence, cells.total));
-    return ca_comm_all(context->comm, CA_SUM, labelling->novelty, cells.total);
+    labeller self = {run, model, query, .labelling = labelling};
+    ca_options_fill(&ca_labelling_options, run->values, &self.settings);
+    if (!query->gene_of)
+        CA_TRY(ca_query_screen(run, model, query));
+    CA_TRY(place_model(&scratch, &self));
+    CA_TRY(make_room(&scratch, &self));
+    CA_TRY(predict(&scratch, &self));
+    for (int64_t row = 0, cell = cells.first; row < cells.count; row++, cell++)
+        labelling->reason[cell] = first_reason(&self, cell, &self.answer.calls[row]);
+    if (!query->left_out)
+        CA_TRY(group_new_cells(&self));
+    if (model->swarm.members)
+        CA_TRY(ca_query_screen(run, model, query));
+    for (int32_t set = 0; model->swarm.members && set < query->expression.coverage.sets; set++)
+        CA_TRY(vote(&self, set));
+    even_out_empty_cells(&self);
+    return decide(&self);
 }

@@ -1,5 +1,5 @@
 #include "pipeline/labelling/consensus.h"
-#include "pipeline/labelling/labelling.h"
+#include "pipeline/labelling/groups_table.h"
 #include "pipeline/outputs/term_outputs.h"
 
 static bool names_a_node(ca_names names, const char *text) {
@@ -39,6 +39,24 @@ static ca_status add_terms(ca_arena *arena, const ca_model *model, const ca_labe
     return ca_term_columns(arena, &model->taxonomy, "best_term", best, cells, columns, count);
 }
 
+static ca_status add_evidence(ca_comm *comm, ca_arena *arena, ca_share cells,
+                              const ca_labelling *labelling, ca_cell_column *columns,
+                              int64_t *count) {
+    CA_ARENA(scratch, arena->error);
+    float *own;
+    CA_NEW_UNSET(&scratch, own, cells.count);
+    for (int feature = CA_ONE + 1; feature <= CA_DIFFERENCE; feature++) {
+        ca_received all;
+        for (int64_t row = 0; row < cells.count; row++)
+            own[row] =
+                labelling->evidence[row].of[CA_ONE] ? labelling->evidence[row].of[feature] : NAN;
+        CA_TRY(ca_comm_gather(comm, arena, own, cells.count * (int64_t)sizeof *own, 0, &all));
+        columns[*count] = (ca_cell_column){.numbers = all.data, .not_in_table = true};
+        CA_FORMAT(arena, columns[(*count)++].name, "evidence_%s", ca_feature_names[feature]);
+    }
+    return CA_OK;
+}
+
 ca_status ca_output_labelling(ca_run *run, ca_output *output, const ca_studies *studies,
                               const ca_model *model, const ca_labelling *labelling,
                               const ca_groups *clusters) {
@@ -50,11 +68,16 @@ ca_status ca_output_labelling(ca_run *run, ca_output *output, const ca_studies *
     ca_cell_column *columns;
     int64_t count = 0;
     CA_TRY(name_labels(run, &scratch, taxonomy->names, &names));
-    CA_NEW(&scratch, columns, 5 + levels + 2 * CA_TERM_COLUMNS + CA_CONSENSUS_COLUMNS);
+    CA_NEW(&scratch, columns,
+           8 + CA_FEATURES + levels + 2 * CA_TERM_COLUMNS + CA_CONSENSUS_COLUMNS);
     columns[count++] = (ca_cell_column){"label", names, .codes = labelling->node};
     columns[count++] = (ca_cell_column){"best_label", model->labels, .codes = labelling->best};
     columns[count++] = (ca_cell_column){"confidence", .numbers = labelling->confidence};
     columns[count++] = (ca_cell_column){"novelty", .numbers = labelling->novelty};
+    columns[count++] = (ca_cell_column){"reason", ca_reason_names, .codes = labelling->reason};
+    columns[count] = (ca_cell_column){"group", .codes = labelling->groups.group_of};
+    CA_TRY(ca_group_names(&scratch, &labelling->groups, &columns[count++].categories));
+    columns[count++] = (ca_cell_column){"shift", .numbers = labelling->shift};
     if (levels > 1)
         columns[count++] = (ca_cell_column){"node", taxonomy->ids, .codes = labelling->node};
     for (int32_t level = 1; levels > 1 && level <= levels; level++) {
@@ -69,6 +92,9 @@ ca_status ca_output_labelling(ca_run *run, ca_output *output, const ca_studies *
         CA_TRY(ca_output_consensus(run, output, studies, clusters, nodes, columns + count));
         count += CA_CONSENSUS_COLUMNS;
     }
+    if (labelling->evidence)
+        CA_TRY(
+            add_evidence(run->context->comm, &scratch, studies->cells, labelling, columns, &count));
     const ca_cell_matrix matrix = {"probabilities", labelling->probabilities, model->labels.count,
                                    model->labels};
     return ca_output_cells(run, output, studies, columns, count, &matrix, true);

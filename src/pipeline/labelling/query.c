@@ -1,5 +1,6 @@
 #include "pipeline/labelling/labelling.h"
 #include "pipeline/matrix/query_genes.h"
+#include "swarm/fit.h"
 
 #include <string.h>
 
@@ -48,18 +49,61 @@ static void note_overlaps(const ca_run *run, const ca_studies *studies, const js
                              (long long)genes, are_many ? ", the fewest of any file" : "");
 }
 
+/* A batch's evidence is on all genes. Cells that are labelled alone need only the screened ones. */
+static ca_status choose_genes(ca_arena *arena, const ca_model *model, ca_reference_genes *reference,
+                              ca_query *query) {
+    int32_t *gene_of;
+    if (!model->adapts) {
+        query->gene_of = reference->kept = model->swarm.columns;
+        reference->kept_count = model->swarm.genes;
+        return CA_OK;
+    }
+    CA_NEW_UNSET(arena, gene_of, model->genes.count);
+    for (int32_t gene = 0; gene < model->genes.count; gene++)
+        gene_of[gene] = gene;
+    query->gene_of = gene_of;
+    return CA_OK;
+}
+
+/* Each screened gene's column. */
+static ca_status find_screened(ca_arena *arena, const ca_model *model, const ca_query *query,
+                               int32_t **columns) {
+    CA_NEW_UNSET(arena, *columns, model->swarm.genes);
+    for (int32_t gene = 0, column = 0; gene < model->swarm.genes; (*columns)[gene++] = column)
+        while ((query->gene_of ? query->gene_of[column] : column) != model->swarm.columns[gene])
+            column++;
+    return CA_OK;
+}
+
+/* Fitting cuts a reference's values, but not its names and coverage. */
+ca_status ca_query_screen(ca_run *run, const ca_model *model, ca_query *query) {
+    CA_ARENA(scratch, run->context->error);
+    ca_expression *expression = &query->expression;
+    ca_swarm screened = {.genes = model->swarm.genes};
+    if (expression->genes.count != screened.genes) {
+        CA_TRY(find_screened(&scratch, model, query, &screened.columns));
+        if (ca_slabs_cols(expression->values) != screened.genes)
+            CA_TRY(ca_swarm_select(scratch.error, &screened, expression->values));
+        CA_TRY(ca_expression_rename(run->arena, query->studies, screened.columns, screened.genes,
+                                    expression));
+    }
+    query->gene_of = NULL;
+    return CA_OK;
+}
+
 ca_status ca_query_read(ca_run *run, const ca_studies *studies, const ca_model *model,
                         ca_query *query) {
     CA_ARENA(scratch, run->context->error);
     const ca_swarm *swarm = &model->swarm;
-    const ca_reference_genes reference = {
-        model->genes,       model->shares, model->totals_all_genes ? CA_TOTAL_ALL : CA_TOTAL_SHARED,
-        swarm->columns,     swarm->genes,  model->aliases,
-        model->labels.count};
+    ca_reference_genes reference = {model->genes, model->shares,
+                                    model->totals_all_genes ? CA_TOTAL_ALL : CA_TOTAL_SHARED,
+                                    .aliases = model->aliases, .types = model->labels.count};
+    int32_t *screened;
     bool *measured;
     ca_coverage listed;
     CA_NEW(run->arena, measured, studies->file_count * swarm->genes);
     *query = (ca_query){studies, .measured = measured};
+    CA_TRY(choose_genes(run->arena, model, &reference, query));
     ca_expression *expression = &query->expression;
     CA_TRY(ca_expression_match(run, studies, &reference, expression));
     CA_TRY(ca_coverage_select(&scratch, &expression->coverage, studies->cells.total, swarm->columns,
@@ -67,7 +111,10 @@ ca_status ca_query_read(ca_run *run, const ca_studies *studies, const ca_model *
     CA_TRY(check_overlaps(scratch.error, studies, &listed, measured));
     CA_TRY(ca_expression_read(run, studies, &reference, expression));
     /* Only the values show which batches were padded with zeros. */
-    CA_TRY(check_overlaps(scratch.error, studies, &expression->coverage, measured));
+    CA_TRY(find_screened(&scratch, model, query, &screened));
+    CA_TRY(ca_coverage_select(&scratch, &expression->coverage, studies->cells.total, screened,
+                              swarm->genes, &listed));
+    CA_TRY(check_overlaps(scratch.error, studies, &listed, measured));
     json_t *recorded = json_array();
     for (int64_t file = 0; file < studies->file_count; file++)
         json_array_append_new(

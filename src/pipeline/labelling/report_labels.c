@@ -30,10 +30,11 @@ struct ca_label_report {
     const ca_studies *studies;
     const ca_taxonomy *taxonomy;
     ca_groups samples, truth;
-    ca_model model; /* all zeros, like the query, for folds */
+    ca_model model; /* all zeros, like the query and the groups, for folds */
     ca_query query;
+    ca_new_types groups;
 
-    /* For every cell: its label, or -1 until it has one, and its best label. Both are nodes. */
+    /* For every cell: its label, or -1 if it is not counted, and its best label. Both are nodes. */
     int32_t *node, *best;
     float *confidence, *novelty;
     int64_t *votes, voting; /* that many nodes by as many: labels by their cells' probabilities */
@@ -86,11 +87,13 @@ ca_status ca_label_report_add(ca_label_report *report, const ca_model *model, co
     for (int64_t cell = 0; cell < cells.total; cell++) {
         if (query->left_out && query->left_out[cell])
             continue;
-        report->node[cell] = labelling->node[cell];
+        report->node[cell] = ca_is_counted(labelling->reason[cell]) ? labelling->node[cell] : -1;
         report->best[cell] = model->label_nodes[labelling->best[cell]];
         report->confidence[cell] = rounded(labelling->confidence[cell]);
         report->novelty[cell] = rounded(labelling->novelty[cell]);
-        for (int64_t type = 0; voting && ca_share_holds(cells, cell) && type < types; type++)
+        for (int64_t type = 0;
+             voting && report->node[cell] >= 0 && ca_share_holds(cells, cell) && type < types;
+             type++)
             sums[report->node[cell] * types + type] +=
                 lrintf(labelling->probabilities[(cell - cells.first) * types + type] * VOTE_UNIT);
     }
@@ -100,6 +103,7 @@ ca_status ca_label_report_add(ca_label_report *report, const ca_model *model, co
     if (!query->left_out) {
         report->model = *model;
         report->query = *query;
+        report->groups = labelling->groups;
     }
     return CA_OK;
 }
@@ -229,10 +233,21 @@ static ca_status set_truth(const ca_label_report *self, const ca_tested *tested,
     return ca_report_set_map_column(document, map, "predicted", tested->predicted, error);
 }
 
+static ca_status set_verdicts(const ca_label_report *self, json_t *document) {
+    json_t *record = self->run->record;
+    json_t *labelled = json_object_get(record, "query") ? json_object_get(record, "query") : record;
+    json_object_set(document, "shifts", json_object_get(labelled, "shifts"));
+    return ca_json_set(document, "verdicts",
+                       json_pack("{sO sO*}", "batches", json_object_get(record, "verdicts"),
+                                 "samples", json_object_get(record, "sample_verdicts")),
+                       self->run->context->error);
+}
+
 static ca_status describe(const ca_label_report *self, const ca_tested *tested, const ca_map *map,
                           json_t *document) {
     ca_error *error = self->run->context->error;
     CA_TRY(set_nodes(self, document));
+    CA_TRY(set_verdicts(self, document));
     CA_TRY(set_composition(self, map, document));
     CA_TRY(set_histograms(self, tested, document));
     CA_TRY(set_votes(self, document));
@@ -268,15 +283,16 @@ ca_status ca_output_label_report(ca_output *output, ca_label_report *report,
     ca_progress_stage(run->context->progress, "Writing the report");
     if (!report->query.studies)
         CA_TRY(read_again(report, &report->query.expression));
-    ca_names symbols;
-    CA_TRY(ca_gene_symbols(&scratch, report->model.genes, report->model.aliases, &symbols));
+    CA_TRY(ca_slabs_narrow(report->query.expression.values, report->query.expression.sample));
+    if (report->query.studies)
+        CA_TRY(ca_query_screen(run, &report->model, &report->query));
     const ca_mapped_cells mapped = {.studies = report->studies,
                                     .expression = &report->query.expression,
                                     .node_of = report->node,
                                     .best_of = report->best,
                                     .nodes = report->taxonomy->ids.count,
-                                    .all_genes = symbols,
-                                    .columns = report->model.swarm.columns};
+                                    .groups = &report->groups,
+                                    .model = &report->model};
     json_auto_t *document = json_object();
     ca_map map;
     CA_TRY(ca_report_map_labels(run, &scratch, &mapped, document, &map));

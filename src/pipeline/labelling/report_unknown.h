@@ -1,8 +1,8 @@
-/* The map of labelled cells in a report, and the groups of unknown cells on it. */
+/* The map of labelled cells in a report, and the groups of new cells on it. */
 #ifndef CA_PIPELINE_LABELLING_REPORT_UNKNOWN_H
 #define CA_PIPELINE_LABELLING_REPORT_UNKNOWN_H
 
-#include "pipeline/matrix/expression.h"
+#include "pipeline/labelling/labelling.h"
 #include "report/map.h"
 
 typedef struct {
@@ -11,16 +11,11 @@ typedef struct {
     const int32_t *node_of; /* each cell's label; the root for unknown, and -1 for none */
     const int32_t *best_of; /* the node of its best label */
     int64_t nodes;
-
-    /* Where the expression has been cut to a model's genes: all that the files were matched to. */
-    ca_names all_genes;
-    const int32_t *columns; /* each of the expression's genes among those */
+    const ca_new_types *groups; /* of new cells; there may be none */
+    const ca_model *model;      /* whose genes their markers are */
 } ca_mapped_cells;
 
-/*
- * Makes the map, and on rank 0 sets the document's "map" and "unknown". The matrix is left narrowed
- * to its sample.
- */
+/* Makes the map from the matrix's sample, and on rank 0 sets the document's "map" and "unknown". */
 CA_CHECKED ca_status ca_report_map_labels(ca_run *run, ca_arena *arena,
                                           const ca_mapped_cells *mapped, json_t *document,
                                           ca_map *map);

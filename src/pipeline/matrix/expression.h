@@ -45,6 +45,7 @@ typedef struct {
      * file, once any logarithm was undone; `least` is the cell's least such value above 0.
      */
     double *totals, *least;
+    double *file_totals; /* over all of the file's genes */
     ca_value_kind *kinds;
 } ca_expression;
 

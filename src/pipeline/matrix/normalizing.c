@@ -68,6 +68,10 @@ ca_status ca_make_linear(ca_run *run, const ca_studies *studies, const ca_loaded
         expression->totals[cell] =
             ca_linear_sum(loaded->facts + cell * CA_ROW_FACTS, values.kinds[cell],
                           total_genes == CA_TOTAL_SHARED);
+    CA_NEW_UNSET(run->arena, expression->file_totals, studies->cells.count);
+    for (int64_t cell = 0; cell < studies->cells.count; cell++)
+        expression->file_totals[cell] =
+            ca_linear_sum(loaded->facts + cell * CA_ROW_FACTS, values.kinds[cell], false);
     return share_empty_cells(run, studies, loaded->facts, expression);
 }
 

@@ -49,7 +49,7 @@ static ca_status without_unseen_genes(ca_arena *arena, const ca_studies *studies
     int32_t *number_of;
     CA_NEW_UNSET(&scratch, number_of, genes);
     for (int32_t gene = 0; gene < genes; gene++)
-        number_of[gene] = !reference->kept || reference->shares[gene] > 0 ? gene : -1;
+        number_of[gene] = reference->shares[gene] > 0 ? gene : -1;
     for (int64_t at = 0; reference->kept && at < reference->kept_count; at++)
         number_of[reference->kept[at]] = reference->kept[at];
     return ca_gene_maps_select(arena, studies, all, number_of, genes, maps);

@@ -138,6 +138,15 @@ function mapLink(map, name, has) {
 }
 
 function labelsReport(data) {
+  if (!data.nodes.some((node) => node.own))
+    return {
+      title: "No cells to label",
+      totals: [],
+      lead: verdictSection({data}),
+      concerns: [],
+      allClear: "Every droplet is empty or excluded. Check --fewest-counts and --where.",
+      sections: [],
+    };
   const labels = new Labels(data),
     map = data.map && labelsMap(labels),
     {scores} = labels;
@@ -160,14 +169,16 @@ function labelsReport(data) {
       ? `A test on ${plural(scores.cells, "cell")}`
       : `Labels for ${plural(labels.cells, "cell")}`,
     totals: [...totals, [count(concerns.length), "to look at"]],
+    lead: verdictSection(labels),
     concerns,
-    allClear: "Nothing stands out: no group of unknown cells, no unsure label, no lack of genes.",
+    allClear: "Nothing stands out: no group of new cells, no unsure label, no lack of genes.",
     sections: [
       scores && truth,
       map?.element,
       compositionSection(labels, map),
       confidenceSection(labels),
       unknownSection(labels, groups, map),
+      shiftsSection(labels),
       genesSection(labels),
       votesSection(labels),
       !scores && truth,

@@ -250,8 +250,8 @@ function confidenceSection({data}) {
   return section(
     "confidence",
     "Confidence",
-    "Confidence is the probability that a cell's best label is right. Novelty is high for a cell " +
-      `like no type in the reference. A cell is unknown if its novelty is over ${
+    "Confidence is the probability that a cell's best label is right. Novelty is the odds " +
+      `that the reference lacks its type. A cell is unknown if its novelty is over ${
         data.run.options["most-novelty"] ?? 1
       }, or if no label is likely enough.`,
     el(".halves.fitted", frame("confidence").show(confidence), frame("novelty").show(novelty)),

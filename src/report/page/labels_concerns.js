@@ -84,7 +84,7 @@ function labelConcerns(labels, groups) {
   const {unknown, samples, cells} = labels,
     share = unknown.own / cells;
   const groupText = (group) =>
-    `About ${plural(group.estimate, "cell")} that resemble each other, ` +
+    `${plural(group.cells, "new cell")} that resemble each other, ` +
     `nearest to ${quote(group.nearest[0].node.name)}.` +
     (group.markers.length
       ? ` High in ${group.markers

@@ -1,14 +1,15 @@
-// The groups of unknown cells.
+// The groups of new cells.
 
+// Only those that are large enough to mean something, and have cells on the map.
 function unknownGroups(labels, map) {
   if (!labels.data.unknown) return [];
   const {own} = map,
-    groupOf = unpack(labels.data.unknown.group, Int32Array);
+    groupOf = unpack(labels.data.map.group, Int32Array);
   const weights = unpack(labels.data.unknown.weight, Float32Array);
   const weigh = (cells) => sum(cells, (cell) => weights[cell]);
-  const drawn = weigh(map.cells.filter((cell) => own.label[cell] === labels.unknown));
-  const groups = labels.data.unknown.markers.map((markers, number) => {
+  return labels.data.unknown.groups.flatMap((group, number) => {
     const cells = map.cells.filter((cell) => groupOf[cell] === number);
+    if (!cells.length || group.cells < FEW_CELLS) return [];
     const commonest = (things) =>
       byFalling(
         [...grouped(cells, (cell) => things[cell])].map(([node, some]) => ({
@@ -18,19 +19,14 @@ function unknownGroups(labels, map) {
         ({share}) => share,
       );
     return {
-      markers,
+      ...group,
       has: (cell) => groupOf[cell] === number,
-      estimate: Number(((labels.unknown.own * weigh(cells)) / drawn).toPrecision(2)),
       novelty: cells.map((cell) => own.novelty[cell]).sort((a, b) => a - b)[cells.length >> 1],
       nearest: commonest(own.best),
       samples: commonest(own.sample),
       truths: own.truth && commonest(own.truth),
     };
   });
-  return byFalling(groups, (group) => group.estimate).map((group, at) => ({
-    name: `Group ${at + 1}`,
-    ...group,
-  }));
 }
 
 function unknownCard(group, labels, map) {
@@ -55,7 +51,7 @@ function unknownCard(group, labels, map) {
         el(
           "dl.facts",
           el("dt", "Cells"),
-          el("dd", `about ${count(group.estimate)}`),
+          el("dd", count(group.cells)),
           el("dt", "Novelty"),
           el("dd", group.novelty.toFixed(1)),
           fact("Nearest", group.nearest),
@@ -66,26 +62,23 @@ function unknownCard(group, labels, map) {
       map.locator(group.has),
     ),
     group.markers.length
-      ? geneList(group.markers)
+      ? geneList(group.markers, "doublings")
       : el("p.note", "No gene is clearly higher here than in the other cells."),
   );
 }
 
 function unknownSection(labels, groups, map) {
-  const {unknown, cells, data} = labels;
+  const {unknown, cells} = labels;
   const found = groups.length
-    ? "Those that resemble each other form the groups below, which may be types or states that " +
-      "the reference lacks, doublets, or damaged cells. Beside each marker is its lead over the " +
-      "other cells, in standard deviations." +
-      (data.unknown.all_genes
-        ? ""
-        : " Only the model's genes were searched; in an h5ad stored by rows, all are.")
-    : "They form no group on the map, so they are more likely odd cells than a new type.";
+    ? "The new ones form the groups below, which may be types or states that the reference " +
+      "lacks, or damaged cells. Beside each marker is its lead, in doublings, over the other " +
+      "cells and the reference. groups.tsv lists every group."
+    : "The verdicts at the top say why.";
   return section(
     "unknown",
     "Unknown cells",
     unknown.own
-      ? `${plural(unknown.own, "cell")} (${percent(unknown.own / cells)}) have no known type. ` +
+      ? `${plural(unknown.own, "cell")} (${percent(unknown.own / cells)}) have no label. ` +
           found
       : "There are none.",
     groups.length > 0 &&

@@ -1,4 +1,5 @@
-// The page's frame. A report gives it a title, a few totals, its concerns and its sections.
+// The page's frame. A report gives it a title, a few totals, perhaps a section to lead with, its
+// concerns and its other sections.
 
 // A concern has a kind, a subject, a text, a gravity (2 for the gravest) and perhaps `open`.
 function concernsSection(concerns, allClear) {
@@ -54,6 +55,7 @@ function showPage() {
   const report = data.pairs ? treeReport(data) : labelsReport(data);
   const concerns = byFalling(report.concerns, (concern) => concern.gravity);
   const sections = [
+    report.lead,
     concernsSection(concerns, report.allClear),
     ...report.sections,
     runSection(data.run),

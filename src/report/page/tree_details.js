@@ -7,13 +7,13 @@ const studyTag = (study) => el("span.study", {title: study.name}, dot(study.colo
 
 const termNote = (term) => term && el("p.note", `${term.name} (${term.id})`);
 
-function geneList(markers) {
+function geneList(markers, unit = "standard deviations") {
   return el(
     ".genes",
     markers.map(([gene, effect]) =>
       el(
         "span.gene",
-        {title: `${effect.toFixed(2)} standard deviations above other cells`},
+        {title: `${effect.toFixed(2)} ${unit} above other cells`},
         gene,
         el("span.note", effect.toFixed(1)),
       ),

@@ -140,9 +140,9 @@ def annotate(
 ) -> Result:
     """Label cells with a model.
 
-    Adds the label as `obs[key]`; `best_label`, `confidence` and `novelty` as columns that start
-    with `key + "_"`; and `obsm[key + "_probabilities"]`, whose columns
-    `uns[key]["probabilities_columns"]` names.
+    Adds the label as `obs[key]`; `best_label`, `confidence`, `novelty`, `reason`, `group` and
+    `shift` as columns that start with `key + "_"`; and `obsm[key + "_probabilities"]`, whose
+    columns `uns[key]["probabilities_columns"]` names.
     """
     options |= {"model": model, "output": output}
     return _add_results("annotate", data, key_added, copy, launcher, options)

@@ -1,0 +1,371 @@
+#include "classify/batch_model.h"
+
+#include "classify/adapt.h"
+#include "classify/pools.h"
+#include "device/distance.h"
+
+#include <string.h>
+
+enum { NEIGHBOURS = 10 };
+
+static void *take(char *block, int64_t *used, int64_t count, size_t size) {
+    const int64_t start = *used;
+    *used += ca_round_up(count * (int64_t)size, 8);
+    return block ? block + start : NULL;
+}
+
+/* Points the model's arrays into a block, and gives its size. Without a block, only does that. */
+static int64_t lay_out(const ca_classifier *classifier, const ca_batch_summary *sizes, char *block,
+                       ca_batch_model *model) {
+    const int64_t types = classifier->solution.means.rows, genes = classifier->solution.means.cols;
+    const int64_t anchors = sizes->anchors, pools = sizes->pools, axes = sizes->axes;
+    int64_t used = 0;
+#define TAKE(array, count) array = take(block, &used, count, sizeof *(array))
+    *model = (ca_batch_model){.vectors = {NULL, axes + types, genes, genes},
+                              .pools.scores = {NULL, pools, types, types},
+                              .anchor_beliefs = {NULL, anchors, types, types}};
+    TAKE(model->summary, 1);
+    TAKE(model->vectors.data, (axes + types) * genes);
+    TAKE(model->offsets, axes + types);
+    TAKE(model->centroids, pools * axes);
+    TAKE(model->pools.evidence, pools);
+    TAKE(model->pools.scores.data, pools * types);
+    TAKE(model->pools.types, pools);
+    TAKE(model->pools.shifts, pools);
+    TAKE(model->doublet_shares, pools);
+    TAKE(model->anchor_cells, anchors);
+    TAKE(model->anchor_places, anchors * axes);
+    TAKE(model->anchor_beliefs.data, anchors * types);
+#undef TAKE
+    return used;
+}
+
+ca_status ca_batch_model_open(ca_device *device, ca_arena *arena, const ca_classifier *classifier,
+                              ca_batch_summary *block, ca_batch_model *model) {
+    lay_out(classifier, block, (char *)block, model);
+    CA_TRY(ca_matrix_new(device, arena, block->pools, block->axes, model->centroids,
+                         &model->centroids_on_device));
+    return ca_matrix_new(device, arena, block->anchors, block->axes, model->anchor_places,
+                         &model->places_on_device);
+}
+
+/* A pool holds the means of its cells' own features, so that a stray among them stands out. */
+static void join_pool(const ca_classify_settings *settings, const ca_cell_evidence *pool,
+                      ca_cell_evidence *cell) {
+    cell->of[CA_STRAY] = (float)ca_stray(settings->weights, cell, pool);
+    for (int feature = CA_SHOWN; feature < CA_DIFFERENCE; feature++)
+        cell->of[feature] = pool->of[feature];
+}
+
+/* Turns the adapted Gaussians' scores into probabilities. */
+static void believe_adapted(const ca_classify_settings *settings, const ca_batch_model *model,
+                            int64_t pool, double *scores) {
+    const int64_t types = model->pools.scores.cols;
+    const double weight = settings->adapting.of_pools * model->summary->of_pools;
+    for (int64_t type = 0; type < types; type++)
+        scores[type] = (scores[type] + weight * ca_row(model->pools.scores, pool)[type]) /
+                       settings->adapting.temperature;
+    ca_softmax(scores, types);
+}
+
+typedef struct {
+    const ca_context *context;
+    const ca_classifier *classifier;
+    ca_batch_model *model;
+    ca_unit_cells whole, unit; /* the anchors on all columns, and as the discriminant sees them */
+    ca_cell_scores cells;
+    ca_pools pools;
+    ca_matrix64 axes; /* of the points */
+    ca_pooled_cells pooled;
+    ca_matrix64 beliefs;
+    double *known;    /* each anchor's probability of being of a known type */
+    int32_t *type_of; /* or -1 if it is likelier to be new */
+} fitting;
+
+static ca_status weigh_pools(ca_arena *arena, fitting *self) {
+    ca_device *device = self->context->device;
+    const ca_solution *solution = &self->classifier->solution;
+    const ca_known_types *known = &self->classifier->known;
+    const int64_t anchors = self->unit.x.rows;
+    ca_pooled_cells *pooled = &self->pooled;
+    ca_mean_profiles profiles;
+    double *detected, *sizes;
+    CA_NEW_UNSET(arena, detected, anchors);
+    CA_NEW(arena, sizes, self->pools.count);
+    *pooled = (ca_pooled_cells){self->pools.count, self->pools.pool_of,
+                                .probabilities = self->cells.probabilities, .detected = detected};
+    for (int64_t cell = 0; cell < anchors; cell++) {
+        detected[cell] = (double)ca_detected_genes(self->cells.x, cell);
+        sizes[pooled->pool_of[cell]]++;
+    }
+    for (int64_t cell = 0; cell < anchors; cell++)
+        for (int feature = 0; feature < CA_STRAY; feature++)
+            self->model->pools.evidence[pooled->pool_of[cell]].of[feature] +=
+                self->cells.evidence[cell].of[feature] / (float)sizes[pooled->pool_of[cell]];
+    CA_TRY(ca_profiles_of_cells(device, arena, self->whole.x, pooled->pool_of, pooled->pools,
+                                &profiles));
+    CA_TRY(ca_levels_of(arena, profiles, known->columns, known->levels.genes, known->total,
+                        &pooled->levels));
+    CA_TRY(ca_host_stack(arena, solution->weights, self->pools.loadings, &self->axes));
+    CA_TRY(ca_host_basis(device, arena, self->axes, &solution->covariance, &self->axes));
+    CA_TRY(ca_cells_project(device, arena, self->unit.x, self->axes, &pooled->points));
+    CA_TRY(ca_host_dots(device, arena, solution->means, self->axes, &pooled->centres));
+    return ca_weigh_pools(device, known, pooled, &self->model->pools);
+}
+
+/* Where k-means cuts one population is chance, so pools that touch share their evidence. */
+static ca_status smooth_evidence(const fitting *self) {
+    CA_ARENA(scratch, self->context->error);
+    const ca_classify_settings *settings = self->classifier->trained.settings;
+    const int64_t pools = self->pools.count, count = CA_DIFFERENCE - CA_SHOWN;
+    ca_cell_evidence *evidence = self->model->pools.evidence;
+    ca_matrix64 links, features;
+    CA_TRY(ca_pools_link(self->context->device, &scratch, &self->pools, self->unit.x.rows,
+                         settings->batches.links, &links));
+    CA_TRY(ca_host_new(&scratch, pools, count + 1, &features));
+    for (int64_t pool = 0; pool < pools; pool++) {
+        for (int64_t at = 0; at < count; at++)
+            ca_row(features, pool)[at] = evidence[pool].of[CA_SHOWN + at];
+        ca_row(features, pool)[count] = self->model->pools.shifts[pool];
+    }
+    for (int step = 0; step < settings->batches.link_steps; step++)
+        CA_TRY(ca_host_product(self->context->device, &scratch, links, CA_AS_IS, features, CA_AS_IS,
+                               &features));
+    for (int64_t pool = 0; pool < pools; pool++) {
+        for (int64_t at = 0; at < count; at++)
+            evidence[pool].of[CA_SHOWN + at] = (float)ca_row(features, pool)[at];
+        self->model->pools.shifts[pool] = (float)ca_row(features, pool)[count];
+    }
+    return CA_OK;
+}
+
+static ca_status find_known_anchors(ca_arena *arena, fitting *self) {
+    const ca_classify_settings *settings = self->classifier->trained.settings;
+    const ca_pool_results *pools = &self->model->pools;
+    const int64_t anchors = self->unit.x.rows, types = pools->scores.cols;
+    CA_TRY(ca_host_new(arena, anchors, types, &self->beliefs));
+    CA_NEW_UNSET(arena, self->known, anchors);
+    CA_NEW_UNSET(arena, self->type_of, anchors);
+    for (int64_t cell = 0; cell < anchors; cell++) {
+        const int32_t pool = self->pools.pool_of[cell];
+        double *beliefs = ca_row(self->beliefs, cell);
+        join_pool(settings, &pools->evidence[pool], &self->cells.evidence[cell]);
+        ca_believe_with_pool(settings, ca_row(self->cells.probabilities, cell),
+                             ca_row(pools->scores, pool), types, beliefs);
+        self->known[cell] = 1 / (1 + ca_novelty(settings->weights, &self->cells.evidence[cell]));
+        self->model->summary->known_share += self->known[cell] / (double)anchors;
+        self->type_of[cell] = self->known[cell] < 0.5 ? -1 : (int32_t)ca_greatest(beliefs, types);
+    }
+    return CA_OK;
+}
+
+static ca_status adapt(ca_arena *arena, const fitting *self) {
+    ca_device *device = self->context->device;
+    const ca_classify_settings *settings = self->classifier->trained.settings;
+    const ca_batch_model *model = self->model;
+    ca_batch_summary *summary = model->summary;
+    const ca_adapting_cells cells = {settings,      &self->classifier->solution,
+                                     self->unit.x,  self->cells.scores,
+                                     self->beliefs, self->known,
+                                     &self->pooled, model->pools.scores};
+    const int64_t types = self->beliefs.cols;
+    ca_difference difference;
+    ca_matrix64 weights, scores;
+    CA_TRY(ca_measure_difference(device, &cells, &difference));
+    summary->difference = ca_ramp_at(settings->adapting.platform, difference.distance);
+    summary->of_pools = summary->difference * ca_ramp_at(settings->adapting.genes,
+                                                         (double)self->classifier->known.screened);
+    summary->strength = settings->adapting.most_strength *
+                        ca_ramp_at(settings->adapting.distance, difference.distance) *
+                        ca_ramp_at(settings->adapting.variety, difference.variety);
+    if (!(summary->strength > 0))
+        return CA_OK;
+    CA_TRY(ca_adapt(device, arena, &cells, summary->of_pools, &weights,
+                    model->offsets + summary->axes, &scores));
+    CA_TRY(ca_host_product(device, arena, weights, CA_AS_IS, self->axes, CA_AS_IS, &weights));
+    ca_host_add(CA_ROWS(model->vectors, summary->axes, types), 1, weights);
+    ca_host_add(model->anchor_beliefs, 1, scores);
+    for (int64_t cell = 0; cell < scores.rows; cell++)
+        believe_adapted(settings, model, self->pools.pool_of[cell],
+                        ca_row(model->anchor_beliefs, cell));
+    return CA_OK;
+}
+
+static ca_status find_doublets(ca_arena *arena, const fitting *self) {
+    const ca_classify_settings *settings = self->classifier->trained.settings;
+    ca_doublet_model *doublets = &self->model->summary->doublets;
+    float *sizes, *shares = self->model->doublet_shares;
+    CA_NEW(arena, sizes, self->pools.count);
+    CA_TRY(ca_doublets_fit(settings, self->cells.x, self->type_of, self->classifier->solution.means,
+                           doublets, arena->error));
+    for (int64_t cell = 0; cell < self->beliefs.rows; cell++) {
+        const int64_t type = ca_greatest(ca_row(self->beliefs, cell), self->beliefs.cols);
+        sizes[self->pools.pool_of[cell]]++;
+        shares[self->pools.pool_of[cell]] +=
+            (float)ca_is_doublet(settings, doublets, self->cells.x, cell, type, 0);
+    }
+    for (int64_t pool = 0; pool < self->pools.count; pool++)
+        shares[pool] /= sizes[pool];
+    return CA_OK;
+}
+
+static ca_status start_model(ca_arena *arena, const fitting *self) {
+    const ca_pools *pools = &self->pools;
+    ca_batch_model *model = self->model;
+    ca_batch_summary sizes = {
+        .anchors = self->unit.x.rows, .pools = pools->count, .axes = pools->loadings.rows};
+    char *block;
+    sizes.bytes = lay_out(self->classifier, &sizes, NULL, model);
+    CA_NEW(arena, block, sizes.bytes);
+    lay_out(self->classifier, &sizes, block, model);
+    *model->summary = sizes;
+    ca_host_add(CA_ROWS(model->vectors, 0, sizes.axes), 1, pools->loadings);
+    memcpy(model->offsets, pools->offsets, (size_t)sizes.axes * sizeof(double));
+    memcpy(model->centroids, pools->centroids, (size_t)(sizes.pools * sizes.axes) * sizeof(float));
+    memcpy(model->anchor_places, pools->places,
+           (size_t)(sizes.anchors * sizes.axes) * sizeof(float));
+    memcpy(model->anchor_cells, self->unit.cells, (size_t)sizes.anchors * sizeof(int64_t));
+    return CA_OK;
+}
+
+ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
+                             const ca_classifier *classifier, ca_unit_cells sample,
+                             ca_batch_model *model) {
+    CA_ARENA(scratch, context->error);
+    const ca_trained *trained = &classifier->trained;
+    fitting self = {context, classifier, model, .whole = sample};
+    *model = (ca_batch_model){0};
+    CA_TRY(ca_cells_on_genes(context->device, &scratch, sample, trained->columns,
+                             trained->fitted->genes, &self.unit));
+    CA_TRY(ca_pools_find(context, &scratch, trained->settings, self.unit.x, &self.pools));
+    if (!self.pools.count)
+        return CA_OK;
+    CA_TRY(ca_score_cells(context->device, &scratch, classifier, self.unit.x, &self.cells));
+    CA_TRY(start_model(arena, &self));
+    CA_TRY(weigh_pools(&scratch, &self));
+    CA_TRY(smooth_evidence(&self));
+    CA_TRY(find_known_anchors(&scratch, &self));
+    CA_TRY(adapt(&scratch, &self));
+    CA_TRY(find_doublets(&scratch, &self));
+    CA_TRY(ca_find_shifts(&classifier->known, &self.pooled, &model->pools, self.type_of,
+                          &model->summary->shifts, context->error));
+    return ca_batch_model_open(context->device, arena, classifier, model->summary, model);
+}
+
+/* The rows of the nearest `count` points to the places of some cells, which are on the host. */
+static ca_status find_nearest(ca_device *device, ca_arena *arena, ca_matrix64 found,
+                              const int64_t *rows, int64_t cells, ca_matrix points, int64_t count,
+                              int32_t **nearest) {
+    CA_ARENA(scratch, device->error);
+    ca_matrix places;
+    float *host, *squares;
+    CA_NEW_UNSET(&scratch, host, cells * points.cols);
+    CA_NEW_UNSET(&scratch, squares, cells * count);
+    CA_NEW_UNSET(arena, *nearest, cells * count);
+    for (int64_t at = 0; at < cells; at++)
+        for (int64_t axis = 0; axis < points.cols; axis++)
+            host[at * points.cols + axis] = (float)ca_row(found, rows ? rows[at] : at)[axis];
+    CA_TRY(ca_matrix_new(device, &scratch, cells, points.cols, host, &places));
+    return ca_nearest_on_host(device, places, points, count, *nearest, squares);
+}
+
+/*
+ * Moves the adapted probabilities in `found` towards those of each cell's nearest anchors, other
+ * than itself. A cell that both models are all but certain of is spared the search.
+ */
+static ca_status smooth_beliefs(ca_device *device, const ca_classify_settings *settings,
+                                const ca_batch_model *model, const int64_t *cells, ca_matrix64 own,
+                                ca_matrix64 found) {
+    CA_ARENA(scratch, device->error);
+    const int64_t types = own.cols, axes = model->summary->axes;
+    const double share = settings->adapting.smoothing;
+    int64_t *rows, count = 0;
+    int32_t *nearest;
+    CA_NEW_UNSET(&scratch, rows, own.rows);
+    for (int64_t row = 0; row < own.rows; row++)
+        if (ca_dot64(ca_row(own, row), ca_row(found, row) + axes, types) <
+            settings->adapting.certain)
+            rows[count++] = row;
+    if (!count)
+        return CA_OK;
+    CA_TRY(find_nearest(device, &scratch, found, rows, count, model->places_on_device,
+                        NEIGHBOURS + 1, &nearest));
+#pragma omp parallel for
+    for (int64_t at = 0; at < count; at++) {
+        const int32_t *next = nearest + at * (NEIGHBOURS + 1);
+        double *beliefs = ca_row(found, rows[at]) + axes;
+        for (int64_t type = 0; type < types; type++)
+            beliefs[type] *= 1 - share;
+        for (int taken = 0; taken < NEIGHBOURS; taken++, next++) {
+            next += model->anchor_cells[*next] == cells[rows[at]];
+            for (int64_t type = 0; type < types; type++)
+                beliefs[type] += share / NEIGHBOURS * ca_row(model->anchor_beliefs, *next)[type];
+        }
+    }
+    return CA_OK;
+}
+
+static ca_status call_in_batch(ca_device *device, const ca_classify_settings *settings,
+                               const ca_batch_model *model, ca_unit_cells block, ca_csr on_host,
+                               const ca_block_calls *calls) {
+    CA_ARENA(scratch, device->error);
+    const ca_batch_summary *summary = model->summary;
+    const int64_t rows = block.x.rows, types = calls->own.cols, axes = summary->axes;
+    const double pooled_share = (1 - summary->strength) * summary->of_pools;
+    const bool adapts = summary->strength > 0;
+    ca_matrix64 found;
+    int32_t *pool_of;
+    CA_TRY(ca_cells_project(device, &scratch, block.x,
+                            CA_ROWS(model->vectors, 0, axes + adapts * types), &found));
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t at = 0; at < found.cols; at++)
+            ca_row(found, row)[at] += model->offsets[at];
+    CA_TRY(
+        find_nearest(device, &scratch, found, NULL, rows, model->centroids_on_device, 1, &pool_of));
+#pragma omp parallel for
+    for (int64_t row = 0; row < rows; row++) {
+        double *pooled = ca_row(calls->adapted, row);
+        join_pool(settings, &model->pools.evidence[pool_of[row]], &calls->evidence[row]);
+        calls->evidence[row].of[CA_DIFFERENCE] = (float)summary->difference;
+        ca_believe_with_pool(settings, ca_row(calls->own, row),
+                             ca_row(model->pools.scores, pool_of[row]), types, pooled);
+        calls->calls[row] =
+            (ca_cell_call){.shift = model->pools.shifts[pool_of[row]],
+                           .known_share = (float)summary->known_share,
+                           .difference = (float)summary->difference,
+                           .own_share = (float)(1 - summary->strength - pooled_share),
+                           .is_doublet = ca_is_doublet(settings, &summary->doublets, on_host, row,
+                                                       ca_greatest(pooled, types),
+                                                       model->doublet_shares[pool_of[row]])};
+        for (int64_t type = 0; type < types; type++)
+            pooled[type] *= pooled_share;
+        if (adapts)
+            believe_adapted(settings, model, pool_of[row], ca_row(found, row) + axes);
+    }
+    if (!adapts)
+        return CA_OK;
+    CA_TRY(smooth_beliefs(device, settings, model, block.cells, calls->own, found));
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t type = 0; type < types; type++)
+            ca_row(calls->adapted, row)[type] +=
+                summary->strength * ca_row(found, row)[axes + type];
+    return CA_OK;
+}
+
+ca_status ca_call_cells(ca_device *device, ca_arena *arena, const ca_classifier *classifier,
+                        const ca_batch_model *model, ca_unit_cells block, ca_block_calls *calls) {
+    const ca_classify_settings *settings = classifier->trained.settings;
+    ca_cell_scores cells;
+    CA_TRY(ca_score_cells(device, arena, classifier, block.x, &cells));
+    *calls = (ca_block_calls){.evidence = cells.evidence, .own = cells.probabilities};
+    CA_NEW_UNSET(arena, calls->calls, block.x.rows);
+    CA_TRY(ca_host_new(arena, block.x.rows, calls->own.cols, &calls->adapted));
+    for (int64_t row = 0; row < block.x.rows; row++)
+        calls->calls[row] = (ca_cell_call){.shift = NAN, .known_share = NAN, .own_share = 1};
+    if (model->summary)
+        CA_TRY(call_in_batch(device, settings, model, block, cells.x, calls));
+#pragma omp parallel for
+    for (int64_t row = 0; row < block.x.rows; row++)
+        calls->calls[row].novelty = (float)ca_novelty(settings->weights, &cells.evidence[row]);
+    return CA_OK;
+}

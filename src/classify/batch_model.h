@@ -1,0 +1,60 @@
+/*
+ * What a sample of one batch, its anchors, tells about all of its cells: the evidence for each pool
+ * of alike cells, the types as they lie there, and its doublets. Nothing here is collective.
+ */
+#ifndef CA_CLASSIFY_BATCH_MODEL_H
+#define CA_CLASSIFY_BATCH_MODEL_H
+
+#include "classify/classifier.h"
+#include "classify/doublets.h"
+#include "classify/shifts.h"
+
+/* The fixed part of a batch's model. Its arrays follow it in one block, which can be sent whole. */
+typedef struct {
+    int64_t number, bytes; /* its own among the batches; and of the block */
+    int64_t anchors, pools, axes;
+    double known_share;
+    double difference; /* from 0, for cells of the reference's own platform, to 1 */
+    double of_pools;   /* how far their scores count, likewise */
+    double strength;   /* the share of adapted probabilities */
+    ca_type_shifts shifts;
+    ca_doublet_model doublets;
+} ca_batch_summary;
+
+/* All zeros labels each cell alone. */
+typedef struct {
+    ca_batch_summary *summary;
+    ca_matrix64 vectors; /* give a cell's place on the components, and then its adapted scores */
+    double *offsets;
+    float *centroids; /* of the pools, as directions */
+    ca_pool_results pools;
+    float *doublet_shares; /* of the pools' anchors */
+    int64_t *anchor_cells;
+    float *anchor_places;
+    ca_matrix64 anchor_beliefs; /* adapted */
+    ca_matrix centroids_on_device, places_on_device;
+} ca_batch_model;
+
+/* `sample` has all of the matrix's columns, as they are. Cells that are all alike get no model. */
+CA_CHECKED ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
+                                        const ca_classifier *classifier, ca_unit_cells sample,
+                                        ca_batch_model *model);
+
+/* Makes a model of a block that another rank fitted, which must last as long. */
+CA_CHECKED ca_status ca_batch_model_open(ca_device *device, ca_arena *arena,
+                                         const ca_classifier *classifier, ca_batch_summary *block,
+                                         ca_batch_model *model);
+
+/* On the host, with a row for each cell. */
+typedef struct {
+    ca_cell_call *calls;
+    ca_cell_evidence *evidence;
+    ca_matrix64 own;     /* the model's probabilities for the cell alone */
+    ca_matrix64 adapted; /* the rest of its probabilities, which add up to 1 less its own share */
+} ca_block_calls;
+
+CA_CHECKED ca_status ca_call_cells(ca_device *device, ca_arena *arena,
+                                   const ca_classifier *classifier, const ca_batch_model *model,
+                                   ca_unit_cells block, ca_block_calls *calls);
+
+#endif

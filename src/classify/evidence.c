@@ -1,0 +1,386 @@
+#include "classify/evidence.h"
+
+#include "base/order.h"
+
+#include <glib.h>
+
+void ca_believe_with_pool(const ca_classify_settings *settings, const double *probabilities,
+                          const double *pool_scores, int64_t types, double *believed) {
+    for (int64_t type = 0; type < types; type++)
+        believed[type] = settings->evidence.of_probability * log(probabilities[type] + 1e-12) +
+                         pool_scores[type];
+    ca_softmax(believed, types);
+}
+
+typedef struct {
+    double observed, corrected; /* the second as it would be without the profiles' noise */
+} correlation;
+
+/* Pearson's, of the weighted levels of the genes that the type has data on. */
+CA_VECTORIZED static correlation correlate(ca_levels pool, ca_levels type, const float *weights,
+                                           int64_t genes) {
+    float count = 0, x = 0, y = 0, xx = 0, yy = 0, xy = 0, x_noise = 0, y_noise = 0;
+#pragma omp simd reduction(+ : count, x, y, xx, yy, xy, x_noise, y_noise)
+    for (int64_t gene = 0; gene < genes; gene++) {
+        const float has = type.high[gene] < INFINITY ? 1 : 0, weight = has * weights[gene];
+        const float a = weight * pool.mid[gene], b = weight * type.mid[gene];
+        const float a_error = weight * (pool.mid[gene] - pool.low[gene]);
+        const float b_error = weight * (type.mid[gene] - type.low[gene]);
+        count += has;
+        x += a;
+        y += b;
+        xx += a * a;
+        yy += b * b;
+        xy += a * b;
+        x_noise += a_error * a_error;
+        y_noise += b_error * b_error;
+    }
+    count = fmaxf(count, 1);
+    const double x_spread = fmax(xx - x * x / count, 0) + 1e-3;
+    const double y_spread = fmax(yy - y * y / count, 0) + 1e-3;
+    const double observed = (xy - x * y / count) / sqrt(x_spread * y_spread);
+    const double reliability =
+        fmax(1 - 0.5 * x_noise / x_spread, 0.4) * fmax(1 - 0.5 * y_noise / y_spread, 0.4);
+    return (correlation){observed, observed / sqrt(reliability)};
+}
+
+typedef struct {
+    const ca_known_types *known;
+    const ca_pooled_cells *cells;
+    const ca_pool_results *results;
+    double *sizes;
+    double *earned;              /* how far each pool counts as known, by its own evidence */
+    ca_matrix64 shown, weighted; /* pools by types */
+    ca_matrix64 beliefs;         /* likewise */
+    ca_matrix64 shares;          /* pools by pools: those that each is compared with */
+    ca_marker_set *candidates;   /* for each pool's own markers */
+} weighing;
+
+static float *features_of(const weighing *self, int64_t pool) {
+    return self->results->evidence[pool].of;
+}
+
+static void score_types(const weighing *self, const float *ones, int64_t pool) {
+    const ca_known_types *known = self->known;
+    const ca_levels own = ca_levels_row(self->cells->levels, pool);
+    double best = -1;
+    for (int64_t type = 0; type < known->levels.rows; type++) {
+        const ca_levels other = ca_levels_row(known->levels, type);
+        const correlation weighted = correlate(own, other, known->weights, known->screened);
+        const double plain = correlate(own, other, ones, known->screened).observed;
+        const double shown = ca_markers_shown(&known->markers[type], own.mid);
+        ca_row(self->shown, pool)[type] = shown;
+        ca_row(self->weighted, pool)[type] = weighted.observed;
+        ca_row(self->results->scores, pool)[type] =
+            known->settings->evidence.of_correlation * weighted.observed +
+            known->settings->evidence.of_plain_correlation * plain +
+            known->settings->evidence.of_markers * shown;
+        best = fmax(best, weighted.corrected);
+    }
+    double *scores = ca_row(self->results->scores, pool);
+    const double top = scores[ca_greatest(scores, known->levels.rows)];
+    for (int64_t type = 0; type < known->levels.rows; type++)
+        scores[type] = fmax(scores[type] - top, -known->settings->evidence.most_lag);
+    features_of(self, pool)[CA_CORRELATION] = (float)best;
+}
+
+static ca_status choose_types(ca_arena *arena, const weighing *self) {
+    const ca_pooled_cells *cells = self->cells;
+    const int64_t types = self->beliefs.cols;
+    float *ones;
+    ca_matrix64 believed;
+    CA_NEW_UNSET(arena, ones, self->known->screened);
+    CA_TRY(ca_host_new(arena, 1, types, &believed));
+    for (int64_t gene = 0; gene < self->known->screened; gene++)
+        ones[gene] = 1;
+#pragma omp parallel for
+    for (int64_t pool = 0; pool < cells->pools; pool++)
+        score_types(self, ones, pool);
+    for (int64_t cell = 0; cell < cells->points.rows; cell++) {
+        const int32_t pool = cells->pool_of[cell];
+        ca_believe_with_pool(self->known->settings, ca_row(cells->probabilities, cell),
+                             ca_row(self->results->scores, pool), types, believed.data);
+        ca_host_add(CA_ROWS(self->beliefs, pool, 1), 1 / self->sizes[pool], believed);
+    }
+    for (int64_t pool = 0; pool < cells->pools; pool++)
+        self->results->types[pool] = (int32_t)ca_greatest(ca_row(self->beliefs, pool), types);
+    return CA_OK;
+}
+
+/* Finds the pool's shift from its type, and the genes that may be its own markers. */
+static void compare_with_type(const weighing *self, int64_t pool) {
+    const ca_known_types *known = self->known;
+    const ca_levels own = ca_levels_row(self->cells->levels, pool);
+    const ca_levels other = ca_levels_row(known->levels, self->results->types[pool]);
+    float *features = features_of(self, pool);
+    double moved = 0, length = 1e-3;
+    ca_markers_start(&self->candidates[pool], CA_MARKER_ROOM);
+    for (int32_t gene = 0; gene < own.genes; gene++) {
+        if (isinf(other.high[gene]))
+            continue;
+        const float move = own.mid[gene] - other.mid[gene], error = ca_level_error(own, gene);
+        moved +=
+            move * move - error * error - ca_level_error(other, gene) * ca_level_error(other, gene);
+        length += other.mid[gene] * other.mid[gene];
+        ca_markers_consider(&self->candidates[pool], gene, own.low[gene], known->quartiles[gene]);
+    }
+    self->results->shifts[pool] = (float)sqrt(fmax(moved, 0) / length);
+    features[CA_LOG_SHIFT] =
+        (float)log(fmax(self->results->shifts[pool], known->settings->evidence.least_shift));
+    features[CA_ALONG] = fminf(features[CA_CELL_ALONG], 1);
+    features[CA_SHOWN] =
+        (float)ca_dot64(ca_row(self->shown, pool), ca_row(self->beliefs, pool), self->beliefs.cols);
+}
+
+/*
+ * The cosines between rows' screened genes, once the mean row is taken off or as they are. The rows
+ * are those that `chosen` lists, or the first `count`.
+ */
+static ca_status find_cosines(ca_device *device, ca_arena *arena, ca_levels levels, int64_t genes,
+                              const int32_t *chosen, int64_t count, bool centred,
+                              ca_matrix64 *cosines) {
+    CA_ARENA(scratch, arena->error);
+    ca_matrix64 rows;
+    double *mean;
+    CA_NEW(&scratch, mean, genes);
+    CA_TRY(ca_host_new(&scratch, count, genes, &rows));
+    for (int64_t row = 0; centred && row < levels.rows; row++)
+        for (int64_t gene = 0; gene < genes; gene++)
+            mean[gene] += levels.mid[row * levels.genes + gene] / (double)levels.rows;
+    for (int64_t row = 0; row < count; row++) {
+        const float *from = ca_levels_row(levels, chosen ? chosen[row] : row).mid;
+        double *own = ca_row(rows, row);
+        for (int64_t gene = 0; gene < genes; gene++)
+            own[gene] = from[gene] - mean[gene];
+        const double length = sqrt(ca_dot64(own, own, genes) + 1e-6);
+        for (int64_t gene = 0; gene < genes; gene++)
+            own[gene] /= length;
+    }
+    return ca_host_dots(device, arena, rows, rows, cosines);
+}
+
+/* Scales each row to add up to less than 1, as if it had one more element of this size. */
+static void share_out(ca_matrix64 shares, double prior) {
+    for (int64_t row = 0; row < shares.rows; row++) {
+        double total = prior;
+        for (int64_t col = 0; col < shares.cols; col++)
+            total += ca_row(shares, row)[col];
+        for (int64_t col = 0; col < shares.cols; col++)
+            ca_row(shares, row)[col] /= total;
+    }
+}
+
+/* Compares each pool with those that are unlike it, whatever they are. */
+static ca_status choose_unlike_pools(ca_device *device, ca_arena *arena, weighing *self) {
+    const ca_levels levels = self->cells->levels;
+    const int64_t pools = levels.rows, genes = self->known->screened;
+    ca_matrix64 centred;
+    CA_TRY(find_cosines(device, arena, levels, genes, NULL, pools, true, &centred));
+    CA_TRY(find_cosines(device, arena, levels, genes, NULL, pools, false, &self->shares));
+    for (int64_t at = 0; at < pools * pools; at++)
+        self->shares.data[at] = fmin(fmax(-10 * centred.data[at], 0), 1) *
+                                (1 - self->shares.data[at]) * sqrt(self->sizes[at % pools]);
+    share_out(self->shares, 0.3);
+    return CA_OK;
+}
+
+/* Compares each with the known pools of other types, which share its platform and its state. */
+static ca_status choose_known_pools(ca_device *device, ca_arena *arena, weighing *self) {
+    const int64_t pools = self->cells->pools;
+    CA_TRY(find_cosines(device, arena, self->known->levels, self->known->screened,
+                        self->results->types, pools, true, &self->shares));
+    for (int64_t at = 0; at < pools * pools; at++)
+        self->shares.data[at] = (1 - fmax(self->shares.data[at], 0)) * self->earned[at % pools] *
+                                sqrt(self->sizes[at % pools]);
+    share_out(self->shares, 1);
+    return CA_OK;
+}
+
+/* A gene's mean level in the pools that this one is compared with. */
+static float compared_level(const weighing *self, int64_t pool, int32_t gene) {
+    const ca_levels levels = self->cells->levels;
+    double level = 0;
+    for (int64_t other = 0; other < levels.rows; other++)
+        level += ca_row(self->shares, pool)[other] * levels.mid[other * levels.genes + gene];
+    return (float)level;
+}
+
+/* How far its type has a pool's markers. */
+static double shown_by_type(const weighing *self, int64_t pool, const ca_marker_set *markers) {
+    const int32_t type = self->results->types[pool];
+    return ca_markers_shown(markers, ca_levels_row(self->known->levels, type).high);
+}
+
+/*
+ * A pool's markers are what the known pools of other types lack. A gene that has risen in one of
+ * those too may be that of a state, so the markers are also found without such genes.
+ */
+static double find_own_shown(const weighing *self, int64_t pool) {
+    const ca_classify_settings *settings = self->known->settings;
+    const ca_levels levels = self->cells->levels;
+    const ca_marker_set *candidates = &self->candidates[pool];
+    const int32_t *types = self->results->types;
+    ca_marker_set all, stateless;
+    ca_markers_start(&all, settings->evidence.top_markers);
+    ca_markers_start(&stateless, settings->evidence.top_markers);
+    for (int32_t at = 0; at < candidates->count; at++) {
+        const ca_marker_gene gene = candidates->items[at];
+        const float base = fmaxf(compared_level(self, pool, gene.gene), gene.base);
+        double most = 0, risen = 0;
+        for (int64_t other = 0; other < levels.rows; other++) {
+            if (types[other] == types[pool])
+                continue;
+            const double known = ca_ramp_at(settings->evidence.surely_known, self->earned[other]);
+            const float level = ca_levels_row(levels, other).low[gene.gene];
+            const float expected = ca_levels_row(self->known->levels, types[other]).high[gene.gene];
+            most = MAX(most, known * level);
+            risen = MAX(risen, known * MAX(level - expected, 0));
+        }
+        ca_markers_consider(&all, gene.gene, gene.base + gene.rise,
+                            fmaxf(base, (float)(settings->evidence.of_highest * most)));
+        if (risen < settings->evidence.state_rise)
+            ca_markers_consider(&stateless, gene.gene, gene.base + gene.rise, base);
+    }
+    const double share = settings->evidence.of_stateless;
+    return (1 - share) * shown_by_type(self, pool, &all) +
+           share * shown_by_type(self, pool, &stateless);
+}
+
+/* By evidence that needs no other pool to be known. */
+static double earn(const weighing *self, int64_t pool) {
+    const ca_classify_settings *settings = self->known->settings;
+    const int32_t type = self->results->types[pool];
+    const double shown = ca_markers_shown(&self->known->broad_markers[type],
+                                          ca_levels_row(self->cells->levels, pool).mid);
+    ca_marker_set markers;
+    ca_markers_start(&markers, settings->evidence.pool_markers);
+    for (int32_t at = 0; at < self->candidates[pool].count; at++) {
+        const ca_marker_gene gene = self->candidates[pool].items[at];
+        ca_markers_consider(&markers, gene.gene, gene.base + gene.rise,
+                            fmaxf(compared_level(self, pool, gene.gene), gene.base));
+    }
+    const double own = shown_by_type(self, pool, &markers);
+    const double mean = (shown + own + ca_row(self->weighted, pool)[type]) / 3;
+    return ca_logistic(settings->evidence.earning_slope * (mean - settings->evidence.earning));
+}
+
+static double weight_of(const weighing *self, int64_t pool) {
+    return self->earned[pool] * self->earned[pool] * sqrt(self->sizes[pool]);
+}
+
+/* The weight of all known pools, and of two more that lie where the reference does. */
+static double known_weight(const weighing *self, double *support) {
+    double weight = 0;
+    for (int64_t pool = 0; pool < self->cells->pools; pool++)
+        weight += weight_of(self, pool);
+    *support = weight / (weight + 2);
+    return weight + 2;
+}
+
+/* A feature less its mean over the known pools, as far as there are any. */
+static void set_beyond_known(const weighing *self, ca_feature from, ca_feature to) {
+    double support, sum = 0;
+    const double weight = known_weight(self, &support);
+    for (int64_t pool = 0; pool < self->cells->pools; pool++)
+        sum += weight_of(self, pool) * features_of(self, pool)[from];
+    for (int64_t pool = 0; pool < self->cells->pools; pool++)
+        features_of(self, pool)[to] =
+            (float)(support * features_of(self, pool)[from] - sum / weight);
+}
+
+/* Each pool's mean less its type's centre, and the part of its squared length that is noise. */
+static ca_status find_moves(ca_arena *arena, const weighing *self, ca_matrix64 *moves,
+                            double **noise) {
+    const ca_pooled_cells *cells = self->cells;
+    const int64_t axes = cells->points.cols;
+    double *detected;
+    CA_TRY(ca_host_new(arena, cells->pools, axes, moves));
+    CA_NEW(arena, *noise, cells->pools);
+    CA_NEW(arena, detected, cells->pools);
+    for (int64_t cell = 0; cell < cells->points.rows; cell++) {
+        const int32_t pool = cells->pool_of[cell];
+        const double *point = ca_row(cells->points, cell), share = 1 / self->sizes[pool];
+        ca_host_add(CA_ROWS(*moves, pool, 1), share, CA_ROWS(cells->points, cell, 1));
+        (*noise)[pool] += share * ca_dot64(point, point, axes);
+        detected[pool] += share * cells->detected[cell];
+    }
+    for (int64_t pool = 0; pool < cells->pools; pool++) {
+        const double *mean = ca_row(*moves, pool);
+        (*noise)[pool] =
+            ((*noise)[pool] - ca_dot64(mean, mean, axes)) / fmax(self->sizes[pool] - 1, 1);
+        ca_host_add(CA_ROWS(*moves, pool, 1), -1,
+                    CA_ROWS(cells->centres, self->results->types[pool], 1));
+        features_of(self, pool)[CA_DEPTH] = (float)log(1 + detected[pool]);
+    }
+    return CA_OK;
+}
+
+static double log_distance(const weighing *self, const double *move, const double *expected,
+                           double noise) {
+    double squares = 0;
+    for (int64_t axis = 0; axis < self->cells->points.cols; axis++)
+        squares += (move[axis] - expected[axis]) * (move[axis] - expected[axis]);
+    return log(fmax(squares - noise, 0) + (double)self->beliefs.cols +
+               self->known->settings->evidence.least_distance);
+}
+
+/* Distances from the types, less the move that the batch's known cells have in common. */
+static ca_status measure_distances(ca_device *device, ca_arena *arena, const weighing *self) {
+    const int64_t pools = self->cells->pools;
+    ca_matrix64 moves, expected, common;
+    double *noise, *departures, support, cells = 0;
+    int64_t *order, typical = 0;
+    const double weight = known_weight(self, &support);
+    CA_TRY(find_moves(arena, self, &moves, &noise));
+    CA_TRY(ca_host_product(device, arena, self->shares, CA_AS_IS, moves, CA_AS_IS, &expected));
+    CA_TRY(ca_host_new(arena, 1, moves.cols, &common));
+    CA_NEW_UNSET(arena, departures, pools);
+    CA_NEW_UNSET(arena, order, pools);
+    for (int64_t pool = 0; pool < pools; pool++) {
+        ca_host_add(common, weight_of(self, pool) / weight, CA_ROWS(moves, pool, 1));
+        departures[pool] =
+            log_distance(self, ca_row(moves, pool), ca_row(expected, pool), noise[pool]);
+        cells += weight_of(self, pool) * sqrt(self->sizes[pool]);
+    }
+    ca_order_rising(departures, pools, order);
+    for (double left = self->known->settings->evidence.typical * cells; typical < pools - 1;
+         typical++)
+        if ((left -= weight_of(self, order[typical]) * sqrt(self->sizes[order[typical]])) <= 0)
+            break;
+    for (int64_t pool = 0; pool < pools; pool++) {
+        float *features = features_of(self, pool);
+        features[CA_DEPARTURE] = (float)(support * (departures[pool] - departures[order[typical]]));
+        features[CA_DISTANCE] =
+            (float)log_distance(self, ca_row(moves, pool), common.data, noise[pool]);
+    }
+    return CA_OK;
+}
+
+ca_status ca_weigh_pools(ca_device *device, const ca_known_types *known,
+                         const ca_pooled_cells *cells, const ca_pool_results *results) {
+    CA_ARENA(scratch, device->error);
+    const int64_t pools = cells->pools, types = known->levels.rows;
+    weighing self = {known, cells, .results = results};
+    CA_NEW(&scratch, self.sizes, pools);
+    CA_NEW(&scratch, self.earned, pools);
+    CA_NEW_UNSET(&scratch, self.candidates, pools);
+    CA_TRY(ca_host_new(&scratch, pools, types, &self.shown));
+    CA_TRY(ca_host_new(&scratch, pools, types, &self.weighted));
+    CA_TRY(ca_host_new(&scratch, pools, types, &self.beliefs));
+    for (int64_t cell = 0; cell < cells->points.rows; cell++)
+        self.sizes[cells->pool_of[cell]]++;
+    CA_TRY(choose_types(&scratch, &self));
+    CA_TRY(choose_unlike_pools(device, &scratch, &self));
+#pragma omp parallel for
+    for (int64_t pool = 0; pool < pools; pool++) {
+        compare_with_type(&self, pool);
+        self.earned[pool] = earn(&self, pool);
+    }
+    CA_TRY(choose_known_pools(device, &scratch, &self));
+#pragma omp parallel for
+    for (int64_t pool = 0; pool < pools; pool++)
+        features_of(&self, pool)[CA_OWN_SHOWN] = (float)find_own_shown(&self, pool);
+    CA_TRY(measure_distances(device, &scratch, &self));
+    set_beyond_known(&self, CA_DEPTH, CA_EXTRA_DEPTH);
+    return CA_OK;
+}

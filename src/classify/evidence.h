@@ -1,0 +1,37 @@
+/*
+ * Whether pools of a batch's cells are of the reference's types. A pool's mean has little shot
+ * noise, so its genes can be compared with a type's on an absolute scale: the type's markers must
+ * be there, and the pool's own markers must be the type's. Nothing here is collective.
+ */
+#ifndef CA_CLASSIFY_EVIDENCE_H
+#define CA_CLASSIFY_EVIDENCE_H
+
+#include "classify/known_types.h"
+
+/* A sample of one batch. Matrices have a row for each cell. */
+typedef struct {
+    int64_t pools;
+    const int32_t *pool_of;    /* no pool is without cells */
+    ca_levels levels;          /* of the pools, on the known types' genes */
+    ca_matrix64 probabilities; /* the discriminant's */
+    ca_matrix64 points;        /* in deviations within the reference's types */
+    ca_matrix64 centres;       /* of those types there */
+    const double *detected;    /* each cell's genes */
+} ca_pooled_cells;
+
+/* The caller's arrays, with an element or a row of types for each pool. */
+typedef struct {
+    ca_cell_evidence *evidence; /* comes with the means of its cells' own features */
+    ca_matrix64 scores;
+    int32_t *types; /* the likeliest */
+    float *shifts;  /* from that type's profile, beyond noise, as a share of its length */
+} ca_pool_results;
+
+CA_CHECKED ca_status ca_weigh_pools(ca_device *device, const ca_known_types *known,
+                                    const ca_pooled_cells *cells, const ca_pool_results *results);
+
+/* A cell's probabilities once its pool's scores are taken into account. They may be the same. */
+void ca_believe_with_pool(const ca_classify_settings *settings, const double *probabilities,
+                          const double *pool_scores, int64_t types, double *believed);
+
+#endif

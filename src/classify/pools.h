@@ -1,0 +1,30 @@
+/* Small clusters of alike cells, by k-means on their principal components. Not collective. */
+#ifndef CA_CLASSIFY_POOLS_H
+#define CA_CLASSIFY_POOLS_H
+
+#include "classify/rows.h"
+#include "classify/settings.h"
+
+/* On the host. A cell's place is the loadings times its values, plus the offsets. */
+typedef struct {
+    int64_t count; /* 0 if the cells are all alike */
+    ca_matrix64 loadings;
+    double *offsets;
+    float *places;    /* cells by components */
+    float *centroids; /* of length 1; a cell is in the pool of the nearest */
+    int32_t *pool_of; /* no pool is without cells */
+} ca_pools;
+
+/* `x` is on the device, and has rows. */
+CA_CHECKED ca_status ca_pools_find(const ca_context *context, ca_arena *arena,
+                                   const ca_classify_settings *settings, ca_csr x, ca_pools *pools);
+
+/* On the host: the pool of any cells. */
+CA_CHECKED ca_status ca_pools_place(ca_device *device, ca_arena *arena, const ca_pools *pools,
+                                    ca_csr x, int32_t **pool_of);
+
+/* Pools by pools: the share of a pool's cells' nearest neighbours that lie in each. */
+CA_CHECKED ca_status ca_pools_link(ca_device *device, ca_arena *arena, const ca_pools *pools,
+                                   int64_t cells, int64_t neighbours, ca_matrix64 *links);
+
+#endif

@@ -1,0 +1,111 @@
+/*
+ * Sources. "Pairs": chosen by the scores on pairs of studies, such as tools/label-fit draws.
+ * "Blood": chosen on tasks of blood, pancreas and mouse cortex alone. "Cost": bounds time or
+ * memory. "Custom": what the field commonly does.
+ */
+#include "classify/settings.h"
+
+const ca_classify_settings ca_classify_defaults = {
+    .weights = &ca_fitted_weights,
+    .fitting =
+        {
+            .sample = 1 << 15,       /* cost */
+            .least_type_sample = 64, /* cost */
+            .landmarks = 384,        /* cost */
+            .axis_ridge = 0.02,      /* blood */
+            .ridge = 0.3,            /* blood */
+            .borrowed_cells = 5,     /* blood */
+            .variance_floor = 0.1,   /* blood */
+            .shrinkage = 0.7,        /* blood; stored models depend on it */
+            .levelling = 0.3,        /* likewise */
+            .kernel_genes = 0.95,    /* blood */
+        },
+    .batches =
+        {
+            .fewest_cells = 50,     /* blood */
+            .own_cells = 300,       /* ten types of `trusted_cells` each */
+            .least_anchors = 512,   /* cost */
+            .most_anchors = 4096,   /* cost */
+            .all_anchors = 1 << 16, /* cost */
+            .components = 32,       /* custom */
+            .pools_per_root = 1.5,  /* pairs */
+            .links = 4,             /* pairs */
+            .link_steps = 2,        /* pairs */
+        },
+    .evidence =
+        {
+            /* Pairs, all of them. */
+            .panel_genes = 4096,
+            .markers = 20,
+            .broad_markers = 40,
+            .pool_markers = 25,
+            .top_markers = 8,
+            .of_correlation = 10,
+            .of_plain_correlation = 5,
+            .of_markers = 7,
+            .of_probability = 0.3,
+            .most_lag = 3,
+            .earning = 0.5,
+            .earning_slope = 14,
+            .surely_known = {0.5, 0.85},
+            .of_highest = 0.75,
+            .state_rise = 1,
+            .of_stateless = 0.3,
+            .least_shift = 0.25,
+            .least_distance = 30,
+            .typical = 0.3,
+        },
+    .adapting =
+        {
+            .platform = {0.04, 0.2}, /* between the pairs on one platform and those on two */
+            .genes = {0, 500},       /* chosen on a panel of 135 genes */
+            .earning = {0.5, 0.7},   /* chosen on tumours */
+            .of_pools = 7,           /* pairs */
+            .certain = 0.98,         /* cost */
+            /* Blood, from here on. */
+            .distance = {0.015, 0.045},
+            .variety = {0.25, 0.4},
+            .most_strength = 0.8,
+            .rounds = 6,
+            .wary_rounds = 3,
+            .clear_margin = 0.9,
+            .trusted_cells = 30,
+            .own_scatter = 0.7,
+            .scatter_cells = 20,
+            .damping = 0.1,
+            .most_shrinkage = 0.5,
+            .prior_cells = 5,
+            .temperature = 1.5,
+            .smoothing = 0.45,
+            .noise_spread = 30,
+            .noise_share = 0.3,
+            .wide_spread = 100,
+            .outnumbering = 5,
+        },
+    .doublets =
+        {
+            /* Chosen on sums of two cells of blood, pancreas and tumours. */
+            .fewest_cells = 40,
+            .shallow_share = 0.7,
+            .exclusiveness = 9,
+            .fewest_markers = 2.5,
+            .least_detected = 0.4,
+            .least_level = 0.25,
+            .least_evidence = 0.95,
+            .of_depth = 2,
+        },
+    .groups =
+        {
+            .sample = 2048,        /* cost */
+            .least_contrast = 0.3, /* chosen on blood, under a model of pancreas */
+            .fewest_cells = 5,     /* the fewest whose markers mean anything */
+        },
+    .calls =
+        {
+            .depth_share = 0.1,     /* for panels of genes, whose real cells have few counts */
+            .sure_at_top = 1 / 3.0, /* so that a cell between two types is counted as one */
+            .misfit_novelty = 3,    /* a wrong type costs more than a wrong doubt */
+            .fits = 0.9,            /* a convention, as is the next */
+            .does_not_fit = 0.7,
+        },
+};

@@ -1,0 +1,118 @@
+/*
+ * Everything about training and labelling that could be otherwise. settings.c gives each value and
+ * its source.
+ */
+#ifndef CA_CLASSIFY_SETTINGS_H
+#define CA_CLASSIFY_SETTINGS_H
+
+#include "classify/novelty.h"
+
+/* Rises from 0 at one value to 1 at the other. */
+typedef struct {
+    double from, to;
+} ca_ramp;
+
+static inline double ca_ramp_at(ca_ramp ramp, double value) {
+    return fmin(fmax((value - ramp.from) / (ramp.to - ramp.from), 0), 1);
+}
+
+typedef struct {
+    const ca_weights *weights;
+
+    struct {
+        int64_t sample;            /* of cells, which the types share evenly */
+        int64_t least_type_sample; /* down to this */
+        double landmarks;          /* which types share as the roots of their sizes */
+        double axis_ridge;         /* in whitening the kernel's axes */
+        double ridge;              /* of the kernel's regression */
+        double borrowed_cells;     /* a type's variance counts the pooled one as so many cells */
+        double variance_floor;     /* of a typical gene's variance, added in screening */
+        double shrinkage;          /* of the covariance towards its diagonal */
+        double levelling;          /* of that diagonal towards its mean */
+        double kernel_genes;       /* the share of its genes that the kernel needs */
+    } fitting;
+
+    struct {
+        int64_t fewest_cells;  /* of a batch; the cells of a smaller one are labelled alone */
+        int64_t own_cells;     /* a sample with fewer shares its batch's other small ones' model */
+        int64_t least_anchors; /* sampled from a batch, however many batches there are */
+        int64_t most_anchors;  /* likewise, however few */
+        int64_t all_anchors;   /* which the batches share between those bounds */
+        int64_t components;    /* of a batch, in which its cells have neighbours and pools */
+        double pools_per_root; /* pools, over the root of the anchors */
+        int64_t links;  /* of each anchor to its neighbours, along which pools share evidence */
+        int link_steps; /* for so many steps */
+    } batches;
+
+    struct {
+        int64_t panel_genes; /* a query with no more is compared on all, not on the screened ones */
+        int32_t markers;     /* of a type against the mean of the others */
+        int32_t broad_markers; /* of a type against the lower quartile */
+        int32_t pool_markers;  /* of a pool against the rest of its batch */
+        int32_t top_markers;   /* of a pool against the known cells of other types */
+        /* A type's score in a pool is these times its evidence, beside its log probability. */
+        double of_correlation, of_plain_correlation, of_markers, of_probability;
+        double most_lag; /* behind the pool's best score, so that a rare type in it can still win */
+        double earning, earning_slope; /* the evidence at which a pool half counts as known */
+        ca_ramp surely_known;          /* how much of that a pool needs to excuse another's genes */
+        double of_highest;     /* the share of a gene's highest level in those that is no marker */
+        double state_rise;     /* in one of those, in log1p, from which a gene may be a state's */
+        double of_stateless;   /* the weight of the markers that are found without such genes */
+        double least_shift;    /* a smaller one tells nothing of the platform */
+        double least_distance; /* in squared deviations, added to each beside one for each type */
+        double typical;        /* the quantile of the known cells' departures that is taken as 0 */
+    } evidence;
+
+    struct {
+        ca_ramp distance; /* from a batch of the reference's own study to one of another */
+        ca_ramp platform; /* the same distance, to another platform, where the pools count fully */
+        ca_ramp genes;    /* from too few for the pools to count, to enough */
+        ca_ramp earning;  /* a cell's say, by its probability of being known */
+        ca_ramp variety;  /* from a batch of one type to one of several */
+        double most_strength;
+        int rounds, wary_rounds;
+        double clear_margin;   /* the quantile of its type's at which a wary round trusts a cell */
+        double of_pools;       /* the weight of the pools' scores beside the Gaussians' */
+        double trusted_cells;  /* so many of a type move its mean half of the way */
+        double own_scatter;    /* the weight of the batch's own in the covariance */
+        double scatter_cells;  /* it has half of that with this many cells for each axis */
+        double damping;        /* the weight there of the types' moves */
+        double most_shrinkage; /* of a difference between the reference's means, for their noise */
+        double prior_cells;    /* a type's prior is its cells in the batch, plus these */
+        double temperature;    /* by which the Gaussians are too sure of the cells that they fit */
+        double smoothing;      /* the neighbours' share in a cell's adapted probabilities */
+        double certain; /* the chance that both models agree, from which neighbours have no say */
+        double noise_spread; /* in squared deviations: what noise can give one type's labels */
+        double noise_share;  /* but at most this share of the spread of all types */
+        double wide_spread;  /* and what it cannot */
+        double outnumbering; /* a batch with so many times a type's cells can mend its mean */
+    } adapting;
+
+    struct {
+        int64_t fewest_cells;  /* known ones, for a type to be looked for in doublets */
+        double shallow_share;  /* of a type's cells, which are taken to be single */
+        double exclusiveness;  /* a marker is detected this many times as often as in the other */
+        double fewest_markers; /* that a cell of each type is expected to show */
+        double least_detected; /* of those, as a share, for both types */
+        double least_level;    /* of the markers' values, as a share of each type's */
+        double least_evidence; /* that level, plus a multiple of its log depth over the types' */
+        double of_depth;       /* that multiple */
+    } doublets;
+
+    struct {
+        int64_t sample;        /* of the new cells, and of the known ones to compare them with */
+        double least_contrast; /* the excess that each of two groups has over the other */
+        int64_t fewest_cells;  /* in the sample; a smaller group joins its nearest */
+    } groups;
+
+    struct {
+        double depth_share;    /* of a reference cell's counts, from which no droplet is empty */
+        double sure_at_top;    /* the probability that a top-level node needs, without --sure */
+        double misfit_novelty; /* at which a coarsely labelled cell fits no finer type */
+        double fits, does_not_fit; /* the least shares of labelled cells, and of new ones */
+    } calls;
+} ca_classify_settings;
+
+extern const ca_classify_settings ca_classify_defaults;
+
+#endif

@@ -1,0 +1,30 @@
+/* Written by tools/label-fit. */
+#include "classify/novelty.h"
+
+const ca_weights ca_fitted_weights = {
+    .of[CA_FOREIGN][CA_ONE] = 6.5540,
+    .of[CA_FOREIGN][CA_SHOWN] = -3.3905,
+    .of[CA_FOREIGN][CA_OWN_SHOWN] = -6.4672,
+    .of[CA_FOREIGN][CA_CORRELATION] = -7.1964,
+    .of[CA_FOREIGN][CA_LOG_SHIFT] = -2.2178,
+    .of[CA_RELATIVE][CA_ONE] = 6.5128,
+    .of[CA_RELATIVE][CA_DEPARTURE] = 5.7556,
+    .of[CA_RELATIVE][CA_DISTANCE] = -1.2533,
+    .of[CA_RELATIVE][CA_ALONG] = -3.7192,
+    .of[CA_RELATIVE][CA_SPREAD] = -1.0812,
+    .of[CA_RELATIVE][CA_DEPTH] = -0.8922,
+    .of[CA_RELATIVE][CA_EXTRA_DEPTH] = 2.2678,
+    .of[CA_ALONE][CA_ONE] = -1.9504,
+    .of[CA_ALONE][CA_CELL_ALONG] = -3.0147,
+    .of[CA_ALONE][CA_CELL_COSINE] = -1.8646,
+    .of[CA_ALONE][CA_CELL_ALIEN] = 36.7724,
+    .of[CA_ALONE][CA_CELL_GENES] = 0.3706,
+    .of[CA_ALONE][CA_CELL_MARGIN] = -0.3996,
+    .of[CA_ALONE][CA_CELL_RESIDUAL] = 0.4210,
+    .of[CA_KNOWN][CA_ONE] = -1.8065,
+    .of[CA_KNOWN][CA_LOG_NOVELTY] = -0.7611,
+    .of[CA_KNOWN][CA_KNOWN_SHARE] = 3.6878,
+    .of[CA_KNOWN][CA_DIFFERENCE] = -1.1570,
+    .of[CA_RIGHT][CA_ONE] = -0.7097,
+    .of[CA_RIGHT][CA_LOG_DOUBT] = -1.0729,
+};

@@ -1,0 +1,1 @@
+"""What tools/label-fit runs: drawing pairs of studies, fitting weights and scoring labels."""

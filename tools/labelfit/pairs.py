@@ -1,0 +1,239 @@
+"""Draws pairs of a reference and a query, and has the program give its evidence on each."""
+
+import json
+import subprocess
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+from benchmarks.labelling_runs import Task
+from program import run
+from scipy import sparse
+
+from labelfit.studies import Study, right_labels
+
+QUERY_CELLS, ONE_TYPE_CELLS, FEWEST_CELLS, STATE_GENES = 800, 200, 50, 100
+SIMULATIONS = 40
+
+
+@dataclass
+class Pair:
+    name: str
+    kind: str  # a task's group, or how the pair was drawn
+    tissues: tuple[str, str]  # the reference's and the query's
+    model: Path
+    query: Path
+    types: list[str]
+    right: dict[str, list[str]]  # lacks the types that are not scored
+    is_natural: bool = True
+
+    def annotate(self, program: Path, out: Path, *options: object) -> pd.DataFrame:
+        """The scored cells' results, with `known`, `hit`, `exact` and the best `probability`."""
+        words = (self.query, "--model", self.model, "--no-report", "--force", "-o", out)
+        command = [str(word) for word in (program, "annotate", *words, *options, "--quiet")]
+        subprocess.run(command, check=True, stderr=subprocess.PIPE, text=True)
+        found = anndata.read_h5ad(out / "cells.h5ad")
+        cells = found.obs.assign(type=self.types, probability=found.obsm["probabilities"].max(1))
+        cells = cells[cells["type"].isin(self.right)]
+        right = [self.right[kind] for kind in cells["type"]]
+        return cells.assign(
+            known=[bool(own) for own in right],
+            hit=[x in own for x, own in zip(cells["best_label"], right, strict=True)],
+            exact=[x in own for x, own in zip(cells["label"], right, strict=True)],
+        )
+
+
+def random_for(*key: str) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(" ".join(key).encode()))
+
+
+def subsets(study: Study, labels: list[str]) -> dict[str, list[str]]:
+    """All labels, those left when a third of the clades go, and those of the largest lineage."""
+
+    def clades(depth: int) -> list[tuple[str, ...]]:
+        return [study.places[label][:depth] for label in labels]
+
+    found = {"whole": labels}
+    fine = next((own for depth in (3, 4, 9) if len(set(own := clades(depth))) > 3), [])
+    if fine:
+        choices = sorted(set(fine))
+        order = random_for(study.name).permutation(len(choices))[: len(choices) // 3]
+        dropped = {choices[at] for at in order}
+        found["holes"] = [x for x, own in zip(labels, fine, strict=True) if own not in dropped]
+    coarse = next(own for depth in range(1, 9) if len(set(own := clades(depth))) > 1)
+    largest = max(sorted(set(coarse)), key=coarse.count)
+    found["lineage"] = [x for x, own in zip(labels, coarse, strict=True) if own == largest]
+    return {name: own for name, own in found.items() if len(own) > 1}
+
+
+def stimulate(cells: anndata.AnnData, random: np.random.Generator) -> anndata.AnnData:
+    """A state adds the same genes to every type, and more of them to one, which responds most."""
+    counts = sparse.csr_matrix(cells.X).toarray()
+    labels, totals = cells.obs["label"].to_numpy(), counts.sum(1)
+    for share, rows in (0.08, slice(None)), (0.15, labels == random.choice(labels)):
+        genes = random.permutation(cells.n_vars)[: min(STATE_GENES, cells.n_vars // 10)]
+        sizes = random.lognormal(size=len(genes))
+        added = random.poisson(share * np.outer(totals[rows], sizes / sizes.sum()))
+        counts[np.ix_(np.arange(cells.n_obs)[rows], genes)] += added.astype(counts.dtype)
+    return anndata.AnnData(sparse.csr_matrix(counts), obs=cells.obs, var=cells.var)
+
+
+@dataclass
+class Drawer:
+    """Files that are in the folder already are used again."""
+
+    program: Path
+    folder: Path
+    studies: dict[str, Study]
+
+    def __post_init__(self) -> None:
+        self.cells = {name: study.load() for name, study in self.studies.items()}
+
+    def save(self, cells: anndata.AnnData, name: str) -> Path:
+        path = self.folder / f"{name}.h5ad"
+        if not path.exists():
+            cells.copy().write_h5ad(path)
+        return path
+
+    def train(self, reference: Path | anndata.AnnData, name: str) -> Path:
+        model = self.folder / f"{name}.h5"
+        if not model.exists():
+            path = reference if isinstance(reference, Path) else self.save(reference, name)
+            run(self.program, "train", path, "--label-key", "label", "-o", model)
+        return model
+
+    def queries(self, study: Study, part: str) -> tuple[Path, list[str]]:
+        """A sample of all cells, the same in a new state, of the second half, or of one type."""
+        cells, most = self.cells[study.name], QUERY_CELLS
+        if part == "half":
+            cells = cells[1::2]
+        elif part not in ("all", "stimulated"):
+            cells, most = cells[cells.obs["label"] == part], ONE_TYPE_CELLS
+        cells = cells[np.sort(random_for(study.name).permutation(cells.n_obs)[:most])]
+        if part == "stimulated":
+            cells = stimulate(cells, random_for(study.name, part))
+        name = f"query.{study.name}.{zlib.crc32(part.encode()):x}"
+        return self.save(cells, name), list(cells.obs["label"])
+
+    def choose(
+        self, study: Study, labels: list[str], variant: str
+    ) -> Iterator[tuple[str, Study, str]]:
+        """Some studies of its family, one of another that shares types, and one with none."""
+        random = random_for(study.name, variant)
+        others = [x for x in self.studies.values() if x.has_pairs and x is not study]
+        found: dict[str, list[Study]] = {"near": [], "far": [], "alien": []}
+        for other in (others[at] for at in random.permutation(len(others))):
+            known = [bool(own) for own in right_labels(study, labels, other).values()]
+            if known and not any(known):
+                found["alien"].append(other)
+            elif other.family != study.family and known and np.mean(known) > 0.3:
+                found["far"].append(other)
+            elif (
+                other.family == study.family
+                and known
+                and not (study.is_one_study and other.is_one_study)
+            ):
+                found["near"].append(other)
+        found["near"].sort(key=lambda other: other.tissue != study.tissue)
+        for kind, most in ("near", 2 if study.is_one_study else 4), ("far", 1), ("alien", 1):
+            yield from ((kind, other, "all") for other in found[kind][:most])
+        for other in found["near"][: 0 if variant == "lineage" else 2]:
+            if not (self.cells[other.name].X.data % 1).any():
+                yield "state", other, "stimulated"
+            sizes = self.cells[other.name].obs["label"].value_counts().sort_index()
+            for kind in random.permutation(sizes.index[sizes >= FEWEST_CELLS])[:2]:
+                yield "one type", other, str(kind)
+
+    def draw(self) -> Iterator[Pair]:
+        for study in self.studies.values():
+            cells = self.cells[study.name]
+            for variant, labels in subsets(study, sorted(set(cells.obs["label"]))).items():
+                kept, name = cells.obs["label"].isin(labels), f"{study.name}.{variant}"
+                chosen = []
+                if study.is_reference and study.has_pairs:
+                    model = self.train(cells[kept], name)
+                    chosen = [(model, *x) for x in self.choose(study, labels, variant)]
+                if variant != "whole" and cells.n_obs >= 400:
+                    half = cells[::2][kept.to_numpy()[::2]]
+                    chosen.append((self.train(half, f"{name}.half"), "self", study, "half"))
+                for model, kind, other, part in chosen:
+                    yield Pair(
+                        f"{name} > {other.name} {part}",
+                        kind,
+                        (study.tissue, other.tissue),
+                        model,
+                        *self.queries(other, part),
+                        right_labels(study, labels, other),
+                        variant == "whole" and kind in ("near", "alien"),
+                    )
+
+    def simulate(self) -> Iterator[Pair]:
+        """Types that differ only by degree, in every gene, as fine clusters and cell lines do."""
+        for number in range(SIMULATIONS):
+            random, name = random_for(str(number)), f"simulated{number}"
+            types, genes = random.choice([4, 8, 30]), random.choice([200, 400, 1500])
+            rates = (random.gamma(0.8, 2, genes) + 0.05) * random.choice([0.3, 1])
+            folds = random.normal(0, random.uniform(0.1, 0.8), (types + types // 4, genes))
+            folds[types:] += random.normal(0, random.choice([0, 0, 1.5]), genes)
+            platform = random.normal(0, random.choice([0, 0, 0.2, 0.4]), genes)
+            parts = []
+            for kinds, shift in (
+                (np.arange(50 * types) % types, 0),
+                (np.arange(600) % len(folds), platform),
+            ):
+                depths = random.lognormal(0, 0.3, (len(kinds), 1))
+                counts = random.poisson(depths * rates * np.exp(folds[kinds] + shift))
+                obs = pd.DataFrame({"label": kinds.astype(str)}).rename(index=str)
+                var = pd.DataFrame(index=[f"gene{at}" for at in range(genes)])
+                parts.append(
+                    anndata.AnnData(sparse.csr_matrix(counts, dtype="f"), obs=obs, var=var)
+                )
+            yield Pair(
+                name,
+                "simulated",
+                ("simulated", "simulated"),
+                self.train(parts[0], name),
+                self.save(parts[1], f"query.{name}"),
+                list(parts[1].obs["label"]),
+                {str(kind): [str(kind)] * int(kind < types) for kind in range(len(folds))},
+            )
+
+    def read_tasks(self, folder: Path) -> Iterator[Pair]:
+        for path in sorted(folder.glob("annotate/*/task.json")):
+            task, about = Task.read(path.parent), json.loads(path.read_text())
+            names = [about.get("split") or about[role] for role in ("reference", "query")]
+            if all(name in self.studies for name in names):
+                yield Pair(
+                    path.parent.name,
+                    about.get("group", "annotate"),
+                    (self.studies[names[0]].tissue, self.studies[names[1]].tissue),
+                    self.train(task.reference, f"task.{path.parent.name}"),
+                    task.query,
+                    list(task.types),
+                    task.right,
+                )
+
+
+def gather_evidence(program: Path, pairs: list[Pair], out: Path) -> pd.DataFrame:
+    """A sample of each pair's scored cells, unless it shares too few genes."""
+    parts = []
+    for pair in pairs:
+        try:
+            cells = pair.annotate(program, out, "--evidence")
+        except subprocess.CalledProcessError as failure:
+            if "genes that the model uses" not in failure.stderr:
+                raise RuntimeError(failure.stderr) from failure
+            continue
+        cells = cells[cells["reason"] != "empty"]
+        if cells.empty:
+            continue
+        cells = cells.sample(min(len(cells), QUERY_CELLS), random_state=0)
+        about = {"reference": pair.tissues[0], "tissue": pair.tissues[1]}
+        parts.append(
+            cells.assign(pair=pair.name, kind=pair.kind, is_natural=pair.is_natural, **about)
+        )
+    return pd.concat(parts, ignore_index=True).rename(columns=lambda x: x.removeprefix("evidence_"))
