@@ -332,7 +332,7 @@ static ca_status predict_all(fitting *self, const ca_cell_source *source) {
     int32_t *fold_of;
     CA_NEW_UNSET(&scratch, fold_of, source->cells.total);
     for (int64_t cell = 0; cell < source->cells.total; cell++)
-        if (self->reference->type_of[cell] >= 0)
+        if (self->results->type_of[cell] >= 0)
             self->group_of[cell] = self->group_of[cell] < 0 ? 0 : self->group_of[cell] % FOLDS;
     for (int64_t set = 0; set < self->coverage.sets; set++) {
         CA_ARENA(memory, self->context->error);

@@ -8,9 +8,10 @@
 /* Results on cells from discriminants that did not see them. */
 typedef struct {
     int64_t cells;
-    double accuracy;      /* NaN without cells */
-    float *probabilities; /* if the caller gives room: for this rank's cells that have a type */
-    bool spends_matrix;   /* if the caller wants none of those, and has no more use for it */
+    double accuracy;        /* NaN without cells */
+    float *probabilities;   /* if the caller gives room: for this rank's cells that have a type */
+    bool spends_matrix;     /* if the caller wants none of those, and has no more use for it */
+    const int32_t *type_of; /* with probabilities: every cell's, also if the reference spares it */
 } ca_out_of_fold;
 
 /* The reference has two types or more. */

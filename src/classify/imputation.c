@@ -18,35 +18,73 @@ enum { NARROW_FOR_A_WIDE = 3 };
 /* What narrow cells borrow from this many wide ones is shrunk by half. */
 enum { DOUBTING_CELLS = 50 };
 
-/* Marks the sets with under a fifth of the genes, and counts each type's cells in the others. */
 static ca_status count_wide(ca_arena *arena, const ca_reference *reference,
-                            const ca_coverage *coverage, bool **is_narrow, int64_t **wide) {
-    CA_NEW_UNSET(arena, *is_narrow, coverage->sets);
+                            const ca_coverage *coverage, const bool *is_narrow, int64_t **wide) {
     CA_NEW(arena, *wide, reference->types);
+    for (int64_t cell = 0; cell < reference->cells.total; cell++)
+        if (reference->type_of[cell] >= 0)
+            (*wide)[reference->type_of[cell]] += !is_narrow[coverage->set_of[cell]];
+    return CA_OK;
+}
+
+static ca_status find_narrow(ca_arena *arena, const ca_coverage *coverage, bool **is_narrow) {
+    CA_NEW_UNSET(arena, *is_narrow, coverage->sets);
     for (int64_t set = 0; set < coverage->sets; set++)
         (*is_narrow)[set] =
             5 * ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < coverage->genes;
+    return CA_OK;
+}
+
+/* Gives each cell its type, or -1 if it is narrow and its type has enough others. */
+static ca_status drop_needless(ca_arena *arena, const ca_reference *reference,
+                               const ca_coverage *coverage, const bool *is_narrow,
+                               int32_t **type_of, int64_t **wide) {
+    CA_TRY(count_wide(arena, reference, coverage, is_narrow, wide));
+    CA_NEW_UNSET(arena, *type_of, reference->cells.total);
+    for (int64_t cell = 0; cell < reference->cells.total; cell++) {
+        const int32_t type = (*type_of)[cell] = reference->type_of[cell];
+        if (type < 0 || !is_narrow[coverage->set_of[cell]])
+            continue;
+        const int64_t others = (*wide)[type];
+        if (others >= ENOUGH_WIDE || reference->sizes[type] - others < NARROW_FOR_A_WIDE * others)
+            (*type_of)[cell] = -1;
+    }
+    return CA_OK;
+}
+
+ca_status ca_spare_panels(ca_arena *arena, const bool *is_panel, ca_reference *reference) {
+    CA_ARENA(scratch, arena->error);
+    const ca_coverage *coverage = &reference->coverage;
+    bool *is_known, *is_spare;
+    int32_t *type_of;
+    int64_t *sizes;
+    CA_NEW(&scratch, is_known, coverage->genes);
+    CA_NEW_UNSET(&scratch, is_spare, coverage->sets);
+    for (int64_t set = 0; set < coverage->sets; set++)
+        for (int64_t gene = 0; !is_panel[set] && gene < coverage->genes; gene++)
+            is_known[gene] |= ca_gene_set(coverage, set)[gene];
+    for (int64_t set = 0; set < coverage->sets; set++) {
+        const bool *own = ca_gene_set(coverage, set);
+        is_spare[set] =
+            is_panel[set] && 10 * ca_count_shared_genes(own, is_known, coverage->genes) >=
+                                 9 * ca_count_genes(own, coverage->genes);
+    }
+    CA_TRY(drop_needless(arena, reference, coverage, is_spare, &type_of, &sizes));
+    memset(sizes, 0, (size_t)reference->types * sizeof *sizes);
     for (int64_t cell = 0; cell < reference->cells.total; cell++)
-        if (reference->type_of[cell] >= 0)
-            (*wide)[reference->type_of[cell]] += !(*is_narrow)[coverage->set_of[cell]];
+        if (type_of[cell] >= 0)
+            sizes[type_of[cell]]++;
+    reference->type_of = type_of;
+    reference->sizes = sizes;
     return CA_OK;
 }
 
 ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
                              const ca_coverage *coverage, int32_t **type_of, bool **is_borrowed) {
-    CA_ARENA(scratch, arena->error);
-    const int64_t cells = reference->cells.total;
     bool *is_narrow;
     int64_t *wide;
-    CA_NEW_UNSET(arena, *type_of, cells);
-    CA_TRY(count_wide(&scratch, reference, coverage, &is_narrow, &wide));
-    for (int64_t cell = 0; cell < cells; cell++) {
-        const int32_t type = reference->type_of[cell];
-        const bool is_needless = type >= 0 && is_narrow[coverage->set_of[cell]] &&
-                                 (wide[type] >= ENOUGH_WIDE || reference->sizes[type] - wide[type] <
-                                                                   NARROW_FOR_A_WIDE * wide[type]);
-        (*type_of)[cell] = is_needless ? -1 : type;
-    }
+    CA_TRY(find_narrow(arena, coverage, &is_narrow));
+    CA_TRY(drop_needless(arena, reference, coverage, is_narrow, type_of, &wide));
     CA_NEW_UNSET(arena, *is_borrowed, reference->types);
     for (int64_t type = 0; type < reference->types; type++)
         (*is_borrowed)[type] = !wide[type];
@@ -272,7 +310,8 @@ ca_status ca_impute(const ca_context *context, ca_arena *arena, const ca_referen
     CA_TRY(ca_rows_share(context, &scratch, source, is_left_out, &self.x));
     CA_TRY(list_rows(&scratch, ca_random_key(context->seed, "lenders"), reference, coverage, folds,
                      &self));
-    CA_TRY(count_wide(&scratch, reference, coverage, &self.is_narrow, &self.wide));
+    CA_TRY(find_narrow(&scratch, coverage, &self.is_narrow));
+    CA_TRY(count_wide(&scratch, reference, coverage, self.is_narrow, &self.wide));
     self.key = ca_random_key(context->seed, "lending types");
     CA_TRY(order_lenders(context->device, &scratch, coverage, &self));
     CA_TRY(ca_slabs_new(context->device, arena, source->genes, imputed));

@@ -11,6 +11,14 @@
 #include "swarm/cells.h"
 
 /*
+ * Not collective. Takes a panel's cells out of the types that have enough others, unless it has
+ * genes of its own. It then changes nothing in those types. `is_panel` is for each set of the
+ * coverage.
+ */
+CA_CHECKED ca_status ca_spare_panels(ca_arena *arena, const bool *is_panel,
+                                     ca_reference *reference);
+
+/*
  * Not collective. Each cell's type, or -1 for a cell that would be mostly borrowed, as it measured
  * under a fifth of the genes, if its type has enough others. Also marks the types that have no
  * others.

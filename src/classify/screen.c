@@ -9,7 +9,7 @@
 static const double LEAST_DIFFERENCE = 1e-5;
 
 /* A study of few genes gets at least one in so many of the places for its own best. */
-enum { NARROW_ONE_IN = 16 };
+enum { NARROW_ONE_IN = 64 };
 
 typedef struct {
     const ca_reference *reference;

@@ -43,6 +43,7 @@ typedef struct {
     fitting_settings settings;
     const ca_taxonomy *taxonomy;
     int32_t *node_of, *type_of; /* for every cell; -1 for one that takes no part, or no part yet */
+    bool *is_panel;             /* for each set of genes */
     bool *is_on_panel; /* for every cell: it measured too few genes to speak for wide cells */
     int64_t coarse;    /* cells whose node is above the types */
     ca_model *model;
@@ -86,14 +87,13 @@ static ca_status drop_unusable(const fitting *self, const int32_t *placed,
 
 static ca_status find_panel_cells(ca_arena *arena, const ca_expression *expression, fitting *self) {
     const ca_coverage *coverage = &expression->coverage;
-    bool *is_panel;
-    CA_NEW_UNSET(arena, is_panel, coverage->sets);
+    CA_NEW_UNSET(arena, self->is_panel, coverage->sets);
     CA_NEW_UNSET(arena, self->is_on_panel, self->reference.cells.total);
     for (int64_t set = 0; set < coverage->sets; set++)
-        is_panel[set] = ca_count_genes(ca_gene_set(coverage, set), coverage->genes) <
-                        ca_min(LARGEST_PANEL, expression->assays.core.genes / 2);
+        self->is_panel[set] = ca_count_genes(ca_gene_set(coverage, set), coverage->genes) <
+                              ca_min(LARGEST_PANEL, expression->assays.core.genes / 2);
     for (int64_t cell = 0; cell < self->reference.cells.total; cell++)
-        self->is_on_panel[cell] = is_panel[coverage->set_of[cell]];
+        self->is_on_panel[cell] = self->is_panel[coverage->set_of[cell]];
     return CA_OK;
 }
 
@@ -264,9 +264,11 @@ static ca_status settle_coarse_cells(fitting *self) {
     const ca_question question = {
         self->reference.values, studies->cells, &self->reference.coverage, batch_of, batches,
         .adapts = true};
-    CA_TRY(ca_discriminant_fit(context, &scratch, &self->reference, self->settings.genes, &first,
-                               &results));
-    CA_TRY(find_profiles(self->run, &self->reference, self->model));
+    ca_reference teaching = self->reference;
+    CA_TRY(ca_spare_panels(&scratch, self->is_panel, &teaching));
+    CA_TRY(
+        ca_discriminant_fit(context, &scratch, &teaching, self->settings.genes, &first, &results));
+    CA_TRY(find_profiles(self->run, &teaching, self->model));
     const ca_trained trained = {&ca_classify_defaults, &first, first.columns, self->model->profiles,
                                 .width = self->model->genes.count};
     CA_TRY(ca_settle_coarse_cells(context, &trained, &question, self->node_of, self->is_on_panel,
@@ -337,7 +339,8 @@ static ca_status adopt_genes(const fitting *self) {
 static ca_status fit_discriminant(const fitting *self, float **out_of_fold) {
     ca_run *run = self->run;
     ca_discriminant *fitted = &self->model->discriminant;
-    ca_out_of_fold results = {.spends_matrix = self->only_to_fit && !out_of_fold};
+    ca_out_of_fold results = {.spends_matrix = self->only_to_fit && !out_of_fold,
+                              .type_of = self->type_of};
     ca_progress_stage(run->context->progress, "Fitting the discriminant");
     if (out_of_fold) {
         CA_NEW(run->arena, *out_of_fold, self->reference.cells.count * self->reference.types);
@@ -360,10 +363,12 @@ static ca_status fit_discriminant(const fitting *self, float **out_of_fold) {
 }
 
 static ca_status fit_parts(fitting *self, float **out_of_fold) {
+    CA_ARENA(scratch, self->run->context->error);
     if (self->coarse) {
         ca_progress_stage(self->run->context->progress, "Finding types for coarse labels");
         CA_TRY(settle_coarse_cells(self));
     }
+    CA_TRY(ca_spare_panels(&scratch, self->is_panel, &self->reference));
     CA_TRY(find_profiles(self->run, &self->reference, self->model));
     if (wants_swarm(self))
         CA_TRY(fit_swarm(self));
