@@ -27,7 +27,7 @@ static ca_status count_wide(ca_arena *arena, const ca_reference *reference,
     return CA_OK;
 }
 
-static ca_status find_narrow(ca_arena *arena, const ca_coverage *coverage, bool **is_narrow) {
+ca_status ca_find_narrow_sets(ca_arena *arena, const ca_coverage *coverage, bool **is_narrow) {
     CA_NEW_UNSET(arena, *is_narrow, coverage->sets);
     for (int64_t set = 0; set < coverage->sets; set++)
         (*is_narrow)[set] =
@@ -83,7 +83,7 @@ ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
                              const ca_coverage *coverage, int32_t **type_of, bool **is_borrowed) {
     bool *is_narrow;
     int64_t *wide;
-    CA_TRY(find_narrow(arena, coverage, &is_narrow));
+    CA_TRY(ca_find_narrow_sets(arena, coverage, &is_narrow));
     CA_TRY(drop_needless(arena, reference, coverage, is_narrow, type_of, &wide));
     CA_NEW_UNSET(arena, *is_borrowed, reference->types);
     for (int64_t type = 0; type < reference->types; type++)
@@ -310,7 +310,7 @@ ca_status ca_impute(const ca_context *context, ca_arena *arena, const ca_referen
     CA_TRY(ca_rows_share(context, &scratch, source, is_left_out, &self.x));
     CA_TRY(list_rows(&scratch, ca_random_key(context->seed, "lenders"), reference, coverage, folds,
                      &self));
-    CA_TRY(find_narrow(&scratch, coverage, &self.is_narrow));
+    CA_TRY(ca_find_narrow_sets(&scratch, coverage, &self.is_narrow));
     CA_TRY(count_wide(&scratch, reference, coverage, self.is_narrow, &self.wide));
     self.key = ca_random_key(context->seed, "lending types");
     CA_TRY(order_lenders(context->device, &scratch, coverage, &self));

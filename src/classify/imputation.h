@@ -10,6 +10,10 @@
 #include "classify/rows.h"
 #include "swarm/cells.h"
 
+/* Not collective. Marks the sets that have under a fifth of the genes. */
+CA_CHECKED ca_status ca_find_narrow_sets(ca_arena *arena, const ca_coverage *coverage,
+                                         bool **is_narrow);
+
 /*
  * Not collective. Takes a panel's cells out of the types that have enough others, unless it has
  * genes of its own. It then changes nothing in those types. `is_panel` is for each set of the

@@ -125,7 +125,17 @@ def test_the_model_labels_whole_cells_and_panels(atlases, tmp_path):
     assert accuracy(tmp_path, model, draw(5, range(5), PANEL)) > 0.97
     assert accuracy(tmp_path, model, draw(6, range(5))) > 0.9
     doubted = [row["doubted"] for row in read_table(atlases / "three" / "labels.tsv")]
-    assert doubted.count("yes") <= 4
+    assert doubted[:480].count("no") >= 476
+    assert set(doubted[480:]) == {""}
+
+
+def test_a_panel_of_known_types_leaves_their_profiles_and_genes_alone(tmp_path):
+    paths = files(tmp_path, whole=draw(1), panel=draw(2, genes=PANEL))
+    for count in (1, 2):
+        cellarbor("train", *paths[:count], *KEY, "-o", tmp_path / f"{count}.h5")
+    with h5py.File(tmp_path / "1.h5") as one, h5py.File(tmp_path / "2.h5") as other:
+        for name in ("screened", "gene_shares", "profiles/means", "discriminant/means"):
+            np.testing.assert_allclose(one[name], other[name], rtol=1e-5, atol=1e-7)
 
 
 def test_ranks_change_nothing(atlases, tmp_path):

@@ -1,6 +1,7 @@
 #include "pipeline/atlas/leaves.h"
 
 #include "base/random.h"
+#include "classify/imputation.h"
 #include "classify/mislabels.h"
 #include "comm/sample.h"
 #include "pipeline/labelling/type_places.h"
@@ -180,11 +181,20 @@ static ca_status judge_others(const judge *self) {
     return CA_OK;
 }
 
-/* Study by study. A cell that has no label, or no leaf under it, gets NaN. */
+/* Study by study. A cell gets NaN if it has no label, no leaf under it, or too few genes to judge.
+ */
 static ca_status find_doubts(const judge *self, const verdict *verdicts, float *doubts) {
     const ca_annotations *annotations = self->annotations;
     for (int64_t cell = 0; cell < self->studies->cells.total; cell++)
         doubts[cell] = NAN;
+    CA_ARENA(memory, self->run->context->error);
+    const ca_swarm *screened = &self->fitted->model->swarm;
+    ca_coverage coverage;
+    bool *is_narrow;
+    CA_TRY(ca_coverage_select(&memory, &self->fitted->expression->coverage,
+                              self->studies->cells.total, screened->columns, screened->genes,
+                              &coverage));
+    CA_TRY(ca_find_narrow_sets(&memory, &coverage, &is_narrow));
     for (int64_t batch = 0; batch < annotations->labelled.batches; batch++) {
         CA_ARENA(scratch, self->run->context->error);
         const int64_t *starts = annotations->cell_starts + batch;
@@ -202,7 +212,8 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
             label_of[count] = annotations->fitted[cell] - (int32_t)labels[0];
             rivals[count] = verdicts[cell].rival;
             shares[count] = verdicts[cell].share;
-            count += annotations->fitted[cell] >= 0 && verdicts[cell].leaf >= 0;
+            count += annotations->fitted[cell] >= 0 && verdicts[cell].leaf >= 0 &&
+                     !is_narrow[coverage.set_of[cell]];
         }
         const ca_labelled_study study = {count,    labels[1] - labels[0],
                                          label_of, rivals,
