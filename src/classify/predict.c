@@ -34,19 +34,16 @@ static ca_status plan_models(ca_arena *arena, const ca_classify_settings *settin
 static ca_status list_adapted(const prediction *self) {
     CA_ARENA(scratch, self->context->error);
     const ca_batch_models *plan = &self->plan;
-    const int32_t *sample_of = self->question->sample_of;
     ca_adapted *items;
     CA_NEW(&scratch, items, plan->count);
     for (int64_t cell = self->question->cells.total - 1; cell >= 0; cell--)
-        if (plan->model_of[cell] > 0) {
-            ca_adapted *item = &items[plan->model_of[cell]];
-            item->is_mixed |= sample_of && item->cell && sample_of[item->cell] != sample_of[cell];
-            item->cell = cell;
-        }
+        if (plan->model_of[cell] > 0)
+            items[plan->model_of[cell]].cell = cell;
     for (int64_t number = 1; number < plan->count; number++) {
         const ca_batch_summary *summary = plan->models[number].summary;
         if (!summary || plan->maker_of[number] != self->context->comm->rank)
             continue;
+        items[number].is_mixed = plan->is_mixed[number];
         items[number].strength = summary->strength;
         items[number].shifts = summary->shifts;
         g_array_append_val(self->answer->adapted, items[number]);

@@ -34,7 +34,7 @@ typedef struct {
 
     struct {
         int64_t fewest_cells;  /* of a batch; the cells of a smaller one are labelled alone */
-        int64_t own_cells;     /* a sample with fewer shares its batch's other small ones' model */
+        int64_t own_cells;     /* a sample with fewer always has its batch's model */
         int64_t least_anchors; /* sampled from a batch, however many batches there are */
         int64_t most_anchors;  /* likewise, however few */
         int64_t all_anchors;   /* which the batches share between those bounds */
