@@ -53,21 +53,23 @@ ca_status ca_profiles_estimate(ca_arena *arena, const ca_discriminant *fitted,
                                int64_t genes, ca_mean_profiles *profiles) {
     const int64_t types = fitted->types;
     CA_TRY(ca_mean_profiles_new(arena, types, genes, profiles));
-    for (int64_t at = 0; at < types * genes; at++)
+    for (int64_t at = 0; at < types * genes; at++) {
         profiles->means[at] = fminf(shares[at % genes], 1) * WHOLE_CELL;
+        profiles->errors[at] = -1;
+    }
     for (int64_t gene = 0; gene < fitted->genes; gene++) {
         double sum = 0, all = 0;
         for (int64_t type = 0; type < types; type++) {
             sum += (double)cells[type] * fitted->means[type * fitted->genes + gene];
             all += (double)cells[type];
         }
-        for (int64_t type = 0; sum > 0 && type < types; type++)
-            profiles->means[type * genes + columns[gene]] *=
-                (float)(fitted->means[type * fitted->genes + gene] * all / sum);
-    }
-    for (int64_t at = 0; at < types * genes; at++) {
-        const int64_t type = at / genes;
-        profiles->errors[at] = sqrtf(4 * profiles->means[at] / (float)cells[type]);
+        for (int64_t type = 0; type < types; type++) {
+            const int64_t at = type * genes + columns[gene];
+            if (sum > 0)
+                profiles->means[at] *=
+                    (float)(fitted->means[type * fitted->genes + gene] * all / sum);
+            profiles->errors[at] = sqrtf(4 * profiles->means[at] / (float)cells[type]);
+        }
     }
     return CA_OK;
 }

@@ -30,6 +30,7 @@ CA_CHECKED ca_status ca_profiles_of_cells(ca_device *device, ca_arena *arena, ca
 /*
  * For a model of format 1, which has none. Each gene's mean over the reference, `shares`, is
  * divided between the types as the discriminant's means are. `columns` are its genes among all.
+ * How the types divide any other gene is not known, so it counts as unmeasured.
  */
 CA_CHECKED ca_status ca_profiles_estimate(ca_arena *arena, const ca_discriminant *fitted,
                                           const int32_t *columns, const int64_t *cells,

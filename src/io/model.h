@@ -18,6 +18,7 @@ typedef struct {
     float *shares;             /* each gene's mean share of a cell's total */
     ca_mean_profiles profiles; /* of the types, on all genes */
     double depth;              /* the counts of a typical cell */
+    bool estimates_profiles;   /* and the depth, as its file is of format 1 */
     bool totals_all_genes;
     bool adapts;                  /* to a query, unless it is told not to */
     ca_swarm swarm;               /* without members, it only lists the screened genes */

@@ -96,7 +96,8 @@ ca_status ca_profiles_read(ca_arena *arena, ca_h5 file, ca_model *model) {
     int64_t version;
     ca_h5 group, means;
     CA_TRY(ca_h5_get(file, "format_version", 1, &version));
-    if (version == 1)
+    model->estimates_profiles = version == 1;
+    if (model->estimates_profiles)
         return estimate_profiles(arena, model);
     CA_TRY(ca_h5_child(&scratch, file, "profiles", &group));
     CA_TRY(ca_h5_get(group, "depth", 1, &model->depth));

@@ -54,6 +54,8 @@ static void format_1_profiles_keep_each_genes_mean_and_the_types_ratio(void **st
     const double expected[] = {20, 60, 20, 20};
     for (int at = 0; at < 4; at++)
         CLOSE(found.means[at], expected[at], 1e-5);
+    for (int at = 0; at < 4; at++)
+        assert_int_equal(found.errors[at] < 0, at % 2 == 0);
 }
 
 static void a_set_keeps_its_best_markers_and_says_how_far_they_are_shown(void **state) {

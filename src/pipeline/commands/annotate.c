@@ -48,6 +48,10 @@ static ca_status annotate(ca_run *run) {
     CA_TRY(ca_contents_choose(run->arena, "model.h5", &settings.model));
     CA_TRY(ca_model_read(run->arena, context->comm, settings.model, &model));
     CA_TRY(ca_follow_curated_tree(run, settings.model, &model));
+    if (model.estimates_profiles)
+        ca_progress_note(context->progress,
+                         "the model is of format 1, which takes more known cells for new ones: "
+                         "train it again");
     model.adapts &= !settings.no_adapt;
     ca_progress_stage(context->progress, "Reading the query");
     input.known_genes = model.genes;
