@@ -192,8 +192,12 @@ ca_status ca_values_detect(const ca_context *context, ca_arena *arena, const dou
     CA_TRY(judge_groups(context, facts, cells, groups, values->verdicts));
     for (int64_t cell = 0; cell < cells; cell++) {
         const double *fact = facts + cell * CA_ROW_FACTS;
-        values->kinds[cell] = kind_of_cell(values->verdicts[groups.group_of[cell]].kind, fact);
+        const ca_value_verdict verdict = values->verdicts[groups.group_of[cell]];
+        values->kinds[cell] = kind_of_cell(verdict.kind, fact);
         values->least[cell] = made_linear(values->kinds[cell], fact[CA_ROW_LEAST]);
+        /* Linear values with no sign of scaling are corrected counts, whose unit is still 1. */
+        if (verdict.is_guess && verdict.kind == CA_VALUES_LINEAR && values->least[cell] > 0)
+            values->least[cell] = fmax(values->least[cell], 1);
     }
     return CA_OK;
 }

@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     ca_value_verdict *verdicts; /* each group's, from all of its cells on all ranks */
     ca_value_kind *kinds;       /* each of this rank's cells */
-    double *least;              /* likewise: its least value above 0, made linear */
+    double *least;              /* likewise: the linear value of one count, mostly its least */
 } ca_values;
 
 /* `facts` are from ca_sparse_profile, for each of this rank's cells. */

@@ -5,7 +5,6 @@ enum { LOG_UNIT = 1 << 16 };
 
 enum { MOST_GAIN = 20 };
 
-/* A cell's least value stands for one count. */
 static double depth_of(const ca_expression *expression, int64_t row) {
     return expression->least[row] > 0 ? expression->totals[row] / expression->least[row] : 0;
 }

@@ -42,7 +42,7 @@ typedef struct {
 
     /*
      * For this rank's cells, what gives counts back. A value v was expm1(v) total / 10,000 in the
-     * file, once any logarithm was undone; `least` is the cell's least such value above 0.
+     * file, once any logarithm was undone; `least` is such a value that stands for one count.
      */
     double *totals, *least;
     double *file_totals; /* over all of the file's genes */
