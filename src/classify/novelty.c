@@ -37,7 +37,7 @@ double ca_novelty(const ca_weights *weights, const ca_cell_evidence *evidence) {
     const double foreign = odds_of(weights, CA_FOREIGN, evidence);
     const double relative = odds_of(weights, CA_RELATIVE, evidence);
     const double stray = exp(bounded(2 * (evidence->of[CA_STRAY] - EVEN_STRAY)));
-    return (1 + foreign) * (1 + relative) * (1 + stray) - 1;
+    return fmin((1 + foreign) * (1 + relative) * (1 + stray) - 1, CA_MOST_NOVELTY);
 }
 
 double ca_confidence(const ca_weights *weights, double probability, ca_cell_call call) {
@@ -50,6 +50,7 @@ double ca_confidence(const ca_weights *weights, double probability, ca_cell_call
                                         [CA_LOG_DOUBT] = (float)log(1.01 - probability)}};
     const double known = odds_of(weights, CA_KNOWN, &evidence);
     const double right = odds_of(weights, CA_RIGHT, &evidence);
-    return (call.is_doublet ? 0.5 : 1) * known / (1 + known) *
+    const double most_known = call.novelty > 1 ? 1 / (1 + call.novelty) : 1;
+    return (call.is_doublet ? 0.5 : 1) * fmin(known / (1 + known), most_known) *
            (probability + call.difference * (right / (1 + right) - probability));
 }

@@ -58,6 +58,8 @@ static inline double ca_logistic(double log_odds) {
 double ca_stray(const ca_weights *weights, const ca_cell_evidence *cell,
                 const ca_cell_evidence *pool);
 
+#define CA_MOST_NOVELTY 1e9
+
 /*
  * The odds that the cell is of no known type. In a batch it is known if it passes both tests, and
  * is no stray in its pool.
@@ -77,7 +79,8 @@ typedef struct {
 /*
  * The probability that a best label is right, from its probability among the known types. The
  * model's own calibration of that holds as far as the batch does not differ from the reference.
- * A doublet's label is right for half of it.
+ * A doublet's label is right for half of it. However well its batch is known, a cell that is
+ * likelier new than not is known no more than its novelty says.
  */
 double ca_confidence(const ca_weights *weights, double probability, ca_cell_call call);
 

@@ -186,12 +186,12 @@ static void two_types_in_a_droplet_are_a_doublet_and_two_of_one_type_are_not(voi
     assert_true(found[0] == 0 && found[1] >= 19 && found[2] == 0);
 }
 
-static void large_samples_have_their_own_models_and_small_ones_share(void **state) {
+static void all_samples_of_a_batch_start_with_its_model(void **state) {
     (void)state;
     const struct {
         int32_t batch, sample, cells, model;
-    } parts[] = {{0, 0, 300, 1}, {0, 1, 30, 3}, {0, 2, 400, 2}, {0, -1, 30, 3},  {1, 0, 299, 4},
-                 {2, 3, 300, 5}, {2, 1, 49, 5}, {3, 2, 49, 0},  {-1, 0, 500, -1}};
+    } parts[] = {{0, 0, 300, 1}, {0, 1, 30, 1}, {0, 2, 400, 1}, {0, -1, 30, 1},  {1, 0, 299, 2},
+                 {2, 3, 300, 3}, {2, 1, 49, 3}, {3, 2, 49, 0},  {-1, 0, 500, -1}};
     int32_t *batch_of = HOST(int32_t, 2000), *sample_of = HOST(int32_t, 2000);
     int32_t *expected = HOST(int32_t, 2000), cells = 0;
     for (int at = 0; at < CA_COUNT(parts); at++)
@@ -203,7 +203,8 @@ static void large_samples_have_their_own_models_and_small_ones_share(void **stat
     ca_batch_models plan;
     OK(ca_batch_models_plan(&test_arena, &ca_classify_defaults, batch_of, sample_of, cells, 4,
                             &plan));
-    assert_int_equal(plan.count, 6);
+    assert_int_equal(plan.count, 4);
+    assert_true(plan.is_mixed[1] && !plan.is_mixed[2] && plan.is_mixed[3]);
     assert_memory_equal(plan.model_of, expected, cells * sizeof *expected);
 }
 
@@ -223,6 +224,9 @@ static void a_known_cell_passes_both_tests_and_confidence_allows_for_new_ones(vo
           1e-6);
     CLOSE(ca_confidence(&weights, 0.9, (ca_cell_call){.novelty = 1, .is_doublet = true}), 0.225,
           1e-6);
+    const ca_weights trusting = {.of[CA_KNOWN][CA_ONE] = 9};
+    CLOSE(ca_confidence(&trusting, 0.9, (ca_cell_call){.novelty = 2}), 0.3, 1e-6);
+    CLOSE(ca_confidence(&trusting, 0.9, (ca_cell_call){.novelty = 0.5F}), 0.9, 1e-3);
 }
 
 int main(void) {
@@ -232,7 +236,7 @@ int main(void) {
         cmocka_unit_test(a_cell_alone_has_its_own_probabilities_and_no_shift),
         cmocka_unit_test(only_another_platform_is_adapted_to_and_its_genes_are_named),
         cmocka_unit_test(two_types_in_a_droplet_are_a_doublet_and_two_of_one_type_are_not),
-        cmocka_unit_test(large_samples_have_their_own_models_and_small_ones_share),
+        cmocka_unit_test(all_samples_of_a_batch_start_with_its_model),
         cmocka_unit_test(a_known_cell_passes_both_tests_and_confidence_allows_for_new_ones)};
     return RUN_TESTS(tests);
 }

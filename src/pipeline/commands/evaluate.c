@@ -65,10 +65,10 @@ static ca_status test(ca_run *run, const evaluation *self, const ca_model *model
     CA_TRY(ca_label_cells(run, model, query, &labelling));
     for (int64_t cell = 0; cell < self->tested->cells.total; cell++) {
         const int32_t truth = self->truth[cell];
-        if (truth >= 0 && !(query->left_out && query->left_out[cell]))
-            self->reason[cell] = labelling.reason[cell];
-        if (truth < 0 || query->expression.is_empty[cell] ||
-            (query->left_out && query->left_out[cell]))
+        if (query->left_out && query->left_out[cell])
+            continue;
+        self->reason[cell] = labelling.reason[cell];
+        if (truth < 0 || query->expression.is_empty[cell])
             continue;
         const int32_t node = model->label_nodes[labelling.best[cell]];
         const bool is_right = truth < model->taxonomy.ids.count &&
@@ -258,7 +258,8 @@ static ca_status report(const evaluation *self, bool as_json) {
         CA_TRY(ca_run_print_json(run, json));
     } else {
         ca_confusion_print(&confusion, run->result);
-        g_string_append(run->result, "\nannotate would call the cells");
+        g_string_append_printf(run->result, "\nannotate would call the cells of the %s",
+                               self->folds.group_of ? "folds" : "query");
         ca_shares_print(json_object_get(json, "shares"), run->result);
         g_string_append_c(run->result, '\n');
     }

@@ -24,7 +24,7 @@ static const ca_option options[] = {
      "for the top level",
      .most = 1},
     {"most-novelty", CA_REAL, AT(most_novelty), "X", "1",
-     "A cell whose odds of being of a new type are greater is unknown", .most = 1e9},
+     "A cell whose odds of being of a new type are greater is unknown", .most = CA_MOST_NOVELTY},
     {"fewest-counts", CA_REAL, AT(fewest_counts), "N", "100",
      "A droplet with fewer is empty; a panel of genes, or a shallow reference, needs fewer",
      .most = 1e9},
@@ -111,13 +111,18 @@ static ca_status predict(ca_arena *arena, labeller *self) {
     return ca_record_adapted(self->run, self->model, query, adapted);
 }
 
+/* Limits that even a droplet without counts meets ask for a label, whatever a droplet holds. */
+static bool labels_any_droplet(const labeller *self) {
+    return self->settings.sure == 0 && self->settings.most_novelty >= EMPTY_NOVELTY;
+}
+
 /* All but `unsure`, which waits for the probabilities. */
 static int32_t first_reason(const labeller *self, int64_t cell, const ca_cell_call *call) {
     if (!is_wanted(self->query, cell) || ca_is_excluded(self->query->studies, cell))
         return CA_EXCLUDED;
-    if (self->is_empty[cell])
+    if (self->is_empty[cell] && !labels_any_droplet(self))
         return CA_EMPTY;
-    if (call->is_doublet)
+    if (call->is_doublet && !labels_any_droplet(self))
         return CA_DOUBLET;
     return call->novelty > self->settings.most_novelty ? CA_NEW_TYPE : CA_LABELLED;
 }
@@ -140,9 +145,8 @@ static ca_status group_new_cells(const labeller *self) {
     CA_TRY(share_reasons(self));
     for (int64_t cell = 0; cell < cells; cell++) {
         const int32_t reason = self->labelling->reason[cell];
-        kind_of[cell] = reason == CA_NEW_TYPE   ? CA_NEW_CELL
-                        : reason == CA_LABELLED ? CA_KNOWN_CELL
-                                                : -1;
+        const bool is_known = reason == CA_LABELLED && !self->is_empty[cell];
+        kind_of[cell] = reason == CA_NEW_TYPE ? CA_NEW_CELL : is_known ? CA_KNOWN_CELL : -1;
     }
     CA_TRY(ca_find_new_types(self->run->context, self->run->arena, &self->trained, &self->question,
                              kind_of, groups));
@@ -202,7 +206,8 @@ static void even_out_empty_cells(const labeller *self) {
         empty += has_none[cell];
         if (!has_none[cell] || !ca_share_holds(cells, cell))
             continue;
-        self->answer.calls[cell - cells.first].novelty = EMPTY_NOVELTY;
+        self->answer.calls[cell - cells.first] =
+            (ca_cell_call){.novelty = EMPTY_NOVELTY, .shift = NAN};
         for (int64_t type = 0; type < types; type++)
             self->answer.probabilities[(cell - cells.first) * types + type] = 1 / (float)types;
     }

@@ -17,8 +17,12 @@ typedef struct {
 } tally;
 
 /* Doublets say nothing about the reference. */
+static int64_t single_cells_of(const tally *own) {
+    return own->labelled + own->of[CA_NEW_TYPE] + own->of[CA_UNSURE];
+}
+
 static int verdict_of(const tally *own) {
-    const double cells = (double)(own->labelled + own->of[CA_NEW_TYPE] + own->of[CA_UNSURE]);
+    const double cells = (double)single_cells_of(own);
     if (cells == 0)
         return HAS_NO_CELLS;
     if ((double)own->labelled >= ca_classify_defaults.calls.fits * cells)
@@ -33,7 +37,7 @@ static void count_cell(tally *own, int32_t reason) {
 }
 
 static int64_t cells_of(const tally *own) {
-    return own->labelled + own->of[CA_NEW_TYPE] + own->of[CA_UNSURE] + own->of[CA_DOUBLET];
+    return single_cells_of(own) + own->of[CA_DOUBLET];
 }
 
 static json_t *shares_of(const tally *own) {
@@ -66,6 +70,10 @@ static void note_verdict(ca_run *run, const char *kind, const char *name, const 
     g_autoptr(GString) text = g_string_new("");
     if (cells_of(own))
         ca_shares_print(shares, text);
+    if (verdict_of(own) == FITS &&
+        (double)own->labelled < ca_classify_defaults.calls.fits * (double)cells_of(own))
+        g_string_append_printf(text, "; without the doublets, %.1f%% labelled",
+                               100 * (double)own->labelled / (double)single_cells_of(own));
     if (own->of[CA_EMPTY])
         g_string_append_printf(text, "; empty droplets: %lld", (long long)own->of[CA_EMPTY]);
     ca_progress_note(run->context->progress, "%s '%s' %s%s", kind, name,

@@ -21,11 +21,18 @@ function verdictTable(kind, verdicts) {
 }
 
 function verdictSection({data: {verdicts}}) {
+  const all = [...verdicts.batches, ...(verdicts.samples || [])];
   return section(
     "verdicts",
     "Does the model fit?",
     "New cells are of types that the reference lacks, and unsure ones lie between its types. " +
-      "Where most cells are new, the reference is of another tissue: do not use those labels.",
+      "Doublets do not count towards a verdict. " +
+      (all.some((item) => item.verdict === "partly fits")
+        ? "Where it partly fits, find out what the unknown cells are before you compare shares. "
+        : "") +
+      (all.some((item) => item.verdict === "does not fit")
+        ? "Where it does not fit, the reference lacks most cells' types: do not use those labels."
+        : ""),
     verdictTable("Batch", verdicts.batches),
     verdicts.samples && verdictTable("Sample", verdicts.samples),
   );
