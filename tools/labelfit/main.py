@@ -5,6 +5,7 @@ which are used. TASKS is as for tools/label-check, and each task.json names its 
 is labelled with weights that saw no study of its reference's tissue, nor of its query's."""
 
 import argparse
+import hashlib
 import tempfile
 from pathlib import Path
 
@@ -60,6 +61,12 @@ def score_left_out(
         print(part.to_string(float_format="%.3f", na_rep=""), end="\n\n")
 
 
+def folder_for(keep: Path, program: Path, without: list[str]) -> Path:
+    """Models and evidence hold only for the program that made them, and for the same tissues."""
+    key = hashlib.sha256(program.read_bytes() + repr(sorted(set(without))).encode())
+    return keep / key.hexdigest()[:12]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -74,7 +81,8 @@ def main() -> None:
     given = parser.parse_args()
     studies = {k: v for k, v in read_studies(given.data).items() if v.tissue not in given.without}
     with tempfile.TemporaryDirectory() as scratch:
-        work = given.keep or Path(scratch)
+        keep = given.keep or Path(scratch)
+        work = folder_for(keep, given.program, given.without)
         work.mkdir(parents=True, exist_ok=True)
         drawer = Drawer(given.program, work, studies)
         tasks = list(drawer.read_tasks(given.tasks))
@@ -85,7 +93,7 @@ def main() -> None:
         evidence = pd.read_csv(kept, sep="\t", low_memory=False)
         print(f"{evidence['pair'].nunique()} pairs, of {np.unique(evidence['tissue'])}\n")
         weights = model.fit(evidence)
-        model.write_table(weights, work / "weights.tsv")
+        model.write_table(weights, keep / "weights.tsv")
         if given.write:
             model.write_source(weights, ROOT / "src" / "classify" / "weights.c")
         score_left_out(given.program, tasks, evidence, work, ["--no-adapt"] * given.no_adapt)

@@ -33,6 +33,9 @@ NEW_WEIGHT = 0.5
 WRONG_ANSWERS = 0.05
 RIDGE, MOST_LOG_ODDS, FEW_CELLS = 3e-4, 9, 20
 
+# It is not fitted: src/classify/novelty.c has the same.
+STRAY_TEST = {"one": -6.0, "stray": 2.0}
+
 Floats = NDArray[np.float64]
 Weights = dict[str, dict[str, float]]
 
@@ -80,7 +83,9 @@ def odds_of(cells: pd.DataFrame, weights: dict[str, float]) -> Floats:
 
 
 def novelty_of(cells: pd.DataFrame, weights: Weights) -> Floats:
-    return (1 + odds_of(cells, weights["foreign"])) * (1 + odds_of(cells, weights["relative"])) - 1
+    """As ca_novelty gives it for a cell in a batch."""
+    tests = weights["foreign"], weights["relative"], STRAY_TEST
+    return np.asarray(np.prod([1 + odds_of(cells, test) for test in tests], axis=0) - 1)
 
 
 def fit(cells: pd.DataFrame) -> Weights:
