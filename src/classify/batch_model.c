@@ -4,6 +4,7 @@
 #include "classify/pools.h"
 #include "device/distance.h"
 
+#include <glib.h>
 #include <string.h>
 
 enum { NEIGHBOURS = 10 };
@@ -81,6 +82,25 @@ typedef struct {
     double *known;    /* each anchor's probability of being of a known type */
     int32_t *type_of; /* or -1 if it is likelier to be new */
 } fitting;
+
+/* The types that some anchor plainly has, even by itself. Pools must not mix those. */
+static ca_status count_plain_types(const fitting *self, int64_t *count) {
+    CA_ARENA(scratch, self->context->error);
+    const ca_classify_settings *settings = self->classifier->trained.settings;
+    const ca_matrix64 probabilities = self->cells.probabilities;
+    bool *is_met;
+    CA_NEW(&scratch, is_met, probabilities.cols);
+    *count = 0;
+    for (int64_t cell = 0; cell < probabilities.rows; cell++) {
+        const int64_t type = ca_greatest(ca_row(probabilities, cell), probabilities.cols);
+        const double novelty = ca_novelty(settings->weights, &self->cells.evidence[cell]);
+        if (ca_row(probabilities, cell)[type] < settings->batches.plain * (1 + novelty))
+            continue;
+        *count += !is_met[type];
+        is_met[type] = true;
+    }
+    return CA_OK;
+}
 
 static ca_status weigh_pools(ca_arena *arena, fitting *self) {
     ca_device *device = self->context->device;
@@ -191,10 +211,39 @@ static ca_status adapt(ca_arena *arena, const fitting *self) {
     return CA_OK;
 }
 
+/* Each gene's highest level in the types that doublets are made of, as this batch has them. */
+static ca_status find_ceiling(ca_arena *arena, const fitting *self, ca_levels *ceiling) {
+    const ca_doublet_model *doublets = &self->model->summary->doublets;
+    const ca_levels levels = self->pooled.levels;
+    float *highest, *sums, *singles;
+    CA_NEW(arena, highest, levels.genes);
+    for (int32_t at = 0; at < doublets->count; at++) {
+        CA_ARENA(scratch, arena->error);
+        float cells = 1e-6F;
+        CA_NEW(&scratch, sums, levels.genes);
+        CA_NEW(&scratch, singles, levels.rows);
+        for (int64_t cell = 0; cell < self->beliefs.rows; cell++) {
+            const int32_t pool = self->pools.pool_of[cell];
+            if (self->type_of[cell] == doublets->types[at])
+                singles[pool] += 1 - self->model->doublet_shares[pool];
+        }
+        for (int64_t pool = 0; pool < levels.rows; pool++) {
+            cells += singles[pool];
+            for (int64_t gene = 0; singles[pool] > 0 && gene < levels.genes; gene++)
+                sums[gene] += singles[pool] * ca_levels_row(levels, pool).high[gene];
+        }
+        for (int64_t gene = 0; gene < levels.genes; gene++)
+            highest[gene] = MAX(highest[gene], sums[gene] / cells);
+    }
+    *ceiling = (ca_levels){1, levels.genes, highest, highest, highest};
+    return CA_OK;
+}
+
 static ca_status find_doublets(ca_arena *arena, const fitting *self) {
     const ca_classify_settings *settings = self->classifier->trained.settings;
     ca_doublet_model *doublets = &self->model->summary->doublets;
     float *sizes, *shares = self->model->doublet_shares;
+    ca_levels ceiling;
     CA_NEW(arena, sizes, self->pools.count);
     CA_TRY(ca_doublets_fit(settings, self->cells.x, self->type_of, self->classifier->solution.means,
                            doublets, arena->error));
@@ -206,6 +255,11 @@ static ca_status find_doublets(ca_arena *arena, const fitting *self) {
     }
     for (int64_t pool = 0; pool < self->pools.count; pool++)
         shares[pool] /= sizes[pool];
+    CA_TRY(find_ceiling(arena, self, &ceiling));
+    for (int64_t pool = 0; pool < self->pools.count; pool++)
+        if (ca_excess(ca_levels_row(self->pooled.levels, pool), ceiling) >
+            settings->doublets.most_excess)
+            shares[pool] = NAN;
     return CA_OK;
 }
 
@@ -234,13 +288,15 @@ ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
     CA_ARENA(scratch, context->error);
     const ca_trained *trained = &classifier->trained;
     fitting self = {context, classifier, model, .whole = sample};
+    int64_t types;
     *model = (ca_batch_model){0};
     CA_TRY(ca_cells_on_genes(context->device, &scratch, sample, trained->columns,
                              trained->fitted->genes, &self.unit));
-    CA_TRY(ca_pools_find(context, &scratch, trained->settings, self.unit.x, &self.pools));
+    CA_TRY(ca_score_cells(context->device, &scratch, classifier, self.unit.x, &self.cells));
+    CA_TRY(count_plain_types(&self, &types));
+    CA_TRY(ca_pools_find(context, &scratch, trained->settings, self.unit.x, types, &self.pools));
     if (!self.pools.count)
         return CA_OK;
-    CA_TRY(ca_score_cells(context->device, &scratch, classifier, self.unit.x, &self.cells));
     CA_TRY(start_model(arena, &self));
     CA_TRY(weigh_pools(&scratch, &self));
     CA_TRY(smooth_evidence(&self));

@@ -28,7 +28,7 @@ typedef struct {
     double *offsets;
     float *centroids; /* of the pools, as directions */
     ca_pool_results pools;
-    float *doublet_shares; /* of the pools' anchors */
+    float *doublet_shares; /* of the pools' anchors; NaN for a pool with markers of its own */
     int64_t *anchor_cells;
     float *anchor_places;
     ca_matrix64 anchor_beliefs; /* adapted */

@@ -133,7 +133,7 @@ bool ca_is_doublet(const ca_classify_settings *settings, const ca_doublet_model 
     while (first < model->count && model->types[first] != type)
         first++;
     const float depth = (float)ca_detected_genes(x, row);
-    if (first == model->count || depth <= (1 - share) * model->depths[first])
+    if (isnan(share) || first == model->count || depth <= (1 - share) * model->depths[first])
         return false;
     float values[CA_MOST_DISCRIMINANT_GENES];
     memset(values, 0, (size_t)x.cols * sizeof *values);

@@ -35,7 +35,8 @@ CA_CHECKED ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_cs
 
 /*
  * Of a row of `x` whose likeliest type is given. It needs less evidence, the greater the `share` of
- * clear doublets among the cells that are like it.
+ * clear doublets among the cells that are like it. That is NaN if they have markers which no two
+ * types explain: then it is none.
  */
 bool ca_is_doublet(const ca_classify_settings *settings, const ca_doublet_model *model, ca_csr x,
                    int64_t row, int64_t type, double share);

@@ -196,13 +196,15 @@ static ca_status choose_known_pools(ca_device *device, ca_arena *arena, weighing
     return CA_OK;
 }
 
-/* A gene's mean level in the pools that this one is compared with. */
-static float compared_level(const weighing *self, int64_t pool, int32_t gene) {
-    const ca_levels levels = self->cells->levels;
-    double level = 0;
-    for (int64_t other = 0; other < levels.rows; other++)
-        level += ca_row(self->shares, pool)[other] * levels.mid[other * levels.genes + gene];
-    return (float)level;
+/* The mean level of each of a pool's candidates in the pools that it is compared with. */
+static void find_compared_levels(const weighing *self, int64_t pool, double *compared) {
+    const ca_marker_set *candidates = &self->candidates[pool];
+    for (int64_t other = 0; other < self->cells->pools; other++) {
+        const double share = ca_row(self->shares, pool)[other];
+        const float *levels = ca_levels_row(self->cells->levels, other).mid;
+        for (int32_t at = 0; share > 0 && at < candidates->count; at++)
+            compared[at] += share * levels[candidates->items[at].gene];
+    }
 }
 
 /* How far its type has a pool's markers. */
@@ -223,22 +225,26 @@ static double find_own_shown(const weighing *self, int64_t pool) {
     ca_marker_set all, stateless;
     ca_markers_start(&all, settings->evidence.top_markers);
     ca_markers_start(&stateless, settings->evidence.top_markers);
+    double compared[CA_MARKER_ROOM] = {0}, most[CA_MARKER_ROOM] = {0}, risen[CA_MARKER_ROOM] = {0};
+    find_compared_levels(self, pool, compared);
+    for (int64_t other = 0; other < levels.rows; other++) {
+        if (types[other] == types[pool])
+            continue;
+        const double known = ca_ramp_at(settings->evidence.surely_known, self->earned[other]);
+        const float *found = ca_levels_row(levels, other).low;
+        const float *expected = ca_levels_row(self->known->levels, types[other]).high;
+        for (int32_t at = 0; known > 0 && at < candidates->count; at++) {
+            const int32_t gene = candidates->items[at].gene;
+            most[at] = MAX(most[at], known * found[gene]);
+            risen[at] = MAX(risen[at], known * MAX(found[gene] - expected[gene], 0));
+        }
+    }
     for (int32_t at = 0; at < candidates->count; at++) {
         const ca_marker_gene gene = candidates->items[at];
-        const float base = fmaxf(compared_level(self, pool, gene.gene), gene.base);
-        double most = 0, risen = 0;
-        for (int64_t other = 0; other < levels.rows; other++) {
-            if (types[other] == types[pool])
-                continue;
-            const double known = ca_ramp_at(settings->evidence.surely_known, self->earned[other]);
-            const float level = ca_levels_row(levels, other).low[gene.gene];
-            const float expected = ca_levels_row(self->known->levels, types[other]).high[gene.gene];
-            most = MAX(most, known * level);
-            risen = MAX(risen, known * MAX(level - expected, 0));
-        }
+        const float base = fmaxf((float)compared[at], gene.base);
         ca_markers_consider(&all, gene.gene, gene.base + gene.rise,
-                            fmaxf(base, (float)(settings->evidence.of_highest * most)));
-        if (risen < settings->evidence.state_rise)
+                            fmaxf(base, (float)(settings->evidence.of_highest * most[at])));
+        if (risen[at] < settings->evidence.state_rise)
             ca_markers_consider(&stateless, gene.gene, gene.base + gene.rise, base);
     }
     const double share = settings->evidence.of_stateless;
@@ -254,10 +260,12 @@ static double earn(const weighing *self, int64_t pool) {
                                           ca_levels_row(self->cells->levels, pool).mid);
     ca_marker_set markers;
     ca_markers_start(&markers, settings->evidence.pool_markers);
+    double compared[CA_MARKER_ROOM] = {0};
+    find_compared_levels(self, pool, compared);
     for (int32_t at = 0; at < self->candidates[pool].count; at++) {
         const ca_marker_gene gene = self->candidates[pool].items[at];
         ca_markers_consider(&markers, gene.gene, gene.base + gene.rise,
-                            fmaxf(compared_level(self, pool, gene.gene), gene.base));
+                            fmaxf((float)compared[at], gene.base));
     }
     const double own = shown_by_type(self, pool, &markers);
     const double mean = (shown + own + ca_row(self->weighted, pool)[type]) / 3;

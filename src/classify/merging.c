@@ -10,6 +10,8 @@ typedef struct {
     double *sizes; /* 0 for a pool that has joined another */
     int32_t *genes;
     ca_levels levels;
+    double *units;    /* what one count is worth in a cell of each pool */
+    float *ceiling;   /* room for a level of each gene */
     float *distances; /* pools by earlier pools; infinite once they are found to be distinct */
 } merging;
 
@@ -44,11 +46,39 @@ static void measure(const merging *self, int64_t pool, int64_t others) {
                 distance_of(ca_levels_row(self->levels, pool), ca_levels_row(self->levels, other));
 }
 
+/* Most genes vary by shot noise alone, whose variance is the mean times the worth of a count. */
+static double find_unit(const merging *self, int64_t pool) {
+    const float *means = self->profiles.means + pool * self->profiles.genes;
+    const float *errors = self->profiles.errors + pool * self->profiles.genes;
+    double sum = 0, count = 1e-9;
+    for (const int32_t *gene = self->genes; gene < self->genes + self->levels.genes; gene++)
+        if (means[*gene] > 0) {
+            sum += errors[*gene] * errors[*gene] / means[*gene];
+            count++;
+        }
+    return self->sizes[pool] * sum / count;
+}
+
+/*
+ * Shallow cells lack genes by chance, and pools gather those that lack the same. So the other is
+ * taken to have more of each gene: what a part of one count would add to the smaller of the two.
+ */
+static double excess_over(const merging *self, int64_t pool, int64_t other) {
+    ca_levels raised = ca_levels_row(self->levels, other);
+    const double noise = self->settings->groups.unseen_counts *
+                         fmax(self->units[pool], self->units[other]) /
+                         fmin(self->sizes[pool], self->sizes[other]);
+    for (int64_t gene = 0; gene < raised.genes; gene++)
+        self->ceiling[gene] = logf(expf(raised.high[gene]) + (float)noise);
+    raised.high = self->ceiling;
+    return ca_excess(ca_levels_row(self->levels, pool), raised);
+}
+
 static bool are_distinct(const merging *self, int64_t one, int64_t other) {
-    const ca_levels a = ca_levels_row(self->levels, one), b = ca_levels_row(self->levels, other);
     return fmin(self->sizes[one], self->sizes[other]) >=
                (double)self->settings->groups.fewest_cells &&
-           fmin(ca_excess(a, b), ca_excess(b, a)) >= self->settings->groups.least_contrast;
+           fmin(excess_over(self, one, other), excess_over(self, other, one)) >=
+               self->settings->groups.least_contrast;
 }
 
 static ca_status join(const merging *self, int64_t into, int64_t from, ca_error *error) {
@@ -69,6 +99,7 @@ static ca_status join(const merging *self, int64_t into, int64_t from, ca_error 
     memcpy(row.low, joined.low, (size_t)row.genes * sizeof *row.low);
     memcpy(row.mid, joined.mid, (size_t)row.genes * sizeof *row.mid);
     memcpy(row.high, joined.high, (size_t)row.genes * sizeof *row.high);
+    self->units[into] += share * (self->units[from] - self->units[into]);
     self->sizes[into] += self->sizes[from];
     self->sizes[from] = 0;
     measure(self, into, self->levels.rows);
@@ -94,8 +125,11 @@ ca_status ca_merge_pools(const ca_classify_settings *settings, ca_mean_profiles 
     merging self = {settings, pools, .sizes = sizes};
     CA_TRY(choose_genes(&scratch, genes, gene_count, &self));
     CA_NEW(&scratch, self.distances, pools.rows * pools.rows);
+    CA_NEW_UNSET(&scratch, self.units, pools.rows);
+    CA_NEW_UNSET(&scratch, self.ceiling, self.levels.genes);
     for (int32_t pool = 0; pool < pools.rows; pool++) {
         group_of[pool] = pool;
+        self.units[pool] = find_unit(&self, pool);
         measure(&self, pool, pool);
     }
     for (int64_t pair = find_closest(&self); pair >= 0; pair = find_closest(&self)) {

@@ -63,7 +63,7 @@ static ca_status cluster(ca_arena *arena, grouping *self, ca_unit_cells whole) {
     self->found->count = 1;
     CA_TRY(ca_cells_on_genes(device, &scratch, whole, self->screened, self->screened_count, &unit));
     if (whole.x.rows >= 2 * settings->groups.fewest_cells)
-        CA_TRY(ca_pools_find(self->context, arena, settings, unit.x, pools));
+        CA_TRY(ca_pools_find(self->context, arena, settings, unit.x, 0, pools));
     if (!pools->count)
         return CA_OK;
     CA_NEW(&scratch, sizes, pools->count);

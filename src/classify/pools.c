@@ -101,7 +101,8 @@ static ca_status seed_pools(const ca_context *context, ca_csr x, const float *di
         float *centroid = pools->centroids + pool * axes;
         for (int64_t row = 0; row < x.rows; row++) {
             float square = 0;
-            for (int64_t axis = 0; pool && axis < axes; axis++) {
+#pragma omp simd reduction(+ : square)
+            for (int64_t axis = 0; axis < (pool ? axes : 0); axis++) {
                 const float apart = directions[row * axes + axis] - centroid[axis - axes];
                 square += apart * apart;
             }
@@ -115,16 +116,20 @@ static ca_status seed_pools(const ca_context *context, ca_csr x, const float *di
 }
 
 ca_status ca_pools_find(const ca_context *context, ca_arena *arena,
-                        const ca_classify_settings *settings, ca_csr x, ca_pools *pools) {
+                        const ca_classify_settings *settings, ca_csr x, int64_t types,
+                        ca_pools *pools) {
     CA_ARENA(scratch, context->error);
     ca_components components;
     float *directions;
-    CA_TRY(ca_components_find(context, arena, x, settings->batches.components, &components));
+    CA_TRY(ca_components_find(context, arena, x, ca_max(settings->batches.components, types),
+                              &components));
     *pools = (ca_pools){.loadings = components.loadings};
     const int64_t axes = pools->loadings.rows;
     if (!axes)
         return CA_OK;
-    pools->count = ca_min(x.rows, lround(settings->batches.pools_per_root * sqrt((double)x.rows)));
+    pools->count =
+        ca_min(x.rows, lround(fmax(settings->batches.pools_per_root * sqrt((double)x.rows),
+                                   settings->batches.pools_per_type * (double)types)));
     CA_NEW_UNSET(arena, pools->offsets, axes);
     CA_NEW(&scratch, pools->centroids, pools->count * axes);
     for (int64_t axis = 0; axis < axes; axis++)
@@ -142,7 +147,7 @@ ca_status ca_pools_find(const ca_context *context, ca_arena *arena,
 ca_status ca_pools_link(ca_device *device, ca_arena *arena, const ca_pools *pools, int64_t cells,
                         int64_t neighbours, ca_matrix64 *links) {
     CA_ARENA(scratch, device->error);
-    const int64_t axes = pools->loadings.rows, found = ca_min(neighbours + 1, cells);
+    const int64_t axes = pools->loadings.rows, found = ca_min(neighbours + 1, cells / pools->count);
     ca_matrix points;
     int32_t *nearest;
     float *directions, *squares;

@@ -15,9 +15,11 @@ typedef struct {
     int32_t *pool_of; /* no pool is without cells */
 } ca_pools;
 
-/* `x` is on the device, and has rows. */
+/* `x` is on the device, and has rows. There is room to keep apart at least `types` kinds of cell.
+ */
 CA_CHECKED ca_status ca_pools_find(const ca_context *context, ca_arena *arena,
-                                   const ca_classify_settings *settings, ca_csr x, ca_pools *pools);
+                                   const ca_classify_settings *settings, ca_csr x, int64_t types,
+                                   ca_pools *pools);
 
 /* On the host: the pool of any cells. */
 CA_CHECKED ca_status ca_pools_place(ca_device *device, ca_arena *arena, const ca_pools *pools,

@@ -29,8 +29,10 @@ const ca_classify_settings ca_classify_defaults = {
             .all_anchors = 1 << 16, /* cost */
             .components = 32,       /* custom */
             .pools_per_root = 1.5,  /* pairs */
-            .links = 4,             /* pairs */
-            .link_steps = 2,        /* pairs */
+            .pools_per_type = 2,    /* chosen on simulations of up to 500 types, as is the next */
+            .plain = 0.95,
+            .links = 4,      /* pairs */
+            .link_steps = 2, /* pairs */
         },
     .evidence =
         {
@@ -93,11 +95,13 @@ const ca_classify_settings ca_classify_defaults = {
             .least_level = 0.25,
             .least_evidence = 0.95,
             .of_depth = 2,
+            .most_excess = 0.3,
         },
     .groups =
         {
             .sample = 2048,        /* cost */
             .least_contrast = 0.3, /* chosen on blood, under a model of pancreas */
+            .unseen_counts = 0.3,  /* on that, kidney, and droplets of one profile */
             .fewest_cells = 5,     /* the fewest whose markers mean anything */
         },
     .calls =

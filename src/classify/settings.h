@@ -40,6 +40,8 @@ typedef struct {
         int64_t all_anchors;   /* which the batches share between those bounds */
         int64_t components;    /* of a batch, in which its cells have neighbours and pools */
         double pools_per_root; /* pools, over the root of the anchors */
+        double pools_per_type; /* or over the types that are plainly there, if that gives more */
+        double plain;   /* the chance that a cell alone is known and right, for its type to be so */
         int64_t links;  /* of each anchor to its neighbours, along which pools share evidence */
         int link_steps; /* for so many steps */
     } batches;
@@ -97,11 +99,13 @@ typedef struct {
         double least_level;    /* of the markers' values, as a share of each type's */
         double least_evidence; /* that level, plus a multiple of its log depth over the types' */
         double of_depth;       /* that multiple */
+        double most_excess; /* of a pool over all types that are looked for, if it has doublets */
     } doublets;
 
     struct {
         int64_t sample;        /* of the new cells, and of the known ones to compare them with */
         double least_contrast; /* the excess that each of two groups has over the other */
+        double unseen_counts;  /* of each gene, which a group may lack by chance */
         int64_t fewest_cells;  /* in the sample; a smaller group joins its nearest */
     } groups;
 

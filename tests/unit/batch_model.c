@@ -105,7 +105,7 @@ static void pools_keep_types_apart_and_touch_only_their_own(void **state) {
     ca_pools pools;
     ca_matrix64 links;
     int32_t *again;
-    OK(ca_pools_find(&test, &test_arena, &ca_classify_defaults, cells.x, &pools));
+    OK(ca_pools_find(&test, &test_arena, &ca_classify_defaults, cells.x, 0, &pools));
     OK(ca_pools_place(test.device, &test_arena, &pools, cells.x, &again));
     OK(ca_pools_link(test.device, &test_arena, &pools, 400, 4, &links));
     assert_in_range(pools.count, 25, 30);
