@@ -198,6 +198,8 @@ static ca_status adapt(ca_arena *arena, const fitting *self) {
     summary->strength = settings->adapting.most_strength *
                         ca_ramp_at(settings->adapting.distance, difference.distance) *
                         ca_ramp_at(settings->adapting.variety, difference.variety);
+    summary->is_unchecked =
+        summary->difference > 0.5 && difference.variety < settings->adapting.variety.from;
     if (!(summary->strength > 0))
         return CA_OK;
     CA_TRY(ca_adapt(device, arena, &cells, summary->of_pools, &weights,
@@ -390,6 +392,7 @@ static ca_status call_in_batch(ca_device *device, const ca_classify_settings *se
                            .known_share = (float)summary->known_share,
                            .difference = (float)summary->difference,
                            .own_share = (float)(1 - summary->strength - pooled_share),
+                           .is_unchecked = summary->is_unchecked,
                            .is_doublet = ca_is_doublet(settings, &summary->doublets, on_host, row,
                                                        ca_greatest(pooled, types),
                                                        model->doublet_shares[pool_of[row]])};

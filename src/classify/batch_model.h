@@ -17,6 +17,7 @@ typedef struct {
     double difference; /* from 0, for cells of the reference's own platform, to 1 */
     double of_pools;   /* how far their scores count, likewise */
     double strength;   /* the share of adapted probabilities */
+    bool is_unchecked; /* it differs, and has no second type to tell a platform from a relative */
     ca_type_shifts shifts;
     ca_doublet_model doublets;
 } ca_batch_summary;

@@ -74,6 +74,8 @@ typedef struct {
     float difference;  /* its batch's, from 0 on the reference's platform to 1 */
     float own_share;   /* of its probabilities, which are the model's for the cell alone */
     bool is_doublet;
+    bool
+        is_unchecked; /* its batch is of one type, and unlike the reference: it may be a relative */
 } ca_cell_call;
 
 /*

@@ -69,7 +69,8 @@ static ca_status annotate(ca_run *run) {
     query.keeps_evidence = settings.evidence;
     ca_progress_stage(context->progress, "Labelling cells");
     CA_TRY(ca_label_cells(run, &model, &query, &labelling));
-    CA_TRY(ca_give_verdicts(run, &studies, query.samples, labelling.reason));
+    CA_TRY(
+        ca_give_verdicts(run, &studies, query.samples, labelling.reason, labelling.is_unchecked));
     ca_progress_stage(context->progress, "Writing results");
     CA_TRY(ca_output_labelling(run, output, &studies, &model, &labelling, &clusters));
     if (context->comm->rank == 0) {

@@ -45,6 +45,7 @@ typedef struct {
     /* For each of the tested cells. One that is not scored has no prediction, which is -1. */
     int32_t *truth, *predicted;
     int32_t *reason; /* why it would be unknown */
+    int32_t *is_unchecked;
     float *confidence;
     ca_output *output;       /* or NULL */
     ca_label_report *report; /* likewise */
@@ -68,6 +69,7 @@ static ca_status test(ca_run *run, const evaluation *self, const ca_model *model
         if (query->left_out && query->left_out[cell])
             continue;
         self->reason[cell] = labelling.reason[cell];
+        self->is_unchecked[cell] = labelling.is_unchecked[cell];
         if (truth < 0 || query->expression.is_empty[cell])
             continue;
         const int32_t node = model->label_nodes[labelling.best[cell]];
@@ -110,6 +112,7 @@ static ca_status start_results(evaluation *self, const ca_studies *tested) {
     self->tested = tested;
     CA_NEW_UNSET(self->run->arena, self->predicted, tested->cells.total);
     CA_NEW_UNSET(self->run->arena, self->reason, tested->cells.total);
+    CA_NEW(self->run->arena, self->is_unchecked, tested->cells.total);
     CA_NEW_UNSET(self->run->arena, self->confidence, tested->cells.total);
     for (int64_t cell = 0; cell < tested->cells.total; cell++) {
         self->predicted[cell] = -1;
@@ -129,6 +132,7 @@ static ca_status keep_folds(ca_checkpoint *checkpoint, void *state) {
     CA_ARENA(scratch, context->error);
     CA_TRY(CA_KEEP(checkpoint, self->predicted, self->tested->cells.total));
     CA_TRY(CA_KEEP(checkpoint, self->reason, self->tested->cells.total));
+    CA_TRY(CA_KEEP(checkpoint, self->is_unchecked, self->tested->cells.total));
     CA_TRY(CA_KEEP(checkpoint, self->confidence, self->tested->cells.total));
     CA_TRY(ca_label_report_keep(self->report, checkpoint));
     json_t *records = json_object_get(self->run->record, "folds");
@@ -251,7 +255,7 @@ static ca_status report(const evaluation *self, bool as_json) {
               run->context->error, "%s", self->tested->files->path);
     json_t *json = ca_confusion_json(&confusion);
     json_object_set_new(run->record, "evaluation", json);
-    CA_TRY(ca_give_verdicts(run, self->tested, (ca_groups){0}, self->reason));
+    CA_TRY(ca_give_verdicts(run, self->tested, (ca_groups){0}, self->reason, self->is_unchecked));
     json_object_set(json, "verdicts", json_object_get(run->record, "verdicts"));
     json_object_set_new(json, "shares", ca_reason_shares(self->reason, self->tested->cells.total));
     if (as_json) {

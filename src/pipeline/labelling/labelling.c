@@ -252,6 +252,7 @@ static ca_status decide(const labeller *self) {
         const ca_cell_call call = self->answer.calls[row];
         const int32_t best = labelling->best[cell] = ca_best_type(&places, CA_ROOT, own);
         labelling->novelty[cell] = call.novelty;
+        labelling->is_unchecked[cell] = call.is_unchecked;
         if (!self->is_empty[cell])
             labelling->confidence[cell] =
                 (float)ca_confidence(self->classifying.weights, own[best], call);
@@ -264,6 +265,7 @@ static ca_status decide(const labeller *self) {
     CA_TRY(share_reasons(self));
     CA_TRY(ca_comm_all(comm, CA_SUM, labelling->best, cells.total));
     CA_TRY(ca_comm_all(comm, CA_SUM, labelling->node, cells.total));
+    CA_TRY(ca_comm_all(comm, CA_SUM, labelling->is_unchecked, cells.total));
     CA_TRY(ca_comm_all(comm, CA_SUM, labelling->confidence, cells.total));
     CA_TRY(ca_comm_all(comm, CA_SUM, labelling->shift, cells.total));
     return ca_comm_all(comm, CA_SUM, labelling->novelty, cells.total);
@@ -279,6 +281,7 @@ static ca_status make_room(ca_arena *scratch, labeller *self) {
         CA_NEW(arena, labelling->evidence, cells.count);
     CA_NEW(arena, labelling->best, cells.total);
     CA_NEW(arena, labelling->node, cells.total);
+    CA_NEW(arena, labelling->is_unchecked, cells.total);
     CA_NEW(arena, labelling->reason, cells.total);
     CA_NEW(arena, labelling->confidence, cells.total);
     CA_NEW(arena, labelling->novelty, cells.total);

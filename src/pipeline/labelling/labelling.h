@@ -38,6 +38,7 @@ typedef struct {
     int32_t *node;   /* the deepest node that is sure: the root for a cell that is unknown */
     int32_t *reason; /* a ca_reason for such a cell, and else -1 */
     float *confidence, *novelty, *shift;
+    int32_t *is_unchecked; /* 1 for a label that nothing else in the cell's batch bears out */
 
     ca_new_types groups; /* none if the query leaves cells out. Their genes are the model's. */
 } ca_labelling;

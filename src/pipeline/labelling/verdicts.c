@@ -8,12 +8,12 @@ enum { MOST_PRINTED = 12 };
 static const char *reason_names[CA_REASONS] = {"new", "unsure", "doublet", "empty", "excluded"};
 const ca_names ca_reason_names = {reason_names, CA_REASONS};
 
-enum { FITS, PARTLY_FITS, DOES_NOT_FIT, HAS_NO_CELLS, VERDICTS };
-static const char *const verdict_names[VERDICTS] = {"fits", "partly fits", "does not fit",
-                                                    "has no cells"};
+enum { FITS, MAY_FIT, PARTLY_FITS, DOES_NOT_FIT, HAS_NO_CELLS, VERDICTS };
+static const char *const verdict_names[VERDICTS] = {"fits", "may fit", "partly fits",
+                                                    "does not fit", "has no cells"};
 
 typedef struct {
-    int64_t labelled, of[CA_REASONS];
+    int64_t labelled, unchecked, of[CA_REASONS];
 } tally;
 
 /* Doublets say nothing about the reference. */
@@ -25,8 +25,9 @@ static int verdict_of(const tally *own) {
     const double cells = (double)single_cells_of(own);
     if (cells == 0)
         return HAS_NO_CELLS;
-    if ((double)own->labelled >= ca_classify_defaults.calls.fits * cells)
-        return FITS;
+    const double enough = ca_classify_defaults.calls.fits * cells;
+    if ((double)own->labelled >= enough)
+        return (double)(own->labelled - own->unchecked) >= enough ? FITS : MAY_FIT;
     return (double)own->of[CA_NEW_TYPE] >= ca_classify_defaults.calls.does_not_fit * cells
                ? DOES_NOT_FIT
                : PARTLY_FITS;
@@ -76,20 +77,26 @@ static void note_verdict(ca_run *run, const char *kind, const char *name, const 
                                100 * (double)own->labelled / (double)single_cells_of(own));
     if (own->of[CA_EMPTY])
         g_string_append_printf(text, "; empty droplets: %lld", (long long)own->of[CA_EMPTY]);
+    if (verdict_of(own) == MAY_FIT)
+        g_string_append(text,
+                        "; cells of one type alone can pass for a relative, so check markers");
     ca_progress_note(run->context->progress, "%s '%s' %s%s", kind, name,
                      verdict_names[verdict_of(own)], text->str);
 }
 
 /* Group 0 is that of the cells without one. */
 static ca_status judge(ca_run *run, const char *kind, ca_groups groups, const int32_t *reasons,
-                       int64_t cells, json_t *list) {
+                       const int32_t *is_unchecked, int64_t cells, json_t *list) {
     CA_ARENA(scratch, run->context->error);
     const int64_t count = groups.names.count;
     int64_t found[VERDICTS] = {0};
     tally *tallies;
     CA_NEW(&scratch, tallies, count + 1);
-    for (int64_t cell = 0; cell < cells; cell++)
-        count_cell(&tallies[groups.group_of[cell] + 1], reasons[cell]);
+    for (int64_t cell = 0; cell < cells; cell++) {
+        tally *own = &tallies[groups.group_of[cell] + 1];
+        count_cell(own, reasons[cell]);
+        own->unchecked += is_unchecked[cell] && reasons[cell] == CA_LABELLED;
+    }
     for (int64_t group = 0, printed = 0; group <= count; group++) {
         const tally *own = &tallies[group];
         const char *name = group ? groups.names.items[group - 1] : "";
@@ -106,22 +113,23 @@ static ca_status judge(ca_run *run, const char *kind, ca_groups groups, const in
             note_verdict(run, kind, name, own);
     }
     if (count > MOST_PRINTED)
-        ca_progress_note(
-            run->context->progress,
-            "each %s's verdict is in run.json: %lld fit, %lld partly fit, %lld do not fit", kind,
-            (long long)found[FITS], (long long)found[PARTLY_FITS], (long long)found[DOES_NOT_FIT]);
+        ca_progress_note(run->context->progress,
+                         "each %s's verdict is in run.json: %lld fit, %lld may fit, %lld partly "
+                         "fit, %lld do not fit",
+                         kind, (long long)found[FITS], (long long)found[MAY_FIT],
+                         (long long)found[PARTLY_FITS], (long long)found[DOES_NOT_FIT]);
     return CA_OK;
 }
 
 ca_status ca_give_verdicts(ca_run *run, const ca_studies *studies, ca_groups samples,
-                           const int32_t *reasons) {
+                           const int32_t *reasons, const int32_t *is_unchecked) {
     const ca_groups batches = {studies->batches, studies->batch_of};
     json_auto_t *of_batches = json_array(), *of_samples = json_array();
-    CA_TRY(judge(run, "batch", batches, reasons, studies->cells.total, of_batches));
+    CA_TRY(judge(run, "batch", batches, reasons, is_unchecked, studies->cells.total, of_batches));
     json_object_set(run->record, "verdicts", of_batches);
     if (!samples.group_of)
         return CA_OK;
-    CA_TRY(judge(run, "sample", samples, reasons, studies->cells.total, of_samples));
+    CA_TRY(judge(run, "sample", samples, reasons, is_unchecked, studies->cells.total, of_samples));
     json_object_set(run->record, "sample_verdicts", of_samples);
     return CA_OK;
 }

@@ -23,10 +23,10 @@ static inline bool ca_is_counted(int32_t reason) {
 
 /*
  * Prints each batch's verdict with the shares behind it, and records them. So for the
- * samples, unless they are all zeros.
+ * samples, unless they are all zeros. `is_unchecked` is as a labelling's.
  */
 CA_CHECKED ca_status ca_give_verdicts(ca_run *run, const ca_studies *studies, ca_groups samples,
-                                      const int32_t *reasons);
+                                      const int32_t *reasons, const int32_t *is_unchecked);
 
 /* The shares of all counted cells that are labelled, new, unsure and doublets. The caller owns it.
  */

@@ -1,6 +1,6 @@
 // Whether the model fits each batch, and the known types that have shifted there.
 
-const VERDICT_GRAVITY = {"does not fit": 2, "has no cells": 2, "partly fits": 1, fits: 0};
+const VERDICT_GRAVITY = {"does not fit": 2, "has no cells": 2, "partly fits": 1, "may fit": 1, fits: 0};
 
 // The worst come first.
 function verdictTable(kind, verdicts) {
@@ -27,6 +27,9 @@ function verdictSection({data: {verdicts}}) {
     "Does the model fit?",
     "New cells are of types that the reference lacks, and unsure ones lie between its types. " +
       "Doublets do not count towards a verdict. " +
+      (all.some((item) => item.verdict === "may fit")
+        ? "Where it may fit, the cells are of one type, or of a relative of it: check its markers. "
+        : "") +
       (all.some((item) => item.verdict === "partly fits")
         ? "Where it partly fits, find out what the unknown cells are before you compare shares. "
         : "") +
