@@ -1,0 +1,67 @@
+"""Batches that mislead pools: of many types, of one, of shallow cells, or with a mixed new type."""
+
+import numpy as np
+import pytest
+from harness import read_table
+from studies import study
+from test_annotate import annotate, train
+from test_unknown import OWN, RATES, draw, each, record
+
+
+def cells_of(rates, kinds, seed):
+    counts = np.random.default_rng(seed).poisson(rates[kinds]).astype(np.float32)
+    return study(counts, label=[f"t{kind}" for kind in kinds])
+
+
+def reasons(folder):
+    return np.array([row["reason"] for row in read_table(folder / "out" / "labels.tsv")])
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hard")
+    train(folder, draw(each(range(4), 100), 0))
+    return folder / "model.h5"
+
+
+def test_new_types_are_caught_among_many_known_ones(tmp_path):
+    random = np.random.default_rng(0)
+    rates = np.tile(random.gamma(0.5, 0.3, 800), (80, 1))
+    for row in rates:
+        row[random.choice(len(row), 25)] += 3
+    train(tmp_path, cells_of(rates, each(range(72), 30), 1))
+    kinds = each(range(80), 6)
+    annotate(tmp_path, tmp_path / "model.h5", cells_of(rates, kinds, 2))
+    assert np.mean(reasons(tmp_path)[kinds < 72] == "") > 0.98
+    assert np.mean(reasons(tmp_path)[kinds >= 72] == "new") > 0.95
+
+
+def test_markers_of_two_types_are_no_doublet_beside_markers_of_neither(tmp_path, model):
+    mixed = RATES[0] + RATES[1]
+    rates = np.vstack([RATES[:4], mixed, mixed + 4 * (np.arange(len(mixed)) // OWN == 5)])
+    for kind, reason in (4, "doublet"), (5, "new"):
+        kinds = np.r_[each(range(4), 100), np.full(40, kind)]
+        folder = tmp_path / reason
+        folder.mkdir()
+        annotate(folder, model, cells_of(rates, kinds, 1))
+        assert np.mean(reasons(folder)[kinds == kind] == reason) > 0.9
+
+
+def test_shallow_cells_of_one_type_are_one_group(tmp_path):
+    random = np.random.default_rng(0)
+    rates = random.gamma(0.2, 1, (5, 3000))
+    rates *= np.array([1500] * 4 + [150])[:, None] / rates.sum(1, keepdims=True)
+    train(tmp_path, cells_of(rates, each(range(4), 50), 1))
+    annotate(tmp_path, tmp_path / "model.h5", cells_of(rates, np.full(600, 4), 2))
+    assert [row["cells"] for row in read_table(tmp_path / "out" / "groups.tsv")] == ["600"]
+
+
+@pytest.mark.parametrize(
+    ("kinds", "fold", "verdict"), [([0], 0, "fits"), ([0], 0.6, "may fit"), (range(4), 0.6, "fits")]
+)
+def test_one_type_that_differs_from_the_reference_only_may_fit(
+    tmp_path, model, kinds, fold, verdict
+):
+    rates = RATES * np.random.default_rng(3).lognormal(0, fold, RATES.shape[1])
+    annotate(tmp_path, model, cells_of(rates, each(kinds, 100), 1))
+    assert record(tmp_path)["verdicts"][0]["verdict"] == verdict
