@@ -368,7 +368,7 @@ def test_labels_are_those_of_the_tables(browser, labelled):
     with Page(browser, labelled / "out") as page:
         rows = page.rows("#composition tbody tr")
         assert {row[0]: int(row[1]) for row in rows} == Counter(obs["label"])
-        assert {row[0]: int(row[3].strip(">%")) for row in rows} == pytest.approx(
+        assert {row[0]: int(row[3].strip("<>%")) for row in rows} == pytest.approx(
             dict(100 * obs.groupby("label")["confidence"].mean()), abs=1.01
         )
         assert {STUDY, SCRIPT, "unknown"} <= {*page.save_svg("#composition")}
