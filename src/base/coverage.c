@@ -28,14 +28,6 @@ bool ca_coverage_is_whole(const ca_coverage *coverage) {
            !memchr(coverage->measured, false, (size_t)(coverage->sets * coverage->genes));
 }
 
-ca_status ca_coverage_common(ca_arena *arena, const ca_coverage *coverage, bool **is_common) {
-    CA_NEW_UNSET(arena, *is_common, coverage->genes);
-    memset(*is_common, true, (size_t)coverage->genes);
-    for (int64_t set = 0; set < coverage->sets; set++)
-        ca_intersect_genes(*is_common, ca_gene_set(coverage, set), coverage->genes);
-    return CA_OK;
-}
-
 ca_status ca_coverage_tidy(ca_coverage *coverage, int64_t cells, ca_error *error) {
     CA_ARENA(scratch, error);
     g_autoptr(GHashTable) seen =

@@ -24,10 +24,6 @@ void ca_intersect_genes(bool *has, const bool *other, int64_t genes);
 /* Whether every set has every gene. */
 bool ca_coverage_is_whole(const ca_coverage *coverage);
 
-/* The genes that every set has. */
-CA_CHECKED ca_status ca_coverage_common(ca_arena *arena, const ca_coverage *coverage,
-                                        bool **is_common);
-
 /* In place, makes one of the sets that are the same, and drops those that no cell has. */
 CA_CHECKED ca_status ca_coverage_tidy(ca_coverage *coverage, int64_t cells, ca_error *error);
 

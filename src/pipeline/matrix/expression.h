@@ -29,7 +29,6 @@ typedef struct {
     ca_coverage coverage;    /* of the columns */
     const ca_gene_map *maps; /* each file's, by argument, to the genes before any were selected */
     ca_assays assays;        /* after a join; of those genes too */
-    bool *is_common;         /* after a match; which of those genes every cell measured */
     bool *is_empty;          /* for every cell of every rank: it has no counts towards its total */
 
     /*

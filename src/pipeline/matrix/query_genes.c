@@ -76,7 +76,6 @@ ca_status ca_expression_read(ca_run *run, const ca_studies *studies,
     CA_TRY(ca_load_rows(run, &scratch, studies, &plan, &loaded));
     CA_TRY(ca_gaps_remove(run, studies, expression->maps, loaded.gaps, coverage, &is_padded));
     CA_TRY(ca_padding_remove(run, plan.tally, coverage, &is_padded));
-    CA_TRY(ca_coverage_common(run->arena, coverage, &expression->is_common));
     CA_TRY(ca_make_linear(run, studies, &loaded, reference->total_genes, expression));
     CA_NEW(&scratch, parts, coverage->sets);
     for (int64_t set = 0; set < coverage->sets; set++)
