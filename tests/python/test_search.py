@@ -176,7 +176,7 @@ def test_the_fitted_network_recovers_known_odds():
     ("prefix", "networks"), [("", model.NETWORKS), ("few_", model.FEW_NETWORKS)]
 )
 def test_the_weights_are_those_of_the_clues_that_the_fit_names(result, prefix, networks):
-    text = (ROOT / f"src/tree/{prefix}weights.inc").read_text()
+    text = (ROOT / f"src/align/{prefix}weights.inc").read_text()
     columns = read_table(result / "clues.tsv")[0]
     named = [[kind, *clues.split()] for kind, (_, clues) in networks.items()]
     assert re.findall(r"\[ca_(?:clue_)?(\w+)\]", text.lower()) == [x for row in named for x in row]

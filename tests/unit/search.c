@@ -1,9 +1,9 @@
 /* The search and the rules, against a list of every tree on a few annotations. */
-#include "tree/search.h"
+#include "align/tree_search.h"
 
+#include "align/rules.h"
+#include "align/support.h"
 #include "support/support.h"
-#include "tree/rules.h"
-#include "tree/support.h"
 
 #include <math.h>
 

@@ -16,7 +16,7 @@ from treefit.trees import APART, Tree
 
 Floats = NDArray[np.float64]
 
-HIDDEN = 8  # as in src/tree/odds.c
+HIDDEN = 8  # as in src/align/pair_model.c
 RIDGE, STEPS = 5e-3, 150
 MOST_PAIRS = 300  # of a task, for each network
 
@@ -125,7 +125,7 @@ def fit_kind(tasks: list[Task], kinds: list[str], names: str) -> Network:
 
 
 def source(tasks: list[Task], networks: dict[str, tuple[list[str], str]]) -> str:
-    """The text of a file of weights in src/tree."""
+    """The text of a file of weights in src/align."""
 
     def braces(values: Floats) -> str:
         return "{" + ", ".join(f"{value:.3f}" for value in values) + "}"

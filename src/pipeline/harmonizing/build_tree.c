@@ -138,9 +138,9 @@ static ca_status gather_evidence(ca_run *run, const ca_studies *studies,
                                  const ca_matrix embeddings[2], ca_built_tree *built) {
     const ca_context *context = run->context;
     CA_ARENA(scratch, context->error);
-    ca_cloud clouds[2];
+    ca_points clouds[2];
     for (int at = 0; at < 2; at++) {
-        clouds[at] = (ca_cloud){.rows = sample->count, .cols = embeddings[at].cols};
+        clouds[at] = (ca_points){.rows = sample->count, .cols = embeddings[at].cols};
         CA_TRY(ca_sample_rows(context, &scratch, embeddings[at], studies->cells, sample,
                               &clouds[at].data));
     }

@@ -2,11 +2,11 @@
 #ifndef CA_PIPELINE_HARMONIZING_BUILD_TREE_H
 #define CA_PIPELINE_HARMONIZING_BUILD_TREE_H
 
+#include "align/decide.h"
+#include "align/donors.h"
 #include "comm/sample.h"
 #include "pipeline/harmonizing/batch_order.h"
 #include "pipeline/harmonizing/views.h"
-#include "tree/decide.h"
-#include "tree/donors.h"
 #include "tree/pairs.h"
 #include "tree/relate.h"
 

@@ -2,9 +2,9 @@
 #ifndef CA_PIPELINE_HARMONIZING_CONSTRAINTS_H
 #define CA_PIPELINE_HARMONIZING_CONSTRAINTS_H
 
+#include "align/rules.h"
 #include "pipeline/studies/studies.h"
 #include "tree/labelled.h"
-#include "tree/rules.h"
 
 /*
  * Not collective. Puts a table of constraints before `rules`, and the relations of a frozen tree of

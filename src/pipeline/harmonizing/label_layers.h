@@ -5,9 +5,9 @@
 #ifndef CA_PIPELINE_HARMONIZING_LABEL_LAYERS_H
 #define CA_PIPELINE_HARMONIZING_LABEL_LAYERS_H
 
+#include "align/evidence.h"
 #include "comm/sample.h"
 #include "pipeline/harmonizing/annotations.h"
-#include "tree/evidence.h"
 
 typedef struct {
     ca_labelled labelled, finest; /* all layers, and the finest alone */

@@ -2,8 +2,8 @@
 #ifndef CA_PIPELINE_HARMONIZING_LEVELS_H
 #define CA_PIPELINE_HARMONIZING_LEVELS_H
 
+#include "align/rules.h"
 #include "pipeline/harmonizing/annotations.h"
-#include "tree/rules.h"
 
 /*
  * The rules that keep each batch's nesting, and its unrelated labels apart. Reports the labels that

@@ -1,7 +1,7 @@
 #include "pipeline/harmonizing/relations.h"
 
+#include "align/pair_model.h"
 #include "io/table.h"
-#include "tree/odds.h"
 
 #include <math.h>
 

@@ -1,0 +1,27 @@
+/* From the evidence and the rules to a tree. Not collective. */
+#ifndef CA_ALIGN_DECIDE_H
+#define CA_ALIGN_DECIDE_H
+
+#include "align/evidence.h"
+#include "align/rules.h"
+
+/* What differing genes do to the search. */
+typedef struct {
+    const ca_labelled *labelled;
+    /* Batches are placed in turns, from 1, and a later one moves nothing. 0 is with the first. */
+    int32_t *turn_of;
+    int32_t turns;
+    bool
+        *have_met; /* batches by batches; labels that could not be compared may be related freely */
+} ca_search_order;
+
+/*
+ * Places every annotation of a new tree, and gives it standings. Some tree must obey the rules.
+ * Annotations that rules of line 0 name are frozen. Support is found on the `resampled` evidence,
+ * if there is any.
+ */
+CA_CHECKED ca_status ca_decide_tree(ca_arena *arena, ca_evidence evidence,
+                                    const ca_evidence *resampled, int resamplings, ca_rules rules,
+                                    const ca_search_order *order, int64_t seed, ca_tree *tree);
+
+#endif

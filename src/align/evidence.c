@@ -1,0 +1,93 @@
+#include "align/evidence.h"
+
+#include "align/clues.h"
+#include "comm/checkpoint.h"
+
+typedef struct {
+    ca_comm *comm;
+    int64_t pairs;
+    int32_t *is_compared; /* for each pair of batches */
+    GArray *found;        /* this rank's meetings; rank 0 takes over those of an earlier run */
+} findings;
+
+static ca_status keep(ca_checkpoint *checkpoint, void *state) {
+    const findings *so_far = state;
+    GArray *found = so_far->found;
+    int64_t count = found->len;
+    CA_TRY(ca_comm_all(so_far->comm, CA_MAX, so_far->is_compared, so_far->pairs));
+    CA_TRY(ca_comm_all(so_far->comm, CA_SUM, &count, 1));
+    CA_TRY(CA_KEEP(checkpoint, so_far->is_compared, so_far->pairs));
+    CA_TRY(CA_KEEP(checkpoint, &count, 1));
+    if (ca_checkpoint_is_restoring(checkpoint) && so_far->comm->rank == 0)
+        g_array_set_size(found, (guint)count);
+    ca_meeting *meetings = (ca_meeting *)found->data;
+    return CA_KEEP_AS(checkpoint, meetings, found->len, CA_SPLIT);
+}
+
+static int by_batches_and_labels(const void *one, const void *other, void *batch_of) {
+    const int32_t *a = ((const ca_meeting *)one)->annotations, *batches = batch_of;
+    const int32_t *b = ((const ca_meeting *)other)->annotations;
+    for (int side = 0; side < 2; side++)
+        if (batches[a[side]] != batches[b[side]])
+            return batches[a[side]] - batches[b[side]];
+    return a[0] != b[0] ? a[0] - b[0] : a[1] - b[1];
+}
+
+/* 0 for a pair that needs no comparing. `b` is the later batch. */
+static int64_t work_of(const ca_batch *a, const ca_batch *b) {
+    const ca_labelled *labelled = b->space->labelled;
+    const ca_wanted_pairs *wanted = &labelled->wanted;
+    const int64_t pair =
+        wanted->study_of[a->labels.first] * wanted->studies + wanted->study_of[b->labels.first];
+    return b->labels.first < labelled->compared || !wanted->is_wanted[pair]
+               ? 0
+               : a->movers.side.points.rows * b->movers.side.points.rows;
+}
+
+/* Each rank takes a run of the pairs with about the same work. */
+static ca_status compare_own(const ca_context *context, const ca_batch *batches, int64_t count,
+                             GArray *found) {
+    CA_ARENA(scratch, context->error);
+    findings so_far = {context->comm, count * (count + 1) / 2, .found = found};
+    ca_checkpoint *checkpoint;
+    CA_NEW(&scratch, so_far.is_compared, so_far.pairs);
+    CA_TRY(ca_checkpoint_open(context, &scratch, "comparisons", keep, &so_far, &checkpoint));
+    CA_TRY(ca_checkpoint_pass(checkpoint));
+    int32_t *is_compared = so_far.is_compared;
+    int64_t total = 0, done = 0;
+    for (const ca_batch *a = batches; a < batches + count; a++)
+        for (const ca_batch *b = a; b < batches + count; b++)
+            total += work_of(a, b);
+    const ca_share own = ca_share_of(total, 1, context->comm->rank, context->comm->ranks);
+    for (const ca_batch *a = batches; a < batches + count; a++)
+        for (const ca_batch *b = a; b < batches + count; b++, is_compared++) {
+            const int64_t work = work_of(a, b);
+            if (work && ca_share_holds(own, done + work / 2) && !*is_compared) {
+                CA_TRY(ca_compare_batches(context->device, a, b, found));
+                ca_progress_advance(context->progress, ca_min(done + work, own.count), own.count);
+                *is_compared = true;
+                CA_TRY(ca_checkpoint_pause(checkpoint));
+            }
+            done += work;
+        }
+    CA_TRY(ca_checkpoint_join(checkpoint));
+    return ca_checkpoint_finish(checkpoint);
+}
+
+ca_status ca_evidence_gather(const ca_context *context, ca_arena *arena, const ca_space *space,
+                             ca_evidence *evidence) {
+    CA_ARENA(scratch, context->error);
+    ca_batch *batches;
+    int64_t count;
+    CA_TRY(ca_batches_new(context, &scratch, space, &batches, &count));
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(ca_meeting));
+    CA_TRY(compare_own(context, batches, count, found));
+    ca_received all;
+    const int64_t size = sizeof(ca_meeting);
+    CA_TRY(ca_comm_gather(context->comm, arena, found->data, found->len * size, 0, &all));
+    *evidence = (ca_evidence){all.data, all.starts[context->comm->ranks] / size};
+    if (evidence->count)
+        qsort_r(all.data, (size_t)evidence->count, size, by_batches_and_labels,
+                (void *)space->labelled->batch_of);
+    return CA_OK;
+}

@@ -1,0 +1,104 @@
+/*
+ * Resampling cells would miss most errors, which come from the types and the platforms rather than
+ * from the sample. So the gains themselves are perturbed (Papandreou and Yuille 2011), and by noise
+ * that the pairs between two nodes share, since their evidence tends to be wrong together.
+ */
+#include "align/support.h"
+
+#include "align/tree_search.h"
+#include "base/random.h"
+#include "tree/outline.h"
+
+enum { ROUNDS = 100 };
+
+/* Deviations, in nats, of what an annotation has with a node, and of what two nodes have. */
+static const double OWN_NOISE = 1;
+static const double SHARED_NOISE = 1;
+
+/* Nearly normal: the sum of four uniform draws. */
+static double draw(uint64_t key, int32_t first, int32_t second) {
+    const uint64_t bits = ca_random(key, (uint64_t)first << 32 | (uint64_t)second);
+    const uint64_t sum =
+        (bits & 0xffff) + (bits >> 16 & 0xffff) + (bits >> 32 & 0xffff) + (bits >> 48);
+    return ((double)sum / 0xffff - 2) * sqrt(3);
+}
+
+/* The noise in the evidence that all of a is in b. */
+static int64_t noise_within(const ca_tree *tree, const uint64_t *keys, int32_t a, int32_t b) {
+    const int32_t own = tree->node_of[a], other = tree->node_of[b];
+    return (int64_t)(CA_GAIN_UNIT *
+                     (OWN_NOISE * (draw(keys[0], a, other) + draw(keys[1], own, b)) +
+                      SHARED_NOISE * (own == other ? 0 : draw(keys[2], own, other))));
+}
+
+static void perturb(const ca_gains *gains, const ca_tree *tree, uint64_t key, ca_tie *ties) {
+    const uint64_t keys[] = {ca_random(key, 0), ca_random(key, 1), ca_random(key, 2)};
+    for (int64_t at = 0; at < gains->starts[gains->count]; at++) {
+        ca_tie *tie = &ties[at];
+        *tie = gains->ties[at];
+        const int64_t inside = noise_within(tree, keys, tie->a, tie->b);
+        const int64_t around = noise_within(tree, keys, tie->b, tie->a);
+        tie->gains[CA_SAME] += inside + around;
+        tie->gains[CA_INSIDE] += inside;
+        tie->gains[CA_AROUND] += around;
+    }
+}
+
+static bool holds_place(const ca_tree *tree, const ca_outline *outline, const ca_draft *draft,
+                        int32_t annotation) {
+    const ca_tree other = {.node_of = draft->node_of, .parent = draft->parent};
+    const int32_t node = tree->node_of[annotation], parent = tree->parent[node];
+    const int32_t now = draft->node_of[annotation];
+    if (parent == CA_ROOT && ca_outline_member_count(outline, node) == 1)
+        return draft->parent[now] == CA_ROOT && draft->size[now] == 1;
+    for (int64_t at = outline->starts[node]; at < outline->starts[node + 1]; at++)
+        if (draft->node_of[outline->members[at]] != now)
+            return false;
+    for (int64_t at = outline->starts[parent]; at < outline->starts[parent + 1]; at++)
+        if (ca_tree_relation(&other, annotation, (int32_t)outline->members[at]) != CA_INSIDE)
+            return false;
+    return true;
+}
+
+static void find_runners_up(ca_draft *draft, const ca_outline *outline, ca_tree *tree) {
+    for (int32_t at = 0; at < tree->annotation_count; at++) {
+        const ca_place place = ca_draft_runner_up(draft, at);
+        ca_standing *standing = &tree->standings[at];
+        standing->runner_up = place.relation;
+        standing->rival =
+            place.node > CA_ROOT ? (int32_t)outline->members[outline->starts[place.node]] : -1;
+        const bool allowed = place.node >= 0 && place.gain > -CA_GAIN_OF_RULE / 2;
+        standing->margin = allowed ? (double)-place.gain / CA_GAIN_UNIT : NAN;
+    }
+}
+
+ca_status ca_find_support(const ca_gains *gains, const ca_gains *resampled, int resamplings,
+                          const bool *frozen, uint64_t key, ca_tree *tree, ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_gains noisy = *gains;
+    ca_draft found, trial;
+    ca_outline outline;
+    int32_t *list, *held;
+    int64_t most_ties = gains->starts[gains->count];
+    for (int at = 0; at < resamplings; at++)
+        most_ties = ca_max(most_ties, resampled[at].starts[gains->count]);
+    CA_NEW_UNSET(&scratch, noisy.ties, most_ties);
+    CA_NEW_UNSET(&scratch, list, gains->count);
+    CA_NEW(&scratch, held, gains->count);
+    CA_TRY(ca_outline_new(&scratch, tree, NULL, &outline));
+    CA_TRY(ca_draft_new(&scratch, gains, tree, &found));
+    CA_TRY(ca_draft_new(&scratch, &noisy, tree, &trial));
+    for (int round = 0; round < ROUNDS; round++) {
+        const ca_gains *own = resamplings ? &resampled[round % resamplings] : gains;
+        noisy.starts = own->starts;
+        perturb(own, tree, ca_random(key, (uint64_t)round), noisy.ties);
+        ca_draft_copy(&trial, &found);
+        ca_search_climb(&trial, frozen, list);
+        for (int32_t at = 0; at < gains->count; at++)
+            held[at] += holds_place(tree, &outline, &trial, at);
+    }
+    for (int32_t at = 0; at < gains->count; at++)
+        tree->standings[at].support = (double)held[at] / ROUNDS;
+    find_runners_up(&found, &outline, tree);
+    return CA_OK;
+}

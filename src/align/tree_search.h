@@ -1,0 +1,17 @@
+/* The search for the tree of greatest total gain. Nothing here is collective. */
+#ifndef CA_ALIGN_TREE_SEARCH_H
+#define CA_ALIGN_TREE_SEARCH_H
+
+#include "align/draft.h"
+
+/*
+ * Places the annotations that `tree` has no place for, and improves it. Those that are `frozen`
+ * must have places, and keep their relations to each other.
+ */
+CA_CHECKED ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, uint64_t key,
+                                    ca_tree *tree, ca_error *error);
+
+/* Makes moves until none gains. `list` has room for every annotation. */
+void ca_search_climb(ca_draft *draft, const bool *frozen, int32_t *list);
+
+#endif
