@@ -10,11 +10,14 @@
 /*
  * tree.tsv: a row for each annotation, in pre-order: node, parent, batch, label, name, cells; and,
  * if the tree has standings, support, runner_up, margin and conflict; and, if it has terms, term,
- * term_name and label_term.
+ * term_name and label_term. A lineage has one row, without batch and label.
  */
 CA_CHECKED ca_status ca_tree_write_table(const ca_tree *tree, const char *path, ca_error *error);
 
-/* tree.txt: a line for each node. A line break in a label is written as an escape, such as \n. */
+/*
+ * tree.txt: a line for each node. A lineage has its name in square brackets. A line break in a
+ * label is written as an escape, such as \n.
+ */
 CA_CHECKED ca_status ca_tree_write_text(const ca_tree *tree, const char *path, ca_error *error);
 
 /* tree.nwk: every node has its name, in quotes. */
@@ -24,7 +27,8 @@ typedef enum { CA_TREE_TABLE, CA_TREE_TEXT } ca_tree_form;
 
 /*
  * Reads a table or indented text, and says which it was. Annotations are in the file's order, and
- * have cells, ids, names and terms if the table gives them. The tree has at least one.
+ * have cells, ids, names and terms if the table gives them. The tree has at least one. A row
+ * without a label is a lineage.
  */
 CA_CHECKED ca_status ca_tree_read(ca_arena *arena, const char *path, ca_tree *tree,
                                   ca_tree_form *form);

@@ -14,6 +14,8 @@ typedef struct {
     ca_tree *tree;
     ca_dictionary *ids;
     int32_t *first_row; /* each node's */
+    int32_t *row_of;    /* each annotation's */
+    int32_t *node_of;   /* each row's */
 } reader;
 
 static const char *field(const reader *state, int64_t row, int column) {
@@ -23,22 +25,46 @@ static const char *field(const reader *state, int64_t row, int column) {
 #define FAIL_AT(state, row, format, ...)                                                           \
     ca_fail((state)->error, "line %" PRId64 ": " format, (state)->table.lines[row], __VA_ARGS__)
 
-static ca_status read_annotations(const reader *state, ca_annotation *annotations) {
+static const char *field_or_null(const reader *state, int64_t row, int column) {
+    return *field(state, row, column) ? field(state, row, column) : NULL;
+}
+
+static ca_status read_annotations(const reader *state, ca_annotation *annotations, int32_t *count) {
     CA_ARENA(scratch, state->error);
     ca_dictionary *seen;
     CA_TRY(ca_dictionary_new(&scratch, &seen));
+    *count = 0;
     for (int32_t row = 0; row < state->table.rows; row++) {
         const char *batch = field(state, row, BATCH), *label = field(state, row, LABEL), *key;
+        if (!*label)
+            continue;
         CA_FORMAT(&scratch, key, "%s\xff%s", batch, label);
-        const int32_t first = ca_dictionary_add(seen, key);
-        if (first != row)
+        const int32_t at = ca_dictionary_add(seen, key);
+        if (at != *count)
             return FAIL_AT(state, row,
                            "label '%s' of batch '%s' is also on line %" PRId64 "; keep one row",
-                           label, batch, state->table.lines[first]);
-        annotations[row] = (ca_annotation){.batch = batch, .label = label};
-        g_ascii_string_to_signed(field(state, row, CELLS), 10, 0, INT64_MAX,
-                                 &annotations[row].cells, NULL);
+                           label, batch, state->table.lines[state->row_of[at]]);
+        state->row_of[(*count)++] = row;
+        annotations[at] = (ca_annotation){.batch = batch, .label = label};
+        g_ascii_string_to_signed(field(state, row, CELLS), 10, 0, INT64_MAX, &annotations[at].cells,
+                                 NULL);
     }
+    return CA_OK;
+}
+
+static ca_status read_lineage(const reader *state, int32_t row) {
+    const int32_t node = state->node_of[row];
+    if (*field(state, row, BATCH))
+        return FAIL_AT(state, row,
+                       "batch '%s' has no label here; a lineage has neither a batch nor a label",
+                       field(state, row, BATCH));
+    if (state->tree->lineages[node].id)
+        return FAIL_AT(state, row, "the lineage '%s' has a row already; keep one",
+                       field(state, row, NODE));
+    const char *term = field_or_null(state, row, TERM);
+    state->tree->lineages[node] =
+        (ca_lineage){field(state, row, NODE), field_or_null(state, row, NAME), term,
+                     term ? field(state, row, TERM_NAME) : NULL};
     return CA_OK;
 }
 
@@ -47,14 +73,19 @@ static ca_status read_nodes(const reader *state) {
     ca_dictionary_add(state->ids, CA_ROOT_NAME);
     for (int32_t row = 0; row < state->table.rows; row++) {
         const char *id = field(state, row, NODE);
-        const int32_t node = ca_dictionary_add(state->ids, id);
+        const int32_t node = state->node_of[row] = ca_dictionary_add(state->ids, id);
         if (node == CA_ROOT || !*id)
             return FAIL_AT(state, row, "a node cannot be called '%s'; give it another id", id);
         if (node == tree->nodes)
             state->first_row[tree->nodes++] = row;
-        tree->node_of[row] = node;
-        tree->given_ids[row] = id;
-        tree->given_names[row] = *field(state, row, NAME) ? field(state, row, NAME) : NULL;
+        if (!*field(state, row, LABEL))
+            CA_TRY(read_lineage(state, row));
+    }
+    for (int32_t at = 0; at < tree->annotation_count; at++) {
+        const int32_t row = state->row_of[at];
+        tree->node_of[at] = state->node_of[row];
+        tree->given_ids[at] = field(state, row, NODE);
+        tree->given_names[at] = field_or_null(state, row, NAME);
     }
     return CA_OK;
 }
@@ -62,7 +93,7 @@ static ca_status read_nodes(const reader *state) {
 static ca_status read_parents(const reader *state) {
     for (int32_t row = 0; row < state->table.rows; row++) {
         const char *id = field(state, row, PARENT);
-        const int32_t node = state->tree->node_of[row], first = state->first_row[node];
+        const int32_t node = state->node_of[row], first = state->first_row[node];
         const int32_t parent = ca_dictionary_find(state->ids, id);
         if (parent < 0)
             return FAIL_AT(state, row,
@@ -97,13 +128,15 @@ static ca_status refuse_cycles(const reader *state) {
 
 static ca_status read_terms(ca_arena *arena, const reader *state) {
     ca_terms *terms;
-    CA_NEW(arena, terms, state->table.rows);
-    for (int32_t row = 0; row < state->table.rows; row++) {
-        terms[row] = (ca_terms){field(state, row, LABEL_TERM), field(state, row, TERM),
-                                field(state, row, TERM_NAME)};
-        if (*terms[row].own || *terms[row].id)
-            state->tree->terms = terms;
+    CA_NEW(arena, terms, state->tree->annotation_count);
+    for (int32_t at = 0; at < state->tree->annotation_count; at++) {
+        const int32_t row = state->row_of[at];
+        terms[at] = (ca_terms){field(state, row, LABEL_TERM), field(state, row, TERM),
+                               field(state, row, TERM_NAME)};
     }
+    for (int32_t row = 0; row < state->table.rows; row++)
+        if (*field(state, row, LABEL_TERM) || *field(state, row, TERM))
+            state->tree->terms = terms;
     return CA_OK;
 }
 
@@ -124,11 +157,15 @@ static ca_status tree_from_table(ca_arena *arena, ca_table table, ca_tree *tree)
         return ca_fail(arena->error, "it has too many rows for a tree");
     reader state = {.error = arena->error, .table = table, .tree = tree};
     ca_annotation *annotations;
+    int32_t count;
     CA_NEW(arena, annotations, table.rows);
     CA_NEW(&scratch, state.first_row, table.rows + 1);
+    CA_NEW(&scratch, state.row_of, table.rows);
+    CA_NEW(&scratch, state.node_of, table.rows);
     CA_TRY(ca_dictionary_new(&scratch, &state.ids));
-    CA_TRY(read_annotations(&state, annotations));
-    CA_TRY(ca_tree_new(arena, annotations, (int32_t)table.rows, tree));
+    CA_TRY(read_annotations(&state, annotations, &count));
+    CA_TRY(ca_tree_new(arena, annotations, count, tree));
+    CA_TRY(ca_tree_reserve(arena, tree, (int32_t)table.rows));
     CA_NEW(arena, tree->given_ids, table.rows);
     CA_NEW(arena, tree->given_names, table.rows);
     CA_TRY(strip_ids(arena, table));

@@ -1,6 +1,7 @@
 /*
  * OTHarmonizer's form: a line for each node, with four dashes for each level and then, in quotes,
  * its annotations joined by &. The form has no escapes, so a label with & reads back as two.
+ * A lineage is ours: its name in square brackets, without quotes.
  */
 #include "io/tree_file.h"
 #include "tree/outline.h"
@@ -17,31 +18,44 @@ static const char *const line_breaks[][2] = {
     {"\x1c", "\\x1c"},     {"\x1d", "\\x1d"},    {"\x1e", "\\x1e"}, {"\xc2\x85", "\\x85"},
     {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"}};
 
-static ca_status append_annotation(GString *text, ca_annotation annotation, ca_error *error) {
-    CA_ARENA(scratch, error);
-    const char *plain;
-    CA_TRY(ca_annotation_text(&scratch, annotation, &plain));
+static void append_escaped(GString *text, const char *plain) {
     g_autoptr(GString) escaped = g_string_new(plain);
     for (int at = 0; at < CA_COUNT(line_breaks); at++)
         g_string_replace(escaped, line_breaks[at][0], line_breaks[at][1], 0);
     g_string_append(text, escaped->str);
+}
+
+static ca_status append_members(GString *text, const ca_tree *tree, const ca_outline *outline,
+                                int32_t node, ca_error *error) {
+    CA_ARENA(scratch, error);
+    for (int64_t at = outline->starts[node]; at < outline->starts[node + 1]; at++) {
+        const char *plain;
+        CA_TRY(ca_annotation_text(&scratch, tree->annotations[outline->members[at]], &plain));
+        g_string_append_c(text, at == outline->starts[node] ? '\'' : '&');
+        append_escaped(text, plain);
+    }
+    g_string_append(text, "'\n");
     return CA_OK;
 }
 
 ca_status ca_tree_to_text(ca_arena *arena, const ca_tree *tree, const char **text) {
     CA_ARENA(scratch, arena->error);
     ca_outline outline;
+    ca_names ids, names;
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &outline));
+    CA_TRY(ca_tree_names(&scratch, tree, &ids, &names));
     g_autoptr(GString) lines = g_string_new("'" CA_ROOT_NAME "'\n");
     for (int32_t place = 1; place < tree->nodes; place++) {
         const int32_t node = outline.order[place];
         for (int32_t level = 0; level < outline.depth[node]; level++)
             g_string_append(lines, INDENT);
-        for (int64_t at = outline.starts[node]; at < outline.starts[node + 1]; at++) {
-            g_string_append_c(lines, at == outline.starts[node] ? '\'' : '&');
-            CA_TRY(append_annotation(lines, tree->annotations[outline.members[at]], arena->error));
+        if (ca_outline_member_count(&outline, node)) {
+            CA_TRY(append_members(lines, tree, &outline, node, arena->error));
+            continue;
         }
-        g_string_append(lines, "'\n");
+        g_string_append_c(lines, '[');
+        append_escaped(lines, names.items[node]);
+        g_string_append(lines, "]\n");
     }
     CA_FORMAT(arena, *text, "%s", lines->str);
     return CA_OK;
@@ -88,6 +102,7 @@ static ca_status parse_line(parser *state, char *line) {
     ca_error *error = state->arena->error;
     const size_t dashes = strspn(line, "-");
     const int64_t level = (int64_t)(dashes / strlen(INDENT));
+    const bool is_lineage = *g_strchug(line + dashes) == '[' && g_str_has_suffix(line, "]");
     char *members = unquote(line + dashes);
     if ((level == 0) != (state->levels == 0))
         return ca_fail(error, "expected one root and then lines indented by " INDENT
@@ -101,7 +116,10 @@ static ca_status parse_line(parser *state, char *line) {
         return ca_fail(error, "the node has no label");
     const int32_t node = state->path[level] = state->tree->nodes++;
     state->tree->parent[node] = state->path[level - 1];
-    while (members)
+    if (is_lineage && strlen(members) > 2)
+        CA_FORMAT(state->arena, state->tree->lineages[node].name, "%.*s", (int)strlen(members) - 2,
+                  members + 1);
+    while (members && !is_lineage)
         CA_TRY(add_annotation(state, strsep(&members, "&"), node));
     return CA_OK;
 }
@@ -120,6 +138,7 @@ ca_status ca_tree_from_text(ca_arena *arena, const char *text, ca_tree *tree) {
     CA_NEW(&scratch, state.path, room);
     CA_TRY(ca_dictionary_new(&scratch, &state.seen));
     CA_TRY(ca_tree_new(arena, state.annotations, (int32_t)room, tree));
+    CA_TRY(ca_tree_reserve(arena, tree, (int32_t)room));
     tree->annotation_count = 0;
     for (int64_t number = 1; rest; number++) {
         const bool is_crlf = g_str_has_prefix(rest + strcspn(rest, "\r\n"), "\r\n");

@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <math.h>
 
+enum { STANDING_COLUMNS = 4 };
+
 static void write_standing(ca_table_writer *writer, const ca_tree *tree, ca_names ids,
                            ca_standing standing) {
     const char *words[] = {"with", "under", "above", "beside"};
@@ -20,6 +22,25 @@ static void write_terms(ca_table_writer *writer, ca_terms terms) {
     ca_table_text(writer, terms.id);
     ca_table_text(writer, terms.name);
     ca_table_text(writer, terms.own);
+}
+
+static void write_row(ca_table_writer *writer, const char *id, const char *parent,
+                      ca_annotation annotation, const char *name) {
+    ca_table_text(writer, id);
+    ca_table_text(writer, parent);
+    ca_table_text(writer, annotation.batch);
+    ca_table_text(writer, annotation.label);
+    ca_table_text(writer, name);
+    ca_table_integer(writer, annotation.cells);
+}
+
+static void finish_lineage(ca_table_writer *writer, const ca_tree *tree, int32_t node) {
+    const ca_lineage *own = tree->lineages ? &tree->lineages[node] : NULL;
+    for (int column = 0; tree->standings && column < STANDING_COLUMNS; column++)
+        ca_table_text(writer, "");
+    if (tree->terms)
+        write_terms(writer, own && own->term ? (ca_terms){"", own->term, own->term_name}
+                                             : (ca_terms){"", "", ""});
 }
 
 ca_status ca_tree_write_table(const ca_tree *tree, const char *path, ca_error *error) {
@@ -39,14 +60,14 @@ ca_status ca_tree_write_table(const ca_tree *tree, const char *path, ca_error *e
                            &writer));
     for (int32_t place = 1; place < tree->nodes; place++) {
         const int32_t node = outline.order[place];
+        const char *id = ids.items[node], *parent = ids.items[tree->parent[node]];
+        if (!ca_outline_member_count(&outline, node)) {
+            write_row(writer, id, parent, (ca_annotation){"", "", 0}, names.items[node]);
+            finish_lineage(writer, tree, node);
+        }
         for (int64_t at = outline.starts[node]; at < outline.starts[node + 1]; at++) {
-            const ca_annotation annotation = tree->annotations[outline.members[at]];
-            ca_table_text(writer, ids.items[node]);
-            ca_table_text(writer, ids.items[tree->parent[node]]);
-            ca_table_text(writer, annotation.batch);
-            ca_table_text(writer, annotation.label);
-            ca_table_text(writer, names.items[node]);
-            ca_table_integer(writer, annotation.cells);
+            write_row(writer, id, parent, tree->annotations[outline.members[at]],
+                      names.items[node]);
             if (tree->standings)
                 write_standing(writer, tree, ids, tree->standings[outline.members[at]]);
             if (tree->terms)

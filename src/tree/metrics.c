@@ -127,8 +127,8 @@ static ca_status list_lacking(ca_arena *arena, const ca_matching *matching,
     return CA_OK;
 }
 
-ca_status ca_tree_score(ca_arena *arena, const ca_tree *tree, const ca_tree *truth,
-                        ca_convention convention, ca_tree_scores *scores) {
+static ca_status score_bare(ca_arena *arena, const ca_tree *tree, const ca_tree *truth,
+                            ca_convention convention, ca_tree_scores *scores) {
     ca_error *error = arena->error;
     CA_REQUIRE(error, tree->nodes > 1 && truth->nodes > 1);
     if (ca_max(tree->annotation_count, truth->annotation_count) > CA_MOST_SCORED_ANNOTATIONS)
@@ -153,4 +153,13 @@ ca_status ca_tree_score(ca_arena *arena, const ca_tree *tree, const ca_tree *tru
     scores->ah_f1 = ah_f1(&matching, convention);
     CA_TRY(list_lacking(arena, &matching, &sides[1], &scores->only_in_tree));
     return list_lacking(arena, &matching, &sides[0], &scores->only_in_truth);
+}
+
+ca_status ca_tree_score(ca_arena *arena, const ca_tree *tree, const ca_tree *truth,
+                        ca_convention convention, ca_tree_scores *scores) {
+    CA_ARENA(scratch, arena->error);
+    ca_tree bare[2];
+    CA_TRY(ca_tree_without_lineages(&scratch, tree, &bare[0]));
+    CA_TRY(ca_tree_without_lineages(&scratch, truth, &bare[1]));
+    return score_bare(arena, &bare[0], &bare[1], convention, scores);
 }

@@ -13,7 +13,10 @@ typedef struct {
     ca_names only_in_tree, only_in_truth; /* annotations, as text */
 } ca_tree_scores;
 
-/* Each tree holds an annotation or more. Annotations are the same if batch and label are. */
+/*
+ * Each tree holds an annotation or more. Annotations are the same if batch and label are. The paper
+ * knows no lineages, so they are left out.
+ */
 CA_CHECKED ca_status ca_tree_score(ca_arena *arena, const ca_tree *tree, const ca_tree *truth,
                                    ca_convention convention, ca_tree_scores *scores);
 

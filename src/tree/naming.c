@@ -42,34 +42,48 @@ static int64_t namesake(const election *vote, int32_t node) {
     return best;
 }
 
-/* Gives each node the text of its first annotation that has one, unless two nodes would share it.
- */
-static ca_status keep_given(const ca_tree *tree, const char *const *given, const char **kept,
-                            ca_error *error) {
-    CA_ARENA(scratch, error);
-    ca_dictionary *texts;
-    int32_t *uses;
-    CA_TRY(ca_dictionary_new(&scratch, &texts));
-    CA_NEW(&scratch, uses, tree->nodes + 1);
-    uses[ca_dictionary_add(texts, CA_ROOT_NAME)] = 1;
+typedef enum { ID, NAME } given_text;
+
+/* Each node's as a lineage, or else that of its first annotation that has one. */
+static void find_given(const ca_tree *tree, given_text kind, const char **texts) {
+    const char *const *given = kind == ID ? tree->given_ids : tree->given_names;
+    for (int32_t node = 1; tree->lineages && node < tree->nodes; node++)
+        texts[node] = kind == ID ? tree->lineages[node].id : tree->lineages[node].name;
     for (int32_t at = 0; given && at < tree->annotation_count; at++)
-        if (given[at] && !kept[tree->node_of[at]])
-            uses[ca_dictionary_add(texts, kept[tree->node_of[at]] = given[at])]++;
-    for (int32_t node = 1; node < tree->nodes; node++)
-        if (kept[node] && uses[ca_dictionary_find(texts, kept[node])] > 1)
-            kept[node] = NULL;
+        if (given[at] && !texts[tree->node_of[at]])
+            texts[tree->node_of[at]] = given[at];
+}
+
+static ca_status drop_shared(int32_t nodes, const char **texts, ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_dictionary *seen;
+    int32_t *uses;
+    CA_TRY(ca_dictionary_new(&scratch, &seen));
+    CA_NEW(&scratch, uses, nodes + 1);
+    uses[ca_dictionary_add(seen, CA_ROOT_NAME)] = 1;
+    for (int32_t node = 1; node < nodes; node++)
+        if (texts[node])
+            uses[ca_dictionary_add(seen, texts[node])]++;
+    for (int32_t node = 1; node < nodes; node++)
+        if (texts[node] && uses[ca_dictionary_find(seen, texts[node])] > 1)
+            texts[node] = NULL;
     return CA_OK;
 }
 
+static guint64 later_number(const char *id, guint64 last) {
+    if (id && *id == 'n')
+        g_ascii_string_to_unsigned(id + 1, 10, last, INT64_MAX, &last, NULL);
+    return last;
+}
+
 static ca_status number_nodes(ca_arena *arena, const ca_tree *tree, const char **ids) {
-    CA_TRY(keep_given(tree, tree->given_ids, ids, arena->error));
-    guint64 last = 0, number;
-    for (int32_t at = 0; tree->given_ids && at < tree->annotation_count; at++) {
-        const char *id = tree->given_ids[at];
-        if (id && *id == 'n' &&
-            g_ascii_string_to_unsigned(id + 1, 10, last, INT64_MAX, &number, NULL))
-            last = number;
-    }
+    guint64 last = 0;
+    find_given(tree, ID, ids);
+    for (int32_t node = 1; node < tree->nodes; node++)
+        last = later_number(ids[node], last);
+    for (int32_t at = 0; tree->given_ids && at < tree->annotation_count; at++)
+        last = later_number(tree->given_ids[at], last);
+    CA_TRY(drop_shared(tree->nodes, ids, arena->error));
     ids[CA_ROOT] = CA_ROOT_NAME;
     for (int32_t node = 1; node < tree->nodes; node++)
         if (!ids[node])
@@ -77,27 +91,36 @@ static ca_status number_nodes(ca_arena *arena, const ca_tree *tree, const char *
     return CA_OK;
 }
 
+/* What a node would be called, and what tells it from another that would be called the same. */
+static ca_annotation claim_of(const election *vote, const char *id, int32_t node) {
+    const ca_lineage *lineages = vote->tree->lineages;
+    if (ca_outline_member_count(&vote->outline, node))
+        return vote->tree->annotations[namesake(vote, node)];
+    return (ca_annotation){.batch = id,
+                           .label = lineages && lineages[node].name ? lineages[node].name : id};
+}
+
 static ca_status name_nodes(ca_arena *arena, const election *vote, ca_dictionary *taken,
-                            const char **names) {
+                            const char *const *ids, const char **names) {
     CA_ARENA(scratch, arena->error);
     const ca_tree *tree = vote->tree;
-    int64_t *namesakes, *claims;
-    CA_NEW(&scratch, namesakes, tree->nodes);
+    ca_annotation *wanted;
+    int64_t *claims;
+    CA_NEW(&scratch, wanted, tree->nodes);
     CA_NEW(&scratch, claims, ca_dictionary_names(taken).count + tree->nodes);
     claims[0] = 1;
-    CA_TRY(keep_given(tree, tree->given_names, names, arena->error));
+    find_given(tree, NAME, names);
+    CA_TRY(drop_shared(tree->nodes, names, arena->error));
     for (int32_t node = 1; node < tree->nodes; node++) {
-        CA_REQUIRE(arena->error, ca_outline_member_count(&vote->outline, node) > 0);
-        namesakes[node] = namesake(vote, node);
-        claims[names[node] ? ca_dictionary_add(taken, names[node])
-                           : vote->label_of[namesakes[node]]]++;
+        wanted[node] = claim_of(vote, ids[node], node);
+        claims[ca_dictionary_add(taken, names[node] ? names[node] : wanted[node].label)]++;
     }
     names[CA_ROOT] = CA_ROOT_NAME;
     for (int32_t node = 1; node < tree->nodes; node++) {
-        const ca_annotation chosen = tree->annotations[namesakes[node]];
+        const ca_annotation chosen = wanted[node];
         if (names[node])
             continue;
-        if (claims[vote->label_of[namesakes[node]]] == 1) {
+        if (claims[ca_dictionary_find(taken, chosen.label)] == 1) {
             CA_FORMAT(arena, names[node], "%s", chosen.label);
             continue;
         }
@@ -126,7 +149,7 @@ ca_status ca_tree_names(ca_arena *arena, const ca_tree *tree, ca_names *ids, ca_
     for (int32_t at = 0; at < tree->annotation_count; at++)
         vote.label_of[at] = ca_dictionary_add(labels, tree->annotations[at].label);
     CA_NEW(&scratch, vote.tallies, ca_dictionary_names(labels).count);
-    return name_nodes(arena, &vote, labels, names->items);
+    return name_nodes(arena, &vote, labels, ids->items, names->items);
 }
 
 ca_status ca_annotation_text(ca_arena *arena, ca_annotation annotation, const char **text) {

@@ -11,8 +11,8 @@
  * For each node, its id (root, n1, n2...) and a name that no other node has: the label that most
  * of its annotations carry, then the one with most cells. Names that clash get a batch added, as
  * in "T cell (study2)". A node that came from a table keeps its id, and its name unless another
- * node has that too; new ids follow the greatest old one. Every node but the root must hold an
- * annotation.
+ * node has that too; new ids follow the greatest old one. A lineage without a name of its own
+ * is called by its id.
  */
 CA_CHECKED ca_status ca_tree_names(ca_arena *arena, const ca_tree *tree, ca_names *ids,
                                    ca_names *names);

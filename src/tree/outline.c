@@ -42,6 +42,18 @@ static ca_status walk(const ca_tree *tree, const double *keys, ca_outline *outli
     return CA_OK;
 }
 
+static void key_by_annotations(const ca_tree *tree, const ca_outline *outline, double *keys) {
+    for (int32_t node = 0; node < tree->nodes; node++)
+        keys[node] = tree->annotation_count;
+    for (int32_t at = 0; at < tree->annotation_count; at++)
+        for (int32_t node = tree->node_of[at]; node > CA_ROOT && keys[node] > at;) {
+            keys[node] = at;
+            node = tree->parent[node];
+            if (node < 0 || node >= tree->nodes || ca_outline_member_count(outline, node))
+                break;
+        }
+}
+
 ca_status ca_outline_new(ca_arena *arena, const ca_tree *tree, const double *keys,
                          ca_outline *outline) {
     outline->nodes = tree->nodes;
@@ -59,8 +71,6 @@ ca_status ca_outline_new(ca_arena *arena, const ca_tree *tree, const double *key
     CA_ARENA(scratch, arena->error);
     double *firsts;
     CA_NEW(&scratch, firsts, tree->nodes);
-    for (int32_t node = 0; node < tree->nodes; node++)
-        if (ca_outline_member_count(outline, node))
-            firsts[node] = (double)outline->members[outline->starts[node]];
+    key_by_annotations(tree, outline, firsts);
     return walk(tree, firsts, outline, arena->error);
 }

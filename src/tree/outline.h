@@ -17,7 +17,10 @@ typedef struct {
     int64_t *starts, *members;
 } ca_outline;
 
-/* Siblings go by rising key, one for each node; with NULL, by their first annotations. */
+/*
+ * Siblings go by rising key, one for each node. With NULL, they go by their first annotations, and
+ * a lineage goes where the first of its children would.
+ */
 CA_CHECKED ca_status ca_outline_new(ca_arena *arena, const ca_tree *tree, const double *keys,
                                     ca_outline *outline);
 

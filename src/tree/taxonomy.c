@@ -25,6 +25,11 @@ ca_status ca_taxonomy_take_terms(ca_arena *arena, const ca_tree *tree, ca_taxono
     CA_NEW(arena, taxonomy->term_names.items, taxonomy->term_names.count = nodes);
     for (int64_t node = 0; node < nodes; node++)
         taxonomy->terms.items[node] = taxonomy->term_names.items[node] = "";
+    for (int64_t node = 0; tree->lineages && node < nodes; node++)
+        if (tree->lineages[node].term) {
+            taxonomy->terms.items[node] = tree->lineages[node].term;
+            taxonomy->term_names.items[node] = tree->lineages[node].term_name;
+        }
     for (int32_t at = 0; tree->terms && at < tree->annotation_count; at++)
         if (!*taxonomy->terms.items[tree->node_of[at]] && *tree->terms[at].id) {
             taxonomy->terms.items[tree->node_of[at]] = tree->terms[at].id;

@@ -24,6 +24,42 @@ int32_t ca_tree_add(ca_tree *tree, int32_t annotation, int32_t parent) {
     return node;
 }
 
+ca_status ca_tree_reserve(ca_arena *arena, ca_tree *tree, int32_t more) {
+    const ca_tree old = *tree;
+    CA_NEW(arena, tree->parent, (int64_t)old.nodes + more);
+    CA_NEW(arena, tree->lineages, (int64_t)old.nodes + more);
+    memcpy(tree->parent, old.parent, old.nodes * sizeof *old.parent);
+    if (old.lineages)
+        memcpy(tree->lineages, old.lineages, old.nodes * sizeof *old.lineages);
+    return CA_OK;
+}
+
+int32_t ca_tree_add_lineage(ca_tree *tree, ca_lineage lineage, int32_t parent) {
+    tree->parent[tree->nodes] = parent;
+    tree->lineages[tree->nodes] = lineage;
+    return tree->nodes++;
+}
+
+ca_status ca_tree_without_lineages(ca_arena *arena, const ca_tree *tree, ca_tree *bare) {
+    CA_ARENA(scratch, arena->error);
+    const ca_tree whole = *tree;
+    ca_outline outline;
+    int32_t *kept; /* each node's own in the bare tree, or else its ancestor's */
+    CA_TRY(ca_outline_new(&scratch, &whole, NULL, &outline));
+    CA_NEW(&scratch, kept, whole.nodes);
+    CA_TRY(ca_tree_new(arena, whole.annotations, whole.annotation_count, bare));
+    for (int32_t place = 1; place < whole.nodes; place++) {
+        const int32_t node = outline.order[place];
+        kept[node] = kept[whole.parent[node]];
+        if (ca_outline_member_count(&outline, node))
+            kept[node] =
+                ca_tree_add(bare, (int32_t)outline.members[outline.starts[node]], kept[node]);
+        for (int64_t at = outline.starts[node]; at < outline.starts[node + 1]; at++)
+            bare->node_of[outline.members[at]] = kept[node];
+    }
+    return CA_OK;
+}
+
 const char *ca_conflict_name(ca_conflict conflict) {
     return (const char *[]){"", "overlaps", "crosses"}[conflict];
 }
@@ -63,13 +99,14 @@ int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *othe
 ca_status ca_tree_renumber(ca_tree *tree, ca_error *error) {
     CA_ARENA(scratch, error);
     ca_outline outline;
-    int32_t *parent;
+    ca_tree old = *tree;
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &outline));
-    CA_NEW(&scratch, parent, tree->nodes);
-    parent[CA_ROOT] = -1;
-    for (int32_t node = 1; node < tree->nodes; node++)
-        parent[outline.place[node]] = outline.place[tree->parent[node]];
-    memcpy(tree->parent, parent, tree->nodes * sizeof *parent);
+    CA_TRY(ca_tree_reserve(&scratch, &old, 0));
+    for (int32_t node = 1; node < tree->nodes; node++) {
+        tree->parent[outline.place[node]] = outline.place[old.parent[node]];
+        if (tree->lineages)
+            tree->lineages[outline.place[node]] = old.lineages[node];
+    }
     for (int32_t annotation = 0; annotation < tree->annotation_count; annotation++)
         if (tree->node_of[annotation] >= 0)
             tree->node_of[annotation] = outline.place[tree->node_of[annotation]];

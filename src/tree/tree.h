@@ -1,4 +1,7 @@
-/* A tree of cell types. A node is a set of equal annotations; node 0 is the root, and has none. */
+/*
+ * A tree of cell types. A node is a set of equal annotations. Node 0 is the root, and has none; nor
+ * has a lineage, which only groups other nodes.
+ */
 #ifndef CA_TREE_TREE_H
 #define CA_TREE_TREE_H
 
@@ -30,12 +33,20 @@ typedef struct {
     const char *own, *id, *name;
 } ca_terms;
 
+/* A lineage has no annotation to carry these. The id, the name, or both the others may be NULL. */
+typedef struct {
+    const char *id, *name, *term, *term_name;
+} ca_lineage;
+
 typedef struct {
     const ca_annotation *annotations;
     int32_t annotation_count;
     int32_t *node_of; /* each annotation's; -1 until it is placed */
     int32_t *parent;  /* each node's; -1 for the root */
-    int32_t nodes;    /* at most annotation_count + 1 */
+    int32_t nodes;
+
+    /* By node, or NULL. A lineage that annotations have joined keeps its entry. */
+    ca_lineage *lineages;
 
     /* For each annotation, its node's id and name in the table that it came from. Any may be NULL.
      */
@@ -53,6 +64,15 @@ CA_CHECKED ca_status ca_tree_new(ca_arena *arena, const ca_annotation *annotatio
 
 /* Places an annotation in a new node, and returns that node. */
 int32_t ca_tree_add(ca_tree *tree, int32_t annotation, int32_t parent);
+
+/* Makes room for that many more nodes, in new arrays of parents and lineages. */
+CA_CHECKED ca_status ca_tree_reserve(ca_arena *arena, ca_tree *tree, int32_t more);
+
+/* Adds a node without annotations, for which there must be room, and returns it. */
+int32_t ca_tree_add_lineage(ca_tree *tree, ca_lineage lineage, int32_t parent);
+
+/* A tree of the same annotations, whose nodes hang from their nearest ancestors that have any. */
+CA_CHECKED ca_status ca_tree_without_lineages(ca_arena *arena, const ca_tree *tree, ca_tree *bare);
 
 /* As outputs write it: nothing, "overlaps" or "crosses". */
 const char *ca_conflict_name(ca_conflict conflict);
@@ -72,7 +92,7 @@ ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b);
 /* The first node with that label, or -1. `other` gets one more that has it, or -1. */
 int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *other);
 
-/* Renumbers the nodes in pre-order, with siblings in the order of their first annotations. */
+/* Renumbers the nodes in the order of ca_outline_new without keys. */
 CA_CHECKED ca_status ca_tree_renumber(ca_tree *tree, ca_error *error);
 
 #endif

@@ -88,7 +88,7 @@ static void writes_text_and_newick(void **state) {
 static void any_label_survives_the_table(void **state) {
     (void)state;
     const char *labels[] = {"T/NK", "A&B",  "a,\"b\"", "root", "=1+1", "'x",
-                            "a\nb", "a\tb", " γδ T ",  "NA",   "-",    ""};
+                            "a\nb", "a\tb", " γδ T ",  "NA",   "-"};
     ca_annotation annotations[CA_COUNT(labels)] = {0};
     ca_tree tree, read;
     ca_tree_form form;

@@ -17,6 +17,12 @@ ca_status ca_output_changes(ca_run *run, ca_output *output, const ca_tree *froze
     for (int32_t at = 0; at < tree->annotation_count; at++)
         if (frozen->node_of[at] >= 0)
             became[was[tree->node_of[at]] = frozen->node_of[at]] = tree->node_of[at];
+    for (int32_t old = 1; frozen->lineages && old < frozen->nodes; old++) {
+        const char *id = frozen->lineages[old].id;
+        const int64_t node = id ? ca_names_find(ids, id) : -1;
+        if (node > 0)
+            became[was[node] = old] = (int32_t)node;
+    }
     CA_TRY(ca_output_path(output, "changes.tsv", &path));
     CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));
     int joined = 0, added = 0, moved = 0;

@@ -10,15 +10,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of a tree as indented text, whatever the order of siblings and of a node's labels. */
+/* Of indented text, whatever the order of siblings and of a node's labels, and lineages' names. */
 static uint64_t hash_of_shape(const char *text) {
     g_autofree char *normal = g_utf8_normalize(text, -1, G_NORMALIZE_NFC);
-    g_auto(GStrv) lines = g_strsplit(normal ? normal : text, "'\n", -1);
+    g_auto(GStrv) lines = g_strsplit(normal ? normal : text, "\n", -1);
     g_autoptr(GArray) above = g_array_new(false, true, sizeof(uint64_t));
     uint64_t total = 0;
     for (char **line = lines; *line && **line; line++) {
         const guint dashes = (guint)strspn(*line, "-");
-        g_auto(GStrv) labels = g_strsplit(*line + dashes + ((*line)[dashes] == '\''), "&", -1);
+        const bool is_quoted = (*line)[dashes] == '\'';
+        (*line)[strlen(*line) - 1] = '\0';
+        g_auto(GStrv) labels = g_strsplit(is_quoted ? *line + dashes + 1 : "", "&", -1);
         g_array_set_size(above, dashes + 1);
         uint64_t own = dashes >= 4 ? g_array_index(above, uint64_t, dashes - 4) : 0;
         for (char **label = labels; *label; label++)

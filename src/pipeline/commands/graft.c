@@ -130,7 +130,11 @@ static ca_status freeze(ca_run *run, const char *path, const ca_harmonized *graf
         frozen->terms[at].own = old.terms ? old.terms[row].own : NULL;
     }
     frozen->nodes = old.nodes;
-    memcpy(frozen->parent, old.parent, (size_t)old.nodes * sizeof *old.parent);
+    frozen->parent = old.parent;
+    frozen->lineages = old.lineages;
+    for (int32_t node = 1; node < old.nodes; node++)
+        if (old.lineages[node].id)
+            frozen->lineages[node].name = names.items[node];
     return CA_OK;
 }
 

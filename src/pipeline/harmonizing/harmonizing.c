@@ -1,5 +1,6 @@
 #include "pipeline/harmonizing/harmonizing.h"
 
+#include "align/lineages.h"
 #include "pipeline/harmonizing/report_tree.h"
 #include "pipeline/outputs/term_outputs.h"
 #include "pipeline/studies/covariates.h"
@@ -38,9 +39,11 @@ static ca_status read_genes(ca_run *run, ca_harmonized *result, ca_expression *j
                   : ca_label_means_take(run, studies, annotations, expression, &result->means);
 }
 
-static ca_status share_tree(ca_comm *comm, ca_tree *tree) {
+static ca_status share_tree(ca_comm *comm, ca_arena *arena, ca_tree *tree) {
     const int64_t size = sizeof *tree->parent;
     CA_TRY(ca_comm_broadcast(comm, &tree->nodes, size, 0));
+    if (comm->rank != 0)
+        CA_NEW(arena, tree->parent, tree->nodes);
     CA_TRY(ca_comm_broadcast(comm, tree->parent, tree->nodes * size, 0));
     return ca_comm_broadcast(comm, tree->node_of, tree->annotation_count * size, 0);
 }
@@ -48,8 +51,11 @@ static ca_status share_tree(ca_comm *comm, ca_tree *tree) {
 ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *result) {
     const ca_studies *studies = &result->studies;
     ca_annotations *annotations = &result->annotations;
-    CA_TRY(
-        ca_build_tree_begin(run, &result->settings, studies, annotations, frozen, &result->built));
+    ca_tree relations; /* that the search must keep */
+    if (frozen)
+        CA_TRY(ca_tree_without_lineages(run->arena, frozen, &relations));
+    CA_TRY(ca_build_tree_begin(run, &result->settings, studies, annotations,
+                               frozen ? &relations : NULL, &result->built));
     const ca_tree bare = {.annotations = annotations->labelled.annotations,
                           .annotation_count = annotations->labelled.count};
     CA_TRY(ca_label_terms_find(run, studies, annotations->fitted, frozen ? frozen : &bare,
@@ -75,12 +81,14 @@ ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *
         result->built.tree.given_ids = frozen->given_ids;
         result->built.tree.given_names = frozen->given_names;
     }
+    ca_progress_note(run->context->progress, "%d labels make %d cell types",
+                     annotations->labelled.count, result->built.tree.nodes - 1);
+    if (frozen && run->context->comm->rank == 0)
+        CA_TRY(ca_lineages_keep(run->arena, frozen, &result->built.tree));
     if (result->terms.path)
         CA_TRY(ca_tree_add_terms(run->arena, &result->terms.ontology, result->terms.term_of,
                                  &result->built.tree, &result->termed));
-    ca_progress_note(run->context->progress, "%d labels make %d cell types",
-                     annotations->labelled.count, result->built.tree.nodes - 1);
-    return share_tree(run->context->comm, &result->built.tree);
+    return share_tree(run->context->comm, run->arena, &result->built.tree);
 }
 
 ca_status ca_harmonize_write(ca_run *run, ca_output *output, const ca_harmonized *result) {
