@@ -1,0 +1,397 @@
+#include "tree/words.h"
+
+#include "tree/lexicon.h"
+#include "tree/tokens.h"
+
+#include <string.h>
+
+enum { MOST_WORDS = 31, MOST_READINGS = 4, LONGEST_PHRASE = 4 };
+
+/* Each item is a word's number times CA_LEVELS, plus its level. */
+typedef struct {
+    int32_t count, items[MOST_WORDS];
+} word_set;
+
+typedef struct {
+    const char *text;
+    bool is_kind;
+    uint32_t opposites; /* a bit for each list of ca_opposites that has it */
+    word_set implied;
+} word;
+
+/* One cell type that a name lists: "T/NK" has two. */
+typedef struct {
+    word_set stated, all; /* `all` adds what those imply */
+} reading;
+
+typedef struct {
+    ca_name_traits traits;
+    int32_t count;
+    reading *readings;
+    int32_t above_count, *above; /* its term, and all that this is a kind of */
+} parsed;
+
+struct ca_words {
+    GHashTable *known, *numbers; /* words for the tokenizer; and 1 + each phrase's word */
+    GArray *words;
+    GStringChunk *texts;
+    int32_t progenitor, like; /* a monocyte progenitor is no monocyte, nor is what is like one */
+    parsed *names;
+};
+
+static word *word_of(const ca_words *self, int32_t item) {
+    return &g_array_index(self->words, word, item / CA_LEVELS);
+}
+
+static bool has(const word_set *set, int32_t item) {
+    for (int32_t at = 0; at < set->count; at++)
+        if (set->items[at] == item)
+            return true;
+    return false;
+}
+
+static void add(word_set *set, int32_t item) {
+    if (set->count < MOST_WORDS && !has(set, item))
+        set->items[set->count++] = item;
+}
+
+static void add_with_implied(const ca_words *self, word_set *set, int32_t item) {
+    const word_set *implied = &word_of(self, item)->implied;
+    add(set, item);
+    if (item % CA_LEVELS == CA_HIGH)
+        add(set, item - CA_HIGH);
+    for (int32_t at = 0; item % CA_LEVELS == CA_PRESENT && at < implied->count; at++)
+        add(set, implied->items[at]);
+}
+
+static bool is_kind(const ca_words *self, int32_t item) {
+    return item % CA_LEVELS == CA_PRESENT && word_of(self, item)->is_kind;
+}
+
+static bool has_kind(const ca_words *self, const word_set *set) {
+    for (int32_t at = 0; at < set->count; at++)
+        if (is_kind(self, set->items[at]))
+            return true;
+    return false;
+}
+
+static int32_t new_word(ca_words *self, const char *text, bool kind) {
+    const word added = {.text = g_string_chunk_insert(self->texts, text), .is_kind = kind};
+    g_array_append_val(self->words, added);
+    return (int32_t)(self->words->len - 1) * CA_LEVELS;
+}
+
+static char *phrase_of(const ca_token *tokens, int count) {
+    GString *phrase = g_string_new(NULL);
+    for (int at = 0; at < count; at++)
+        g_string_append_printf(phrase, "%s%s", at ? " " : "", tokens[at].text);
+    return g_string_free(phrase, false);
+}
+
+/* The item of a phrase, or -1. */
+static int32_t find_phrase(const ca_words *self, const ca_token *tokens, int count) {
+    g_autofree char *phrase = phrase_of(tokens, count);
+    return GPOINTER_TO_INT(g_hash_table_lookup(self->numbers, phrase)) - 1;
+}
+
+static void add_phrase(const ca_words *self, const ca_token *tokens, int count, int32_t item) {
+    g_hash_table_insert(self->numbers, phrase_of(tokens, count), GINT_TO_POINTER(item + 1));
+}
+
+/* Takes the longest phrase at `*at` that is a word of the lexicon, or else one token. */
+static int32_t next_item(ca_words *self, const ca_tokens *tokens, int *at) {
+    const ca_token *first = tokens->items + *at;
+    int length = MIN(LONGEST_PHRASE, tokens->count - *at);
+    int32_t item;
+    while ((item = find_phrase(self, first, length)) < 0 && length > 1)
+        length--;
+    if (item < 0) {
+        item = new_word(self, first->typed,
+                        g_str_has_suffix(first->text, "cyte") ||
+                            g_str_has_suffix(first->text, "blast"));
+        add_phrase(self, first, 1, item);
+    }
+    *at += length;
+    return item + (int32_t)MAX(first->level, first[length - 1].level);
+}
+
+static int32_t item_of(ca_words *self, const char *text) {
+    ca_tokens tokens;
+    int at = 0;
+    ca_tokenize(self->known, text, &tokens);
+    return next_item(self, &tokens, &at);
+}
+
+static void learn_spelling(const ca_words *self, const char *text, int32_t item) {
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+    g_auto(GStrv) parts = g_strsplit_set(lower, " -", 0);
+    for (char **part = parts; *part; part++)
+        if (!g_hash_table_contains(self->known, *part))
+            g_hash_table_insert(self->known, g_strdup(*part), NULL);
+    ca_tokens tokens;
+    ca_tokenize(self->known, text, &tokens);
+    add_phrase(self, tokens.items, tokens.count, item);
+}
+
+static void learn(ca_words *self, const ca_lexicon_entry *rows, bool kinds) {
+    for (const ca_lexicon_entry *row = rows; row->name; row++) {
+        g_auto(GStrv) spellings = g_strsplit(row->spellings, "|", 0);
+        g_auto(GStrv) implied = g_strsplit(row->implied, "|", 0);
+        const int32_t item = new_word(self, row->name, kinds);
+        word_set above = {0};
+        learn_spelling(self, row->name, item);
+        for (char **text = spellings; *text; text++)
+            learn_spelling(self, *text, item);
+        for (char **text = implied; *text; text++)
+            add_with_implied(self, &above, item_of(self, *text));
+        word_of(self, item)->implied = above;
+    }
+}
+
+static void learn_lexicon(ca_words *self) {
+    learn(self, ca_cell_kinds, true);
+    learn(self, ca_qualifiers, false);
+    for (int list = 0; ca_opposites[list]; list++) {
+        g_auto(GStrv) texts = g_strsplit(ca_opposites[list], "|", 0);
+        for (char **text = texts; *text; text++) {
+            const int32_t item = item_of(self, *text);
+            word_of(self, item)->opposites |= 1U << list;
+        }
+    }
+    self->progenitor = item_of(self, "progenitor");
+    self->like = item_of(self, "like");
+}
+
+/* The last letter of "Macrophage B" numbers a cluster; that of "Memory B" does not. */
+static bool is_serial_letter(const ca_words *self, const ca_tokens *tokens, int at,
+                             const reading *before) {
+    const char *text = tokens->items[at].text;
+    return at == tokens->count - 1 && !text[1] && text[0] >= 'a' && text[0] <= 'f' &&
+           !has(&before->stated, self->progenitor) &&
+           (has_kind(self, &before->stated) || (text[0] == 'a' && !at));
+}
+
+/* Codes such as "type 2" and "M1" say nothing without another word. */
+static bool says_something(const ca_words *self, const word_set *stated) {
+    for (int32_t at = 0; at < stated->count; at++) {
+        const word *found = word_of(self, stated->items[at]);
+        const char *text = found->text;
+        if (found->is_kind || !(g_str_has_prefix(text, "type ") || !text[1] ||
+                                (g_ascii_isdigit(text[1]) && !text[2])))
+            return true;
+    }
+    return false;
+}
+
+/* A name lists several types only if each part has a kind: "T/NK", but not "Sst/Npy neuron". */
+static int32_t read_name(ca_words *self, const char *text, reading *readings,
+                         ca_name_traits *traits) {
+    ca_tokens tokens;
+    reading whole = {0};
+    int32_t count = 1;
+    ca_tokenize(self->known, text, &tokens);
+    memset(readings, 0, MOST_READINGS * sizeof *readings);
+    for (int at = 0; at < tokens.count;) {
+        reading *part = &readings[count - 1];
+        const bool is_joint = !strcmp(tokens.items[at].text, "/");
+        const bool is_serial = is_serial_letter(self, &tokens, at, part);
+        if (is_joint || is_serial || !strcmp(tokens.items[at].text, "type")) {
+            count += is_joint && count < MOST_READINGS && has_kind(self, &part->stated);
+            tokens.is_numbered |= is_serial;
+            at++;
+            continue;
+        }
+        const int32_t item = next_item(self, &tokens, &at);
+        add(&part->stated, item);
+        add(&whole.stated, item);
+        add_with_implied(self, &part->all, item);
+        add_with_implied(self, &whole.all, item);
+    }
+    if (!has_kind(self, &readings[count - 1].stated)) {
+        readings[0] = whole;
+        count = 1;
+    }
+    *traits = (ca_name_traits){!says_something(self, &whole.stated), tokens.is_numbered,
+                               tokens.is_abbreviated, tokens.is_ambiguous};
+    return traits->is_silent ? 0 : count;
+}
+
+/* A name also says what its term's name does, for the sake of names that have no term. */
+static ca_status add_term(ca_arena *arena, ca_words *self, const ca_ontology *ontology,
+                          int32_t term, parsed *name) {
+    const int32_t *above;
+    name->above_count = ca_ontology_above(ontology, term, &above);
+    CA_NEW_UNSET(arena, name->above, name->above_count);
+    memcpy(name->above, above, name->above_count * sizeof *above);
+    reading readings[MOST_READINGS];
+    ca_name_traits traits;
+    if (read_name(self, ontology->names.items[term], readings, &traits) != 1 || name->count > 1)
+        return CA_OK;
+    if (!name->count)
+        name->readings[0] = readings[0];
+    name->count = 1;
+    for (int32_t at = 0; at < readings[0].all.count; at++)
+        add(&name->readings[0].all, readings[0].all.items[at]);
+    return CA_OK;
+}
+
+static void release(void *resource, void *context) {
+    (void)context;
+    ca_words *self = resource;
+    g_hash_table_unref(self->known);
+    g_hash_table_unref(self->numbers);
+    g_array_unref(self->words);
+    g_string_chunk_free(self->texts);
+}
+
+ca_status ca_words_new(ca_arena *arena, ca_names names, const ca_ontology *ontology,
+                       const int32_t *terms, ca_words **words) {
+    ca_words *self;
+    CA_NEW(arena, self, 1);
+    CA_NEW(arena, self->names, names.count);
+    self->known = ca_known_words_new();
+    self->numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->words = g_array_new(false, false, sizeof(word));
+    self->texts = g_string_chunk_new(4096);
+    CA_TRY(ca_arena_own(arena, self, release, NULL));
+    learn_lexicon(self);
+    for (int64_t at = 0; at < names.count; at++) {
+        parsed *name = &self->names[at];
+        reading readings[MOST_READINGS];
+        name->count = read_name(self, names.items[at], readings, &name->traits);
+        CA_NEW(arena, name->readings, MAX(name->count, 1));
+        memcpy(name->readings, readings, name->count * sizeof *readings);
+        if (ontology && terms && terms[at] >= 0)
+            CA_TRY(add_term(arena, self, ontology, terms[at], name));
+    }
+    *words = self;
+    return CA_OK;
+}
+
+ca_name_traits ca_words_traits(const ca_words *words, int64_t name) {
+    return words->names[name].traits;
+}
+
+static bool is_within(const ca_words *self, const reading *a, const reading *b) {
+    for (int32_t at = 0; at < b->stated.count; at++)
+        if (!has(&a->all, b->stated.items[at]))
+            return false;
+    return has(&a->stated, self->like) <= has(&b->all, self->like) &&
+           has(&a->stated, self->progenitor) <= has(&b->all, self->progenitor);
+}
+
+static bool is_covered(const ca_words *self, const parsed *a, const parsed *b) {
+    for (int32_t at = 0; at < a->count; at++) {
+        int32_t other = 0;
+        while (other < b->count && !is_within(self, &a->readings[at], &b->readings[other]))
+            other++;
+        if (other == b->count)
+            return false;
+    }
+    return !b->traits.is_numbered && !b->traits.is_silent;
+}
+
+static bool are_opposed(const ca_words *self, const reading *a, const reading *b) {
+    for (const int32_t *x = a->stated.items; x < a->stated.items + a->stated.count; x++)
+        for (const int32_t *y = b->stated.items; y < b->stated.items + b->stated.count; y++) {
+            const int low = MIN(*x % CA_LEVELS, *y % CA_LEVELS);
+            const int high = MAX(*x % CA_LEVELS, *y % CA_LEVELS);
+            if (*x / CA_LEVELS == *y / CA_LEVELS
+                    ? low != high &&
+                          (low == CA_ABSENT ? high == CA_HIGH : high == CA_ABSENT || low == CA_HIGH)
+                    : high == CA_PRESENT && !has(&a->all, *y) && !has(&b->all, *x) &&
+                          word_of(self, *x)->opposites & word_of(self, *y)->opposites)
+                return true;
+        }
+    return false;
+}
+
+/* Where both name a kind of cell, it is a kind that they must share. */
+static bool shares_word(const ca_words *self, const reading *a, const reading *b) {
+    for (int32_t at = 0; at < a->stated.count; at++)
+        if (has(&b->all, a->stated.items[at]) &&
+            (is_kind(self, a->stated.items[at]) || !has_kind(self, &a->stated) ||
+             !has_kind(self, &b->stated)))
+            return true;
+    return false;
+}
+
+static ca_name_relation relate_words(const ca_words *self, const parsed *a, const parsed *b) {
+    if (!a->count || !b->count)
+        return CA_NAMES_SILENT;
+    const bool inside = is_covered(self, a, b), around = is_covered(self, b, a);
+    if (inside || around)
+        return !around ? CA_NAMES_INSIDE : inside ? CA_NAMES_EQUAL : CA_NAMES_AROUND;
+    for (const reading *x = a->readings; x < a->readings + a->count; x++)
+        for (const reading *y = b->readings; y < b->readings + b->count; y++)
+            if ((shares_word(self, x, y) || shares_word(self, y, x)) && !are_opposed(self, x, y))
+                return CA_NAMES_OVERLAP;
+    return CA_NAMES_DIFFERENT;
+}
+
+static bool is_a(const parsed *a, const parsed *b) {
+    for (int32_t at = 0; b->above_count && at < a->above_count; at++)
+        if (a->above[at] == b->above[0])
+            return true;
+    return false;
+}
+
+/* Terms speak where words do not nest: a label may be finer than its term, never than its words. */
+ca_name_relation ca_words_relate(const ca_words *words, int64_t a, int64_t b) {
+    const parsed *x = &words->names[a], *y = &words->names[b];
+    const ca_name_relation by_words = relate_words(words, x, y);
+    if (by_words == CA_NAMES_EQUAL || by_words == CA_NAMES_INSIDE || by_words == CA_NAMES_AROUND)
+        return by_words;
+    const bool below = is_a(x, y), above = is_a(y, x);
+    if (!below && !above)
+        return by_words;
+    const bool inside = below && !y->traits.is_numbered, around = above && !x->traits.is_numbered;
+    return inside && around ? CA_NAMES_EQUAL
+           : inside         ? CA_NAMES_INSIDE
+           : around         ? CA_NAMES_AROUND
+                            : CA_NAMES_OVERLAP;
+}
+
+static word_set shared_by(const ca_words *self, const int64_t *names, int64_t count) {
+    word_set common = {.count = -1};
+    for (int64_t at = 0; at < count; at++) {
+        const parsed *name = &self->names[names[at]];
+        for (const reading *part = name->readings; part < name->readings + name->count; part++) {
+            word_set kept = {0};
+            for (int32_t item = 0; item < common.count; item++)
+                if (has(&part->all, common.items[item]))
+                    add(&kept, common.items[item]);
+            common = common.count < 0 ? part->all : kept;
+        }
+    }
+    return common;
+}
+
+ca_status ca_words_common(ca_arena *arena, const ca_words *words, const int64_t *names,
+                          int64_t count, const char **text) {
+    static const char *const suffixes[CA_LEVELS] = {"", "-negative", "-high", "-low"};
+    const word_set common = shared_by(words, names, count);
+    word_set implied = {0};
+    for (int32_t at = 0; at < common.count; at++) {
+        word_set own = {0};
+        add_with_implied(words, &own, common.items[at]);
+        for (int32_t other = 1; other < own.count; other++)
+            if (is_kind(words, common.items[at]) || !is_kind(words, own.items[other]))
+                add(&implied, own.items[other]);
+    }
+    /* Qualifiers go first, and "cell" comes once, at the end. */
+    g_autoptr(GString) name = g_string_new(NULL);
+    for (int kinds = 0; kinds < 2; kinds++)
+        for (const int32_t *item = common.items; item < common.items + MAX(common.count, 0);
+             item++) {
+            if (is_kind(words, *item) != kinds || has(&implied, *item))
+                continue;
+            if (g_str_has_suffix(name->str, " cell"))
+                g_string_truncate(name, name->len - 5);
+            g_string_append_printf(name, "%s%s%s", name->len ? " " : "",
+                                   word_of(words, *item)->text, suffixes[*item % CA_LEVELS]);
+        }
+    CA_FORMAT(arena, *text, "%s%s", name->str,
+              name->len && !has_kind(words, &common) ? " cell" : "");
+    return CA_OK;
+}

@@ -1,0 +1,50 @@
+/*
+ * What the names of labels say, whatever their case, order, plurals, punctuation and usual
+ * abbreviations: "T cells CD8+" is "CD8 T cell", which lies inside "T" and "Lymphocytes".
+ */
+#ifndef CA_TREE_WORDS_H
+#define CA_TREE_WORDS_H
+
+#include "tree/ontology.h"
+
+/* How one name stands to another. */
+typedef enum {
+    CA_NAMES_SILENT,   /* one says nothing, as "3", "cluster 3", "c3" and "unknown" do */
+    CA_NAMES_EQUAL,    /* "Mk" and "Megakaryocytes" */
+    CA_NAMES_INSIDE,   /* "Treg" or "T 2" to "T cells", and "T" to "T/NK" */
+    CA_NAMES_AROUND,   /* the reverse */
+    CA_NAMES_OVERLAP,  /* some words are shared: "naive T" and "CD4 T", or "T 1" and "T 1" */
+    CA_NAMES_DIFFERENT /* none are, or some are opposed: "naive B" and "naive T", CD16+ and CD16- */
+} ca_name_relation;
+
+/* A list of names, each parsed once. Any number of threads may read it. */
+typedef struct ca_words ca_words;
+
+/*
+ * `ontology` and `terms` may be NULL. Otherwise `terms` has each name's term, or one below 0, and
+ * terms and their ancestors count too.
+ */
+CA_CHECKED ca_status ca_words_new(ca_arena *arena, ca_names names, const ca_ontology *ontology,
+                                  const int32_t *terms, ca_words **words);
+
+/* How name a stands to name b. It takes a few comparisons of integers. */
+ca_name_relation ca_words_relate(const ca_words *words, int64_t a, int64_t b);
+
+/* What a name's text is like, whatever its term. */
+typedef struct {
+    bool is_silent;
+    bool is_numbered;    /* one part of what its words say: "Astrocyte 1", "other T" */
+    bool is_abbreviated; /* "Mk", "CD14 Mono"; but not "NK" or "T", which are the full names */
+    bool is_ambiguous;   /* an abbreviation was given the commonest of its meanings: "EC" */
+} ca_name_traits;
+
+ca_name_traits ca_words_traits(const ca_words *words, int64_t name);
+
+/*
+ * A name made of what all the listed names say, silent ones aside, or "" if that is nothing.
+ * "CD4 Tcm" and "naive CD4+ T cells" give "CD4 T cell", and "B" and "NK" give "lymphocyte".
+ */
+CA_CHECKED ca_status ca_words_common(ca_arena *arena, const ca_words *words, const int64_t *names,
+                                     int64_t count, const char **text);
+
+#endif
