@@ -183,6 +183,28 @@ static ca_status find_cells(const reader *self, ca_arena *scratch, bool **is_cel
     return CA_OK;
 }
 
+static ca_status list_texts(const reader *self, ca_arena *scratch, const bool *is_cell) {
+    ca_ontology *ontology = self->ontology;
+    const int64_t count = self->facts->len;
+    const fact *facts = (const fact *)self->facts->data;
+    int32_t *term_of;
+    int64_t *order;
+    CA_NEW_UNSET(scratch, term_of, count);
+    CA_NEW_UNSET(scratch, order, count);
+    for (int64_t at = 0; at < count; at++) {
+        const int32_t term = facts[at].term;
+        const bool is_text = facts[at].tag == NAME || facts[at].tag == SYNONYM;
+        term_of[at] = is_text && is_cell[term] && self->current[term] == term ? term : -1;
+    }
+    CA_NEW(self->arena, ontology->text_starts, ontology->ids.count + 1);
+    ca_order_by_group(term_of, count, ontology->ids.count, ontology->text_starts, order);
+    ontology->texts.count = ontology->text_starts[ontology->ids.count];
+    CA_NEW(self->arena, ontology->texts.items, ontology->texts.count);
+    for (int64_t at = 0; at < ontology->texts.count; at++)
+        CA_FORMAT(self->arena, ontology->texts.items[at], "%s", facts[order[at]].value);
+    return CA_OK;
+}
+
 static ca_status index_terms(const reader *self, ca_arena *scratch) {
     ca_ontology *ontology = self->ontology;
     bool *is_cell;
@@ -207,7 +229,7 @@ static ca_status index_terms(const reader *self, ca_arena *scratch) {
             ca_ontology_add_key(ontology, text + (g_str_has_prefix(text, "obsolete ") ? 9 : 0),
                                 CA_BY_OLD_NAME, term);
     }
-    return CA_OK;
+    return list_texts(self, scratch, is_cell);
 }
 
 static ca_status parse(ca_arena *arena, char *text, ca_ontology *ontology) {

@@ -118,7 +118,7 @@ const ca_lexicon_entry ca_cell_kinds[] = {
     {"theca cell", "thecal", ""},
     /* Plants */
     {"epidermal cell", "epidermis", ""},
-    {"endodermal cell", "endodermis|endoderm", ""},
+    {"endodermal cell", "endoderm", ""},
     {"mesophyll cell", "", ""},
     {"trichoblast", "root hair", "epidermal cell"},
     {"atrichoblast", "", "epidermal cell"},
@@ -351,6 +351,7 @@ const ca_abbreviation ca_abbreviations[] = {
     {NULL, NULL}};
 
 const char *const ca_opposites[] = {"CD4|CD8",
+                                    "CD14|CD16",
                                     "naive|memory",
                                     "naive|effector",
                                     "activated|resting",
@@ -365,3 +366,8 @@ const char *const ca_opposites[] = {"CD4|CD8",
                                     "excitatory|inhibitory",
                                     "type 1|type 2|type 3|type 17",
                                     NULL};
+
+const char *const ca_distancing_words[] = {"progenitor", "pre",       "pro", "like",
+                                           "doublet",    "multiplet", NULL};
+
+const char *const ca_unspoken_words[] = {"alpha-beta", "thymus-derived", NULL};

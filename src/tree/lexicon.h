@@ -27,4 +27,10 @@ extern const ca_abbreviation ca_abbreviations[];
 /* Lists of qualifiers, of each of which a cell has one at most. Ends with NULL. */
 extern const char *const ca_opposites[];
 
+/* With one of these, a name does not lie inside the rest: a monocyte progenitor is no monocyte. */
+extern const char *const ca_distancing_words[];
+
+/* What the Cell Ontology says of a type, and authors take for granted. */
+extern const char *const ca_unspoken_words[];
+
 #endif

@@ -19,6 +19,8 @@ typedef struct {
     int64_t *starts; /* term t is a kind of parents[starts[t]] .. parents[starts[t + 1] - 1] */
     int32_t *parents;
     int32_t *depth; /* the terms on its longest way up, with itself */
+    ca_names texts; /* the names and exact synonyms of cell types, by term */
+    int64_t *text_starts;
     ca_term_index *index;
 } ca_ontology;
 

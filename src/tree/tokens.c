@@ -188,6 +188,8 @@ static size_t find_joint(const scanner *self, const char *start, size_t length) 
             return at;
         if (!strcmp(tail.text, "cell") || (is_hump && at > 2 && is_word(self, start, at)))
             return at;
+        if (is_hump && at > 3 && g_ascii_islower(start[at - 1]) && g_ascii_islower(start[at - 3]))
+            return at;
         if (at > 2 && (is_hump || g_ascii_isdigit(start[at - 1])) && is_known(self, tail.text) &&
             (tail.text[1] || is_hump || is_word(self, start, at)))
             return at;
@@ -217,11 +219,26 @@ static bool take_code(scanner *self, const char *word) {
     return self->out->is_numbered = true;
 }
 
+/* What comes before "high" or "positive" is a gene, even if it reads as an abbreviation. */
+static bool starts_with_level(const scanner *self, const char *rest) {
+    size_t length = 0;
+    rest += strspn(rest, " _.-");
+    while (is_letter(rest[length]))
+        length++;
+    const ca_token next = token_of(self, rest, length);
+    for (int level = 0; level < CA_LEVELS; level++)
+        if (is_among(levels[level], next.text))
+            return true;
+    return false;
+}
+
 static void take(scanner *self, const char *start, size_t length) {
     const ca_token token = token_of(self, start, length);
-    bool is_ambiguous;
+    bool is_ambiguous = false;
     const char *meaning =
         self->is_spelling_out ? NULL : meaning_of(self, token.text, &is_ambiguous);
+    if (meaning && !g_ascii_isupper(start[length - 1]) && starts_with_level(self, start + length))
+        meaning = NULL;
     if (meaning) {
         self->out->is_abbreviated = self->is_spelling_out = true;
         self->out->is_ambiguous |= is_ambiguous;

@@ -28,6 +28,9 @@ typedef struct {
     ca_name_traits traits;
     int32_t count;
     reading *readings;
+    guint spelling;              /* a hash of its tokens, in any order */
+    bool is_part;                /* of its term, by a number or by further words */
+    bool is_whole;               /* it says what a name or synonym of its term does, and no more */
     int32_t above_count, *above; /* its term, and all that this is a kind of */
 } parsed;
 
@@ -35,7 +38,7 @@ struct ca_words {
     GHashTable *known, *numbers; /* words for the tokenizer; and 1 + each phrase's word */
     GArray *words;
     GStringChunk *texts;
-    int32_t progenitor, like; /* a monocyte progenitor is no monocyte, nor is what is like one */
+    word_set distancing, unspoken;
     parsed *names;
 };
 
@@ -158,8 +161,17 @@ static void learn_lexicon(ca_words *self) {
             word_of(self, item)->opposites |= 1U << list;
         }
     }
-    self->progenitor = item_of(self, "progenitor");
-    self->like = item_of(self, "like");
+    for (const char *const *text = ca_distancing_words; *text; text++)
+        add(&self->distancing, item_of(self, *text));
+    for (const char *const *text = ca_unspoken_words; *text; text++)
+        add(&self->unspoken, item_of(self, *text));
+}
+
+static bool is_distanced(const ca_words *self, const reading *a, const reading *from) {
+    for (int32_t at = 0; at < a->stated.count; at++)
+        if (has(&self->distancing, a->stated.items[at]) && !has(&from->all, a->stated.items[at]))
+            return true;
+    return false;
 }
 
 /* The last letter of "Macrophage B" numbers a cluster; that of "Memory B" does not. */
@@ -167,7 +179,7 @@ static bool is_serial_letter(const ca_words *self, const ca_tokens *tokens, int 
                              const reading *before) {
     const char *text = tokens->items[at].text;
     return at == tokens->count - 1 && !text[1] && text[0] >= 'a' && text[0] <= 'f' &&
-           !has(&before->stated, self->progenitor) &&
+           !is_distanced(self, before, &(reading){0}) &&
            (has_kind(self, &before->stated) || (text[0] == 'a' && !at));
 }
 
@@ -184,8 +196,8 @@ static bool says_something(const ca_words *self, const word_set *stated) {
 }
 
 /* A name lists several types only if each part has a kind: "T/NK", but not "Sst/Npy neuron". */
-static int32_t read_name(ca_words *self, const char *text, reading *readings,
-                         ca_name_traits *traits) {
+static parsed read_name(ca_words *self, const char *text, reading readings[MOST_READINGS]) {
+    parsed name = {.readings = readings};
     ca_tokens tokens;
     reading whole = {0};
     int32_t count = 1;
@@ -201,7 +213,10 @@ static int32_t read_name(ca_words *self, const char *text, reading *readings,
             at++;
             continue;
         }
+        const int first = at;
         const int32_t item = next_item(self, &tokens, &at);
+        for (int token = first; token < at; token++)
+            name.spelling += g_str_hash(tokens.items[token].text);
         add(&part->stated, item);
         add(&whole.stated, item);
         add_with_implied(self, &part->all, item);
@@ -211,9 +226,74 @@ static int32_t read_name(ca_words *self, const char *text, reading *readings,
         readings[0] = whole;
         count = 1;
     }
-    *traits = (ca_name_traits){!says_something(self, &whole.stated), tokens.is_numbered,
-                               tokens.is_abbreviated, tokens.is_ambiguous};
-    return traits->is_silent ? 0 : count;
+    name.traits = (ca_name_traits){!says_something(self, &whole.stated), tokens.is_numbered,
+                                   tokens.is_abbreviated, tokens.is_ambiguous};
+    name.count = name.traits.is_silent ? 0 : count;
+    name.is_part = tokens.is_numbered || count > 1;
+    return name;
+}
+
+static bool are_opposed(const ca_words *self, const reading *a, const reading *b) {
+    for (const int32_t *x = a->stated.items; x < a->stated.items + a->stated.count; x++)
+        for (const int32_t *y = b->stated.items; y < b->stated.items + b->stated.count; y++) {
+            const int low = MIN(*x % CA_LEVELS, *y % CA_LEVELS);
+            const int high = MAX(*x % CA_LEVELS, *y % CA_LEVELS);
+            if (*x / CA_LEVELS == *y / CA_LEVELS
+                    ? low != high &&
+                          (low == CA_ABSENT ? high == CA_HIGH : high == CA_ABSENT || low == CA_HIGH)
+                    : high == CA_PRESENT && !has(&a->stated, *y) && !has(&b->stated, *x) &&
+                          word_of(self, *x)->opposites & word_of(self, *y)->opposites)
+                return true;
+        }
+    return false;
+}
+
+/* How many of the label's words a term's text has, or 0 if it does not describe the label. */
+static int32_t count_described(const ca_words *self, const reading *label, const reading *term,
+                               bool is_one_of_several) {
+    for (const int32_t *item = term->stated.items; item < term->stated.items + term->stated.count;
+         item++)
+        if (!has(&label->all, *item) && !(has(&self->unspoken, *item) && term->stated.count > 2))
+            return 0;
+    int32_t count = 0;
+    for (const int32_t *item = label->stated.items;
+         item < label->stated.items + label->stated.count; item++)
+        if (has(&term->all, *item))
+            count++;
+        else if (!has_kind(self, &term->stated) || has(&self->distancing, *item) ||
+                 (is_kind(self, *item) && !is_one_of_several))
+            return 0;
+    return are_opposed(self, label, term) ? 0 : is_one_of_several ? term->all.count : count;
+}
+
+bool ca_words_are_opposed(const ca_words *words, int64_t a, int64_t b) {
+    const parsed *x = &words->names[a], *y = &words->names[b];
+    return x->count == 1 && y->count == 1 && are_opposed(words, x->readings, y->readings);
+}
+
+int ca_words_fit(const ca_words *words, int64_t label, int64_t term) {
+    const parsed *a = &words->names[label], *b = &words->names[term];
+    if (!a->count || b->count != 1 || b->traits.is_numbered || b->traits.is_abbreviated)
+        return 0;
+    int32_t least = MOST_WORDS;
+    for (const reading *part = a->readings; least && part < a->readings + a->count; part++) {
+        const int32_t count = count_described(words, part, b->readings, a->count > 1);
+        least = MIN(least, count);
+    }
+    return least ? 2 * least + (a->spelling == b->spelling) : 0;
+}
+
+static void compare_with_texts(ca_words *self, const ca_ontology *ontology, int32_t term,
+                               parsed *name) {
+    bool adds_words = false;
+    for (int64_t at = ontology->text_starts[term]; at < ontology->text_starts[term + 1]; at++) {
+        reading readings[MOST_READINGS];
+        read_name(self, ontology->texts.items[at], readings);
+        const int32_t count = count_described(self, name->readings, readings, false);
+        name->is_whole |= count == name->readings->stated.count;
+        adds_words |= count > 0;
+    }
+    name->is_part = adds_words && !name->is_whole;
 }
 
 /* A name also says what its term's name does, for the sake of names that have no term. */
@@ -223,9 +303,10 @@ static ca_status add_term(ca_arena *arena, ca_words *self, const ca_ontology *on
     name->above_count = ca_ontology_above(ontology, term, &above);
     CA_NEW_UNSET(arena, name->above, name->above_count);
     memcpy(name->above, above, name->above_count * sizeof *above);
+    if (name->count && !name->is_part)
+        compare_with_texts(self, ontology, term, name);
     reading readings[MOST_READINGS];
-    ca_name_traits traits;
-    if (read_name(self, ontology->names.items[term], readings, &traits) != 1 || name->count > 1)
+    if (read_name(self, ontology->names.items[term], readings).count != 1 || name->count > 1)
         return CA_OK;
     if (!name->count)
         name->readings[0] = readings[0];
@@ -258,7 +339,7 @@ ca_status ca_words_new(ca_arena *arena, ca_names names, const ca_ontology *ontol
     for (int64_t at = 0; at < names.count; at++) {
         parsed *name = &self->names[at];
         reading readings[MOST_READINGS];
-        name->count = read_name(self, names.items[at], readings, &name->traits);
+        *name = read_name(self, names.items[at], readings);
         CA_NEW(arena, name->readings, MAX(name->count, 1));
         memcpy(name->readings, readings, name->count * sizeof *readings);
         if (ontology && terms && terms[at] >= 0)
@@ -276,8 +357,7 @@ static bool is_within(const ca_words *self, const reading *a, const reading *b) 
     for (int32_t at = 0; at < b->stated.count; at++)
         if (!has(&a->all, b->stated.items[at]))
             return false;
-    return has(&a->stated, self->like) <= has(&b->all, self->like) &&
-           has(&a->stated, self->progenitor) <= has(&b->all, self->progenitor);
+    return !is_distanced(self, a, b);
 }
 
 static bool is_covered(const ca_words *self, const parsed *a, const parsed *b) {
@@ -289,21 +369,6 @@ static bool is_covered(const ca_words *self, const parsed *a, const parsed *b) {
             return false;
     }
     return !b->traits.is_numbered && !b->traits.is_silent;
-}
-
-static bool are_opposed(const ca_words *self, const reading *a, const reading *b) {
-    for (const int32_t *x = a->stated.items; x < a->stated.items + a->stated.count; x++)
-        for (const int32_t *y = b->stated.items; y < b->stated.items + b->stated.count; y++) {
-            const int low = MIN(*x % CA_LEVELS, *y % CA_LEVELS);
-            const int high = MAX(*x % CA_LEVELS, *y % CA_LEVELS);
-            if (*x / CA_LEVELS == *y / CA_LEVELS
-                    ? low != high &&
-                          (low == CA_ABSENT ? high == CA_HIGH : high == CA_ABSENT || low == CA_HIGH)
-                    : high == CA_PRESENT && !has(&a->all, *y) && !has(&b->all, *x) &&
-                          word_of(self, *x)->opposites & word_of(self, *y)->opposites)
-                return true;
-        }
-    return false;
 }
 
 /* Where both name a kind of cell, it is a kind that they must share. */
@@ -336,16 +401,20 @@ static bool is_a(const parsed *a, const parsed *b) {
     return false;
 }
 
-/* Terms speak where words do not nest: a label may be finer than its term, never than its words. */
+/* Terms speak where words neither nest nor are opposed. */
 ca_name_relation ca_words_relate(const ca_words *words, int64_t a, int64_t b) {
     const parsed *x = &words->names[a], *y = &words->names[b];
+    if (x->is_whole && y->is_whole && x->above[0] == y->above[0])
+        return CA_NAMES_EQUAL;
     const ca_name_relation by_words = relate_words(words, x, y);
+    if ((x->above_count || y->above_count) && ca_words_are_opposed(words, a, b))
+        return CA_NAMES_DIFFERENT;
     if (by_words == CA_NAMES_EQUAL || by_words == CA_NAMES_INSIDE || by_words == CA_NAMES_AROUND)
         return by_words;
     const bool below = is_a(x, y), above = is_a(y, x);
     if (!below && !above)
         return by_words;
-    const bool inside = below && !y->traits.is_numbered, around = above && !x->traits.is_numbered;
+    const bool inside = below && !y->is_part, around = above && !x->is_part;
     return inside && around ? CA_NAMES_EQUAL
            : inside         ? CA_NAMES_INSIDE
            : around         ? CA_NAMES_AROUND

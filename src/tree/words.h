@@ -30,6 +30,15 @@ CA_CHECKED ca_status ca_words_new(ca_arena *arena, ca_names names, const ca_onto
 /* How name a stands to name b. It takes a few comparisons of integers. */
 ca_name_relation ca_words_relate(const ca_words *words, int64_t a, int64_t b);
 
+/* Whether one denies what the other says, as CD14- does CD14+, and CD8 does CD4. */
+bool ca_words_are_opposed(const ca_words *words, int64_t a, int64_t b);
+
+/*
+ * How well a term's name or synonym describes a label, both being in the list: 0 unless the label
+ * lies within it and it has the label's kinds of cell; else more for each of the label's words.
+ */
+int ca_words_fit(const ca_words *words, int64_t label, int64_t term);
+
 /* What a name's text is like, whatever its term. */
 typedef struct {
     bool is_silent;

@@ -3,27 +3,28 @@
 
 #include "io/obo.h"
 #include "probe/probe.h"
+#include "tree/term_match.h"
 
 #include <glib.h>
 
 /* `ontology` is a file or "". `relations` is names by names, and `common` has room for 256 bytes.
  */
 PROBE(words, const char *lines, const char *ontology_path, int32_t *relations, bool *traits,
-      char *common) {
+      int32_t *terms, char *common) {
     CA_ARENA(arena, &probe_error);
     g_auto(GStrv) items = g_strsplit(lines, "\n", 0);
     const ca_names names = {(const char **)items, g_strv_length(items)};
     ca_ontology ontology;
     ca_words *words;
-    int32_t *terms;
     int64_t *all;
     const char *text;
-    CA_NEW(&arena, terms, names.count);
     CA_NEW(&arena, all, names.count);
     if (*ontology_path)
         CA_TRY(ca_obo_read(&arena, ontology_path, &ontology));
     for (int64_t at = 0; *ontology_path && at < names.count; at++)
         terms[at] = ca_ontology_find(&ontology, names.items[at]);
+    if (*ontology_path)
+        CA_TRY(ca_match_terms(&ontology, names, terms, &probe_error));
     CA_TRY(ca_words_new(&arena, names, *ontology_path ? &ontology : NULL, terms, &words));
     for (int64_t a = 0; a < names.count; a++) {
         ((ca_name_traits *)traits)[all[a] = a] = ca_words_traits(words, a);

@@ -27,6 +27,7 @@ PAIRS = {
     "different": """
         CD16+ Mono | CD16- Mono;  non-classical monocyte | classical monocyte;  CD4 T | CD8 T
         naive B | naive T;  alpha | beta;  CD56bright NK | CD56dim NK;  AT1 | AT2;  NKT | NK
+        Chief cell_Pgc high | germ cells
         monocyte-derived DC | Monocyte;  CAF | cancer cells;  Macrophage B | B;  Olig2 | Olig1
         non-neuronal | neuron;  S100A8 | S100A9
     """,
@@ -94,3 +95,75 @@ def test_any_text_is_read_and_relations_mirror():
     assert ((relations == "different") == (relations == "different").T).all()
     for name in names[:40]:
         read_names([name])
+
+
+# A term's name, its parent, and its exact synonyms.
+TERMS = [
+    ("cell", None),
+    ("lymphocyte", "cell"),
+    ("T cell", "lymphocyte"),
+    ("natural killer cell", "lymphocyte"),
+    ("CD4-positive, alpha-beta T cell", "T cell"),
+    ("CD4-positive, alpha-beta memory T cell", "CD4-positive, alpha-beta T cell"),
+    ("naive T cell", "T cell"),
+    ("monocyte", "cell"),
+    ("CD14-positive monocyte", "monocyte"),
+    ("CD14-positive, CD16-positive monocyte", "CD14-positive monocyte", "CD16+ monocyte"),
+    ("endothelial cell", "cell"),
+    ("primordial germ cell", "cell"),
+    ("macrophage", "cell", "histiocyte"),
+    ("dust cell", "macrophage"),
+    ("hepatic stellate cell", "cell", "stellate cell"),
+    ("stellate neuron", "cell", "stellate cell"),
+]
+
+
+@pytest.fixture(scope="module")
+def obo(tmp_path_factory):
+    ids = {term[0]: f"CL:{number:07}" for number, term in enumerate(TERMS)}
+    path = tmp_path_factory.mktemp("words") / "blood.obo"
+    with open(path, "w") as file:
+        for name, parent, *synonyms in TERMS:
+            file.write(f"[Term]\nid: {ids[name]}\nname: {name}\n")
+            file.write(f"is_a: {ids[parent]}\n" if parent else "")
+            file.writelines(f'synonym: "{synonym}" EXACT []\n' for synonym in synonyms)
+    return path
+
+
+def test_labels_get_the_term_that_their_words_say_or_none(obo):
+    expected = {
+        **dict.fromkeys(["T cells", "T_2", "exhausted T", "CD8 T", "CD4 naive T"], "T cell"),
+        "T cells CD4+": "CD4-positive, alpha-beta T cell",
+        "CD4 Tcm": "CD4-positive, alpha-beta memory T cell",
+        "NK": "natural killer cell",
+        "T/NK": "lymphocyte",
+        "CD14 Mono": "CD14-positive monocyte",
+        "FCGR3A+ Mono": "CD14-positive, CD16-positive monocyte",
+        "CD14-CD16+ Mono": "monocyte",
+        "Histiocytes": "macrophage",
+        "dust cells 2": "dust cell",
+        **dict.fromkeys(["3", "cells", "EC", "Mono-like", "monocyte progenitor", "non-T"], None),
+        **dict.fromkeys(["T/Mono", "T doublets", "stellate", "Chief_Pgc high", "pre-NK"], None),
+        **dict.fromkeys(["monocyte-derived DC", "naive", "CD4"], None),
+    }
+    terms = read_names(list(expected), obo).terms
+    found = [TERMS[term][0] if term >= 0 else None for term in terms]
+    assert dict(zip(expected, found, strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("pair", "by_words", "with_terms"),
+    [
+        ("histiocyte | Macrophages", "different", "equal"),
+        ("dust cell | Macrophages", "different", "inside"),
+        ("histiocyte | Myeloid", "different", "inside"),
+        ("dust cell | Macrophage 2", "different", "overlap"),
+        ("dust cell | inflammatory macrophage", "different", "overlap"),
+        ("exhausted T | cycling T", "overlap", "overlap"),
+        ("CD16 Mono | CD14 Mono", "different", "different"),
+    ],
+)
+def test_terms_count_without_making_a_part_the_whole(obo, pair, by_words, with_terms):
+    (names,) = pairs_of(pair)
+    assert read_names(names).relations[0, 1] == by_words
+    assert read_names(names, obo).relations[0, 1] == with_terms

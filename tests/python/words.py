@@ -13,6 +13,7 @@ TRAITS = ["silent", "numbered", "abbreviated", "ambiguous"]
 class Words:
     relations: np.ndarray
     traits: list[set[str]]
+    terms: list[int]  # places in the ontology's file, or below 0
     common: str
 
 
@@ -24,9 +25,11 @@ def read_names(names, ontology=""):
     relations = np.zeros((len(names), len(names)), np.int32)
     traits = np.zeros((len(names), len(TRAITS)), bool)
     common = np.zeros(256, np.uint8)
-    probe("words", c_text("\n".join(names)), c_text(ontology), relations, traits, common)
+    terms = np.full(len(names), -1, np.int32)
+    probe("words", c_text("\n".join(names)), c_text(ontology), relations, traits, terms, common)
     return Words(
         RELATIONS[relations],
         [{trait for trait, has in zip(TRAITS, row, strict=True) if has} for row in traits],
+        terms.tolist(),
         common.tobytes().rstrip(b"\0").decode(),
     )

@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "io/obo.h"
+#include "tree/term_match.h"
 
 #include <string.h>
 
@@ -170,13 +171,17 @@ static ca_status find(ca_run *run, ontology_settings settings, const ca_studies 
     CA_NEW(run->arena, terms->term_of, tree->annotation_count);
     if (studies)
         CA_TRY(ask_cells(&self, studies, settings.key, annotation_of, tree));
+    ca_names unmatched = {.count = tree->annotation_count};
+    CA_NEW(run->arena, unmatched.items, unmatched.count);
     for (int32_t at = 0; at < tree->annotation_count; at++) {
         const char *given = tree->terms ? tree->terms[at].own : NULL;
+        unmatched.items[at] = given && *given ? "" : tree->annotations[at].label;
         if (given && *given)
             terms->term_of[at] = look_up(&self, given, true);
         else if (!studies || terms->term_of[at] < 0)
             terms->term_of[at] = look_up(&self, tree->annotations[at].label, false);
     }
+    CA_TRY(ca_match_terms(&terms->ontology, unmatched, terms->term_of, run->context->error));
     return report(&self, tree->annotation_count);
 }
 
