@@ -300,6 +300,8 @@ static void compare_with_texts(ca_words *self, const ca_ontology *ontology, int3
 static ca_status add_term(ca_arena *arena, ca_words *self, const ca_ontology *ontology,
                           int32_t term, parsed *name) {
     const int32_t *above;
+    if (ontology->depth[term] == 1) /* "cell" says nothing */
+        return CA_OK;
     name->above_count = ca_ontology_above(ontology, term, &above);
     CA_NEW_UNSET(arena, name->above, name->above_count);
     memcpy(name->above, above, name->above_count * sizeof *above);

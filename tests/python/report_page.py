@@ -58,6 +58,10 @@ WORK_EVERY_CONTROL = """(async () => {
       worked[kind] = state() !== before;
       control.value = "";
       send("input");
+    } else if (control.type === "text") {
+      control.value = `typed in ${control.ariaLabel}`;
+      control.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter"}));
+      worked[kind] = state() !== before;
     } else {
       send("click");
       await new Promise((resume) => setTimeout(resume));

@@ -97,6 +97,9 @@ def test_labels_stay_text_through_a_tree_table(cells, tmp_path):
     cellarbor.annotate(cells, model=model)
     by_node = tree["label"] + " (" + tree["node"] + ")"
     assert set(cells.obs["predicted_best_label"]) <= {*tree["name"], *by_node}
+    edited = tree.assign(name="=" + tree["node"].astype(str))
+    cellarbor.atlas(cells, **KEYS, **SMALL, tree=edited, output=tmp_path / "atlas")
+    assert list(cells.obs["harmonized"]) == ["=" + node for node in cells.obs["harmonized_node"]]
     cells.write_h5ad(tmp_path / "saved.h5ad")
 
 

@@ -128,7 +128,8 @@ static ca_status follow(ca_run *run, const char *folder, const json_t *record, b
     if (!fits || !match_nodes(&curated, &model->taxonomy, node_of))
         return ca_fail(error,
                        "%s: more than its names was edited since the model was fitted to it; fit "
-                       "one to the new tree with 'cellarbor train FILE... --tree %s' or, to label "
+                       "one to the new tree with 'cellarbor train FILE... --tree %s', or a whole "
+                       "atlas with 'atlas --tree'; or, to label "
                        "by the old tree, copy the model out of this folder",
                        path, path);
     CA_TRY(check_names(path, &tree, &curated, &model->taxonomy, node_of, error));

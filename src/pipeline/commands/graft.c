@@ -2,9 +2,9 @@
  * The command that adds studies to an atlas. The atlas's kept cells stand in for its studies: they
  * are integrated with the new ones, and the tree is searched again with the old relations frozen.
  */
-#include "io/tree_file.h"
 #include "pipeline/atlas/changes.h"
 #include "pipeline/atlas/finish.h"
+#include "pipeline/atlas/given_tree.h"
 #include "pipeline/atlas/inherit.h"
 #include "pipeline/atlas/kept_cells.h"
 #include "pipeline/atlas/old_columns.h"
@@ -94,50 +94,6 @@ static ca_status use_kept_cells(ca_run *run, ca_harmonized *grafted) {
     return CA_OK;
 }
 
-static int32_t find_annotation(const ca_harmonized *grafted, ca_annotation wanted) {
-    const ca_labelled *labelled = &grafted->annotations.labelled;
-    const int64_t batch = ca_names_find(grafted->studies.batches, wanted.batch);
-    for (int64_t at = batch < 0 ? 0 : labelled->batch_starts[batch];
-         batch >= 0 && at < labelled->batch_starts[batch + 1]; at++)
-        if (ca_same_text(labelled->annotations[at].label, wanted.label))
-            return (int32_t)at;
-    return -1;
-}
-
-/* The old tree, as its curator left it, on today's annotations. Those that it lacks have no place.
- */
-static ca_status freeze(ca_run *run, const char *path, const ca_harmonized *grafted,
-                        ca_tree *frozen) {
-    const ca_labelled *labelled = &grafted->annotations.labelled;
-    ca_tree old;
-    ca_tree_form form;
-    ca_names ids, names;
-    CA_TRY(ca_tree_read(run->arena, path, &old, &form));
-    CA_TRY(ca_tree_names(run->arena, &old, &ids, &names));
-    CA_TRY(ca_tree_new(run->arena, labelled->annotations, labelled->count, frozen));
-    CA_NEW(run->arena, frozen->given_ids, labelled->count);
-    CA_NEW(run->arena, frozen->given_names, labelled->count);
-    CA_NEW(run->arena, frozen->terms, labelled->count);
-    for (int32_t row = 0; row < old.annotation_count; row++) {
-        const int32_t at = find_annotation(grafted, old.annotations[row]);
-        if (at < 0)
-            return ca_fail(run->context->error,
-                           "%s: no cell has the label '%s' in batch '%s'; remove its row", path,
-                           old.annotations[row].label, old.annotations[row].batch);
-        frozen->node_of[at] = old.node_of[row];
-        frozen->given_ids[at] = ids.items[old.node_of[row]];
-        frozen->given_names[at] = names.items[old.node_of[row]];
-        frozen->terms[at].own = old.terms ? old.terms[row].own : NULL;
-    }
-    frozen->nodes = old.nodes;
-    frozen->parent = old.parent;
-    frozen->lineages = old.lineages;
-    for (int32_t node = 1; node < old.nodes; node++)
-        if (old.lineages[node].id)
-            frozen->lineages[node].name = names.items[node];
-    return CA_OK;
-}
-
 /* The atlas's cells that it kept no counts of have no place in the new embedding. */
 static ca_status blank_unkept(ca_run *run, const ca_harmonized *grafted) {
     CA_ARENA(scratch, run->context->error);
@@ -167,7 +123,7 @@ static ca_status graft(ca_run *run) {
     CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
     CA_TRY(ca_harmonize_open(run, (ca_study_list){&kept, 1}, &grafted));
     CA_TRY(use_kept_cells(run, &grafted));
-    CA_TRY(freeze(run, tree_path, &grafted, &frozen));
+    CA_TRY(ca_given_tree_to_extend(run, tree_path, &grafted, &frozen));
     CA_TRY(ca_harmonize_build(run, &frozen, &grafted));
     if (run->context->comm->rank == 0)
         CA_TRY(ca_output_changes(run, output, &frozen, &grafted.built.tree));

@@ -58,7 +58,8 @@ ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *
                                frozen ? &relations : NULL, &result->built));
     const ca_tree bare = {.annotations = annotations->labelled.annotations,
                           .annotation_count = annotations->labelled.count};
-    CA_TRY(ca_label_terms_find(run, studies, annotations->fitted, frozen ? frozen : &bare,
+    const ca_tree *given = frozen ? frozen : result->curated;
+    CA_TRY(ca_label_terms_find(run, studies, annotations->fitted, given ? given : &bare,
                                &result->terms));
     ca_expression joined = {0}, expression = {0};
     result->has_genes = !ca_embedding_is_given(run) || ca_expression_can_join(run, studies);
@@ -76,7 +77,10 @@ ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *
     CA_TRY(ca_build_tree_sample(&builder, &visitor));
     CA_TRY(ca_embed_views(run, studies, annotations->fitted, &joined, &expression, visitor,
                           &result->embedding));
-    CA_TRY(ca_build_tree(&builder, result->embedding));
+    if (result->curated)
+        result->built.tree = *result->curated;
+    else
+        CA_TRY(ca_build_tree(&builder, result->embedding));
     if (frozen) {
         result->built.tree.given_ids = frozen->given_ids;
         result->built.tree.given_names = frozen->given_names;

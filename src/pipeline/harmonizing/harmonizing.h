@@ -21,6 +21,7 @@ typedef struct {
     ca_tree_settings settings;
     ca_studies studies;
     ca_annotations annotations;
+    const ca_tree *curated; /* if set before ca_harmonize_build, it takes the place of a search */
     bool has_genes;
     ca_label_means means;
     ca_matrix embedding;

@@ -3,7 +3,7 @@
 #include "comm/sample.h"
 #include "pipeline/harmonizing/relations.h"
 #include "pipeline/outputs/report.h"
-#include "tree/naming.h"
+#include "tree/taxonomy.h"
 
 #include <string.h>
 
@@ -20,16 +20,19 @@ static ca_status set_nodes(json_t *document, const ca_harmonized *result,
                            const ca_node_markers *markers, ca_error *error) {
     CA_ARENA(scratch, error);
     const ca_tree *tree = &result->built.tree;
-    ca_names ids, names;
+    ca_taxonomy all;
     json_t *nodes = json_array();
     CA_TRY(ca_json_set(document, "nodes", nodes, error));
-    CA_TRY(ca_tree_names(&scratch, tree, &ids, &names));
+    CA_TRY(ca_taxonomy_of_tree(&scratch, tree, &all));
     for (int32_t node = 0; node < tree->nodes; node++)
         CA_TRY(ca_json_append(
             nodes,
-            json_pack("{so so si so*}", "id", ca_json_text(ids.items[node]), "name",
-                      ca_json_text(names.items[node]), "parent", tree->parent[node], "markers",
-                      markers ? ca_json_markers(&markers[node], result->means.symbols) : NULL),
+            json_pack(
+                "{so so si so* so*}", "id", ca_json_text(all.ids.items[node]), "name",
+                ca_json_text(all.names.items[node]), "parent", tree->parent[node], "term",
+                all.terms.count ? ca_json_term(all.terms.items[node], all.term_names.items[node])
+                                : NULL,
+                "markers", markers ? ca_json_markers(&markers[node], result->means.symbols) : NULL),
             error));
     return CA_OK;
 }
@@ -70,7 +73,7 @@ static ca_status set_labels(json_t *document, const ca_harmonized *result, ca_er
             ca_json_text(labelled->annotations[at].label), "node", tree->node_of[at], "cells",
             cells, "own", own[at], "usable", is_whole ? sampled : cells, "frozen",
             is_frozen[at] ? json_true() : NULL, "has_levels", has_levels[at] ? json_true() : NULL,
-            "term", tree->terms ? ca_json_term(tree->terms[at].id, tree->terms[at].name) : NULL);
+            "term", tree->terms ? ca_json_text(tree->terms[at].own) : NULL);
         CA_TRY(ca_json_append(labels, label, error));
         if (tree->standings &&
             json_object_update_new(label, describe_standing(tree->standings + at)))
@@ -188,6 +191,7 @@ ca_status ca_output_tree_report(ca_run *run, ca_output *output, const ca_harmoni
         return CA_OK;
     json_auto_t *document = json_object();
     CA_TRY(ca_json_set(document, "batches", ca_json_names(result->studies.batches), error));
+    CA_TRY(ca_json_set(document, "is_curated", json_boolean(result->curated), error));
     CA_TRY(set_nodes(document, result, markers, error));
     CA_TRY(set_labels(document, result, error));
     CA_TRY(set_pairs(document, result, error));

@@ -1,6 +1,5 @@
 #include "pipeline/studies/placement.h"
 
-#include "io/tree_file.h"
 #include "pipeline/run/contents.h"
 #include "pipeline/studies/label_columns.h"
 
@@ -43,17 +42,21 @@ static char *key_of(const char *batch, const char *label) {
 
 /*
  * A row without a batch stands for every batch. Indented text joins batch and label by a dash,
- * which either may hold too, so only here does it show where they part.
+ * which either may hold too, so only here does it show where they part. A table that the report
+ * saved has its names for batches that are named by a path.
  */
-static int32_t find_annotation(const ca_dictionary *keys, const char *batch, const char *label,
-                               ca_annotation *annotations) {
+static int32_t find_annotation(const ca_studies *studies, const ca_dictionary *keys,
+                               const char *batch, const char *label, ca_annotation *annotations) {
     g_autofree char *joined = g_strconcat(batch, "-", label, NULL);
-    const char *const forms[][2] = {{batch, label}, {"", joined}, {"", label}};
+    const char *const forms[][2] = {{batch, label},
+                                    {ca_file_name_of(&studies->file_names, batch), label},
+                                    {"", joined},
+                                    {"", label}};
     int32_t found = -1;
     for (int form = 0; form < CA_COUNT(forms) && found < 0; form++) {
         g_autofree char *key = key_of(forms[form][0], forms[form][1]);
         found = ca_dictionary_find(keys, key);
-        if (found >= 0 && forms[form][1] == joined) {
+        if (annotations && found >= 0 && forms[form][1] == joined) {
             annotations[found].batch = batch;
             annotations[found].label = label;
         }
@@ -77,6 +80,17 @@ static ca_status list_keys(ca_arena *arena, const ca_tree *tree, ca_tree_form fo
     return CA_OK;
 }
 
+ca_status ca_find_tree_rows(const ca_studies *studies, const ca_tree *tree, ca_tree_form form,
+                            const ca_annotation *wanted, int32_t count, int32_t *row_of,
+                            ca_error *error) {
+    CA_ARENA(scratch, error);
+    ca_dictionary *keys;
+    CA_TRY(list_keys(&scratch, tree, form, &keys));
+    for (int32_t at = 0; at < count; at++)
+        row_of[at] = find_annotation(studies, keys, wanted[at].batch, wanted[at].label, NULL);
+    return CA_OK;
+}
+
 /* Also counts each annotation's cells, which the nodes' names depend on. */
 static ca_status place_cells(const ca_studies *studies, const ca_tree *tree, ca_tree_form form,
                              ca_annotation *annotations, const ca_placement *placement,
@@ -94,8 +108,8 @@ static ca_status place_cells(const ca_studies *studies, const ca_tree *tree, ca_
             continue;
         const char *batch_name = studies->batches.items[batch];
         if (found_in[label] != batch + 1)
-            found[label] =
-                find_annotation(keys, batch_name, studies->labels.items[label], annotations);
+            found[label] = find_annotation(studies, keys, batch_name, studies->labels.items[label],
+                                           annotations);
         found_in[label] = batch + 1;
         if (found[label] < 0)
             return ca_fail(error,

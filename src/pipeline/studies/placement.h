@@ -2,6 +2,7 @@
 #ifndef CA_PIPELINE_STUDIES_PLACEMENT_H
 #define CA_PIPELINE_STUDIES_PLACEMENT_H
 
+#include "io/tree_file.h"
 #include "pipeline/studies/studies.h"
 #include "tree/taxonomy.h"
 
@@ -21,5 +22,10 @@ CA_CHECKED ca_status ca_place_flat(ca_run *run, const ca_studies *studies, ca_pl
 /* By a tree file, which must hold every label of every batch. */
 CA_CHECKED ca_status ca_place_by_file(ca_run *run, const ca_studies *studies, const char *path,
                                       ca_placement *placement);
+
+/* For each wanted annotation, the one that stands for it in a tree that was read, or -1. */
+CA_CHECKED ca_status ca_find_tree_rows(const ca_studies *studies, const ca_tree *tree,
+                                       ca_tree_form form, const ca_annotation *wanted,
+                                       int32_t count, int32_t *row_of, ca_error *error);
 
 #endif

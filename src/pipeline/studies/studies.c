@@ -306,6 +306,8 @@ ca_status ca_studies_open(ca_run *run, const ca_input_settings *settings, const 
     CA_TRY(ca_studies_number(run->arena, columns, studies));
     if (!settings->added.count && !settings->is_query)
         CA_TRY(ca_label_columns_check(studies));
+    record_files(run, studies);
+    CA_TRY(ca_file_names_find(run, &studies->file_names));
     if (!settings->is_query) {
         CA_TRY(ca_selection_check(run, selection));
         CA_TRY(keep_subtree(run, &scratch, columns, studies));
@@ -313,8 +315,6 @@ ca_status ca_studies_open(ca_run *run, const ca_input_settings *settings, const 
     CA_TRY(report_exclusions(run, studies));
     CA_TRY(ca_covariates_read(run, settings->added.count, studies));
     note_lookalikes(run, studies->labels);
-    record_files(run, studies);
-    CA_TRY(ca_file_names_find(run, &studies->file_names));
     return ca_carry_check(run, studies);
 }
 

@@ -36,6 +36,9 @@ function linkNodes(nodes, ownCells) {
 
 const contains = (top, node) => node.place >= top.place && node.place < top.place + top.size;
 
+// No study names a lineage: it only groups other nodes.
+const isLineage = (node) => Boolean(node.parent) && !node.labels.length;
+
 function lifted(node, depth) {
   while (node.depth > depth) node = node.parent;
   return node;
@@ -60,7 +63,7 @@ const labelText = (label) => `${quote(label.name)} of ${label.study.name}`;
 class Tree {
   constructor(data) {
     const studies = data.batches.map((name) => ({name, labels: []}));
-    for (const node of data.nodes) Object.assign(node, {labels: [], concerns: []});
+    for (const node of data.nodes) node.concerns = [];
     this.labels = data.labels.map((label, number) =>
       Object.assign(label, {
         number,
@@ -69,15 +72,12 @@ class Tree {
         pairs: [],
       }),
     );
-    for (const label of this.labels) {
-      label.node.labels.push(label);
-      label.study.labels.push(label);
-    }
-    this.nodes = linkNodes(data.nodes, (node) => sum(node.labels, (label) => label.own));
-    this.root = this.nodes[0];
+    for (const label of this.labels) label.study.labels.push(label);
+    this.link(data.nodes);
     this.studies = coloured(byName(studies.filter((study) => study.labels.length)));
     for (const study of this.studies) study.labels.sort((a, b) => a.node.place - b.node.place);
     this.hasSupport = "support" in this.labels[0];
+    this.isCurated = data.is_curated;
     this.isGraft = this.labels.some((label) => label.frozen);
     this.disagreements = (data.disagreements ?? []).map((found) => ({
       ...found,
@@ -97,6 +97,19 @@ class Tree {
     this.pairEnds = new Uint16Array(this.pairBytes.buffer);
     for (let pair = 0; pair < this.pairBytes.length / 8; pair++)
       for (const side of [0, 1]) this.labels[this.pairEnds[4 * pair + side]].pairs.push(pair);
+  }
+
+  // The nodes have their parents' numbers, and the labels their nodes.
+  link(nodes) {
+    for (const node of nodes) node.labels = [];
+    for (const label of this.labels) label.node.labels.push(label);
+    this.nodes = linkNodes(nodes, (node) => sum(node.labels, (label) => label.own));
+    [this.root] = this.nodes;
+  }
+
+  // A node and all under it.
+  below(node) {
+    return this.nodes.slice(node.place, node.place + node.size);
   }
 
   // The labels that share cells with this one: packed_pair in pipeline/harmonizing/report_tree.c.
@@ -155,7 +168,12 @@ function treeMap(data, tree, onPick) {
   const about = "Cells that are neighbours in the integrated embedding lie close.";
   // So many colours would hide the lineages.
   const first = tree.nodes.length > 100 && levels.length ? views.indexOf(levels[0]) : 0;
-  return Object.assign(map, {labelOf, element: map.section(about, views, tree.root.cells, first)});
+  const redraw = () => {
+    for (const view of views) view.colours = undefined;
+    map.highlight();
+  };
+  const element = map.section(about, views, tree.root.cells, first);
+  return Object.assign(map, {labelOf, redraw, element});
 }
 
 function treeReport(data) {
@@ -167,7 +185,14 @@ function treeReport(data) {
   const concerns = treeConcerns(tree, open),
     map = data.map && treeMap(data, tree, open);
   const corrections = new Corrections(tree, data.constraints, data.run.command);
-  const outline = new Outline(tree, new Details(tree, map, corrections));
+  const editor = new Editor(tree, data.run.command);
+  const outline = new Outline(tree, new Details(tree, map, corrections, editor));
+  editor.onChange = (node, label) => {
+    outline.select(node, label);
+    outline.filter();
+    map?.redraw();
+  };
+  const lineages = tree.nodes.filter(isLineage).length;
   outline.select(
     ...(concerns.length ? [concerns[0].label.node, concerns[0].label] : [tree.nodes[1]]),
   );
@@ -176,16 +201,18 @@ function treeReport(data) {
     totals: [
       [count(tree.root.cells), "labelled cells"],
       [count(tree.labels.length), "labels"],
-      [count(tree.nodes.length - 1), "cell types"],
+      [count(tree.nodes.length - 1 - lineages), "cell types"],
+      ...(lineages ? [[count(lineages), lineages > 1 ? "lineages" : "lineage"]] : []),
       ...(data.doubted ? [[count(sum(tree.labels, doubtedCells)), "doubted cells"]] : []),
       [count(concerns.length), "to look at"],
     ],
     concerns,
     allClear: tree.hasSupport
       ? "Nothing stands out: no label is in doubt, in conflict or tiny."
-      : "Nothing stands out, but a tree from --tree-method grow has no support to judge it by.",
+      : `Nothing stands out, but a tree from ${tree.isCurated ? "--tree" : "--tree-method grow"} ` +
+        "has no support to judge it by.",
     sections: [
-      outline.section(),
+      outline.section(editor.element),
       map?.element,
       tree.studies.length > 1 && transportSection(tree, open),
       corrections.section(),

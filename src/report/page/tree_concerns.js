@@ -96,7 +96,7 @@ function findStrays(tree) {
 
 function treeConcerns(tree, open) {
   const strays = findStrays(tree);
-  const isNew = (node) => tree.isGraft && !node.labels.some((label) => label.frozen);
+  const isOld = (node) => node.labels.some((label) => label.frozen);
   const disagreements = grouped(tree.disagreements, (found) => found.label ?? found.node.labels[0]);
   const checks = [
     {
@@ -139,12 +139,10 @@ function treeConcerns(tree, open) {
     {
       kind: "New type",
       gravity: 1,
-      holds: (label) => isNew(label.node),
+      holds: (label) => tree.isGraft && !isOld(label.node),
       tell: (labels) =>
         `${labelsText(labels)} had no equal in the atlas.` +
-        (labels[0].node.children.some((child) => !isNew(child))
-          ? " Old types now hang from it."
-          : ""),
+        (tree.below(labels[0].node).some(isOld) ? " Old types now hang from it." : ""),
     },
     {
       kind: "Few cells",

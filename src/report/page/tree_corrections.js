@@ -144,11 +144,12 @@ class Corrections {
               button("Download constraints.tsv", () => this.download(), "primary"),
               el(
                 "span",
-                `Then run the same ${this.command} again, with `,
+                `Then run the same ${this.command} again, `,
+                this.tree.isCurated ? "without --tree and with " : "with ",
                 el(
                   "code",
                   "--constraints constraints.tsv --force",
-                  !this.tree.hasSupport && " --tree-method search",
+                  !this.tree.hasSupport && !this.tree.isCurated && " --tree-method search",
                 ),
               ),
             ),

@@ -22,12 +22,14 @@ function geneList(markers, unit = "standard deviations") {
 }
 
 class Details {
-  constructor(tree, map, corrections) {
-    Object.assign(this, {tree, map, corrections, element: el("aside", {"aria-live": "polite"})});
+  constructor(tree, map, corrections, editor) {
+    Object.assign(this, {tree, map, corrections, editor});
+    this.element = el("aside", {"aria-live": "polite"});
     corrections.onChange = () => this.show(this.node, this.label);
   }
 
   markers(node) {
+    if (node.isAdded) return el("p.note", "The next run will find them.");
     if (!node.markers) return el("p.note", "This run had no genes to find markers in.");
     if (!node.markers.length) return el("p.note", "No gene marks it in every study that has it.");
     return geneList(node.markers);
@@ -57,6 +59,14 @@ class Details {
     if (labels.indexOf(this.label) >= FIRST_LABELS)
       labels.unshift(...labels.splice(labels.indexOf(this.label), 1));
     return paged(labels, FIRST_LABELS, (shown) => table(headings, shown.map(row)));
+  }
+
+  members(node) {
+    const row = (child) => [
+      button(child.name, () => this.onSelect(child), "link"),
+      count(child.cells),
+    ];
+    return paged(node.children, 12, (shown) => table(["Cell type", "#Cells"], shown.map(row)));
   }
 
   // The relation in the tree, or the curator's. Choosing another is a correction.
@@ -106,7 +116,7 @@ class Details {
     const row = (match) => [
       this.relation(label, match),
       [
-        button(match.other.name, () => this.onSelect(match.other), "link"),
+        button(match.other.name, () => this.onSelect(match.other.node, match.other), "link"),
         studyTag(match.other.study),
       ],
       percent(match.sent),
@@ -137,7 +147,13 @@ class Details {
       above = [];
     Object.assign(this, {node, label});
     for (let own = node.parent; own.parent; own = own.parent) above.unshift(own.name);
-    const studies = new Set(node.labels.map((own) => own.study)).size;
+    const labels = (isLineage(node) ? this.tree.below(node) : [node]).flatMap((own) => own.labels);
+    const studies = new Set(labels.map((own) => own.study)).size;
+    const toggle = () => {
+      this.isEditing = !this.isEditing;
+      this.show(node, label);
+      this.element.querySelector(this.isEditing ? ".editor input" : ".edit").focus();
+    };
     refill(
       this.element,
       el(
@@ -146,10 +162,11 @@ class Details {
           "div",
           above.length > 0 && el("p.note", `${above.join(" › ")} ›`),
           el("h3", node.name),
-          termNote(node.labels[0].term),
+          termNote(node.term),
           el(
             "p.note",
-            `${node.id} · ${plural(node.cells, "cell")} · labelled in ${studies} of ` +
+            `${node.id} · ${plural(node.cells, "cell")} · ` +
+              `${isLineage(node) ? "a lineage, with types" : "labelled"} in ${studies} of ` +
               `${this.tree.studies.length} studies`,
           ),
           map &&
@@ -157,17 +174,20 @@ class Details {
               map.highlight({name: node.name, has});
               reveal("map");
             }),
+          " ",
+          button(this.isEditing ? "Stop editing" : "Edit", toggle, "plain.edit"),
         ),
         map?.locator(has),
       ),
+      this.isEditing && this.editor.form(node, label),
       node.concerns.map((concern) =>
         el("p.remark", el(`span.tag.gravity${concern.gravity}`, concern.kind), " ", concern.text),
       ),
       el("h4", "Markers"),
       this.markers(node),
-      el("h4", "Labels"),
-      this.labels(node),
-      this.evidence(label),
+      isLineage(node)
+        ? [el("h4", "Members"), this.members(node)]
+        : [el("h4", "Labels"), this.labels(node), this.evidence(label)],
     );
     this.element.scrollTop = top;
   }

@@ -15,7 +15,11 @@ function namesakesOf(node) {
   return byFalling([...grouped(node.labels, (label) => label.name).values()], (own) => own.length);
 }
 
-function chips(node) {
+const lineageText = (tree, node) =>
+  `lineage of ${plural(sum(tree.below(node), (own) => !isLineage(own)), "cell type")}`;
+
+function chips(tree, node) {
+  if (isLineage(node)) return el("span.note", lineageText(tree, node));
   const groups = namesakesOf(node),
     rest = sum(groups.slice(MOST_CHIPS), (own) => own.length);
   return [
@@ -41,7 +45,7 @@ function chips(node) {
 class Outline {
   constructor(tree, details) {
     Object.assign(this, {tree, details, query: "", onlyFlagged: false, most: MOST_ROWS});
-    details.onSelect = (label) => this.select(label.node, label);
+    details.onSelect = (node, label) => this.select(node, label);
     this.list = el(".rows", {role: "tree", "aria-label": "Cell types"});
     this.search = el("input", {
       type: "search",
@@ -70,7 +74,7 @@ class Outline {
       node.name,
       ...(node.markers ?? []).map(([gene]) => gene),
       ...node.labels.flatMap((label) => [label.name, label.study.name]),
-      ...Object.values(node.labels[0].term ?? {}),
+      ...Object.values(node.term ?? {}),
     ];
     const matches = (node) =>
       (!this.flagged.checked || node.concerns.length) &&
@@ -127,11 +131,10 @@ class Outline {
 
   row(node) {
     const isOpen = this.unfolded.has(node);
-    const concerns = this.tree.nodes
-        .slice(node.place, node.place + (isOpen ? 1 : node.size))
-        .flatMap((own) => own.concerns),
+    const concerns = (isOpen ? [node] : this.tree.below(node)).flatMap((own) => own.concerns),
       kinds = new Set(concerns.map((concern) => concern.kind));
-    const classes = this.found && !this.found.has(node) ? ".row.passed" : ".row";
+    const isPassed = this.found && !this.found.has(node);
+    const classes = `.row${isPassed ? ".passed" : ""}${isLineage(node) ? ".lineage" : ""}`;
     const fold = (event) => {
       event.stopPropagation();
       this.fold(node);
@@ -164,9 +167,9 @@ class Outline {
             "!",
           ),
       ),
-      el("span.chips", chips(node)),
+      el("span.chips", chips(this.tree, node)),
       el("span.number", count(node.cells)),
-      this.tree.hasSupport ? supportBar(supportOf(node)) : el("span"),
+      this.tree.hasSupport && !isLineage(node) ? supportBar(supportOf(node)) : el("span"),
     );
   }
 
@@ -219,9 +222,11 @@ class Outline {
             `M${xOf(node) - 14} ` +
             `${(places.get(node.parent) ?? 26) + 5 - places.get(node)}V-4h10`,
         }),
-        words(xOf(node), 0, fit(node.name, 320)),
+        words(xOf(node), 0, fit(node.name, 320), isLineage(node) ? {"font-style": "italic"} : {}),
         words(cellsX, 0, count(node.cells), AT_END),
-        this.tree.hasSupport && words(cellsX + 60, 0, percent(supportOf(node)), AT_END),
+        this.tree.hasSupport &&
+          !isLineage(node) &&
+          words(cellsX + 60, 0, percent(supportOf(node)), AT_END),
         labels(node),
       ),
     );
@@ -244,7 +249,7 @@ class Outline {
     );
   }
 
-  section() {
+  section(edits) {
     const {tree} = this,
       unfold = (nodes) => {
         this.unfolded = new Set(nodes);
@@ -252,7 +257,9 @@ class Outline {
       };
     const about =
       "Labels in one row name the same cell type, and an indented type is part of the " +
-      "one above. Click a row for its evidence and markers." +
+      "one above. " +
+      (tree.nodes.some(isLineage) ? "No study names the lineages, in italics. " : "") +
+      "Click a row for its evidence and markers, or to edit it." +
       (tree.hasSupport
         ? " Support is how " +
           "often a row's weakest label keeps its place when noise is added to the evidence."
@@ -294,6 +301,7 @@ class Outline {
         ),
         this.details.element,
       ),
+      edits,
     );
   }
 }

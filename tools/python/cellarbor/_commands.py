@@ -100,7 +100,10 @@ def atlas(
     launcher: Launcher = (),
     **options: object,
 ) -> Result:
-    """Do as `harmonize` does, and train `model.h5` on the tree, in the folder `output`."""
+    """Do as `harmonize` does, and train `model.h5` on the tree, in the folder `output`.
+
+    With `tree`, a path or an edited table from `uns`, it takes that tree and searches for none.
+    """
     return _add_results("atlas", data, key_added, copy, launcher, options | {"output": output})
 
 
