@@ -1,6 +1,7 @@
 #include "tree/terms.h"
 
 #include "tree/outline.h"
+#include "tree/words.h"
 
 #include <glib.h>
 #include <string.h>
@@ -65,7 +66,8 @@ static void find_nearest(const ca_ontology *ontology, const int32_t *used, int32
 typedef struct {
     const ca_termed_tree *termed;
     ca_outline outline;
-    int32_t *first_with; /* each term's first node, or 0 */
+    bool *is_whole;      /* each node's: it stands for all of its term */
+    int32_t *first_with; /* each term's first such node, or 0 */
     GArray *found, *nearest;
 } audit;
 
@@ -125,7 +127,7 @@ static void check_place(const audit *self, int32_t node) {
         add(self, node, above, CA_INSIDE, to_above);
     if (lies_under(termed, node, term))
         return;
-    if (twin != node && !share_batch(self, node, twin))
+    if (self->is_whole[node] && twin != node && !share_batch(self, node, twin))
         add(self, node, twin, CA_APART, CA_SAME);
     find_nearest(termed->ontology, self->first_with, term, self->nearest);
     const int32_t *nearest = (const int32_t *)self->nearest->data;
@@ -137,6 +139,22 @@ static void check_place(const audit *self, int32_t node) {
             add(self, node, self->first_with[nearest[at]], CA_APART, CA_INSIDE);
 }
 
+/* "activated T" has the term T cell, but other T cells need not lie under it. */
+static ca_status find_whole_nodes(ca_arena *arena, audit *self) {
+    const ca_termed_tree *termed = self->termed;
+    const ca_tree *tree = termed->tree;
+    ca_words *words;
+    CA_TRY(ca_words_of_tree(arena, tree, termed->ontology, termed->term_of, &words));
+    CA_NEW(arena, self->is_whole, tree->nodes);
+    for (int32_t node = 1; node < tree->nodes; node++)
+        self->is_whole[node] = !ca_outline_member_count(&self->outline, node);
+    for (int32_t at = 0; at < tree->annotation_count; at++)
+        self->is_whole[tree->node_of[at]] |=
+            termed->term_of[at] == termed->node_terms[tree->node_of[at]] &&
+            !ca_words_exceed_term(words, at);
+    return CA_OK;
+}
+
 ca_status ca_tree_disagreements(ca_arena *arena, const ca_termed_tree *termed,
                                 ca_disagreement **found, int64_t *count) {
     CA_ARENA(scratch, arena->error);
@@ -145,9 +163,10 @@ ca_status ca_tree_disagreements(ca_arena *arena, const ca_termed_tree *termed,
     audit self = {termed, .found = list, .nearest = nearest};
     CA_TRY(ca_outline_new(&scratch, termed->tree, NULL, &self.outline));
     CA_NEW(&scratch, self.first_with, termed->ontology->ids.count);
+    CA_TRY(find_whole_nodes(&scratch, &self));
     const int32_t *order = self.outline.order;
     for (int32_t place = termed->tree->nodes - 1; place > 0; place--)
-        if (termed->node_terms[order[place]] >= 0)
+        if (termed->node_terms[order[place]] >= 0 && self.is_whole[order[place]])
             self.first_with[termed->node_terms[order[place]]] = order[place];
     for (int32_t place = 1; place < termed->tree->nodes; place++) {
         check_labels(&self, order[place]);

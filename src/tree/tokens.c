@@ -172,6 +172,12 @@ static bool is_word(const scanner *self, const char *start, size_t length) {
     return is_known(self, token.text) || !strcmp(token.text, "non");
 }
 
+/* The letter of "dNK", "iNKT" or "nTreg" marks a part, and means what its author likes. */
+static bool has_prefix_letter(const scanner *self, const char *start, size_t length) {
+    return length > 1 && g_ascii_islower(start[0]) && g_ascii_isupper(start[1]) &&
+           is_word(self, start + 1, length - 1);
+}
+
 /* Where words run together, as in "Astro1", "CD56dim" and "NaiveCD4T"; or 0. Genes stay whole. */
 static size_t find_joint(const scanner *self, const char *start, size_t length) {
     size_t letters = 0;
@@ -252,6 +258,11 @@ static void take(scanner *self, const char *start, size_t length) {
                !take_modifier(self, token.text) && !take_code(self, token.text)) {
         const bool is_whole = is_known(self, token.text) || length >= sizeof token.text ||
                               !g_str_is_ascii(token.typed);
+        if (!is_whole && has_prefix_letter(self, start, length)) {
+            self->out->is_numbered = true;
+            take(self, start + 1, length - 1);
+            return;
+        }
         const size_t joint = is_whole ? 0 : find_joint(self, start, length);
         if (!joint) {
             push(self, token);

@@ -28,6 +28,7 @@ typedef struct {
     ca_name_traits traits;
     int32_t count;
     reading *readings;
+    uint64_t bits; /* one for each word that it states or implies, so that strangers show at once */
     guint spelling;              /* a hash of its tokens, in any order */
     bool is_part;                /* of its term, by a number or by further words */
     bool is_whole;               /* it says what a name or synonym of its term does, and no more */
@@ -266,6 +267,10 @@ static int32_t count_described(const ca_words *self, const reading *label, const
     return are_opposed(self, label, term) ? 0 : is_one_of_several ? term->all.count : count;
 }
 
+bool ca_words_exceed_term(const ca_words *words, int64_t name) {
+    return words->names[name].is_part && !words->names[name].traits.is_silent;
+}
+
 bool ca_words_are_opposed(const ca_words *words, int64_t a, int64_t b) {
     const parsed *x = &words->names[a], *y = &words->names[b];
     return x->count == 1 && y->count == 1 && are_opposed(words, x->readings, y->readings);
@@ -273,7 +278,7 @@ bool ca_words_are_opposed(const ca_words *words, int64_t a, int64_t b) {
 
 int ca_words_fit(const ca_words *words, int64_t label, int64_t term) {
     const parsed *a = &words->names[label], *b = &words->names[term];
-    if (!a->count || b->count != 1 || b->traits.is_numbered || b->traits.is_abbreviated)
+    if (!(a->bits & b->bits) || b->count != 1 || b->traits.is_numbered || b->traits.is_abbreviated)
         return 0;
     int32_t least = MOST_WORDS;
     for (const reading *part = a->readings; least && part < a->readings + a->count; part++) {
@@ -346,9 +351,21 @@ ca_status ca_words_new(ca_arena *arena, ca_names names, const ca_ontology *ontol
         memcpy(name->readings, readings, name->count * sizeof *readings);
         if (ontology && terms && terms[at] >= 0)
             CA_TRY(add_term(arena, self, ontology, terms[at], name));
+        for (const reading *part = name->readings; part < name->readings + name->count; part++)
+            for (int32_t item = 0; item < part->all.count; item++)
+                name->bits |= UINT64_C(1) << (part->all.items[item] / CA_LEVELS % 64);
     }
     *words = self;
     return CA_OK;
+}
+
+ca_status ca_words_of_tree(ca_arena *arena, const ca_tree *tree, const ca_ontology *ontology,
+                           const int32_t *terms, ca_words **words) {
+    ca_names labels = {.count = tree->annotation_count};
+    CA_NEW(arena, labels.items, labels.count);
+    for (int64_t at = 0; at < labels.count; at++)
+        labels.items[at] = tree->annotations[at].label;
+    return ca_words_new(arena, labels, ontology, terms, words);
 }
 
 ca_name_traits ca_words_traits(const ca_words *words, int64_t name) {
@@ -386,6 +403,8 @@ static bool shares_word(const ca_words *self, const reading *a, const reading *b
 static ca_name_relation relate_words(const ca_words *self, const parsed *a, const parsed *b) {
     if (!a->count || !b->count)
         return CA_NAMES_SILENT;
+    if (!(a->bits & b->bits))
+        return CA_NAMES_DIFFERENT;
     const bool inside = is_covered(self, a, b), around = is_covered(self, b, a);
     if (inside || around)
         return !around ? CA_NAMES_INSIDE : inside ? CA_NAMES_EQUAL : CA_NAMES_AROUND;

@@ -6,6 +6,7 @@
 #define CA_TREE_WORDS_H
 
 #include "tree/ontology.h"
+#include "tree/tree.h"
 
 /* How one name stands to another. */
 typedef enum {
@@ -27,8 +28,16 @@ typedef struct ca_words ca_words;
 CA_CHECKED ca_status ca_words_new(ca_arena *arena, ca_names names, const ca_ontology *ontology,
                                   const int32_t *terms, ca_words **words);
 
+/* The same for the labels of a tree's annotations. */
+CA_CHECKED ca_status ca_words_of_tree(ca_arena *arena, const ca_tree *tree,
+                                      const ca_ontology *ontology, const int32_t *terms,
+                                      ca_words **words);
+
 /* How name a stands to name b. It takes a few comparisons of integers. */
 ca_name_relation ca_words_relate(const ca_words *words, int64_t a, int64_t b);
+
+/* Whether a name says more than its term does, as "activated T" does with the term T cell. */
+bool ca_words_exceed_term(const ca_words *words, int64_t name);
 
 /* Whether one denies what the other says, as CD14- does CD14+, and CD8 does CD4. */
 bool ca_words_are_opposed(const ca_words *words, int64_t a, int64_t b);

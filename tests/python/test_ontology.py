@@ -200,6 +200,19 @@ def test_disagreements_are_listed(obo, parts, tmp_path, changed, expected):
         assert found == expected
 
 
+def test_a_part_of_a_term_need_not_hold_the_terms_other_kinds(tmp_path):
+    (tmp_path / "t.obo").write_text(OBO.replace("name: ef\n", "name: T cell\n"))
+    found = {}
+    for name in "T cells", "activated T cells":
+        parts = make_cells({"one": ["e", "g", "h"], "two": ["e", "g"]}, 30)
+        parts["one"].obs["type"] = parts["one"].obs["type"].replace({"h": name})
+        options = ["--ontology", tmp_path / "t.obo", "--force"]
+        build("harmonize", parts, tmp_path, *options)
+        assert column(tmp_path / "out", "label_term")["one", name] == ID["ef"]
+        found[name] = disagreements(tmp_path / "out")
+    assert found == {"T cells": {("", "e", "apart", "under", "T cell")}, "activated T cells": set()}
+
+
 def test_terms_pass_through_grafts_to_predictions(obo, parts, tmp_path):
     given = with_ids(parts, fine_d="none")
     for part in given.values():

@@ -105,6 +105,24 @@ def test_folding_searching_and_concerns(browser, odd_tree):
         assert {*page.texts(".row:not(.passed) .name")} == {*page.texts("#concerns li button")}
 
 
+def test_names_that_belie_the_tree_are_flagged(browser, tmp_path):
+    """The third study has swapped two names, and the studies' numbers have nothing in common."""
+    names = {
+        "one": {"a": "T cells", "e": "Fibroblasts", "g": "CD16+ Mono", "h": "1"},
+        "two": {"a": "T", "e": "fibroblast", "g": "CD16- monocytes", "h": "2"},
+        "three": {"a": "Fibro", "e": "T lymphocytes", "g": "1", "h": "3"},
+    }
+    parts = make_cells({study: list(own) for study, own in names.items()}, 30)
+    for study, part in parts.items():
+        part.obs["type"] = part.obs["type"].replace(names[study])
+    harmonize(save(parts, tmp_path), tmp_path / "out")
+    with Page(browser, tmp_path / "out") as page:
+        flags = sorted(text for text in page.texts("#concerns li") if text.startswith("Name"))
+    assert len(flags) == 3
+    assert "is apart from “CD16" in flags[0] and "it is the same as that label" in flags[0]
+    assert all("in three is the same as" in text and "it is apart" in text for text in flags[1:])
+
+
 def test_transport_between_any_two_studies(browser, odd_tree):
     shares = {}
     for row in read_table(odd_tree[1] / "relations.tsv"):

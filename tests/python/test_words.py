@@ -18,7 +18,7 @@ PAIRS = {
         T cells CD8+ | T;  Treg | T cells;  Astrocyte 1 | Astrocytes;  Astro2 | astrocyte
         T | T/NK;  CD4 Tcm | CD4 memory T;  Kupffer cells | Macrophage;  pDC | DC;  B | Immune
         Macrophage B | Macrophages;  other T | T;  cDC1 | cDC;  CD16- NK | NK
-        Sst/Npy neuron | neuron
+        Sst/Npy neuron | neuron;  dNK | NK;  nTreg | regulatory T cells
     """,
     "overlap": """
         Astrocyte 1 | Astrocyte 1;  Astrocyte 1 | Astrocyte 2;  naive T | CD4 T

@@ -4,6 +4,7 @@
 #include "pipeline/harmonizing/relations.h"
 #include "pipeline/outputs/report.h"
 #include "tree/taxonomy.h"
+#include "tree/words.h"
 
 #include <string.h>
 
@@ -78,6 +79,50 @@ static ca_status set_labels(json_t *document, const ca_harmonized *result, ca_er
         if (tree->standings &&
             json_object_update_new(label, describe_standing(tree->standings + at)))
             return ca_out_of_memory(error);
+    }
+    return CA_OK;
+}
+
+/*
+ * A label of another batch whose name belies this one's place, or -1: by their names it is equal
+ * or inside and yet they lie apart, or they are opposed and yet equal. Labels that bear the place
+ * out outvote those, so that one slip flags one label.
+ */
+static int32_t find_objector(const ca_words *words, const ca_labelled *labelled,
+                             const ca_tree *tree, int32_t label) {
+    int32_t objector = -1, votes = 0;
+    for (int32_t other = 0; other < labelled->count; other++) {
+        if (labelled->batch_of[other] == labelled->batch_of[label])
+            continue;
+        const ca_name_relation by_names = ca_words_relate(words, label, other);
+        const bool is_held = by_names == CA_NAMES_EQUAL || by_names == CA_NAMES_INSIDE;
+        const bool objects = is_held ? ca_tree_relation(tree, label, other) == CA_APART
+                                     : tree->node_of[label] == tree->node_of[other] &&
+                                           ca_words_are_opposed(words, label, other);
+        votes += objects ? 1 : -is_held;
+        if (objects && (objector < 0 || by_names == CA_NAMES_EQUAL))
+            objector = other;
+    }
+    return votes > 0 ? objector : -1;
+}
+
+/* Each is a label, another, and how their names stand. Terms have their own disagreements. */
+static ca_status set_misnamed(json_t *document, const ca_harmonized *result, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_tree *tree = &result->built.tree;
+    ca_words *words;
+    json_t *list = json_array();
+    CA_TRY(ca_json_set(document, "misnamed", list, error));
+    CA_TRY(ca_words_of_tree(&scratch, tree, NULL, NULL, &words));
+    for (int32_t label = 0; label < tree->annotation_count; label++) {
+        const int32_t other = find_objector(words, &result->annotations.labelled, tree, label);
+        if (other < 0)
+            continue;
+        const ca_name_relation by_names = ca_words_relate(words, label, other);
+        const ca_relation relation = by_names == CA_NAMES_EQUAL    ? CA_SAME
+                                     : by_names == CA_NAMES_INSIDE ? CA_INSIDE
+                                                                   : CA_APART;
+        CA_TRY(ca_json_append(list, json_pack("[i i i]", label, (int)relation, other), error));
     }
     return CA_OK;
 }
@@ -194,6 +239,7 @@ ca_status ca_output_tree_report(ca_run *run, ca_output *output, const ca_harmoni
     CA_TRY(ca_json_set(document, "is_curated", json_boolean(result->curated), error));
     CA_TRY(set_nodes(document, result, markers, error));
     CA_TRY(set_labels(document, result, error));
+    CA_TRY(set_misnamed(document, result, error));
     CA_TRY(set_pairs(document, result, error));
     CA_TRY(set_constraints(document, result->built.rules, error));
     if (result->terms.path)

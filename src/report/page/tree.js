@@ -79,6 +79,8 @@ class Tree {
     this.hasSupport = "support" in this.labels[0];
     this.isCurated = data.is_curated;
     this.isGraft = this.labels.some((label) => label.frozen);
+    for (const [label, relation, other] of data.misnamed)
+      this.labels[label].misnamed = {relation, other: this.labels[other]};
     this.disagreements = (data.disagreements ?? []).map((found) => ({
       ...found,
       node: data.nodes[found.node],

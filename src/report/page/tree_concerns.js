@@ -79,23 +79,22 @@ function ontologyText({label, other, in_tree: inTree, in_ontology: inOntology}) 
   );
 }
 
-// Labels that lie apart from most others of their name. Names such as "cluster 3" say nothing
-// across studies, which shows in that most namesakes lie apart.
-function findStrays(tree) {
-  const groups = [...grouped(tree.labels, (label) => label.name.trim().toLowerCase()).values()];
-  const strays = new Map();
-  for (const group of groups) {
-    const [[usual]] = byFalling(
-      [...grouped(group, (label) => label.node).values()],
-      (own) => own.length + sum(own, (label) => label.cells) / (tree.root.cells + 1),
-    );
-    for (const label of group) if (relationOf(label, usual) === APART) strays.set(label, usual);
-  }
-  return strays.size <= (tree.labels.length - groups.length) / 2 ? strays : new Map();
+function misnamedText(label) {
+  const {relation, other} = label.misnamed;
+  return (
+    `${ownText(label)} ${RELATIONS[relation]} ${labelText(other)} by their names, but in the ` +
+    `tree it ${RELATIONS[relationOf(label, other)]} that label.`
+  );
+}
+
+// Of two labels that only object to each other, the larger is taken to be right.
+function isMisnamed(label) {
+  const other = label.misnamed?.other;
+  if (other?.misnamed?.other !== label) return Boolean(other);
+  return (label.cells - other.cells || label.number - other.number) < 0;
 }
 
 function treeConcerns(tree, open) {
-  const strays = findStrays(tree);
   const isOld = (node) => node.labels.some((label) => label.frozen);
   const disagreements = grouped(tree.disagreements, (found) => found.label ?? found.node.labels[0]);
   const checks = [
@@ -118,12 +117,10 @@ function treeConcerns(tree, open) {
       tell: (labels) => `${ownText(labels[0])} ${doubtedText(labels[0])}${othersText(labels)}`,
     },
     {
-      kind: "Same name",
+      kind: "Name",
       gravity: 1,
-      holds: (label) => strays.has(label),
-      tell: ([label]) =>
-        `${ownText(label)} lies apart from the label of that name in ` +
-        `${strays.get(label).study.name}, which is in ${quote(strays.get(label).node.name)}.`,
+      holds: isMisnamed,
+      tell: (labels) => `${misnamedText(labels[0])}${othersText(labels)}`,
     },
     {
       kind: "Ontology",
