@@ -17,19 +17,36 @@ static int rank_term(const ca_ontology *ontology, const ca_words *words, int64_t
                        2 * fit + !strcmp(ontology->texts.items[at], ontology->names.items[term]));
     }
     for (int64_t at = starts[0]; rank && at < starts[1]; at++)
-        if (ca_words_are_opposed(words, label, at))
+        if (!ca_words_traits(words, at).is_abbreviated && ca_words_are_opposed(words, label, at))
             return 0;
     return rank;
 }
 
-/* The term that all the others are kinds of; else the nearest above them all, if it fits too. */
+/* Of the terms that fit, the deepest that all the best ones are, or are kinds of. */
 static int32_t settle(const ca_ontology *ontology, const GArray *best, const int64_t *fitted_by,
                       int64_t label) {
+    const int32_t *above;
+    int32_t found = CA_NO_TERM;
     if (!best->len)
-        return CA_NO_TERM;
-    const int32_t term = ca_ontology_agree(ontology, (const ca_term_vote *)best->data, best->len,
-                                           1 - 0.5 / best->len);
-    return term >= 0 && fitted_by[term] == label ? term : CA_NO_TERM;
+        return found;
+    const int32_t common = ca_ontology_agree(ontology, (const ca_term_vote *)best->data, best->len,
+                                             1 - 0.5 / best->len);
+    for (int32_t at = common < 0 ? 0 : ca_ontology_above(ontology, common, &above); at-- > 0;)
+        if (fitted_by[above[at]] == label &&
+            (found < 0 || ca_ontology_is_deeper(ontology, above[at], found)))
+            found = above[at];
+    return found;
+}
+
+/* The ontology has abbreviations in senses that are out of use: its "DC2" is plasmacytoid. */
+static bool is_misread(const ca_ontology *ontology, const ca_words *words, int64_t label,
+                       int32_t term) {
+    if (term < 0 || !ca_words_traits(words, label).is_abbreviated)
+        return false;
+    for (int64_t at = ontology->text_starts[term]; at < ontology->text_starts[term + 1]; at++)
+        if (!strcmp(ontology->texts.items[at], ontology->names.items[term]))
+            return ca_words_relate(words, label, at) == CA_NAMES_DIFFERENT;
+    return false;
 }
 
 ca_status ca_match_terms(const ca_ontology *ontology, ca_names labels, int32_t *terms,
@@ -47,6 +64,9 @@ ca_status ca_match_terms(const ca_ontology *ontology, ca_names labels, int32_t *
     memset(fitted_by, -1, (size_t)ontology->ids.count * sizeof *fitted_by);
     CA_TRY(ca_words_new(&scratch, all, NULL, NULL, &words));
     for (int64_t label = 0; label < labels.count; label++) {
+        const bool is_id = strchr(labels.items[label], ':');
+        if (!is_id && is_misread(ontology, words, texts + label, terms[label]))
+            terms[label] = CA_NO_TERM;
         if (terms[label] != CA_NO_TERM || ca_words_traits(words, texts + label).is_ambiguous)
             continue;
         int most = 1;

@@ -6,8 +6,10 @@
 
 #define DIGITS "0123456789"
 
-static const char fillers[] = " cell of the in with from expressing subtype subset population "
-                              "cluster clust subcluster group leiden louvain seurat celltype ";
+static const char fillers[] = " cell of the in with from expressing ";
+/* These go before a cluster's number, which may be a letter. */
+static const char groupings[] = " cluster clust subcluster leiden louvain seurat celltype subtype "
+                                "subset population group state clone patient donor sample ";
 static const char remainders[] = " unknown unassigned unclassified unlabeled unlabelled unannotated"
                                  " undefined undetermined unidentified other misc na nan none ";
 /* A number that follows one of these means the same in every study. */
@@ -23,6 +25,7 @@ typedef struct {
     ca_tokens *out;
     bool is_negated; /* the next word follows "non" */
     bool is_spelling_out;
+    bool awaits_number; /* the last word was "cluster", or the like */
 } scanner;
 
 static void scan(scanner *self, const char *text);
@@ -79,7 +82,8 @@ static const char *meaning_of(const scanner *self, const char *word, bool *is_am
 static bool is_known(const scanner *self, const char *word) {
     bool is_ambiguous;
     return g_hash_table_contains(self->known, word) || meaning_of(self, word, &is_ambiguous) ||
-           is_among(fillers, word) || is_among(remainders, word) || is_among(counters, word);
+           is_among(fillers, word) || is_among(groupings, word) || is_among(remainders, word) ||
+           is_among(counters, word);
 }
 
 /* A short word that ends in s may be a gene, so it stays unless its singular is known. */
@@ -118,7 +122,7 @@ static void push(scanner *self, ca_token token) {
         self->out->items[self->out->count++] = token;
 }
 
-/* "type II" and "layer 5" are one word each; any other number is a cluster's. */
+/* "type II", "type B" and "layer 5" are one word each; any other number is a cluster's. */
 static bool take_number(scanner *self, const char *word) {
     ca_token *last = last_token(self);
     guint64 number = 0;
@@ -126,6 +130,12 @@ static bool take_number(scanner *self, const char *word) {
         if (!strcmp(word, roman[at]))
             number = at + 1;
     const bool is_counted = last && is_among(counters, last->text);
+    const bool is_lettered = is_counted && !number && g_ascii_isalpha(*word) && !word[1];
+    if (is_lettered) {
+        g_snprintf(last->typed, sizeof last->typed, "%.8s %c", last->text, g_ascii_toupper(*word));
+        g_snprintf(last->text, sizeof last->text, "%.10s", last->typed);
+        return true;
+    }
     if (number ? !is_counted && !word[1] : word[strspn(word, DIGITS)] != '\0')
         return false;
     if (!number)
@@ -245,12 +255,17 @@ static void take(scanner *self, const char *start, size_t length) {
         self->is_spelling_out ? NULL : meaning_of(self, token.text, &is_ambiguous);
     if (meaning && !g_ascii_isupper(start[length - 1]) && starts_with_level(self, start + length))
         meaning = NULL;
+    const bool is_lone = !token.text[1] && g_ascii_isalpha(token.text[0]);
+    const bool is_serial = is_lone && self->awaits_number;
+    self->awaits_number = is_among(groupings, token.text);
+    if (self->awaits_number)
+        return;
     if (meaning) {
         self->out->is_abbreviated = self->is_spelling_out = true;
         self->out->is_ambiguous |= is_ambiguous;
         scan(self, meaning);
         self->is_spelling_out = false;
-    } else if (is_among(remainders, token.text)) {
+    } else if (is_serial || is_among(remainders, token.text)) {
         self->out->is_numbered = true;
     } else if (is_among(" and or ", token.text)) {
         push(self, token_of(self, "/", 1));
@@ -304,7 +319,7 @@ static void scan(scanner *self, const char *text) {
 
 void ca_tokenize(GHashTable *known, const char *name, ca_tokens *tokens) {
     g_autofree char *text = simplify(name);
-    scanner self = {known, tokens, false, false};
+    scanner self = {.known = known, .out = tokens};
     tokens->count = 0;
     tokens->is_numbered = tokens->is_abbreviated = tokens->is_ambiguous = false;
     scan(&self, text);

@@ -102,6 +102,7 @@ def test_the_edits_stay_through_a_graft(files, curated, tmp_path):
 
 def test_a_spreadsheets_table_and_a_part_of_the_tree(files, tmp_path):
     rows = [["My tree"], [name.title() for name in ROWS[0]], *ROWS[:0:-1], [""] * 5]
+    rows[2] = ["g", "rest", " coarse", "g\N{NO-BREAK SPACE}", "g"]
     tree = write(tmp_path / "tree.csv", rows, delimiter=";")
     done = atlas(files, tmp_path / "out", "--tree", tree, "--subtree", "The_rest")
     assert "all excluded: 4" in done.stderr

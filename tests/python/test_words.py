@@ -33,7 +33,7 @@ PAIRS = {
     """,
     "silent": """
         3 | 3;  cluster 3 | Cluster_3;  c3 | c3;  unknown | Unknown;  leiden_12 | T
-        type 3 | type 3
+        type 3 | type 3;  Cluster B | B;  type B | B;  group T | T
         cells | T cells;  ? | ?;  Cluster12 | Cluster12;  3a | 3a;  A | A;  type03 | type03
     """,
 }
@@ -109,6 +109,8 @@ TERMS = [
     ("monocyte", "cell"),
     ("CD14-positive monocyte", "monocyte"),
     ("CD14-positive, CD16-positive monocyte", "CD14-positive monocyte", "CD16+ monocyte"),
+    ("dendritic cell", "cell"),
+    ("plasmacytoid dendritic cell", "dendritic cell", "DC2", "pDC"),
     ("endothelial cell", "cell"),
     ("primordial germ cell", "cell"),
     ("macrophage", "cell", "histiocyte"),
@@ -140,11 +142,13 @@ def test_labels_get_the_term_that_their_words_say_or_none(obo):
         "CD14 Mono": "CD14-positive monocyte",
         "FCGR3A+ Mono": "CD14-positive, CD16-positive monocyte",
         "CD14-CD16+ Mono": "monocyte",
+        "DC2": "dendritic cell",
+        **dict.fromkeys(["pDC", "pDCs"], "plasmacytoid dendritic cell"),
         "Histiocytes": "macrophage",
         "dust cells 2": "dust cell",
         **dict.fromkeys(["3", "cells", "EC", "Mono-like", "monocyte progenitor", "non-T"], None),
         **dict.fromkeys(["T/Mono", "T doublets", "stellate", "Chief_Pgc high", "pre-NK"], None),
-        **dict.fromkeys(["monocyte-derived DC", "naive", "CD4"], None),
+        **dict.fromkeys(["Cluster T", "naive", "CD4"], None),
     }
     terms = read_names(list(expected), obo).terms
     found = [TERMS[term][0] if term >= 0 else None for term in terms]

@@ -171,17 +171,18 @@ static ca_status find(ca_run *run, ontology_settings settings, const ca_studies 
     CA_NEW(run->arena, terms->term_of, tree->annotation_count);
     if (studies)
         CA_TRY(ask_cells(&self, studies, settings.key, annotation_of, tree));
-    ca_names unmatched = {.count = tree->annotation_count};
-    CA_NEW(run->arena, unmatched.items, unmatched.count);
+    ca_names by_text = {.count = tree->annotation_count};
+    CA_NEW(run->arena, by_text.items, by_text.count);
     for (int32_t at = 0; at < tree->annotation_count; at++) {
         const char *given = tree->terms ? tree->terms[at].own : NULL;
-        unmatched.items[at] = given && *given ? "" : tree->annotations[at].label;
+        by_text.items[at] = "";
         if (given && *given)
             terms->term_of[at] = look_up(&self, given, true);
         else if (!studies || terms->term_of[at] < 0)
-            terms->term_of[at] = look_up(&self, tree->annotations[at].label, false);
+            terms->term_of[at] =
+                look_up(&self, by_text.items[at] = tree->annotations[at].label, false);
     }
-    CA_TRY(ca_match_terms(&terms->ontology, unmatched, terms->term_of, run->context->error));
+    CA_TRY(ca_match_terms(&terms->ontology, by_text, terms->term_of, run->context->error));
     return report(&self, tree->annotation_count);
 }
 

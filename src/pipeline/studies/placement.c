@@ -36,6 +36,12 @@ ca_status ca_place_flat(ca_run *run, const ca_studies *studies, ca_placement *pl
     return studies->levels > 1 ? nest_levels(studies, placement, run->context->error) : CA_OK;
 }
 
+/* Each annotation's key, and then those that differ once their text is plain. */
+typedef struct {
+    ca_dictionary *keys;
+    int32_t *annotation_of;
+} row_index;
+
 static char *key_of(const char *batch, const char *label) {
     return g_strconcat(batch, CA_LEVEL_MARK, label, NULL);
 }
@@ -45,8 +51,8 @@ static char *key_of(const char *batch, const char *label) {
  * which either may hold too, so only here does it show where they part. A table that the report
  * saved has its names for batches that are named by a path.
  */
-static int32_t find_annotation(const ca_studies *studies, const ca_dictionary *keys,
-                               const char *batch, const char *label, ca_annotation *annotations) {
+static int32_t find_annotation(const ca_studies *studies, row_index index, const char *batch,
+                               const char *label, ca_annotation *annotations) {
     g_autofree char *joined = g_strconcat(batch, "-", label, NULL);
     const char *const forms[][2] = {{batch, label},
                                     {ca_file_name_of(&studies->file_names, batch), label},
@@ -55,7 +61,8 @@ static int32_t find_annotation(const ca_studies *studies, const ca_dictionary *k
     int32_t found = -1;
     for (int form = 0; form < CA_COUNT(forms) && found < 0; form++) {
         g_autofree char *key = key_of(forms[form][0], forms[form][1]);
-        found = ca_dictionary_find(keys, key);
+        const int32_t number = ca_dictionary_find(index.keys, key);
+        found = number < 0 ? -1 : index.annotation_of[number];
         if (annotations && found >= 0 && forms[form][1] == joined) {
             annotations[found].batch = batch;
             annotations[found].label = label;
@@ -64,18 +71,26 @@ static int32_t find_annotation(const ca_studies *studies, const ca_dictionary *k
     return found;
 }
 
-/* Numbers the keys as the annotations are numbered. */
 static ca_status list_keys(ca_arena *arena, const ca_tree *tree, ca_tree_form form,
-                           ca_dictionary **keys) {
-    CA_TRY(ca_dictionary_new(arena, keys));
+                           row_index *index) {
+    CA_TRY(ca_dictionary_new(arena, &index->keys));
+    CA_NEW(arena, index->annotation_of, 2 * (int64_t)tree->annotation_count);
     for (int32_t at = 0; at < tree->annotation_count; at++) {
         const ca_annotation annotation = tree->annotations[at];
         const char *text;
         CA_TRY(ca_annotation_text(arena, annotation, &text));
         g_autofree char *key =
             form == CA_TREE_TEXT ? key_of("", text) : key_of(annotation.batch, annotation.label);
-        if (ca_dictionary_add(*keys, key) != at)
+        if (ca_dictionary_add(index->keys, key) != at)
             return ca_fail(arena->error, "'%s' is in the tree twice; keep one", text);
+        index->annotation_of[at] = at;
+    }
+    for (int32_t at = 0; form == CA_TREE_TABLE && at < tree->annotation_count; at++) {
+        g_autofree char *batch = ca_name_plain(tree->annotations[at].batch);
+        g_autofree char *label = ca_name_plain(tree->annotations[at].label);
+        g_autofree char *key = key_of(batch, label);
+        if (ca_dictionary_find(index->keys, key) < 0)
+            index->annotation_of[ca_dictionary_add(index->keys, key)] = at;
     }
     return CA_OK;
 }
@@ -84,7 +99,7 @@ ca_status ca_find_tree_rows(const ca_studies *studies, const ca_tree *tree, ca_t
                             const ca_annotation *wanted, int32_t count, int32_t *row_of,
                             ca_error *error) {
     CA_ARENA(scratch, error);
-    ca_dictionary *keys;
+    row_index keys;
     CA_TRY(list_keys(&scratch, tree, form, &keys));
     for (int32_t at = 0; at < count; at++)
         row_of[at] = find_annotation(studies, keys, wanted[at].batch, wanted[at].label, NULL);
@@ -96,7 +111,7 @@ static ca_status place_cells(const ca_studies *studies, const ca_tree *tree, ca_
                              ca_annotation *annotations, const ca_placement *placement,
                              ca_error *error) {
     CA_ARENA(scratch, error);
-    ca_dictionary *keys;
+    row_index keys;
     CA_TRY(list_keys(&scratch, tree, form, &keys));
     int32_t *found, *found_in; /* by label: its annotation, in the batch where it was last seen */
     CA_NEW(&scratch, found, studies->labels.count);
