@@ -222,3 +222,14 @@ def test_the_reports_edits_come_back_as_its_tree(browser, files, tmp_path):
     assert terms["Stray"] == ID["bg"]
     cellarbor("train", *paths.values(), *COMMON, "--tree", saved, "-o", tmp_path / "model.h5")
     assert new in cellarbor("inspect", tmp_path / "model.h5").stdout
+
+
+def test_a_curator_may_overrule_a_studys_levels(tmp_path):
+    fine = make_cells({"fine": list("abef")}, 20)["fine"]
+    fine.obs["broad"] = fine.obs["type"].replace({"a": "ab", "b": "ab", "e": "ef", "f": "ef"})
+    (path,) = save({"fine": fine}, tmp_path)
+    parents = {"ab": "root", "ef": "root", "a": "ab", "b": "ab", "e": "ef", "f": "ab"}
+    rows = [(label, parent, "fine", label, label) for label, parent in parents.items()]
+    tree = write(tmp_path / "tree.tsv", [ROWS[0], *rows])
+    cellarbor("atlas", path, "--label-key", "broad,type", "--tree", tree, "-o", tmp_path / "out")
+    assert shape(tmp_path / "out/tree.tsv") == {*rows}
