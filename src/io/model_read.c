@@ -110,6 +110,17 @@ static ca_status read_terms(ca_arena *arena, ca_h5 file, ca_taxonomy *taxonomy) 
     return CA_OK;
 }
 
+static ca_status read_lineages(ca_arena *arena, ca_h5 file, ca_taxonomy *taxonomy) {
+    int32_t *flags;
+    CA_NEW(arena, flags, taxonomy->ids.count);
+    CA_NEW(arena, taxonomy->is_lineage, taxonomy->ids.count);
+    if (ca_h5_has(file, "tree/is_lineage"))
+        CA_TRY(ca_h5_read(file, "tree/is_lineage", CA_H5_VECTOR(taxonomy->ids.count), flags));
+    for (int64_t node = 1; node < taxonomy->ids.count; node++)
+        taxonomy->is_lineage[node] = flags[node];
+    return CA_OK;
+}
+
 static ca_status read_tree(ca_arena *arena, ca_h5 file, ca_model *model) {
     ca_taxonomy *taxonomy = &model->taxonomy;
     CA_TRY(ca_h5_read_names(arena, file, "tree/ids", &taxonomy->ids));
@@ -126,7 +137,7 @@ static ca_status read_tree(ca_arena *arena, ca_h5 file, ca_model *model) {
     for (int64_t type = 0; type < model->labels.count; type++)
         CHECK(file, model->label_nodes[type] > CA_ROOT && model->label_nodes[type] < nodes,
               "a label's node is out of range");
-    return CA_OK;
+    return read_lineages(arena, file, taxonomy);
 }
 
 static ca_status read_screened(ca_arena *arena, ca_h5 file, ca_model *model) {

@@ -28,6 +28,11 @@ static ca_status write_tree(ca_arena *arena, ca_h5 file, const ca_model *model) 
         CA_TRY(ca_h5_write_names(group, "terms", taxonomy->terms));
         CA_TRY(ca_h5_write_names(group, "term_names", taxonomy->term_names));
     }
+    int32_t *flags;
+    CA_NEW(arena, flags, taxonomy->ids.count);
+    for (int64_t node = 0; taxonomy->is_lineage && node < taxonomy->ids.count; node++)
+        flags[node] = taxonomy->is_lineage[node];
+    CA_TRY(ca_h5_write(group, "is_lineage", CA_H5_VECTOR(taxonomy->ids.count), flags));
     CA_TRY(ca_h5_write(group, "parents", CA_H5_VECTOR(taxonomy->ids.count), taxonomy->parent));
     return ca_h5_write(file, "label_nodes", CA_H5_VECTOR(model->labels.count), model->label_nodes);
 }

@@ -1,45 +1,109 @@
 #include "tree/naming.h"
 
 #include "tree/outline.h"
+#include "tree/words.h"
 
 #include <glib.h>
+#include <string.h>
 
+/* One of the distinct labels of a node. */
 typedef struct {
+    int64_t largest; /* of the annotations that carry it */
     int64_t annotations, cells;
-} tally;
+} candidate;
 
 typedef struct {
     const ca_tree *tree;
     ca_outline outline;
-    int32_t *label_of; /* each annotation's, numbered after the root's name, which is 0 */
-    tally *tallies;    /* by label; all zero between nodes */
+    ca_dictionary *labels; /* the root's name, and then the annotations' */
+    int32_t *label_of;     /* each annotation's */
+    ca_words *words;       /* of those labels */
+    candidate *candidates; /* of the node in hand */
+    int32_t *place_of;     /* each label's among those, counting from 1; all 0 between nodes */
 } election;
 
-/* The largest of a node's annotations among those that carry its commonest label. */
-static int64_t namesake(const election *vote, int32_t node) {
+static ca_status election_new(ca_arena *arena, const ca_tree *tree, election *vote) {
+    vote->tree = tree;
+    CA_TRY(ca_outline_new(arena, tree, NULL, &vote->outline));
+    CA_TRY(ca_dictionary_new(arena, &vote->labels));
+    CA_NEW(arena, vote->label_of, tree->annotation_count);
+    ca_dictionary_add(vote->labels, CA_ROOT_NAME);
+    for (int32_t at = 0; at < tree->annotation_count; at++)
+        vote->label_of[at] = ca_dictionary_add(vote->labels, tree->annotations[at].label);
+    const ca_names labels = ca_dictionary_names(vote->labels);
+    CA_NEW(arena, vote->candidates, labels.count);
+    CA_NEW(arena, vote->place_of, labels.count);
+    return ca_words_new(arena, labels, NULL, NULL, &vote->words);
+}
+
+static int32_t nominate(const election *vote, int32_t node) {
     const ca_annotation *annotations = vote->tree->annotations;
-    const int64_t *members = vote->outline.members + vote->outline.starts[node];
-    const int64_t count = ca_outline_member_count(&vote->outline, node);
-    for (int64_t at = 0; at < count; at++) {
-        tally *votes = &vote->tallies[vote->label_of[members[at]]];
-        votes->annotations++;
-        votes->cells += annotations[members[at]].cells;
+    int32_t count = 0;
+    for (int64_t at = vote->outline.starts[node]; at < vote->outline.starts[node + 1]; at++) {
+        const int64_t member = vote->outline.members[at];
+        int32_t *place = &vote->place_of[vote->label_of[member]];
+        if (!*place)
+            vote->candidates[(*place = ++count) - 1] = (candidate){.largest = member};
+        candidate *own = &vote->candidates[*place - 1];
+        own->annotations++;
+        own->cells += annotations[member].cells;
+        if (annotations[member].cells > annotations[own->largest].cells)
+            own->largest = member;
     }
-    int64_t best = members[0];
-    for (int64_t at = 1; at < count; at++) {
-        const tally *ours = &vote->tallies[vote->label_of[members[at]]];
-        const tally *theirs = &vote->tallies[vote->label_of[best]];
-        int64_t lead = ours->annotations - theirs->annotations;
-        if (ours == theirs)
-            lead = annotations[members[at]].cells - annotations[best].cells;
-        else if (lead == 0)
-            lead = ours->cells - theirs->cells;
-        if (lead > 0)
-            best = members[at];
+    for (int32_t at = 0; at < count; at++)
+        vote->place_of[vote->label_of[vote->candidates[at].largest]] = 0;
+    return count;
+}
+
+/* What makes a label a good name for its node, the weightiest first. */
+enum { AGREEING, SPELT_OUT, COVERED, UNNUMBERED, CARRIERS, CELLS, MERITS };
+
+static void find_merits(const election *vote, int32_t count, const candidate *own,
+                        int64_t merits[MERITS]) {
+    const int32_t label = vote->label_of[own->largest];
+    const ca_name_traits traits = ca_words_traits(vote->words, label);
+    for (const candidate *other = vote->candidates; other < vote->candidates + count; other++) {
+        const ca_name_relation relation =
+            ca_words_relate(vote->words, vote->label_of[other->largest], label);
+        if (relation != CA_NAMES_SILENT && relation != CA_NAMES_DIFFERENT)
+            merits[AGREEING] += other->annotations * (relation == CA_NAMES_EQUAL ? 2 : 1);
+        if (relation == CA_NAMES_EQUAL || relation == CA_NAMES_INSIDE)
+            merits[COVERED] += other->annotations;
     }
-    for (int64_t at = 0; at < count; at++)
-        vote->tallies[vote->label_of[members[at]]] = (tally){0};
-    return best;
+    merits[SPELT_OUT] = !traits.is_abbreviated;
+    merits[UNNUMBERED] = traits.is_silent || !traits.is_numbered;
+    merits[CARRIERS] = own->annotations;
+    merits[CELLS] = own->cells;
+}
+
+/* The annotation that a node, which must have one, is named after. */
+static int64_t namesake(const election *vote, int32_t node) {
+    const int32_t count = nominate(vote, node);
+    int64_t best = 0, highest[MERITS] = {-1};
+    for (int32_t at = 0; count > 1 && at < count; at++) {
+        int64_t merits[MERITS] = {0};
+        find_merits(vote, count, &vote->candidates[at], merits);
+        int merit = 0;
+        while (merit + 1 < MERITS && merits[merit] == highest[merit])
+            merit++;
+        if (merits[merit] > highest[merit]) {
+            memcpy(highest, merits, sizeof merits);
+            best = at;
+        }
+    }
+    return vote->candidates[best].largest;
+}
+
+ca_status ca_tree_labels(ca_arena *arena, const ca_tree *tree, ca_names *labels) {
+    CA_ARENA(scratch, arena->error);
+    election vote;
+    CA_TRY(election_new(&scratch, tree, &vote));
+    CA_NEW(arena, labels->items, labels->count = tree->nodes);
+    for (int32_t node = 0; node < tree->nodes; node++)
+        labels->items[node] = ca_outline_member_count(&vote.outline, node)
+                                  ? tree->annotations[namesake(&vote, node)].label
+                                  : "";
+    return CA_OK;
 }
 
 typedef enum { ID, NAME } given_text;
@@ -140,16 +204,9 @@ ca_status ca_tree_names(ca_arena *arena, const ca_tree *tree, ca_names *ids, ca_
     CA_TRY(number_nodes(arena, tree, ids->items));
 
     CA_ARENA(scratch, arena->error);
-    election vote = {.tree = tree};
-    ca_dictionary *labels;
-    CA_TRY(ca_outline_new(&scratch, tree, NULL, &vote.outline));
-    CA_TRY(ca_dictionary_new(&scratch, &labels));
-    CA_NEW(&scratch, vote.label_of, tree->annotation_count);
-    ca_dictionary_add(labels, CA_ROOT_NAME);
-    for (int32_t at = 0; at < tree->annotation_count; at++)
-        vote.label_of[at] = ca_dictionary_add(labels, tree->annotations[at].label);
-    CA_NEW(&scratch, vote.tallies, ca_dictionary_names(labels).count);
-    return name_nodes(arena, &vote, labels, ids->items, names->items);
+    election vote;
+    CA_TRY(election_new(&scratch, tree, &vote));
+    return name_nodes(arena, &vote, vote.labels, ids->items, names->items);
 }
 
 ca_status ca_annotation_text(ca_arena *arena, ca_annotation annotation, const char **text) {

@@ -8,8 +8,15 @@
 #define CA_ROOT_NAME "root"
 
 /*
- * For each node, its id (root, n1, n2...) and a name that no other node has: the label that most
- * of its annotations carry, then the one with most cells. Names that clash get a batch added, as
+ * For each node, the label that a curator would call it by, or "" if it has none. That is the one
+ * whose words its annotations agree with best; then one that is spelt out, that covers most of
+ * the others, and that has no number; then that of most annotations, and of most cells.
+ */
+CA_CHECKED ca_status ca_tree_labels(ca_arena *arena, const ca_tree *tree, ca_names *labels);
+
+/*
+ * For each node, its id (root, n1, n2...) and a name that no other node has: its label of
+ * ca_tree_labels. Names that clash get a batch added, as
  * in "T cell (study2)". A node that came from a table keeps its id, and its name unless another
  * node has that too; new ids follow the greatest old one. A lineage without a name of its own
  * is called by its id.

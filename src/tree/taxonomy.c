@@ -40,6 +40,11 @@ ca_status ca_taxonomy_take_terms(ca_arena *arena, const ca_tree *tree, ca_taxono
 
 ca_status ca_taxonomy_of_tree(ca_arena *arena, const ca_tree *tree, ca_taxonomy *taxonomy) {
     taxonomy->parent = tree->parent;
+    CA_NEW(arena, taxonomy->is_lineage, tree->nodes);
+    for (int32_t node = 1; node < tree->nodes; node++)
+        taxonomy->is_lineage[node] = true;
+    for (int32_t at = 0; at < tree->annotation_count; at++)
+        taxonomy->is_lineage[tree->node_of[at]] = false;
     CA_TRY(ca_taxonomy_take_terms(arena, tree, taxonomy));
     return ca_tree_names(arena, tree, &taxonomy->ids, &taxonomy->names);
 }

@@ -8,6 +8,7 @@
 typedef struct {
     ca_names ids, names; /* one for each node */
     int32_t *parent;     /* -1 for the root */
+    bool *is_lineage;    /* for each node: it has no label; NULL if all but the root have one */
 
     ca_names terms, term_names; /* of an ontology: one or "" for each node, or else none at all */
 } ca_taxonomy;

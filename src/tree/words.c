@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_WORDS = 31, MOST_READINGS = 4, LONGEST_PHRASE = 4 };
+enum { MOST_WORDS = CA_MOST_WORDS, MOST_READINGS = 4, LONGEST_PHRASE = 4 };
 
 /* Each item is a word's number times CA_LEVELS, plus its level. */
 typedef struct {
@@ -455,6 +455,13 @@ static word_set shared_by(const ca_words *self, const int64_t *names, int64_t co
         }
     }
     return common;
+}
+
+int32_t ca_words_list(const ca_words *words, int64_t name, ca_word list[CA_MOST_WORDS]) {
+    const word_set own = shared_by(words, &name, 1);
+    for (int32_t at = 0; at < own.count; at++)
+        list[at] = (ca_word){own.items[at], is_kind(words, own.items[at])};
+    return MAX(own.count, 0);
 }
 
 ca_status ca_words_common(ca_arena *arena, const ca_words *words, const int64_t *names,

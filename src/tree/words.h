@@ -58,6 +58,16 @@ typedef struct {
 
 ca_name_traits ca_words_traits(const ca_words *words, int64_t name);
 
+enum { CA_MOST_WORDS = 31 };
+
+typedef struct {
+    int32_t number; /* the same in every name of the list */
+    bool is_kind;   /* of cell, as "T cell" is and "naive" is not */
+} ca_word;
+
+/* Lists and counts what a name states or implies: "B" has "lymphocyte" too, and so has "T/NK". */
+int32_t ca_words_list(const ca_words *words, int64_t name, ca_word list[CA_MOST_WORDS]);
+
 /*
  * A name made of what all the listed names say, silent ones aside, or "" if that is nothing.
  * "CD4 Tcm" and "naive CD4+ T cells" give "CD4 T cell", and "B" and "NK" give "lymphocyte".

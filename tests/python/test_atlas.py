@@ -8,7 +8,7 @@ import anndata
 import numpy as np
 import pytest
 from harness import cellarbor, read_table
-from test_harmonize import STUDIES, ancestors, make_cells, save, true_ancestors
+from test_harmonize import STUDIES, ancestors, label_rows, make_cells, save, true_ancestors
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def atlas(files, tmp_path_factory):
 
 
 def nodes(folder):
-    return {(row["batch"], row["label"]): row["node"] for row in read_table(folder / "tree.tsv")}
+    return {(row["batch"], row["label"]): row["node"] for row in label_rows(folder)}
 
 
 def test_an_atlas_is_the_tree_and_a_model_on_it(files, atlas, tmp_path):
@@ -75,7 +75,9 @@ def test_a_graft_gives_the_whole_tree_and_keeps_the_ids(files, tmp_path, last):
     assert nodes(old).items() <= nodes(tmp_path / "new").items()
 
 
-def test_a_graft_lists_its_changes_and_every_cell(files, atlas, tmp_path):
+def test_a_graft_lists_its_changes_and_every_cell(files, tmp_path_factory, tmp_path):
+    options = ["--group-cells", 100, "--no-lineages"]
+    atlas = make_atlas(files, ["coarse", "fine"], tmp_path_factory.mktemp("flat"), *options)
     cellarbor("graft", files["middle"], "--atlas", atlas, "-o", tmp_path)
     changes = read_table(tmp_path / "changes.tsv")
     assert {(row["change"], row["label"] or row["name"]) for row in changes} == {

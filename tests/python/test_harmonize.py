@@ -54,10 +54,15 @@ def harmonize(files, out, *options, **how):
     return cellarbor("harmonize", *files, "--label-key", "type", "-o", out, *options, **how)
 
 
+def label_rows(out):
+    """Those of tree.tsv, without the lineages."""
+    return [row for row in read_table(out / "tree.tsv") if row["label"]]
+
+
 def ancestors(out):
     """For each annotation, those at or above it."""
-    rows = read_table(out / "tree.tsv")
-    parents = {row["node"]: row["parent"] for row in rows}
+    parents = {row["node"]: row["parent"] for row in read_table(out / "tree.tsv")}
+    rows = label_rows(out)
 
     def line(node):
         return set() if node == "root" else {node} | line(parents[node])
@@ -126,8 +131,10 @@ def test_cells_come_out_in_input_order(files, result):
     cells = anndata.read_h5ad(result / "cells.h5ad")
     assert cells.obsm["X_cellarbor"].shape == (len(given), 50)
     levels = cells.obs.groupby("label", observed=True)[["level1", "level2", "level3"]].first()
+    rows = {row["node"]: row for row in read_table(result / "tree.tsv")}
+    lineage = rows[rows[nodes["fine", "ef"]]["parent"]]["name"]
     assert list(levels.loc["a"]) == ["abcd", "ab", "a"]
-    assert list(levels.loc["ef"]) == ["ef", "ef", "ef"]
+    assert list(levels.loc["ef"]) == [lineage, "ef", "ef"]
 
 
 def test_relations_hold_shares_and_kinds(either):
@@ -141,7 +148,7 @@ def test_relations_hold_shares_and_kinds(either):
         assert float(row["share_a_in_b" if a <= b else "share_b_in_a"]) > (0.95 if options else 0.5)
 
 
-def test_markers_are_the_genes_that_every_study_finds_raised(files, result):
+def test_markers_are_the_genes_that_every_study_finds_raised(files, tmp_path):
     """The node `ef` hangs from the root, so each study compares it with all of its other cells."""
     effects = []
     for study in map(anndata.read_h5ad, files):
@@ -152,7 +159,8 @@ def test_markers_are_the_genes_that_every_study_finds_raised(files, result):
         effects.append((high.mean(0) - low.mean(0)) / np.sqrt((high.var(0) + low.var(0)) / 2 + 0.1))
     mean, least = np.mean(effects, 0), np.min(effects, 0)
     best = np.argsort(-mean)[:10]
-    rows = [row for row in read_table(result / "markers.tsv") if row["name"] == "ef"]
+    harmonize(files, tmp_path, "--no-lineages")
+    rows = [row for row in read_table(tmp_path / "markers.tsv") if row["name"] == "ef"]
     assert [row["gene"] for row in rows] == [f"gene{n}" for n in best]
     np.testing.assert_allclose([float(row["effect"]) for row in rows], mean[best], atol=1e-3)
     np.testing.assert_allclose([float(row["least_effect"]) for row in rows], least[best], atol=1e-3)

@@ -6,7 +6,7 @@ import anndata
 import numpy as np
 import pytest
 from harness import cellarbor, read_table
-from test_harmonize import STUDIES, ancestors, make_cells, save, true_ancestors
+from test_harmonize import STUDIES, ancestors, label_rows, make_cells, save, true_ancestors
 
 LEVELS = {"top": ["abcd", "ef", "g", "h"], "half": ["ab", "cd", "ef", "g", "h"]}
 EVERY = {**STUDIES, "fine": [*STUDIES["fine"], "abcd", "ab", "cd"]}
@@ -31,7 +31,7 @@ def run(command, parts, folder, key="top,half,type", *options, **how):
 def test_every_level_is_in_the_tree(parts, tmp_path, key, ranks):
     out, _ = run("harmonize", parts, tmp_path, key, ranks=ranks)
     assert ancestors(out) == true_ancestors(EVERY)
-    cells = {(r["batch"], r["label"]): int(r["cells"]) for r in read_table(out / "tree.tsv")}
+    cells = {(r["batch"], r["label"]): int(r["cells"]) for r in label_rows(out)}
     assert cells == {(batch, label): 70 * len(label) for batch in EVERY for label in EVERY[batch]}
     labels = [row["label"] for row in read_table(out / "labels.tsv")]
     assert labels == [label for part in parts.values() for label in part.obs["type"]]

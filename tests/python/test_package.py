@@ -92,7 +92,7 @@ def test_labels_stay_text_through_a_tree_table(cells, tmp_path):
     cells.obs["label"] = cells.obs["label"].cat.rename_categories(names)
     cellarbor.harmonize(cells, **KEYS)
     tree = cells.uns["harmonized"]["tree"]
-    assert set(tree["label"]) == set(cells.obs["label"])
+    assert set(tree["label"]) - {""} == set(cells.obs["label"])
     model = cellarbor.train(cells, **KEYS, **SMALL, tree=tree, output=tmp_path / "model.h5")
     cellarbor.annotate(cells, model=model)
     by_node = tree["label"] + " (" + tree["node"] + ")"
@@ -200,8 +200,10 @@ def test_a_backed_view_needs_a_copy(task, cells):
 def test_a_second_run_drops_the_first_ones_columns(task, cells):
     cells.obs["predicted_by_me"] = 1
     cellarbor.harmonize(cells, **KEYS, key_added="predicted")
+    cells.obs["predicted_level9"] = 1
+    cells.uns["predicted"]["obs_keys"].append("predicted_level9")
     cellarbor.annotate(cells, model=task / "m.h5")
-    assert "predicted_level1" not in cells.obs and "X_predicted" not in cells.obsm
+    assert "predicted_level9" not in cells.obs and "X_predicted" not in cells.obsm
     assert "predicted_by_me" in cells.obs
 
 

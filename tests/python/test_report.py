@@ -60,7 +60,8 @@ def test_the_tree_is_that_of_the_tables(browser, odd_tree):
             node["name"]: (
                 len(line(key)),
                 f"{sum(int(row['cells']) for row in rows if key in line(row['node'])):,}",
-                f"{min(float(row['support']) for row in rows if row['node'] == key):.0%}",
+                node["label"]
+                and f"{min(float(row['support']) for row in rows if row['node'] == key):.0%}",
             )
             for key, node in nodes.items()
         }
@@ -89,7 +90,9 @@ def test_folding_searching_and_concerns(browser, odd_tree):
         every = page.texts(".rows .name")
         assert page.texts("aside h3") == page.texts("#concerns li button")[:1]
         page.click("#tree button", "Fold all")
-        assert {*page.texts(".rows .name")} - {"tiny"} == {"__proto__", "ef", "g", IMAGE}
+        (lineage,) = {*page.texts(".rows .name")} - {"tiny", "__proto__"}
+        page.click(f"[aria-label='Unfold {lineage}']")
+        assert {*page.texts(".rows .name")} - {"tiny"} == {"__proto__", lineage, "ef", "g", IMAGE}
         page.click("[aria-label='Unfold ef']")
         assert {"e", "f"} <= {*page.texts(".rows .name")}
         page.click("#tree button", "Unfold all")
@@ -290,7 +293,7 @@ def test_an_atlas_shows_its_leaves_and_doubts(browser, tmp_path):
     cellarbor("atlas", *save(parts, tmp_path), "--label-key", "type", "-o", tmp_path / "out")
     cells = pd.read_csv(tmp_path / "out/labels.tsv", sep="\t")
     with Page(browser, tmp_path / "out") as page:
-        assert page.texts(".totals dd")[3] == str(sum(cells["doubted"] == "yes"))
+        assert page.texts(".totals dd")[-2] == str(sum(cells["doubted"] == "yes"))
         doubted = cells[cells["doubted"] == "yes"].groupby(["harmonized", "batch"])["best_label"]
         texts = [text for text in page.texts("#concerns li") if text.startswith("Mislabelled")]
         assert texts
@@ -333,7 +336,7 @@ def test_two_thousand_labels(browser, tmp_path):
     cells = anndata.AnnData(obs=pd.DataFrame(obs, index=map(str, range(6000))))
     cells.obsm["X"] = random.normal(0, 5, (500, 16))[types] + random.normal(0, 1, (6000, 16))
     files = save({"all": cells}, tmp_path)
-    harmonize(files, tmp_path / "out", "--batch-key", "study", "--embedding", "X")
+    harmonize(files, tmp_path / "out", "--batch-key", "study", "--embedding", "X", "--no-lineages")
     assert (tmp_path / "out/report.html").stat().st_size < 2e6
     with Page(browser, tmp_path / "out") as page:
         page.click(".rows .more")

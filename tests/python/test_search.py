@@ -71,7 +71,7 @@ def test_a_bad_constraint_is_named(files, tmp_path, rule, cause):
 
 
 def test_clear_types_are_firm_and_have_runners_up(result):
-    rows = rows_of(result).values()
+    rows = [row for row in rows_of(result).values() if row["label"]]
     nodes = {"root"} | {row["node"] for row in rows}
     assert np.median([float(row["support"]) for row in rows]) >= 0.8
     for row in rows:

@@ -49,7 +49,7 @@ def assert_same_tree(one, other):
     for ours, theirs in zip(*(read_table(out / "tree.tsv") for out in (one, other)), strict=True):
         for column in "node", "parent", "batch", "label", "cells":
             assert ours[column] == theirs[column]
-        assert float(ours["support"]) == pytest.approx(float(theirs["support"]), abs=0.05)
+        assert abs(float(ours["support"] or 0) - float(theirs["support"] or 0)) <= 0.05
 
 
 def assert_same_model(one, other):

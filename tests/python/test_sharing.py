@@ -127,7 +127,7 @@ def test_users_columns_last_from_graft_to_graft(cohort, by_donor, tmp_path):
 def edit_tree(atlas, tmp_path, change):
     copy = shutil.copytree(atlas, tmp_path / "edited")
     rows = read_table(copy / "tree.tsv")
-    change({(row["batch"][-1], row["label"]): row for row in rows})
+    change({(row["batch"][-1:], row["label"]): row for row in rows})
     with open(copy / "tree.tsv", "w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
         writer.writeheader()

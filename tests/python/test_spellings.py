@@ -186,7 +186,7 @@ def test_accents_match_however_they_are_spelt(tmp_path, stored, typed):
     keys += ["--where", own("órgano=côlon")]
     atlas = tmp_path / "atlas"
     cellarbor("atlas", *paths[:2], *keys, "--constraints", rules, "-o", atlas)
-    tree = read_table(atlas / "tree.tsv")
+    tree = [row for row in read_table(atlas / "tree.tsv") if row["label"]]
     assert len(tree) == 6
     assert len({row["node"] for row in tree if own(row["label"]) == own("naïve")}) == 2
     assert sum(bool(row["excluded"]) for row in read_table(atlas / "labels.tsv")) == 8
@@ -194,7 +194,7 @@ def test_accents_match_however_they_are_spelt(tmp_path, stored, typed):
     cellarbor("train", *paths[:2], *keys, "--tree", atlas, "-o", tmp_path / "model.h5")
     cellarbor("annotate", paths[0], "--model", atlas, "-o", tmp_path / "labels")
     cellarbor("graft", paths[2], "--atlas", atlas, "--obs", obs, "-o", tmp_path / "grafted")
-    assert len(read_table(tmp_path / "grafted" / "tree.tsv")) == 9
+    assert sum(bool(row["label"]) for row in read_table(tmp_path / "grafted/tree.tsv")) == 9
 
 
 @pytest.mark.parametrize("rows", [("A;1.200;2.345", "B;2,5;3"), ("A;0,5;3", "B;1.234;1.111")])

@@ -129,7 +129,7 @@ def test_one_foreign_cell_among_many_is_new(tmp_path, model):
 def test_sure_applies_to_the_top_level_only_if_it_is_given(tmp_path):
     reference = draw(each([0, 0, 0, 1], 100))
     reference.obs["label"] = each(["a", "b", "c", "d"], 100)
-    train(tmp_path, reference)
+    train(tmp_path, reference, "--no-lineages")
     for options, least in ((), 1 / 3), (("--sure", 0.5), 0.5):
         found = annotate(tmp_path, tmp_path / "model.h5", draw(each([0, 1], 100)), options=options)
         is_unsure = found.obsm["probabilities"].max(1) < least

@@ -73,6 +73,31 @@ static void names_by_votes_then_cells_and_never_twice(void **state) {
     assert_string_equal(ids.items[2], "n2");
 }
 
+static void names_as_a_curator_would(void **state) {
+    (void)state;
+    /* The first of each row is the name, though it has the fewest cells. */
+    const char *nodes[][4] = {{"Platelet", "Mk"},
+                              {"CD14+ Monocyte", "CD14 Mono", "CD14 Mono"},
+                              {"Fibroblasts", "cluster 3", "cluster 3", "7"},
+                              {"Astrocyte", "Astrocyte 1"},
+                              {"B cells", "Memory B cells"},
+                              {"Macrophage", "Macs", "Leukocyte"},
+                              {"NK", "NK", "Hepatocyte"}};
+    for (int row = 0; row < CA_COUNT(nodes); row++) {
+        ca_annotation annotations[4];
+        int32_t count = 0;
+        for (; count < 4 && nodes[row][count]; count++)
+            annotations[count] = (ca_annotation){"a", nodes[row][count], 1 + count};
+        ca_tree tree;
+        ca_names labels;
+        OK(ca_tree_new(&test_arena, annotations, count, &tree));
+        for (int32_t at = 0, node = ca_tree_add(&tree, 0, CA_ROOT); at < count; at++)
+            tree.node_of[at] = node;
+        OK(ca_tree_labels(&test_arena, &tree, &labels));
+        assert_string_equal(labels.items[1], nodes[row][0]);
+    }
+}
+
 static void writes_text_and_newick(void **state) {
     (void)state;
     const ca_tree tree = small_tree();
@@ -151,6 +176,7 @@ int main(void) {
         cmocka_unit_test(an_edited_table_keeps_its_ids_and_names),
         cmocka_unit_test(renumbers_in_preorder),
         cmocka_unit_test(names_by_votes_then_cells_and_never_twice),
+        cmocka_unit_test(names_as_a_curator_would),
         cmocka_unit_test(writes_text_and_newick),
         cmocka_unit_test(any_label_survives_the_table),
         cmocka_unit_test(a_deep_tree_needs_no_stack),

@@ -33,7 +33,7 @@ static ca_status train(ca_run *run, ca_output *output, int64_t old_files, int64_
     const bool wants_leaves = ca_leaves_are_wanted(run);
     ca_expression_settings reading;
     ca_expression expression;
-    ca_placement placement;
+    ca_placement placement = {0};
     float *out_of_fold = NULL;
     ca_options_fill(&ca_expression_options, run->values, &reading);
     reading.only_to_fit = true;

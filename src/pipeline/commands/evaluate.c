@@ -73,7 +73,7 @@ static ca_status test(ca_run *run, const evaluation *self, const ca_model *model
         if (truth < 0 || query->expression.is_empty[cell])
             continue;
         const int32_t node = model->label_nodes[labelling.best[cell]];
-        const bool is_right = truth < model->taxonomy.ids.count &&
+        const bool is_right = truth < self->placement.taxonomy.ids.count &&
                               ca_taxonomy_contains(&model->taxonomy, truth, node);
         self->predicted[cell] = is_right ? truth : node;
         self->confidence[cell] = labelling.confidence[cell];
@@ -291,10 +291,19 @@ static ca_status evaluate(ca_run *run) {
     return report(&self, settings.json);
 }
 
-static const ca_option_group *const groups[] = {
-    &ca_label_options,   &ca_input_options,      &evaluate_options,   &ca_selection_options,
-    &ca_subtree_options, &ca_expression_options, &ca_fitting_options, &ca_labelling_options,
-    &ca_swarm_options,   &ca_report_options,     &ca_run_options,     NULL};
+static const ca_option_group *const groups[] = {&ca_label_options,
+                                                &ca_input_options,
+                                                &evaluate_options,
+                                                &ca_selection_options,
+                                                &ca_subtree_options,
+                                                &ca_expression_options,
+                                                &ca_fitting_options,
+                                                &ca_lineage_options,
+                                                &ca_labelling_options,
+                                                &ca_swarm_options,
+                                                &ca_report_options,
+                                                &ca_run_options,
+                                                NULL};
 
 const ca_command ca_evaluate_command = {
     .about =

@@ -11,7 +11,7 @@ typedef struct {
 
 static const ca_option options[] = {
     {"tree", CA_TEXT, offsetof(train_settings, tree), "FILE",
-     .help = "A tree.tsv that places each batch's labels; without one, labels are unrelated"},
+     .help = "A tree.tsv that places each batch's labels; without one, lineages are found"},
 };
 
 static const ca_option_group tree_options = CA_OPTION_GROUP("Input", options, train_settings);
@@ -44,10 +44,19 @@ static ca_status train(ca_run *run) {
     return ca_output_publish(run, output);
 }
 
-static const ca_option_group *const groups[] = {
-    &ca_label_options,   &ca_input_options,    &tree_options,      &ca_selection_options,
-    &ca_subtree_options, &ca_ontology_options, &ca_output_options, &ca_expression_options,
-    &ca_fitting_options, &ca_swarm_options,    &ca_run_options,    NULL};
+static const ca_option_group *const groups[] = {&ca_label_options,
+                                                &ca_input_options,
+                                                &tree_options,
+                                                &ca_selection_options,
+                                                &ca_subtree_options,
+                                                &ca_ontology_options,
+                                                &ca_output_options,
+                                                &ca_expression_options,
+                                                &ca_fitting_options,
+                                                &ca_lineage_options,
+                                                &ca_swarm_options,
+                                                &ca_run_options,
+                                                NULL};
 
 const ca_command ca_train_command = {
     .about =

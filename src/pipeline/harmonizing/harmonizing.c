@@ -1,7 +1,7 @@
 #include "pipeline/harmonizing/harmonizing.h"
 
-#include "align/lineages.h"
 #include "pipeline/harmonizing/report_tree.h"
+#include "pipeline/harmonizing/tree_lineages.h"
 #include "pipeline/outputs/term_outputs.h"
 #include "pipeline/studies/covariates.h"
 
@@ -87,8 +87,7 @@ ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *
     }
     ca_progress_note(run->context->progress, "%d labels make %d cell types",
                      annotations->labelled.count, result->built.tree.nodes - 1);
-    if (frozen && run->context->comm->rank == 0)
-        CA_TRY(ca_lineages_keep(run->arena, frozen, &result->built.tree));
+    CA_TRY(ca_harmonize_lineages(run, frozen, result));
     if (result->terms.path)
         CA_TRY(ca_tree_add_terms(run->arena, &result->terms.ontology, result->terms.term_of,
                                  &result->built.tree, &result->termed));

@@ -9,13 +9,14 @@
 #include "pipeline/outputs/report.h"
 #include "pipeline/studies/carried.h"
 #include "pipeline/studies/label_terms.h"
+#include "pipeline/studies/lineage_options.h"
 #include "pipeline/studies/selection.h"
 
 /* The options of those stages, for a command's list of groups. */
 #define CA_HARMONIZING_OPTIONS                                                                     \
     &ca_label_options, &ca_input_options, &ca_selection_options, &ca_ontology_options,             \
         &ca_expression_options, &ca_output_options, &ca_embed_options, &ca_scvi_options,           \
-        &ca_tree_options, &ca_carry_options, &ca_report_options
+        &ca_tree_options, &ca_lineage_options, &ca_carry_options, &ca_report_options
 
 typedef struct {
     ca_tree_settings settings;

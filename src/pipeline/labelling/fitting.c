@@ -6,6 +6,7 @@
 #include "classify/screen.h"
 #include "pipeline/labelling/coarse_cells.h"
 #include "pipeline/labelling/depth.h"
+#include "pipeline/labelling/model_lineages.h"
 #include "pipeline/labelling/swarm_options.h"
 #include "pipeline/outputs/shared_model.h"
 #include "preprocess/moments.h"
@@ -409,6 +410,7 @@ ca_status ca_model_fit(ca_run *run, const ca_studies *studies, const ca_expressi
         ca_blame_inputs(run);
         return status;
     }
+    CA_TRY(ca_model_add_lineages(run, placement, model));
     return ca_slabs_narrow(expression->values, NULL);
 }
 

@@ -5,9 +5,10 @@
 #include "io/model.h"
 #include "pipeline/matrix/expression.h"
 #include "pipeline/outputs/outputs.h"
+#include "pipeline/studies/lineage_options.h"
 #include "pipeline/studies/placement.h"
 
-/* A command that fits has this group, ca_swarm_options and ca_expression_options. */
+/* A command that fits has this group, and those of the swarm, of lineages and of expression. */
 extern const ca_option_group ca_fitting_options;
 
 /*

@@ -218,22 +218,6 @@ static void even_out_empty_cells(const labeller *self) {
                          (long long)empty);
 }
 
-/*
- * The first node from the best type's upwards whose types have that probability together. A node at
- * the top has nothing coarser to give way to, and needs only `at_top`.
- */
-static int32_t sure_node(const ca_type_places *places, const float *probabilities, int32_t best,
-                         double sure, double at_top) {
-    const int32_t *parent = places->model->taxonomy.parent;
-    int32_t node = places->model->label_nodes[best];
-    if (probabilities[best] >= sure)
-        return node;
-    while (node != CA_ROOT && ca_node_probability(places, node, probabilities) <
-                                  (parent[node] == CA_ROOT ? at_top : sure))
-        node = parent[node];
-    return node;
-}
-
 /* An empty droplet has no right label, so its confidence stays 0. */
 static ca_status decide(const labeller *self) {
     CA_ARENA(scratch, self->run->context->error);
@@ -257,8 +241,8 @@ static ca_status decide(const labeller *self) {
             labelling->confidence[cell] =
                 (float)ca_confidence(self->classifying.weights, own[best], call);
         if (labelling->reason[cell] == CA_LABELLED &&
-            (labelling->node[cell] = sure_node(&places, own, best, self->settings.sure, at_top)) ==
-                CA_ROOT)
+            (labelling->node[cell] =
+                 ca_sure_node(&places, own, best, self->settings.sure, at_top)) == CA_ROOT)
             labelling->reason[cell] = CA_UNSURE;
         labelling->shift[cell] = labelling->reason[cell] == CA_LABELLED ? call.shift : NAN;
     }

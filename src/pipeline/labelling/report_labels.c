@@ -89,6 +89,8 @@ ca_status ca_label_report_add(ca_label_report *report, const ca_model *model, co
             continue;
         report->node[cell] = ca_is_counted(labelling->reason[cell]) ? labelling->node[cell] : -1;
         report->best[cell] = model->label_nodes[labelling->best[cell]];
+        if (report->node[cell] >= report->taxonomy->ids.count) /* a lineage of one fold's model */
+            report->node[cell] = report->best[cell];
         report->confidence[cell] = rounded(labelling->confidence[cell]);
         report->novelty[cell] = rounded(labelling->novelty[cell]);
         for (int64_t type = 0;

@@ -50,3 +50,43 @@ int32_t ca_best_type(const ca_type_places *places, int64_t node, const float *pr
     }
     return best;
 }
+
+static bool is_lineage(const ca_taxonomy *taxonomy, int32_t node) {
+    return taxonomy->is_lineage && taxonomy->is_lineage[node];
+}
+
+static bool is_at_top(const ca_taxonomy *taxonomy, int32_t node) {
+    int32_t above = taxonomy->parent[node];
+    while (!is_lineage(taxonomy, node) && is_lineage(taxonomy, above))
+        above = taxonomy->parent[above];
+    return above == CA_ROOT;
+}
+
+/* Lineages that are likelier than not lie within each other, and the least likely is the deepest.
+ */
+static int32_t sure_lineage(const ca_type_places *places, const float *probabilities, double sure) {
+    const ca_taxonomy *taxonomy = &places->model->taxonomy;
+    int32_t deepest = CA_ROOT;
+    double least = INFINITY;
+    for (int32_t node = 1; node < taxonomy->ids.count; node++) {
+        const double own =
+            is_lineage(taxonomy, node) ? ca_node_probability(places, node, probabilities) : 0;
+        if (own > 0.5 && own >= sure && own < least) {
+            least = own;
+            deepest = node;
+        }
+    }
+    return deepest;
+}
+
+int32_t ca_sure_node(const ca_type_places *places, const float *probabilities, int32_t best,
+                     double sure, double at_top) {
+    const ca_taxonomy *taxonomy = &places->model->taxonomy;
+    int32_t node = places->model->label_nodes[best];
+    if (probabilities[best] >= sure)
+        return node;
+    while (node != CA_ROOT && ca_node_probability(places, node, probabilities) <
+                                  (is_at_top(taxonomy, node) ? at_top : sure))
+        node = taxonomy->parent[node];
+    return node != CA_ROOT ? node : sure_lineage(places, probabilities, sure);
+}

@@ -28,4 +28,13 @@ double ca_node_probability(const ca_type_places *places, int64_t node, const flo
  */
 int32_t ca_best_type(const ca_type_places *places, int64_t node, const float *probabilities);
 
+/*
+ * The first node from the best type's upwards whose types have the probability `sure` together;
+ * else the deepest other lineage that has, or the root. A node with no coarser label to give way to
+ * needs only `at_top`, unless it is a lineage within another: so lineages change no label of a flat
+ * model but `unknown`.
+ */
+int32_t ca_sure_node(const ca_type_places *places, const float *probabilities, int32_t best,
+                     double sure, double at_top);
+
 #endif

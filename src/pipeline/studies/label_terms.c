@@ -205,11 +205,14 @@ ca_status ca_label_terms_of_tree(ca_run *run, const char *path, const ca_tree *t
 
 ca_status ca_placement_add_terms(ca_run *run, const ca_studies *studies, ca_placement *placement) {
     ca_tree *tree = &placement->tree;
-    ca_label_terms terms;
+    ca_label_terms *terms;
     ca_termed_tree termed;
-    CA_TRY(ca_label_terms_find(run, studies, placement->annotation_of, tree, &terms));
-    if (!terms.path)
+    CA_NEW(run->arena, terms, 1);
+    CA_TRY(ca_label_terms_find(run, studies, placement->annotation_of, tree, terms));
+    if (!terms->path)
         return CA_OK;
-    CA_TRY(ca_tree_add_terms(run->arena, &terms.ontology, terms.term_of, tree, &termed));
+    placement->ontology = &terms->ontology;
+    placement->term_of = terms->term_of;
+    CA_TRY(ca_tree_add_terms(run->arena, &terms->ontology, terms->term_of, tree, &termed));
     return ca_taxonomy_take_terms(run->arena, tree, &placement->taxonomy);
 }

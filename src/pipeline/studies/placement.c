@@ -21,6 +21,7 @@ static ca_status nest_levels(const ca_studies *studies, ca_placement *placement,
 }
 
 ca_status ca_place_flat(ca_run *run, const ca_studies *studies, ca_placement *placement) {
+    *placement = (ca_placement){.is_flat = studies->levels == 1};
     CA_NEW_UNSET(run->arena, placement->node_of, studies->cells.total);
     for (int64_t cell = 0; cell < studies->cells.total; cell++)
         placement->node_of[cell] = studies->label_of[cell] < 0 ? -1 : studies->label_of[cell] + 1;
@@ -144,6 +145,7 @@ ca_status ca_place_by_file(ca_run *run, const ca_studies *studies, const char *p
     ca_tree tree;
     ca_tree_form form;
     ca_annotation *annotations;
+    *placement = (ca_placement){0};
     CA_TRY(ca_contents_choose(run->arena, "tree.tsv", &path));
     CA_TRY(ca_tree_read(run->arena, path, &tree, &form));
     CA_NEW_UNSET(run->arena, annotations, tree.annotation_count);

@@ -4,6 +4,7 @@
 
 #include "io/tree_file.h"
 #include "pipeline/studies/studies.h"
+#include "tree/ontology.h"
 #include "tree/taxonomy.h"
 
 typedef struct {
@@ -14,6 +15,11 @@ typedef struct {
      * these. */
     ca_tree tree;
     int32_t *annotation_of;
+    bool is_flat; /* neither a tree nor levels of labels were given */
+
+    /* From ca_placement_add_terms, on rank 0; or NULL. */
+    const ca_ontology *ontology;
+    const int32_t *term_of; /* each annotation's */
 } ca_placement;
 
 /* Each label is a node, whatever its batch: under a coarser one that it nests in, or the root. */

@@ -1,0 +1,46 @@
+/* What the cells and the names of a tree's nodes are like, and how alike two subtrees are. */
+#ifndef CA_ALIGN_LINEAGES_PROFILES_H
+#define CA_ALIGN_LINEAGES_PROFILES_H
+
+#include "align/lineages.h"
+#include "tree/outline.h"
+#include "tree/words.h"
+
+/* Rows of features. A value that is not known is 0, and has a weight of 0 instead of 1. */
+typedef struct {
+    int64_t count, width;
+    float *values, *weights;
+} ca_feature_rows;
+
+/* A row for each node. A lineage's is empty. */
+typedef struct {
+    ca_feature_rows cells; /* genes above their baselines, in rows of equal size; or dimensions */
+    int64_t *feature_of;   /* each column's */
+    double spread;         /* an embedding's mean squared distance between nodes; 0 for genes */
+
+    ca_names labels;       /* that which names each node, or "" */
+    ca_words *words;       /* of those */
+    ca_feature_rows names; /* whether it has each of the words that several nodes have */
+} ca_node_profiles;
+
+CA_CHECKED ca_status ca_node_profiles_new(ca_arena *arena, const ca_lineage_settings *settings,
+                                          const ca_label_features *features, const ca_tree *tree,
+                                          ca_node_profiles *profiles);
+
+/* Gives each of `count` tops the mean over its subtree. Nodes that have no row count for nothing.
+ */
+CA_CHECKED ca_status ca_subtree_profiles(ca_arena *arena, const ca_node_profiles *profiles,
+                                         const ca_outline *outline, const int64_t *tops,
+                                         int64_t count, ca_node_profiles *means);
+
+typedef struct {
+    float cells, names; /* 1 at most, and about 0 for strangers */
+    float all;          /* a mix of the two, or the cells' where a name says nothing */
+    float variance;     /* of the cells', were the genes drawn again */
+} ca_similarity;
+
+/* Of two rows of ca_subtree_profiles. */
+ca_similarity ca_similarity_of(const ca_node_profiles *means, double names_weight, int64_t a,
+                               int64_t b);
+
+#endif
