@@ -207,7 +207,7 @@ static size_t find_joint(const scanner *self, const char *start, size_t length) 
         if (is_hump && at > 3 && g_ascii_islower(start[at - 1]) && g_ascii_islower(start[at - 3]))
             return at;
         if (at > 2 && (is_hump || g_ascii_isdigit(start[at - 1])) && is_known(self, tail.text) &&
-            (tail.text[1] || is_hump || is_word(self, start, at)))
+            (tail.text[1] || is_word(self, start, at)))
             return at;
         for (int level = 0; level < CA_LEVELS && at > letters; level++)
             if (is_among(levels[level], tail.text))

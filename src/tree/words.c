@@ -175,13 +175,13 @@ static bool is_distanced(const ca_words *self, const reading *a, const reading *
     return false;
 }
 
-/* The last letter of "Macrophage B" numbers a cluster; that of "Memory B" does not. */
+/* The letter of "Macrophage B" numbers a cluster; that of "Memory B" does not. */
 static bool is_serial_letter(const ca_words *self, const ca_tokens *tokens, int at,
                              const reading *before) {
     const char *text = tokens->items[at].text;
-    return at == tokens->count - 1 && !text[1] && text[0] >= 'a' && text[0] <= 'f' &&
+    return !text[1] && text[0] >= 'a' && text[0] <= 'f' &&
            !is_distanced(self, before, &(reading){0}) &&
-           (has_kind(self, &before->stated) || (text[0] == 'a' && !at));
+           (has_kind(self, &before->stated) || (text[0] == 'a' && tokens->count == 1));
 }
 
 /* Codes such as "type 2" and "M1" say nothing without another word. */

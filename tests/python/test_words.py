@@ -27,7 +27,7 @@ PAIRS = {
     "different": """
         CD16+ Mono | CD16- Mono;  non-classical monocyte | classical monocyte;  CD4 T | CD8 T
         naive B | naive T;  alpha | beta;  CD56bright NK | CD56dim NK;  AT1 | AT2;  NKT | NK
-        Chief cell_Pgc high | germ cells
+        Chief cell_Pgc high | germ cells;  LumB | B;  Luminal B cycling | B
         monocyte-derived DC | Monocyte;  CAF | cancer cells;  Macrophage B | B;  Olig2 | Olig1
         non-neuronal | neuron;  S100A8 | S100A9
     """,
