@@ -272,30 +272,6 @@ static double earn(const weighing *self, int64_t pool) {
     return ca_logistic(settings->evidence.earning_slope * (mean - settings->evidence.earning));
 }
 
-static double weight_of(const weighing *self, int64_t pool) {
-    return self->earned[pool] * self->earned[pool] * sqrt(self->sizes[pool]);
-}
-
-/* The weight of all known pools, and of two more that lie where the reference does. */
-static double known_weight(const weighing *self, double *support) {
-    double weight = 0;
-    for (int64_t pool = 0; pool < self->cells->pools; pool++)
-        weight += weight_of(self, pool);
-    *support = weight / (weight + 2);
-    return weight + 2;
-}
-
-/* A feature less its mean over the known pools, as far as there are any. */
-static void set_beyond_known(const weighing *self, ca_feature from, ca_feature to) {
-    double support, sum = 0;
-    const double weight = known_weight(self, &support);
-    for (int64_t pool = 0; pool < self->cells->pools; pool++)
-        sum += weight_of(self, pool) * features_of(self, pool)[from];
-    for (int64_t pool = 0; pool < self->cells->pools; pool++)
-        features_of(self, pool)[to] =
-            (float)(support * features_of(self, pool)[from] - sum / weight);
-}
-
 /* Each pool's mean less its type's centre, and the part of its squared length that is noise. */
 static ca_status find_moves(ca_arena *arena, const weighing *self, ca_matrix64 *moves,
                             double **noise) {
@@ -323,43 +299,38 @@ static ca_status find_moves(ca_arena *arena, const weighing *self, ca_matrix64 *
     return CA_OK;
 }
 
+/* The expected move is taken off as far as the pool shares it, since a new type may have made it. */
 static double log_distance(const weighing *self, const double *move, const double *expected,
                            double noise) {
-    double squares = 0;
-    for (int64_t axis = 0; axis < self->cells->points.cols; axis++)
-        squares += (move[axis] - expected[axis]) * (move[axis] - expected[axis]);
+    const int64_t axes = self->cells->points.cols;
+    const double along = ca_dot64(move, expected, axes), whole = ca_dot64(expected, expected, axes);
+    const double share = CLAMP(along / (whole + 1e-12), 0, 1);
+    const double squares = ca_dot64(move, move, axes) - share * (2 * along - share * whole);
     return log(fmax(squares - noise, 0) + (double)self->beliefs.cols +
                self->known->settings->evidence.least_distance);
 }
 
-/* Distances from the types, less the move that the batch's known cells have in common. */
+/*
+ * Distances from the types, less the move that the known pools of other types have in common. Only
+ * those set the scale for a pool, so a new type that is abundant cannot pass as the batch's norm.
+ */
 static ca_status measure_distances(ca_device *device, ca_arena *arena, const weighing *self) {
     const int64_t pools = self->cells->pools;
-    ca_matrix64 moves, expected, common;
-    double *noise, *departures, support, cells = 0;
-    int64_t *order, typical = 0;
-    const double weight = known_weight(self, &support);
+    ca_matrix64 moves, expected;
+    double *noise;
     CA_TRY(find_moves(arena, self, &moves, &noise));
     CA_TRY(ca_host_product(device, arena, self->shares, CA_AS_IS, moves, CA_AS_IS, &expected));
-    CA_TRY(ca_host_new(arena, 1, moves.cols, &common));
-    CA_NEW_UNSET(arena, departures, pools);
-    CA_NEW_UNSET(arena, order, pools);
-    for (int64_t pool = 0; pool < pools; pool++) {
-        ca_host_add(common, weight_of(self, pool) / weight, CA_ROWS(moves, pool, 1));
-        departures[pool] =
-            log_distance(self, ca_row(moves, pool), ca_row(expected, pool), noise[pool]);
-        cells += weight_of(self, pool) * sqrt(self->sizes[pool]);
-    }
-    ca_order_rising(departures, pools, order);
-    for (double left = self->known->settings->evidence.typical * cells; typical < pools - 1;
-         typical++)
-        if ((left -= weight_of(self, order[typical]) * sqrt(self->sizes[order[typical]])) <= 0)
-            break;
+    for (int64_t pool = 0; pool < pools; pool++)
+        features_of(self, pool)[CA_DISTANCE] =
+            (float)log_distance(self, ca_row(moves, pool), ca_row(expected, pool), noise[pool]);
     for (int64_t pool = 0; pool < pools; pool++) {
         float *features = features_of(self, pool);
-        features[CA_DEPARTURE] = (float)(support * (departures[pool] - departures[order[typical]]));
-        features[CA_DISTANCE] =
-            (float)log_distance(self, ca_row(moves, pool), common.data, noise[pool]);
+        double departure = 0;
+        for (int64_t other = 0; other < pools; other++)
+            departure += ca_row(self->shares, pool)[other] *
+                         (features[CA_DISTANCE] - features_of(self, other)[CA_DISTANCE]);
+        features[CA_DEPARTURE] = (float)departure;
+        features[CA_SHIFTED_DEPARTURE] = (float)departure * features[CA_LOG_SHIFT];
     }
     return CA_OK;
 }
@@ -388,7 +359,5 @@ ca_status ca_weigh_pools(ca_device *device, const ca_known_types *known,
 #pragma omp parallel for
     for (int64_t pool = 0; pool < pools; pool++)
         features_of(&self, pool)[CA_OWN_SHOWN] = (float)find_own_shown(&self, pool);
-    CA_TRY(measure_distances(device, &scratch, &self));
-    set_beyond_known(&self, CA_DEPTH, CA_EXTRA_DEPTH);
-    return CA_OK;
+    return measure_distances(device, &scratch, &self);
 }

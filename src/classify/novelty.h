@@ -17,8 +17,8 @@
     X(CELL_ALIEN, cell_alien) X(CELL_GENES, cell_genes) X(CELL_MARGIN, cell_margin)                \
     X(CELL_RESIDUAL, cell_residual) X(STRAY, stray)                                                \
     X(SHOWN, shown) X(OWN_SHOWN, own_shown) X(CORRELATION, correlation) X(LOG_SHIFT, log_shift)    \
-    X(DEPARTURE, departure) X(DISTANCE, distance) X(ALONG, along) X(DEPTH, depth)                  \
-    X(EXTRA_DEPTH, extra_depth)                                                                    \
+    X(DISTANCE, distance) X(DEPARTURE, departure) X(SHIFTED_DEPARTURE, shifted_departure)          \
+    X(ALONG, along) X(DEPTH, depth)                                                                \
     X(DIFFERENCE, difference) X(KNOWN_SHARE, known_share) X(LOG_NOVELTY, log_novelty)              \
     X(LOG_DOUBT, log_doubt)
 /* clang-format on */

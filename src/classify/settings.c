@@ -55,7 +55,6 @@ const ca_classify_settings ca_classify_defaults = {
             .of_stateless = 0.3,
             .least_shift = 0.25,
             .least_distance = 30,
-            .typical = 0.3,
         },
     .adapting =
         {

@@ -62,7 +62,6 @@ typedef struct {
         double of_stateless;   /* the weight of the markers that are found without such genes */
         double least_shift;    /* a smaller one tells nothing of the platform */
         double least_distance; /* in squared deviations, added to each beside one for each type */
-        double typical;        /* the quantile of the known cells' departures that is taken as 0 */
     } evidence;
 
     struct {

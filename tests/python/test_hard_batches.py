@@ -36,6 +36,18 @@ def test_new_types_are_caught_among_many_known_ones(tmp_path):
     assert np.mean(reasons(tmp_path)[kinds >= 72] == "new") > 0.95
 
 
+@pytest.mark.parametrize("cells", [40, 600])
+def test_a_close_relative_is_caught_however_abundant(tmp_path, cells):
+    random = np.random.default_rng(0)
+    rates = random.gamma(0.5, 0.6, 800) * random.lognormal(0, 0.9, (4, 800))
+    rates = np.vstack([rates, rates[0] * random.lognormal(0, 0.65, 800)])
+    train(tmp_path, cells_of(rates, each(range(4), 100), 1))
+    kinds = np.r_[each(range(1, 4), 60), np.full(cells, 4)]
+    annotate(tmp_path, tmp_path / "model.h5", cells_of(rates, kinds, 2))
+    assert np.mean(reasons(tmp_path)[kinds < 4] == "") > 0.98
+    assert np.mean(reasons(tmp_path)[kinds == 4] == "new") > 0.95
+
+
 def test_markers_of_two_types_are_no_doublet_beside_markers_of_neither(tmp_path, model):
     mixed = RATES[0] + RATES[1]
     rates = np.vstack([RATES[:4], mixed, mixed + 4 * (np.arange(len(mixed)) // OWN == 5)])

@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 FEATURES = {
     "foreign": ["shown", "own_shown", "correlation", "log_shift"],
-    "relative": ["departure", "distance", "along", "spread", "depth", "extra_depth"],
+    "relative": ["distance", "departure", "shifted_departure", "along", "spread", "depth"],
     "alone": [
         "cell_along",
         "cell_cosine",
@@ -25,6 +25,7 @@ FEATURES = {
 # How much a pair counts: the tasks most, and the pairs whose answers are least certain least.
 KIND_WEIGHTS = {"annotate": 4, "transfer": 4, "foreign": 2, "within": 2, "self": 2, "near": 1.0}
 KIND_WEIGHTS |= {"state": 0.7, "alien": 0.7, "far": 0.5, "one type": 0.4, "simulated": 0.7}
+KIND_WEIGHTS |= {"abundant": 0.7}
 
 # A pair's new cells count for this much beside its known ones. It is the prior odds of novelty.
 NEW_WEIGHT = 0.5

@@ -18,6 +18,7 @@ from labelfit.studies import Study, right_labels
 
 QUERY_CELLS, ONE_TYPE_CELLS, FEWEST_CELLS, STATE_GENES = 800, 200, 50, 100
 SIMULATIONS = 40
+OTHERS = 0.5  # for each cell of an abundant type
 
 
 @dataclass
@@ -45,6 +46,16 @@ class Pair:
             hit=[x in own for x, own in zip(cells["best_label"], right, strict=True)],
             exact=[x in own for x, own in zip(cells["label"], right, strict=True)],
         )
+
+
+@dataclass(frozen=True)
+class Part:
+    """Which of a study's cells a query is drawn from."""
+
+    is_half: bool = False  # those that are not in the reference
+    is_stimulated: bool = False
+    type: str = ""  # its cells, with `others` for each of them
+    others: float = 0
 
 
 def random_for(*key: str) -> np.random.Generator:
@@ -106,22 +117,24 @@ class Drawer:
             run(self.program, "train", path, "--label-key", "label", "-o", model)
         return model
 
-    def queries(self, study: Study, part: str) -> tuple[Path, list[str]]:
-        """A sample of all cells, the same in a new state, of the second half, or of one type."""
+    def queries(self, study: Study, part: Part) -> tuple[Path, list[str]]:
         cells, most = self.cells[study.name], QUERY_CELLS
-        if part == "half":
+        if part.is_half:
             cells = cells[1::2]
-        elif part not in ("all", "stimulated"):
-            cells, most = cells[cells.obs["label"] == part], ONE_TYPE_CELLS
+        if part.type:
+            is_own = (cells.obs["label"] == part.type).to_numpy()
+            others = random_for(study.name, part.type).permutation(np.flatnonzero(~is_own))
+            cells = cells[np.r_[np.flatnonzero(is_own), others[: int(part.others * is_own.sum())]]]
+            most = int(ONE_TYPE_CELLS * (1 + part.others))
         cells = cells[np.sort(random_for(study.name).permutation(cells.n_obs)[:most])]
-        if part == "stimulated":
-            cells = stimulate(cells, random_for(study.name, part))
-        name = f"query.{study.name}.{zlib.crc32(part.encode()):x}"
+        if part.is_stimulated:
+            cells = stimulate(cells, random_for(study.name, "stimulated"))
+        name = f"query.{study.name}.{zlib.crc32(repr(part).encode()):x}"
         return self.save(cells, name), list(cells.obs["label"])
 
     def choose(
         self, study: Study, labels: list[str], variant: str
-    ) -> Iterator[tuple[str, Study, str]]:
+    ) -> Iterator[tuple[str, Study, Part]]:
         """Some studies of its family, one of another that shares types, and one with none."""
         random = random_for(study.name, variant)
         others = [x for x in self.studies.values() if x.has_pairs and x is not study]
@@ -140,13 +153,25 @@ class Drawer:
                 found["near"].append(other)
         found["near"].sort(key=lambda other: other.tissue != study.tissue)
         for kind, most in ("near", 2 if study.is_one_study else 4), ("far", 1), ("alien", 1):
-            yield from ((kind, other, "all") for other in found[kind][:most])
+            yield from ((kind, other, Part()) for other in found[kind][:most])
         for other in found["near"][: 0 if variant == "lineage" else 2]:
             if not (self.cells[other.name].X.data % 1).any():
-                yield "state", other, "stimulated"
-            sizes = self.cells[other.name].obs["label"].value_counts().sort_index()
-            for kind in random.permutation(sizes.index[sizes >= FEWEST_CELLS])[:2]:
-                yield "one type", other, str(kind)
+                yield "state", other, Part(is_stimulated=True)
+            kinds = self.common_types(other, random, FEWEST_CELLS)
+            yield from (("one type", other, Part(type=kind)) for kind in kinds[:2])
+            yield from (("abundant", other, Part(type=x, others=OTHERS)) for x in kinds[2:3])
+
+    def common_types(self, study: Study, random: np.random.Generator, cells: int) -> list[str]:
+        sizes = self.cells[study.name].obs["label"].value_counts().sort_index()
+        return [str(kind) for kind in random.permutation(sizes.index[sizes >= cells])]
+
+    def halves(self, study: Study, labels: list[str]) -> Iterator[tuple[str, Study, Part]]:
+        """The other half of the study, as it is, and with a known type or a new one abundant."""
+        yield "self", study, Part(is_half=True)
+        kinds = self.common_types(study, random_for(study.name, *labels), 2 * FEWEST_CELLS)
+        for is_known in True, False:
+            for kind in [kind for kind in kinds if (kind in labels) == is_known][:1]:
+                yield "abundant", study, Part(is_half=True, type=kind, others=OTHERS)
 
     def draw(self) -> Iterator[Pair]:
         for study in self.studies.values():
@@ -159,7 +184,8 @@ class Drawer:
                     chosen = [(model, *x) for x in self.choose(study, labels, variant)]
                 if variant != "whole" and cells.n_obs >= 400:
                     half = cells[::2][kept.to_numpy()[::2]]
-                    chosen.append((self.train(half, f"{name}.half"), "self", study, "half"))
+                    model = self.train(half, f"{name}.half")
+                    chosen += [(model, *x) for x in self.halves(study, labels)]
                 for model, kind, other, part in chosen:
                     yield Pair(
                         f"{name} > {other.name} {part}",
