@@ -144,10 +144,13 @@ typedef struct {
     double *offsets;
 } mixture;
 
-static void add_outer(ca_matrix64 matrix, double weight, const double *vector) {
-    for (int64_t row = 0; row < matrix.rows; row++)
-        for (int64_t col = 0; col < matrix.cols; col++)
-            ca_row(matrix, row)[col] += weight * vector[row] * vector[col];
+/* Adds each row's product with itself, times a weight. */
+static ca_status add_outer(ca_device *device, ca_matrix64 matrix, double weight, ca_matrix64 rows) {
+    CA_ARENA(scratch, device->error);
+    ca_matrix64 products;
+    CA_TRY(ca_host_product(device, &scratch, rows, CA_TRANSPOSED, rows, CA_AS_IS, &products));
+    ca_host_add(matrix, weight, products);
+    return CA_OK;
 }
 
 /* Turns each type's sums into its new mean, and fills in the covariance. */
@@ -157,28 +160,28 @@ static ca_status move_types(const mixture *self, const double *counts, ca_matrix
     const double share =
         self->settings->adapting.own_scatter /
         (self->total + self->settings->adapting.scatter_cells * (double)means.cols);
-    double *move, weight = 0;
-    CA_NEW_UNSET(&scratch, move, means.cols);
+    double weight = 0;
+    ca_matrix64 sums, moves; /* each row times the root of its weight */
+    CA_TRY(ca_host_new(&scratch, means.rows, means.cols, &sums));
+    CA_TRY(ca_host_new(&scratch, means.rows, means.cols, &moves));
     for (int64_t row = 0; row < means.cols; row++)
         for (int64_t col = 0; col < means.cols; col++)
             ca_row(covariance, row)[col] =
                 share * ca_row(self->products, row)[col] + (row == col) * (1 - share * self->total);
-    for (int64_t type = 0; type < means.rows; type++)
-        weight += trust_in(self->settings, counts[type]);
     for (int64_t type = 0; type < means.rows; type++) {
         double *mean = ca_row(means, type);
         const double *anchor = ca_row(self->anchors, type);
-        add_outer(covariance, -share / counts[type], mean);
+        const double trust = trust_in(self->settings, counts[type]);
+        weight += trust;
+        ca_host_add(CA_ROWS(sums, type, 1), 1 / sqrt(counts[type]), CA_ROWS(means, type, 1));
         for (int64_t col = 0; col < means.cols; col++) {
-            move[col] = mean[col] / counts[type] - anchor[col];
-            mean[col] = anchor[col] + trust_in(self->settings, counts[type]) * move[col];
+            const double move = mean[col] / counts[type] - anchor[col];
+            ca_row(moves, type)[col] = sqrt(trust) * move;
+            mean[col] = anchor[col] + trust * move;
         }
-        add_outer(covariance,
-                  self->settings->adapting.damping * trust_in(self->settings, counts[type]) /
-                      weight,
-                  move);
     }
-    return CA_OK;
+    CA_TRY(add_outer(self->device, covariance, -share, sums));
+    return add_outer(self->device, covariance, self->settings->adapting.damping / weight, moves);
 }
 
 static ca_status maximize(ca_arena *arena, mixture *self) {

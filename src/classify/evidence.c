@@ -54,6 +54,9 @@ typedef struct {
     ca_matrix64 beliefs;         /* likewise */
     ca_matrix64 shares;          /* pools by pools: those that each is compared with */
     ca_marker_set *candidates;   /* for each pool's own markers */
+    /* Genes by pools, so that a gene's levels in all pools are read in one run. */
+    float *levels;
+    float *known_levels, *known_rises; /* over its type's, as far as a pool is surely known */
 } weighing;
 
 static float *features_of(const weighing *self, int64_t pool) {
@@ -196,15 +199,62 @@ static ca_status choose_known_pools(ca_device *device, ca_arena *arena, weighing
     return CA_OK;
 }
 
-/* The mean level of each of a pool's candidates in the pools that it is compared with. */
-static void find_compared_levels(const weighing *self, int64_t pool, double *compared) {
-    const ca_marker_set *candidates = &self->candidates[pool];
-    for (int64_t other = 0; other < self->cells->pools; other++) {
-        const double share = ca_row(self->shares, pool)[other];
-        const float *levels = ca_levels_row(self->cells->levels, other).mid;
-        for (int32_t at = 0; share > 0 && at < candidates->count; at++)
-            compared[at] += share * levels[candidates->items[at].gene];
+static ca_status list_levels(ca_arena *arena, weighing *self) {
+    const ca_levels levels = self->cells->levels;
+    CA_NEW_UNSET(arena, self->levels, levels.genes * levels.rows);
+#pragma omp parallel for
+    for (int64_t gene = 0; gene < levels.genes; gene++)
+        for (int64_t pool = 0; pool < levels.rows; pool++)
+            self->levels[gene * levels.rows + pool] = ca_levels_row(levels, pool).mid[gene];
+    return CA_OK;
+}
+
+static ca_status list_known_levels(ca_arena *arena, weighing *self) {
+    const ca_levels levels = self->cells->levels;
+    float *known;
+    CA_NEW_UNSET(arena, known, levels.rows);
+    CA_NEW_UNSET(arena, self->known_levels, levels.genes * levels.rows);
+    CA_NEW_UNSET(arena, self->known_rises, levels.genes * levels.rows);
+    for (int64_t pool = 0; pool < levels.rows; pool++)
+        known[pool] =
+            (float)ca_ramp_at(self->known->settings->evidence.surely_known, self->earned[pool]);
+#pragma omp parallel for
+    for (int64_t gene = 0; gene < levels.genes; gene++)
+        for (int64_t pool = 0; pool < levels.rows; pool++) {
+            const float found = ca_levels_row(levels, pool).low[gene];
+            const float expected =
+                ca_levels_row(self->known->levels, self->results->types[pool]).high[gene];
+            self->known_levels[gene * levels.rows + pool] = known[pool] * found;
+            self->known_rises[gene * levels.rows + pool] = known[pool] * MAX(found - expected, 0);
+        }
+    return CA_OK;
+}
+
+/* A gene's mean level in the pools that one is compared with. */
+CA_VECTORIZED static float compared_level(const weighing *self, int64_t pool, int64_t gene) {
+    const int64_t pools = self->cells->pools;
+    const double *shares = ca_row(self->shares, pool);
+    const float *levels = self->levels + gene * pools;
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t other = 0; other < pools; other++)
+        sum += shares[other] * levels[other];
+    return (float)sum;
+}
+
+/* Of a gene's values in the pools of other types than one pool's. */
+CA_VECTORIZED static float greatest_elsewhere(const weighing *self, const float *table,
+                                              int64_t pool, int64_t gene) {
+    const int64_t pools = self->cells->pools;
+    const int32_t *types = self->results->types, type = types[pool];
+    const float *values = table + gene * pools;
+    float most = 0;
+#pragma omp simd reduction(max : most)
+    for (int64_t other = 0; other < pools; other++) {
+        const float value = values[other] * (float)(types[other] != type);
+        most = value > most ? value : most;
     }
+    return most;
 }
 
 /* How far its type has a pool's markers. */
@@ -219,32 +269,18 @@ static double shown_by_type(const weighing *self, int64_t pool, const ca_marker_
  */
 static double find_own_shown(const weighing *self, int64_t pool) {
     const ca_classify_settings *settings = self->known->settings;
-    const ca_levels levels = self->cells->levels;
     const ca_marker_set *candidates = &self->candidates[pool];
-    const int32_t *types = self->results->types;
     ca_marker_set all, stateless;
     ca_markers_start(&all, settings->evidence.top_markers);
     ca_markers_start(&stateless, settings->evidence.top_markers);
-    double compared[CA_MARKER_ROOM] = {0}, most[CA_MARKER_ROOM] = {0}, risen[CA_MARKER_ROOM] = {0};
-    find_compared_levels(self, pool, compared);
-    for (int64_t other = 0; other < levels.rows; other++) {
-        if (types[other] == types[pool])
-            continue;
-        const double known = ca_ramp_at(settings->evidence.surely_known, self->earned[other]);
-        const float *found = ca_levels_row(levels, other).low;
-        const float *expected = ca_levels_row(self->known->levels, types[other]).high;
-        for (int32_t at = 0; known > 0 && at < candidates->count; at++) {
-            const int32_t gene = candidates->items[at].gene;
-            most[at] = MAX(most[at], known * found[gene]);
-            risen[at] = MAX(risen[at], known * MAX(found[gene] - expected[gene], 0));
-        }
-    }
     for (int32_t at = 0; at < candidates->count; at++) {
         const ca_marker_gene gene = candidates->items[at];
-        const float base = fmaxf((float)compared[at], gene.base);
+        const float base = fmaxf(compared_level(self, pool, gene.gene), gene.base);
+        const float most = greatest_elsewhere(self, self->known_levels, pool, gene.gene);
         ca_markers_consider(&all, gene.gene, gene.base + gene.rise,
-                            fmaxf(base, (float)(settings->evidence.of_highest * most[at])));
-        if (risen[at] < settings->evidence.state_rise)
+                            fmaxf(base, (float)(settings->evidence.of_highest * most)));
+        if (greatest_elsewhere(self, self->known_rises, pool, gene.gene) <
+            settings->evidence.state_rise)
             ca_markers_consider(&stateless, gene.gene, gene.base + gene.rise, base);
     }
     const double share = settings->evidence.of_stateless;
@@ -260,12 +296,10 @@ static double earn(const weighing *self, int64_t pool) {
                                           ca_levels_row(self->cells->levels, pool).mid);
     ca_marker_set markers;
     ca_markers_start(&markers, settings->evidence.pool_markers);
-    double compared[CA_MARKER_ROOM] = {0};
-    find_compared_levels(self, pool, compared);
     for (int32_t at = 0; at < self->candidates[pool].count; at++) {
         const ca_marker_gene gene = self->candidates[pool].items[at];
         ca_markers_consider(&markers, gene.gene, gene.base + gene.rise,
-                            fmaxf((float)compared[at], gene.base));
+                            fmaxf(compared_level(self, pool, gene.gene), gene.base));
     }
     const double own = shown_by_type(self, pool, &markers);
     const double mean = (shown + own + ca_row(self->weighted, pool)[type]) / 3;
@@ -299,7 +333,8 @@ static ca_status find_moves(ca_arena *arena, const weighing *self, ca_matrix64 *
     return CA_OK;
 }
 
-/* The expected move is taken off as far as the pool shares it, since a new type may have made it. */
+/* The expected move is taken off as far as the pool shares it, since a new type may have made it.
+ */
 static double log_distance(const weighing *self, const double *move, const double *expected,
                            double noise) {
     const int64_t axes = self->cells->points.cols;
@@ -350,12 +385,14 @@ ca_status ca_weigh_pools(ca_device *device, const ca_known_types *known,
         self.sizes[cells->pool_of[cell]]++;
     CA_TRY(choose_types(&scratch, &self));
     CA_TRY(choose_unlike_pools(device, &scratch, &self));
+    CA_TRY(list_levels(&scratch, &self));
 #pragma omp parallel for
     for (int64_t pool = 0; pool < pools; pool++) {
         compare_with_type(&self, pool);
         self.earned[pool] = earn(&self, pool);
     }
     CA_TRY(choose_known_pools(device, &scratch, &self));
+    CA_TRY(list_known_levels(&scratch, &self));
 #pragma omp parallel for
     for (int64_t pool = 0; pool < pools; pool++)
         features_of(&self, pool)[CA_OWN_SHOWN] = (float)find_own_shown(&self, pool);

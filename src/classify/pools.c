@@ -121,8 +121,9 @@ ca_status ca_pools_find(const ca_context *context, ca_arena *arena,
     CA_ARENA(scratch, context->error);
     ca_components components;
     float *directions;
-    CA_TRY(ca_components_find(context, arena, x, ca_max(settings->batches.components, types),
-                              &components));
+    const int64_t wanted =
+        ca_max(settings->batches.components, ca_min(types, settings->batches.most_components));
+    CA_TRY(ca_components_find(context, arena, x, wanted, &components));
     *pools = (ca_pools){.loadings = components.loadings};
     const int64_t axes = pools->loadings.rows;
     if (!axes)

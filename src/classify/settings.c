@@ -28,6 +28,7 @@ const ca_classify_settings ca_classify_defaults = {
             .most_anchors = 4096,   /* cost */
             .all_anchors = 1 << 16, /* cost */
             .components = 32,       /* custom */
+            .most_components = 128, /* cost */
             .pools_per_root = 1.5,  /* pairs */
             .pools_per_type = 2,    /* chosen on simulations of up to 500 types, as is the next */
             .plain = 0.95,

@@ -33,14 +33,15 @@ typedef struct {
     } fitting;
 
     struct {
-        int64_t fewest_cells;  /* of a batch; the cells of a smaller one are labelled alone */
-        int64_t own_cells;     /* a sample with fewer always has its batch's model */
-        int64_t least_anchors; /* sampled from a batch, however many batches there are */
-        int64_t most_anchors;  /* likewise, however few */
-        int64_t all_anchors;   /* which the batches share between those bounds */
-        int64_t components;    /* of a batch, in which its cells have neighbours and pools */
-        double pools_per_root; /* pools, over the root of the anchors */
-        double pools_per_type; /* or over the types that are plainly there, if that gives more */
+        int64_t fewest_cells;    /* of a batch; the cells of a smaller one are labelled alone */
+        int64_t own_cells;       /* a sample with fewer always has its batch's model */
+        int64_t least_anchors;   /* sampled from a batch, however many batches there are */
+        int64_t most_anchors;    /* likewise, however few */
+        int64_t all_anchors;     /* which the batches share between those bounds */
+        int64_t components;      /* of a batch, in which its cells have neighbours and pools */
+        int64_t most_components; /* with one for each type that is plainly there */
+        double pools_per_root;   /* pools, over the root of the anchors */
+        double pools_per_type;   /* or over the types that are plainly there, if that gives more */
         double plain;   /* the chance that a cell alone is known and right, for its type to be so */
         int64_t links;  /* of each anchor to its neighbours, along which pools share evidence */
         int link_steps; /* for so many steps */
