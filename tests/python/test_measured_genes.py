@@ -1,6 +1,7 @@
 """Studies with different genes: each keeps its own, and an unmeasured gene is never a zero."""
 
 import json
+import re
 
 import anndata
 import h5py
@@ -241,6 +242,25 @@ def test_an_outer_join_is_its_separate_files(atlases, tmp_path, layout, ranks):
     ) in done.stderr
     assert [row["genes"] for row in record(out)["measured_genes"]] == [GENES, GENES, seen]
     assert nodes(out) == nodes(atlases / "three")
+
+
+@pytest.mark.parametrize(("place", "ranks"), [(0, 0), (1, 2), (2, 0)])
+def test_an_outer_join_without_its_column_of_studies_is_refused(model, tmp_path, place, ranks):
+    parts = [draw(1), draw(2)]
+    parts.insert(place, draw(3, genes=np.arange(GENES) % 3 > 0))
+    paths = files(tmp_path, all=anndata.concat(parts, join="outer", label="from", index_unique="-"))
+    for command in ("train", *KEY), ("annotate", "--model", model):
+        done = cellarbor(*command, *paths, "-o", tmp_path / "out", status=1, ranks=ranks)
+        run = re.search(r"number (\d+) to (\d+) have only zeros.*--batch-key", done.stderr)
+        np.testing.assert_allclose(np.int_(run.groups()), [240 * place, 240 * place + 240], atol=8)
+    cellarbor("train", *paths, *KEY, "--batch-key", "from", "-o", tmp_path / "out")
+
+
+@pytest.mark.parametrize("kinds", [2, 5])
+def test_a_file_that_is_sorted_by_type_is_no_outer_join(tmp_path, kinds):
+    cells = draw(1, range(kinds))
+    paths = files(tmp_path, all=cells[cells.obs["type"].argsort(kind="stable")].copy())
+    cellarbor("train", *paths, *KEY, "-o", tmp_path / "m.h5")
 
 
 @pytest.mark.parametrize("ranks", [0, 2])

@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "pipeline/matrix/gene_names.h"
+#include "pipeline/matrix/merged.h"
 #include "pipeline/studies/file_batches.h"
 
 #include <inttypes.h>
@@ -31,14 +32,19 @@ enum { FEWEST_OF_CLASS = 10 };
 
 enum { MOST_NOTES = 8 };
 
+/* More files than this are samples, not merged studies, and are not searched for any. */
+enum { MOST_MERGED_FILES = 64 };
+
 /* What the tally shows of one batch in one file. */
 typedef struct {
     ca_file_batch of;
+    int32_t chosen;  /* cells to tally */
     int64_t seen;    /* genes in more than a trace of its tallied cells */
     int32_t *absent; /* the common genes that it lacks, if it is padded */
     int64_t absent_count, common;
-    bool is_trimmed; /* it lacks only those, which are whole classes */
-    int32_t family;  /* of the batches that are padded alike, or -1 */
+    bool is_trimmed;       /* it lacks only those, which are whole classes */
+    ca_presence *presence; /* by the file's columns, if no column says which cell is whose */
+    int32_t family;        /* of the batches that are padded alike, or -1 */
 } cell_group;
 
 struct ca_gene_tally {
@@ -50,7 +56,7 @@ struct ca_gene_tally {
     uint8_t *class_of; /* by gene */
     cell_group *groups;
     int32_t *group_of; /* for every cell */
-    bool *is_tallied;  /* likewise */
+    uint8_t *place_of; /* likewise: from 1 among its group's tallied cells, or 0 */
     uint8_t *counts;   /* a row of `stride` for each group */
     int32_t *cells;    /* each group's that were tallied, and have counts */
 };
@@ -60,8 +66,12 @@ static ca_status find_groups(ca_gene_tally *self) {
     CA_TRY(ca_file_batches_find(self->arena, self->studies, &found));
     self->group_of = found.number_of;
     CA_NEW_UNSET(self->arena, self->groups, self->count = found.count);
-    for (int64_t at = 0; at < found.count; at++)
+    for (int64_t at = 0; at < found.count; at++) {
+        const ca_study_file *file = found.items[at].file;
         self->groups[at] = (cell_group){found.items[at], .family = -1};
+        if (!file->input.batch_key && self->studies->file_count <= MOST_MERGED_FILES)
+            CA_NEW(self->arena, self->groups[at].presence, file->layer.genes.rows);
+    }
     return CA_OK;
 }
 
@@ -70,12 +80,14 @@ static ca_status choose_cells(ca_gene_tally *self) {
     CA_ARENA(scratch, self->arena->error);
     int64_t *passed;
     CA_NEW(&scratch, passed, self->count);
-    CA_NEW(self->arena, self->is_tallied, self->studies->cells.total);
+    CA_NEW(self->arena, self->place_of, self->studies->cells.total);
     for (int64_t cell = 0; cell < self->studies->cells.total; cell++) {
+        if (ca_is_excluded(self->studies, cell))
+            continue;
         const int32_t group = self->group_of[cell];
-        if (!ca_is_excluded(self->studies, cell))
-            self->is_tallied[cell] =
-                passed[group]++ * TALLIED_CELLS % self->groups[group].of.included < TALLIED_CELLS;
+        const int64_t step = passed[group]++ * TALLIED_CELLS;
+        if (step % self->groups[group].of.included < TALLIED_CELLS)
+            self->place_of[cell] = (uint8_t)++self->groups[group].chosen;
     }
     return CA_OK;
 }
@@ -88,7 +100,7 @@ ca_status ca_gene_tally_new(ca_arena *arena, const ca_studies *studies, const ca
     CA_NEW(arena, self, 1);
     *self = (ca_gene_tally){arena, studies, maps, shares, genes, .stride = 4 * ca_div_up(genes, 4)};
     CA_TRY(find_groups(self));
-    if (self->count < 2 && !shares)
+    if (self->count < 2 && !shares && !self->groups->presence)
         return CA_OK;
     CA_TRY(choose_cells(self));
     CA_NEW(arena, self->counts, self->count * self->stride);
@@ -115,9 +127,14 @@ void ca_gene_tally_add(ca_gene_tally *tally, const ca_study_file *file, int64_t 
     const int32_t *gene_of = tally->maps[file - tally->studies->files].gene_of;
     for (int64_t row = 0; row < block.rows; row++) {
         const int32_t group = tally->group_of[first + row];
-        if (tally->is_tallied[first + row] && block.offsets[row + 1] > block.offsets[row])
-            count_row(gene_of, block, row, ++tally->cells[group],
-                      tally->counts + group * tally->stride);
+        const int32_t bit = tally->place_of[first + row] - 1;
+        ca_presence *presence = tally->groups[group].presence;
+        if (bit < 0 || block.offsets[row + 1] == block.offsets[row])
+            continue;
+        count_row(gene_of, block, row, ++tally->cells[group],
+                  tally->counts + group * tally->stride);
+        for (int64_t at = block.offsets[row]; presence && at < block.offsets[row + 1]; at++)
+            presence[block.columns[at]].words[bit / 32] |= 1U << bit % 32;
     }
 }
 
@@ -333,6 +350,26 @@ static void report(ca_run *run, const ca_gene_tally *self, const ca_coverage *li
     json_object_set_new(run->record, "padded_batches", recorded);
 }
 
+static ca_status refuse_merged(const ca_context *context, const ca_gene_tally *self,
+                               const cell_group *group) {
+    const ca_study_file *file = group->of.file;
+    const int64_t columns = file->layer.genes.rows;
+    /* Each bit is set by one rank, so none carries. */
+    CA_TRY(ca_comm_all(context->comm, CA_SUM, (int32_t *)group->presence,
+                       columns * CA_PRESENCE_WORDS));
+    const ca_padded_run run = ca_find_padded_run(group->presence, columns, group->chosen);
+    if (!run.absent)
+        return CA_OK;
+    const uint8_t *places = self->place_of + file->first;
+    const uint8_t *first = memchr(places, run.first + 1, (size_t)file->cells);
+    const uint8_t *last = memchr(places, run.end, (size_t)file->cells);
+    return ca_fail(context->error,
+                   "%s: cells from about number %td to %td have only zeros in %" PRId64
+                   " genes that most other cells have, as if studies with different genes were "
+                   "merged; name the column of studies or samples with --batch-key",
+                   file->path, first - places + 1, last - places + 1, run.absent);
+}
+
 ca_status ca_padding_remove(ca_run *run, ca_gene_tally *tally, ca_coverage *coverage,
                             bool *has_changed) {
     const ca_context *context = run->context;
@@ -340,6 +377,9 @@ ca_status ca_padding_remove(ca_run *run, ca_gene_tally *tally, ca_coverage *cove
     *has_changed = false;
     if (!tally)
         return CA_OK;
+    for (const cell_group *group = tally->groups; group < tally->groups + tally->count; group++)
+        if (group->presence)
+            CA_TRY(refuse_merged(context, tally, group));
     /* Four counts to a word, as none carries. */
     CA_TRY(ca_comm_all(context->comm, CA_SUM, (int32_t *)tally->counts,
                        tally->count * tally->stride / 4));

@@ -13,7 +13,7 @@ typedef struct ca_gene_tally ca_gene_tally;
 
 /*
  * Not collective. `shares` tells which genes are common; with NULL the other batches do, and
- * there is no tally if there are none. `maps` is by argument.
+ * there may be no tally if there are none. `maps` is by argument.
  */
 CA_CHECKED ca_status ca_gene_tally_new(ca_arena *arena, const ca_studies *studies,
                                        const ca_gene_map *maps, ca_names symbols,
@@ -25,7 +25,8 @@ void ca_gene_tally_add(ca_gene_tally *tally, const ca_study_file *file, int64_t 
 
 /*
  * Once every rank has added its rows: takes the genes that padded batches lack out of the
- * coverage, and says so. Their files are read again for that. `tally` may be NULL.
+ * coverage, and says so. Their files are read again for that. `tally` may be NULL. A file that
+ * is padded in a run of its cells, and has no column of batches, is refused.
  */
 CA_CHECKED ca_status ca_padding_remove(ca_run *run, ca_gene_tally *tally, ca_coverage *coverage,
                                        bool *has_changed);
