@@ -1,18 +1,18 @@
 #include "align/anchors.h"
 
+#include "align/settings.h"
 #include "device/distance.h"
 
 #include <glib.h>
 #include <math.h>
 
-static const double NOISY_CELLS = 5; /* a part of this many counts half */
-
-static double weight_of(const ca_parts *parts, const int64_t *ends) {
+static double weight_of(const ca_subclusters *subclusters, const int64_t *ends) {
     double siblings = 1, noise = 1;
     for (int side = 0; side < 2; side++) {
-        const int64_t *firsts = &parts->firsts[parts->annotation_of[ends[side]]];
+        const int64_t *firsts = &subclusters->firsts[subclusters->annotation_of[ends[side]]];
         siblings *= (double)(firsts[1] - firsts[0]);
-        noise += NOISY_CELLS / (double)ca_part_cells(parts, ends[side]);
+        noise += ca_align_defaults.space.noisy_cells /
+                 (double)ca_subcluster_cells(subclusters, ends[side]);
     }
     return pow(siblings, -0.25) / noise;
 }
@@ -23,21 +23,22 @@ static bool can_anchor(const ca_labelled *labelled, int64_t batch) {
 }
 
 /* Appends the anchors between one batch and all later ones, as pairs of int64_t. */
-static ca_status anchor_batch(ca_device *device, const ca_labelled *labelled, const ca_parts *parts,
-                              ca_matrix means, int64_t batch, GArray *found) {
+static ca_status anchor_batch(ca_device *device, const ca_labelled *labelled,
+                              const ca_subclusters *subclusters, ca_matrix means, int64_t batch,
+                              GArray *found) {
     CA_ARENA(scratch, device->error);
-    const ca_share own = ca_parts_of_batch(parts, labelled, batch);
+    const ca_share own = ca_subclusters_of_batch(subclusters, labelled, batch);
     const int64_t later = own.first + own.count;
     const ca_matrix own_means = CA_ROWS(means, own.first, own.count);
     int32_t *back, *forth;
     float *squares;
-    CA_NEW_UNSET(&scratch, back, parts->count);
+    CA_NEW_UNSET(&scratch, back, subclusters->count);
     CA_NEW_UNSET(&scratch, forth, own.count);
-    CA_NEW_UNSET(&scratch, squares, parts->count);
-    CA_TRY(ca_nearest_on_host(device, CA_ROWS(means, later, parts->count - later), own_means, 1,
-                              back + later, squares));
+    CA_NEW_UNSET(&scratch, squares, subclusters->count);
+    CA_TRY(ca_nearest_on_host(device, CA_ROWS(means, later, subclusters->count - later), own_means,
+                              1, back + later, squares));
     for (int64_t next = batch + 1; next < labelled->batches; next++) {
-        const ca_share other = ca_parts_of_batch(parts, labelled, next);
+        const ca_share other = ca_subclusters_of_batch(subclusters, labelled, next);
         if (!can_anchor(labelled, next))
             continue;
         CA_TRY(ca_nearest_on_host(device, own_means, CA_ROWS(means, other.first, other.count), 1,
@@ -50,22 +51,22 @@ static ca_status anchor_batch(ca_device *device, const ca_labelled *labelled, co
 }
 
 ca_status ca_anchors_find(ca_device *device, ca_arena *arena, const ca_labelled *labelled,
-                          const ca_parts *parts, ca_points means, ca_anchors *anchors) {
+                          const ca_subclusters *subclusters, ca_points means, ca_anchors *anchors) {
     CA_ARENA(scratch, device->error);
     ca_matrix points;
     CA_TRY(ca_points_centre(means, device->error));
     CA_TRY(ca_matrix_new(device, &scratch, means.rows, means.cols, means.data, &points));
-    g_autoptr(GArray) found = g_array_new(false, false, sizeof *anchors->parts);
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof *anchors->subclusters);
     for (int64_t batch = 0; batch < labelled->batches; batch++)
         if (can_anchor(labelled, batch))
-            CA_TRY(anchor_batch(device, labelled, parts, points, batch, found));
+            CA_TRY(anchor_batch(device, labelled, subclusters, points, batch, found));
     anchors->count = found->len;
-    CA_NEW_UNSET(arena, anchors->parts, anchors->count);
+    CA_NEW_UNSET(arena, anchors->subclusters, anchors->count);
     CA_NEW_UNSET(arena, anchors->weights, anchors->count);
     for (int64_t at = 0; at < anchors->count; at++) {
         for (int side = 0; side < 2; side++)
-            anchors->parts[at][side] = g_array_index(found, int64_t, 2 * at + side);
-        anchors->weights[at] = weight_of(parts, anchors->parts[at]);
+            anchors->subclusters[at][side] = g_array_index(found, int64_t, 2 * at + side);
+        anchors->weights[at] = weight_of(subclusters, anchors->subclusters[at]);
     }
     return CA_OK;
 }
@@ -82,7 +83,7 @@ static void solve(double *system, int64_t order, int64_t width) {
         }
 }
 
-ca_status ca_anchors_shifts(ca_arena *arena, const ca_parts *parts, int64_t batches,
+ca_status ca_anchors_shifts(ca_arena *arena, const ca_subclusters *subclusters, int64_t batches,
                             const ca_anchors *anchors, const double *weights, ca_points means,
                             ca_points *shifts) {
     CA_ARENA(scratch, arena->error);
@@ -93,10 +94,11 @@ ca_status ca_anchors_shifts(ca_arena *arena, const ca_parts *parts, int64_t batc
         system[batch * width + batch] = 1e-6; /* picks the solution whose shifts add up to 0 */
     for (int64_t at = 0; at < anchors->count; at++)
         for (int side = 0; side < 2; side++) {
-            const int64_t own = anchors->parts[at][side], other = anchors->parts[at][1 - side];
-            double *row = system + parts->batch_of[own] * width;
-            row[parts->batch_of[own]] += weights[at];
-            row[parts->batch_of[other]] -= weights[at];
+            const int64_t own = anchors->subclusters[at][side],
+                          other = anchors->subclusters[at][1 - side];
+            double *row = system + subclusters->batch_of[own] * width;
+            row[subclusters->batch_of[own]] += weights[at];
+            row[subclusters->batch_of[other]] -= weights[at];
 #pragma omp simd
             for (int64_t col = 0; col < means.cols; col++)
                 row[batches + col] +=

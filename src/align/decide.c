@@ -22,14 +22,15 @@ static void excuse_unmet(const ca_search_order *order, const bool *has_turn, GAr
 }
 
 /* Of the evidence, only that between annotations whose turn has come. */
-static ca_status weigh_all(ca_arena *arena, ca_evidence evidence, ca_rules rules,
-                           const ca_search_order *order, const bool *has_turn, ca_gains *gains) {
+static ca_status weigh_all(ca_arena *arena, ca_evidence evidence, const ca_name_evidence *names,
+                           ca_rules rules, const ca_search_order *order, const bool *has_turn,
+                           ca_gains *gains) {
     const int32_t annotations = order->labelled->count;
     g_autoptr(GArray) ties = g_array_new(false, false, sizeof(ca_tie));
-    for (const ca_meeting *m = evidence.meetings; m < evidence.meetings + evidence.count; m++) {
+    for (const ca_label_pair *m = evidence.pairs; m < evidence.pairs + evidence.count; m++) {
         if (!has_turn[m->annotations[0]] || !has_turn[m->annotations[1]])
             continue;
-        const ca_tie tie = ca_weigh(m);
+        const ca_tie tie = ca_weigh(m, names);
         if (tie.gains[CA_SAME] || tie.gains[CA_INSIDE] || tie.gains[CA_AROUND])
             g_array_append_val(ties, tie);
     }
@@ -46,7 +47,7 @@ static ca_status weigh_all(ca_arena *arena, ca_evidence evidence, ca_rules rules
 
 /* A conflict that other labels have outvoted is taken for noise. */
 static void mark_conflicts(ca_evidence evidence, ca_tree *tree) {
-    for (const ca_meeting *m = evidence.meetings; m < evidence.meetings + evidence.count; m++)
+    for (const ca_label_pair *m = evidence.pairs; m < evidence.pairs + evidence.count; m++)
         for (int side = 0; side < 2; side++) {
             ca_conflict *worst = &tree->standings[m->annotations[side]].conflict;
             if (m->conflict > *worst &&
@@ -56,8 +57,8 @@ static void mark_conflicts(ca_evidence evidence, ca_tree *tree) {
 }
 
 ca_status ca_decide_tree(ca_arena *arena, ca_evidence evidence, const ca_evidence *resampled,
-                         int resamplings, ca_rules rules, const ca_search_order *order,
-                         int64_t seed, ca_tree *tree) {
+                         int resamplings, const ca_name_evidence *names, ca_rules rules,
+                         const ca_search_order *order, int64_t seed, ca_tree *tree) {
     ca_error *error = arena->error;
     CA_ARENA(scratch, error);
     ca_gains gains;
@@ -74,7 +75,7 @@ ca_status ca_decide_tree(ca_arena *arena, ca_evidence evidence, const ca_evidenc
             is_settled[at] = frozen[at] || has_turn[at];
             has_turn[at] = frozen[at] || order->turn_of[order->labelled->batch_of[at]] <= turn;
         }
-        CA_TRY(weigh_all(&scratch, evidence, rules, order, has_turn, &gains));
+        CA_TRY(weigh_all(&scratch, evidence, names, rules, order, has_turn, &gains));
         CA_TRY(ca_search_tree(&gains, is_settled, ca_random_key(seed, "tree search"), tree, error));
     }
     CA_NEW(arena, tree->standings, tree->annotation_count);
@@ -82,7 +83,7 @@ ca_status ca_decide_tree(ca_arena *arena, ca_evidence evidence, const ca_evidenc
     ca_gains *others;
     CA_NEW(&scratch, others, resamplings);
     for (int at = 0; at < resamplings; at++)
-        CA_TRY(weigh_all(&scratch, resampled[at], rules, order, has_turn, &others[at]));
+        CA_TRY(weigh_all(&scratch, resampled[at], names, rules, order, has_turn, &others[at]));
     return ca_find_support(&gains, others, resamplings, frozen, ca_random_key(seed, "tree support"),
                            tree, error);
 }

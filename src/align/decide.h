@@ -3,7 +3,7 @@
 #define CA_ALIGN_DECIDE_H
 
 #include "align/evidence.h"
-#include "align/rules.h"
+#include "align/name_features.h"
 
 /* What differing genes do to the search. */
 typedef struct {
@@ -21,7 +21,8 @@ typedef struct {
  * if there is any.
  */
 CA_CHECKED ca_status ca_decide_tree(ca_arena *arena, ca_evidence evidence,
-                                    const ca_evidence *resampled, int resamplings, ca_rules rules,
+                                    const ca_evidence *resampled, int resamplings,
+                                    const ca_name_evidence *names, ca_rules rules,
                                     const ca_search_order *order, int64_t seed, ca_tree *tree);
 
 #endif

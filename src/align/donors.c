@@ -1,13 +1,9 @@
 #include "align/donors.h"
 
+#include "align/settings.h"
 #include "base/random.h"
 
 #include <string.h>
-
-enum { SWEEPS = 5 };
-
-/* A shift that rests on this many cells is halved. */
-static const float DOUBTFUL_CELLS = 5;
 
 typedef struct {
     ca_drawn drawn;
@@ -31,7 +27,8 @@ static void remove_shifts(const leveller *self, ca_points means, int64_t batch) 
         }
     for (int64_t row = starts[first]; row < starts[end]; row++) {
         const int32_t stratum = self->stratum_of[cells[row]];
-        ca_add_scaled(ca_point(points, row), -1 / ((float)self->sizes[stratum] + DOUBTFUL_CELLS),
+        ca_add_scaled(ca_point(points, row),
+                      -1 / ((float)self->sizes[stratum] + ca_align_defaults.space.doubtful_cells),
                       ca_point(self->sums, stratum), points.cols);
     }
     for (int64_t row = starts[first]; row < starts[end]; row++) {
@@ -48,7 +45,7 @@ ca_status ca_strata_level(ca_drawn drawn, ca_grouping strata, ca_error *error) {
     leveller self = {drawn, .stratum_of = strata.group_of};
     CA_TRY(ca_points_new(&scratch, strata.count, drawn.plain.cols, &self.sums));
     CA_NEW(&scratch, self.sizes, strata.count);
-    for (int sweep = 0; sweep < SWEEPS; sweep++) {
+    for (int sweep = 0; sweep < ca_align_defaults.space.strata_sweeps; sweep++) {
         ca_points means;
         CA_TRY(ca_points_means(&scratch, drawn.plain, labelled->starts, labelled->count, &means));
         for (int64_t batch = 0; batch < labelled->batches; batch++)

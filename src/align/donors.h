@@ -5,7 +5,7 @@
 #include "align/evidence.h"
 #include "base/grouping.h"
 
-/* The sample that labelled->starts describes, with the clouds that ca_space_new takes. */
+/* The sample that labelled->starts describes, with the sets of points that ca_space_new takes. */
 typedef struct {
     const ca_labelled *labelled;
     const int64_t *cells; /* each row's number, by which groupings know it */

@@ -1,32 +1,32 @@
 #include "align/evidence.h"
 
-#include "align/clues.h"
+#include "align/cell_features.h"
 #include "comm/checkpoint.h"
 
 typedef struct {
     ca_comm *comm;
-    int64_t pairs;
+    int64_t batch_pairs;
     int32_t *is_compared; /* for each pair of batches */
-    GArray *found;        /* this rank's meetings; rank 0 takes over those of an earlier run */
+    GArray *found;        /* this rank's pairs; rank 0 takes over those of an earlier run */
 } findings;
 
 static ca_status keep(ca_checkpoint *checkpoint, void *state) {
     const findings *so_far = state;
     GArray *found = so_far->found;
     int64_t count = found->len;
-    CA_TRY(ca_comm_all(so_far->comm, CA_MAX, so_far->is_compared, so_far->pairs));
+    CA_TRY(ca_comm_all(so_far->comm, CA_MAX, so_far->is_compared, so_far->batch_pairs));
     CA_TRY(ca_comm_all(so_far->comm, CA_SUM, &count, 1));
-    CA_TRY(CA_KEEP(checkpoint, so_far->is_compared, so_far->pairs));
+    CA_TRY(CA_KEEP(checkpoint, so_far->is_compared, so_far->batch_pairs));
     CA_TRY(CA_KEEP(checkpoint, &count, 1));
     if (ca_checkpoint_is_restoring(checkpoint) && so_far->comm->rank == 0)
         g_array_set_size(found, (guint)count);
-    ca_meeting *meetings = (ca_meeting *)found->data;
-    return CA_KEEP_AS(checkpoint, meetings, found->len, CA_SPLIT);
+    ca_label_pair *pairs = (ca_label_pair *)found->data;
+    return CA_KEEP_AS(checkpoint, pairs, found->len, CA_SPLIT);
 }
 
 static int by_batches_and_labels(const void *one, const void *other, void *batch_of) {
-    const int32_t *a = ((const ca_meeting *)one)->annotations, *batches = batch_of;
-    const int32_t *b = ((const ca_meeting *)other)->annotations;
+    const int32_t *a = ((const ca_label_pair *)one)->annotations, *batches = batch_of;
+    const int32_t *b = ((const ca_label_pair *)other)->annotations;
     for (int side = 0; side < 2; side++)
         if (batches[a[side]] != batches[b[side]])
             return batches[a[side]] - batches[b[side]];
@@ -50,7 +50,7 @@ static ca_status compare_own(const ca_context *context, const ca_batch *batches,
     CA_ARENA(scratch, context->error);
     findings so_far = {context->comm, count * (count + 1) / 2, .found = found};
     ca_checkpoint *checkpoint;
-    CA_NEW(&scratch, so_far.is_compared, so_far.pairs);
+    CA_NEW(&scratch, so_far.is_compared, so_far.batch_pairs);
     CA_TRY(ca_checkpoint_open(context, &scratch, "comparisons", keep, &so_far, &checkpoint));
     CA_TRY(ca_checkpoint_pass(checkpoint));
     int32_t *is_compared = so_far.is_compared;
@@ -80,10 +80,10 @@ ca_status ca_evidence_gather(const ca_context *context, ca_arena *arena, const c
     ca_batch *batches;
     int64_t count;
     CA_TRY(ca_batches_new(context, &scratch, space, &batches, &count));
-    g_autoptr(GArray) found = g_array_new(false, false, sizeof(ca_meeting));
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(ca_label_pair));
     CA_TRY(compare_own(context, batches, count, found));
     ca_received all;
-    const int64_t size = sizeof(ca_meeting);
+    const int64_t size = sizeof(ca_label_pair);
     CA_TRY(ca_comm_gather(context->comm, arena, found->data, found->len * size, 0, &all));
     *evidence = (ca_evidence){all.data, all.starts[context->comm->ranks] / size};
     if (evidence->count)

@@ -7,7 +7,7 @@
 
 /* The pairs of labels that could be related, in the order of their batches and then their own. */
 typedef struct {
-    ca_meeting *meetings;
+    ca_label_pair *pairs;
     int64_t count;
 } ca_evidence;
 

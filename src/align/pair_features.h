@@ -6,65 +6,68 @@
 
 /*
  * Each is about one label, as seen from the other. Distances are logs of ratios of squares. Those
- * from CA_FIRST_RELATIVE on are less what is usual for matched labels of the same two batches.
+ * from CA_FIRST_RELATIVE on are less what is usual for matched labels of the same two batches,
+ * unless a batch has one label.
  */
-#define CA_CLUE_LIST(CLUE)                                                                         \
-    CLUE(CHOSEN, "chosen")       /* share of its cells that are nearest to the other */            \
-    CLUE(SHARE, "share")         /* the same, less the confusion in the other's batch */           \
-    CLUE(MOVED, "moved")         /* share of its cells that transport moves to the other */        \
-    CLUE(RIVAL, "rival")         /* the most that another label of its batch moves there */        \
-    CLUE(OWNED, "owned")         /* its share of all the cells of its batch that go there */       \
-    CLUE(PURITY, "purity")       /* share of its cells that are nearest to it in its own batch */  \
-    CLUE(PLENTY, "plenty")       /* its log share of its batch's cells of shared types */          \
-    CLUE(CELLS, "cells")         /* log of its cells, up to 100 */                                 \
-    CLUE(REACH, "reach")         /* log share of its cells that lie beyond the other's mean */     \
-    CLUE(GAP, "gap")             /* log of the way to that mean, over its spread along the way */  \
-    CLUE(WIDTH, "width")         /* log of that spread, over the smaller of the two */             \
-    CLUE(FARTHEST, "farthest")   /* distance of its worst part, over that of usual matches */      \
-    CLUE(NEAREST, "nearest")     /* the same for its best part */                                  \
-    CLUE(MARGIN, "margin")       /* distance to its best other choice, over that to the other */   \
-    CLUE(SHORTFALL, "shortfall") /* of the means' cosine, from its best in the other's batch */    \
-    CLUE(ALONG, "along")         /* the other's place, from 0 at its sibling to 1 at itself */     \
-    CLUE(LABELS, "labels")       /* log of the labels of its batch, up to 8 */                     \
-    CLUE(EXCESS, "excess")       /* log size of its lead in genes over the other */                \
-    CLUE(UNIQUE, "unique")       /* log share of that in genes that the other all but lacks */     \
-    CLUE(DRIFT, "drift")         /* log size of its lead in genes that both have */                \
-    CLUE(CLADE, "clade")         /* share of its lead over its batch that the other shows */       \
-    CLUE(VERSUS, "versus")       /* the same over its rival, the other's best other choice */      \
-    CLUE(STRAYED, "strayed")     /* the same for that rival's lead over it */                      \
-    CLUE(LACKED, "lacked")       /* log share of its type's genes that the other lacks */          \
-    CLUE(NEARER, "nearer")       /* the other's place, from -1 at the rival to 1 at itself */      \
-    CLUE(MISFIT, "misfit")       /* distance of the other in genes, over the rival's */            \
-    CLUE(ALIKE, "alike")         /* what is usual for markers: low if the batches share no type */ \
-    CLUE(GUIDE, "guide")         /* distance of the means in the integrated embedding */           \
-    CLUE(MARKERS, "markers")     /* log share of its markers' level that the other shows */        \
-    CLUE(CONTRAST, "contrast")   /* the same for the genes that it has over its sibling */         \
-    CLUE(FOIL, "foil")           /* log of the other's variance over its, in the sibling's genes */
+#define CA_PAIR_FEATURE_LIST(F)                                                                    \
+    F(CHOSEN, "chosen")       /* root of the share of its cells that are nearest to the other */   \
+    F(SHARE, "share")         /* the same, less the confusion in the other's batch */              \
+    F(CONTESTED, "contested") /* the greatest such share of another label of its batch */          \
+    F(OWNED, "owned")         /* root of its share of its batch's cells that go there */           \
+    F(MOVED, "moved")         /* share of its cells that transport moves to the other */           \
+    F(RIVAL, "rival")         /* the most that another label of its batch moves there */           \
+    F(PURITY, "purity")       /* share of its cells that are nearest to it in its own batch */     \
+    F(PLENTY, "plenty")       /* its log share of its batch's cells of shared types */             \
+    F(ERROR, "error")         /* one over the root of its cells */                                 \
+    F(LABELS, "labels")       /* log of the labels of its batch, up to 8 */                        \
+    F(REACH, "reach")         /* log share of its cells that lie beyond the other's mean */        \
+    F(GAP, "gap")             /* log of the way to that mean, over its spread along the way */     \
+    F(WIDTH, "width")         /* log of that spread, over the smaller of the two */                \
+    F(FARTHEST, "farthest")   /* distance of its worst subcluster, over usual matches' */          \
+    F(NEAREST, "nearest")     /* the same for its best */                                          \
+    F(SHORTFALL, "shortfall") /* of the means' cosine, from its best in the other's batch */       \
+    F(BROAD, "broad")         /* root of the other's weight in the mixture that explains it */     \
+    F(SHARP, "sharp")         /* the same on squared levels, where markers count most */           \
+    F(RESIDUAL, "residual")   /* log share of its levels that the broad mixture leaves */          \
+    F(DISTANCE, "distance")   /* log of 1 less the cosine of the two labels' sharp levels */       \
+    F(LEAD,                                                                                        \
+      "lead") /* log size of its lead over the other, most of all in genes that that lacks */      \
+    F(CLAIMED, "claimed")   /* the other's greatest share of another label's mixture */            \
+    F(CROWDED, "crowded")   /* its cosine to the most alike label of its own batch */              \
+    F(CONTRAST, "contrast") /* how the other shows what sets it off from that one */               \
+    F(MARKERS, "markers")   /* log share of its markers' level that the other shows */             \
+    F(PRESENT, "present")   /* share of its most telling genes that the other has at all */        \
+    F(ALIKE, "alike")   /* the usual `cosine`: low across platforms, or without shared types */    \
+    F(GUIDE, "guide")   /* distance of the means in the integrated embedding */                    \
+    F(COSINE, "cosine") /* log of the cosine of the two labels' levels */                          \
+    F(EXCESS, "excess") /* log of its lead in genes that the other all but lacks */
 
-#define CA_CLUE_ENUM(constant, name) CA_CLUE_##constant,
-typedef enum { CA_CLUE_LIST(CA_CLUE_ENUM) CA_CLUES, CA_FIRST_RELATIVE = CA_CLUE_GUIDE } ca_clue;
-#undef CA_CLUE_ENUM
+#define CA_PAIR_ENUM(constant, name) CA_PAIR_##constant,
+typedef enum {
+    CA_PAIR_FEATURE_LIST(CA_PAIR_ENUM) CA_PAIR_FEATURES,
+    CA_FIRST_RELATIVE = CA_PAIR_GUIDE
+} ca_pair_feature;
+#undef CA_PAIR_ENUM
 
-/* Which clues a meeting has, and so which network weighs them. Lone labels have a batch each. */
+/* Which features a pair has, and so which network weighs them. A lone label is all of its batch. */
 #define CA_KIND_LIST(KIND)                                                                         \
-    KIND(WITHOUT_GENES, "without_genes")                                                           \
     KIND(WITH_GENES, "with_genes")                                                                 \
+    KIND(WITHOUT_GENES, "without_genes")                                                           \
     KIND(IN_ONE_BATCH, "in_one_batch")                                                             \
-    KIND(TWO_LABELS, "two_labels")       /* with genes; a batch has only two */                    \
     KIND(ONE_LONE, "one_lone")           /* with genes */                                          \
-    KIND(BOTH_LONE, "both_lone")         /* with genes */                                          \
+    KIND(BOTH_LONE, "both_lone")         /* likewise */                                            \
     KIND(LONE_EMBEDDED, "lone_embedded") /* without, in an embedding that the user gave */         \
-    KIND(LONE_UNKNOWN, "lone_unknown")   /* without either, so that nothing can decide */
+    KIND(LONE_UNKNOWN, "lone_unknown")   /* without either, so that only names can decide */
 
 #define CA_KIND_ENUM(constant, name) CA_##constant,
-typedef enum { CA_KIND_LIST(CA_KIND_ENUM) CA_MEETING_KINDS } ca_meeting_kind;
+typedef enum { CA_KIND_LIST(CA_KIND_ENUM) CA_PAIR_KINDS } ca_pair_kind;
 #undef CA_KIND_ENUM
 
 typedef struct {
     int32_t annotations[2];
-    float clues[2][CA_CLUES];
-    ca_meeting_kind kind;
+    float features[2][CA_PAIR_FEATURES];
+    ca_pair_kind kind;
     ca_conflict conflict;
-} ca_meeting;
+} ca_label_pair;
 
 #endif

@@ -1,39 +1,35 @@
-/* Small networks, which tools/treefit/model.py describes and fits. */
+/* A small network for each kind of pair, and one table for names. tools/treefit/model.py fits them.
+ */
 #include "align/pair_model.h"
+
+#include "align/settings.h"
 
 #include <math.h>
 
 enum { HIDDEN = 8, UNITS = HIDDEN + 2 }; /* the last two go straight to the outputs */
 
 typedef struct {
-    double clues[CA_CLUES][2][UNITS]; /* about the label that is seen, and about the other */
+    double features[CA_PAIR_FEATURES][2][UNITS]; /* of the label that is seen, and of the other */
     double biases[UNITS];
     double same[HIDDEN], inside[HIDDEN];
 } network;
 
-static const network NETWORKS[CA_MEETING_KINDS] = {
-#include "align/few_weights.inc"
+static const struct {
+    network networks[CA_PAIR_KINDS];
+    double names[CA_NAME_FEATURES][CA_APART]; /* by how the label stands to the other */
+} WEIGHTS = {
 #include "align/weights.inc"
 };
 
-static const double MOST_ODDS = 20;
-
-/* Most labels are apart, so the odds lean that way more than a curator who seeks relations would.
- */
-static const double BONUS = 0.5;
-
-/* Where nothing can decide, labels stay apart, but so narrowly that they get little support. */
-static const double UNKNOWN_ODDS = -0.01;
-
-static void see_from(const ca_meeting *meeting, int side, double *odds) {
-    const network *net = &NETWORKS[meeting->kind];
+static void add_cells(const ca_label_pair *pair, int side, double *odds) {
+    const network *net = &WEIGHTS.networks[pair->kind];
     double sums[UNITS];
     for (int unit = 0; unit < UNITS; unit++)
         sums[unit] = net->biases[unit];
-    for (int clue = 0; clue < CA_CLUES; clue++)
+    for (int feature = 0; feature < CA_PAIR_FEATURES; feature++)
         for (int unit = 0; unit < UNITS; unit++)
-            sums[unit] += net->clues[clue][0][unit] * meeting->clues[side][clue] +
-                          net->clues[clue][1][unit] * meeting->clues[1 - side][clue];
+            sums[unit] += net->features[feature][0][unit] * pair->features[side][feature] +
+                          net->features[feature][1][unit] * pair->features[1 - side][feature];
     for (int unit = 0; unit < HIDDEN; unit++) {
         const double active = tanh(sums[unit]);
         sums[HIDDEN] += net->same[unit] * active;
@@ -43,27 +39,54 @@ static void see_from(const ca_meeting *meeting, int side, double *odds) {
     odds[side ? CA_AROUND : CA_INSIDE] += sums[HIDDEN + 1];
 }
 
-ca_tie ca_weigh(const ca_meeting *meeting) {
-    double odds[CA_APART] = {BONUS, BONUS, BONUS};
+static void add_names(const ca_label_pair *pair, const ca_name_evidence *names, int side,
+                      double *odds) {
+    bool features[CA_NAME_FEATURES];
+    ca_name_features(names, pair->annotations[side], pair->annotations[1 - side], features);
+    for (int feature = 0; feature < CA_NAME_FEATURES; feature++) {
+        const double *shifts = WEIGHTS.names[feature];
+        odds[CA_SAME] += features[feature] * shifts[CA_SAME];
+        odds[CA_INSIDE] += features[feature] * shifts[side ? CA_AROUND : CA_INSIDE];
+        odds[CA_AROUND] += features[feature] * shifts[side ? CA_INSIDE : CA_AROUND];
+    }
+}
+
+void ca_pair_odds(const ca_label_pair *pair, const ca_name_evidence *names, double odds[CA_APART]) {
+    double shifts[CA_APART] = {0};
     for (int side = 0; side < 2; side++)
-        see_from(meeting, side, odds);
-    if (meeting->kind == CA_IN_ONE_BATCH)
-        odds[CA_SAME] = -MOST_ODDS;
-    if (meeting->kind == CA_LONE_UNKNOWN) {
-        odds[CA_SAME] = UNKNOWN_ODDS;
-        odds[CA_INSIDE] = odds[CA_AROUND] = -MOST_ODDS;
+        add_names(pair, names, side, shifts);
+    for (ca_relation relation = CA_SAME; relation < CA_APART; relation++)
+        odds[relation] = fmin(shifts[relation], ca_align_defaults.odds.most_by_names);
+    for (int side = 0; side < 2; side++)
+        add_cells(pair, side, odds);
+}
+
+ca_tie ca_weigh(const ca_label_pair *pair, const ca_name_evidence *names) {
+    const ca_align_settings *settings = &ca_align_defaults;
+    double odds[CA_APART], bonus = settings->odds.bonus;
+    ca_pair_odds(pair, names, odds);
+    if (pair->kind == CA_IN_ONE_BATCH) {
+        odds[CA_SAME] = -settings->odds.most;
+        bonus = 0;
+    }
+    if (pair->kind == CA_LONE_UNKNOWN) {
+        odds[CA_INSIDE] = odds[CA_AROUND] = -settings->odds.most;
+        if (ca_name_evidence_relate(names, pair->annotations[0], pair->annotations[1]) !=
+            CA_NAMES_EQUAL)
+            odds[CA_SAME] = 0;
+        bonus = settings->odds.unknown;
     }
     /* Labels in conflict are never drawn together, so only other labels can relate them. */
-    const double most = meeting->conflict == CA_NO_CONFLICT ? MOST_ODDS : -1;
-    ca_tie tie = {meeting->annotations[0], meeting->annotations[1], {0}};
+    const double most = pair->conflict == CA_NO_CONFLICT ? settings->odds.most : -1;
+    ca_tie tie = {pair->annotations[0], pair->annotations[1], {0}};
     for (ca_relation relation = CA_SAME; relation < CA_APART; relation++)
         tie.gains[relation] =
-            ca_max(0, llround(fmin(odds[relation], most) * CA_GAIN_UNIT) - CA_STRANGERS);
+            ca_max(0, llround(fmin(odds[relation] + bonus, most) * CA_GAIN_UNIT) - CA_STRANGERS);
     return tie;
 }
 
-ca_relation ca_likeliest_relation(const ca_meeting *meeting) {
-    const ca_tie tie = ca_weigh(meeting);
+ca_relation ca_likeliest_relation(const ca_label_pair *pair) {
+    const ca_tie tie = ca_weigh(pair, NULL);
     ca_relation best = CA_SAME;
     for (ca_relation relation = CA_INSIDE; relation < CA_APART; relation++)
         best = tie.gains[relation] > tie.gains[best] ? relation : best;

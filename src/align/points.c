@@ -4,25 +4,25 @@
 
 enum { BLOCK = 1 << 18 }; /* values that are widened at once */
 
-ca_status ca_points_new(ca_arena *arena, int64_t rows, int64_t cols, ca_points *cloud) {
-    *cloud = (ca_points){NULL, rows, cols};
-    CA_NEW(arena, cloud->data, rows * cols);
+ca_status ca_points_new(ca_arena *arena, int64_t rows, int64_t cols, ca_points *points) {
+    *points = (ca_points){NULL, rows, cols};
+    CA_NEW(arena, points->data, rows * cols);
     return CA_OK;
 }
 
-ca_status ca_points_means(ca_arena *arena, ca_points cloud, const int64_t *starts, int64_t groups,
+ca_status ca_points_means(ca_arena *arena, ca_points points, const int64_t *starts, int64_t groups,
                           ca_points *means) {
     CA_ARENA(scratch, arena->error);
     double *sums;
-    CA_NEW(&scratch, sums, cloud.cols);
-    CA_TRY(ca_points_new(arena, groups, cloud.cols, means));
+    CA_NEW(&scratch, sums, points.cols);
+    CA_TRY(ca_points_new(arena, groups, points.cols, means));
     for (int64_t group = 0; group < groups; group++) {
         for (int64_t row = starts[group]; row < starts[group + 1]; row++)
 #pragma omp simd
-            for (int64_t col = 0; col < cloud.cols; col++)
-                sums[col] += ca_point(cloud, row)[col];
+            for (int64_t col = 0; col < points.cols; col++)
+                sums[col] += ca_point(points, row)[col];
         const double count = (double)ca_max(1, starts[group + 1] - starts[group]);
-        for (int64_t col = 0; col < cloud.cols; col++) {
+        for (int64_t col = 0; col < points.cols; col++) {
             ca_point(*means, group)[col] = (float)(sums[col] / count);
             sums[col] = 0;
         }
@@ -30,12 +30,12 @@ ca_status ca_points_means(ca_arena *arena, ca_points cloud, const int64_t *start
     return CA_OK;
 }
 
-ca_status ca_points_centre(ca_points cloud, ca_error *error) {
+ca_status ca_points_centre(ca_points points, ca_error *error) {
     CA_ARENA(scratch, error);
     ca_points mean;
-    CA_TRY(ca_points_means(&scratch, cloud, (int64_t[]){0, cloud.rows}, 1, &mean));
-    for (int64_t row = 0; row < cloud.rows; row++)
-        ca_add_scaled(ca_point(cloud, row), -1, mean.data, cloud.cols);
+    CA_TRY(ca_points_means(&scratch, points, (int64_t[]){0, points.rows}, 1, &mean));
+    for (int64_t row = 0; row < points.rows; row++)
+        ca_add_scaled(ca_point(points, row), -1, mean.data, points.cols);
     return CA_OK;
 }
 

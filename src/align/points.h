@@ -10,8 +10,8 @@ typedef struct {
     int64_t rows, cols;
 } ca_points;
 
-static inline float *ca_point(ca_points cloud, int64_t row) {
-    return cloud.data + row * cloud.cols;
+static inline float *ca_point(ca_points points, int64_t row) {
+    return points.data + row * points.cols;
 }
 
 static inline float ca_dot(const float *a, const float *b, int64_t length) {
@@ -37,14 +37,14 @@ static inline void ca_add_scaled(float *to, float factor, const float *from, int
         to[at] += factor * from[at];
 }
 
-CA_CHECKED ca_status ca_points_new(ca_arena *arena, int64_t rows, int64_t cols, ca_points *cloud);
+CA_CHECKED ca_status ca_points_new(ca_arena *arena, int64_t rows, int64_t cols, ca_points *points);
 
 /* The mean of each run of rows, from starts[g] to starts[g + 1]; 0 for an empty one. */
-CA_CHECKED ca_status ca_points_means(ca_arena *arena, ca_points cloud, const int64_t *starts,
+CA_CHECKED ca_status ca_points_means(ca_arena *arena, ca_points points, const int64_t *starts,
                                      int64_t groups, ca_points *means);
 
 /* Takes the mean row off every row. */
-CA_CHECKED ca_status ca_points_centre(ca_points cloud, ca_error *error);
+CA_CHECKED ca_status ca_points_centre(ca_points points, ca_error *error);
 
 /* Adds weight x'x to a square matrix. These products are in double, so threads do not show. */
 CA_CHECKED ca_status ca_points_scatter(ca_device *device, ca_points x, double weight, double *sum);

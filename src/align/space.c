@@ -1,41 +1,39 @@
 #include "align/space.h"
 
 #include "align/anchors.h"
+#include "align/settings.h"
 #include "base/order.h"
 #include "integrate/kmeans.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MATCHINGS = 3, REWEIGHTINGS = 4 };
-static const double SHRINKAGE = 0.1;    /* of a covariance, towards its mean variance */
-static const double SHIFT_WEIGHT = 0.3; /* of the shifts' own scatter in that covariance */
-static const double HALF_SIGNAL = 0.2;  /* the labels' variance at which an axis counts half */
-
-/* A sample sorted by part, its parts' means and the covariance about them. */
+/* A sample sorted by subcluster, its subclusters' means and the covariance about them. */
 typedef struct {
     ca_points cells, means;
     double *within;
 } summary;
 
-static ca_status summarize(ca_device *device, ca_arena *arena, const ca_parts *parts,
+static ca_status summarize(ca_device *device, ca_arena *arena, const ca_subclusters *subclusters,
                            ca_points sample, summary *s) {
     CA_ARENA(scratch, device->error);
     ca_points residuals;
-    CA_TRY(ca_parts_sort(arena, parts, sample, &s->cells));
-    CA_TRY(ca_parts_sort(&scratch, parts, sample, &residuals));
-    CA_TRY(ca_points_means(arena, s->cells, parts->starts, parts->count, &s->means));
-    for (int64_t part = 0; part < parts->count; part++)
-        for (int64_t row = parts->starts[part]; row < parts->starts[part + 1]; row++)
-            ca_add_scaled(ca_point(residuals, row), -1, ca_point(s->means, part), sample.cols);
+    CA_TRY(ca_subclusters_sort(arena, subclusters, sample, &s->cells));
+    CA_TRY(ca_subclusters_sort(&scratch, subclusters, sample, &residuals));
+    CA_TRY(ca_points_means(arena, s->cells, subclusters->starts, subclusters->count, &s->means));
+    for (int64_t subcluster = 0; subcluster < subclusters->count; subcluster++)
+        for (int64_t row = subclusters->starts[subcluster];
+             row < subclusters->starts[subcluster + 1]; row++)
+            ca_add_scaled(ca_point(residuals, row), -1, ca_point(s->means, subcluster),
+                          sample.cols);
     CA_NEW(arena, s->within, sample.cols * sample.cols);
-    return ca_points_scatter(device, residuals, 1 / (double)ca_max(1, sample.rows - parts->count),
-                             s->within);
+    return ca_points_scatter(device, residuals,
+                             1 / (double)ca_max(1, sample.rows - subclusters->count), s->within);
 }
 
-static void scale_point(ca_points cloud, int64_t row, double factor) {
-    for (int64_t col = 0; col < cloud.cols; col++)
-        ca_point(cloud, row)[col] *= (float)factor;
+static void scale_point(ca_points points, int64_t row, double factor) {
+    for (int64_t col = 0; col < points.cols; col++)
+        ca_point(points, row)[col] *= (float)factor;
 }
 
 /* Axes along which a covariance, once shrunk, is 1. */
@@ -46,24 +44,27 @@ static ca_status whiten(ca_device *device, ca_arena *arena, const double *covari
     for (int64_t at = 0; at < order; at++)
         mean += variances[at] / (double)order;
     for (int64_t at = 0; at < order && mean > 0; at++)
-        scale_point(*axes, at, 1 / sqrt((1 - SHRINKAGE) * variances[at] + SHRINKAGE * mean));
+        scale_point(*axes, at,
+                    1 / sqrt((1 - ca_align_defaults.space.shrinkage) * variances[at] +
+                             ca_align_defaults.space.shrinkage * mean));
     return CA_OK;
 }
 
 typedef struct {
     ca_device *device;
     const ca_labelled *labelled;
-    const ca_parts *parts;
+    const ca_subclusters *subclusters;
     summary plain;
     ca_points shifts, axes;
-    ca_points shifted, placed; /* the parts' means, less their shifts; and then on the axes */
+    ca_points shifted, placed; /* the subclusters' means, less their shifts; and then on the axes */
 } aligner;
 
 static ca_status place_means(aligner *a, ca_arena *arena) {
-    for (int64_t part = 0; part < a->parts->count; part++)
+    for (int64_t subcluster = 0; subcluster < a->subclusters->count; subcluster++)
         for (int64_t col = 0; col < a->shifted.cols; col++)
-            ca_point(a->shifted, part)[col] = ca_point(a->plain.means, part)[col] -
-                                              ca_point(a->shifts, a->parts->batch_of[part])[col];
+            ca_point(a->shifted, subcluster)[col] =
+                ca_point(a->plain.means, subcluster)[col] -
+                ca_point(a->shifts, a->subclusters->batch_of[subcluster])[col];
     return ca_points_project(a->device, arena, a->shifted, a->axes, &a->placed);
 }
 
@@ -74,14 +75,14 @@ static ca_status fit_shifts(aligner *a, ca_arena *arena, const ca_anchors *ancho
     double *misfits;
     CA_NEW_UNSET(&scratch, misfits, anchors->count);
     memcpy(weights, anchors->weights, (size_t)anchors->count * sizeof *weights);
-    for (int round = 0; round < REWEIGHTINGS; round++) {
-        CA_TRY(ca_anchors_shifts(arena, a->parts, a->labelled->batches, anchors, weights,
+    for (int round = 0; round < ca_align_defaults.space.reweightings; round++) {
+        CA_TRY(ca_anchors_shifts(arena, a->subclusters, a->labelled->batches, anchors, weights,
                                  a->plain.means, &a->shifts));
         CA_TRY(place_means(a, &scratch));
         for (int64_t at = 0; at < anchors->count; at++)
-            weights[at] = misfits[at] =
-                ca_squared_distance(ca_point(a->placed, anchors->parts[at][0]),
-                                    ca_point(a->placed, anchors->parts[at][1]), a->placed.cols);
+            weights[at] = misfits[at] = ca_squared_distance(
+                ca_point(a->placed, anchors->subclusters[at][0]),
+                ca_point(a->placed, anchors->subclusters[at][1]), a->placed.cols);
         const double usual = anchors->count ? ca_quantile(misfits, anchors->count, 0.5) + 1e-6 : 1;
         for (int64_t at = 0; at < anchors->count; at++)
             weights[at] = anchors->weights[at] / pow(1 + weights[at] / usual, 2);
@@ -100,7 +101,7 @@ static ca_status fit_axes(aligner *a, ca_arena *arena, const ca_anchors *anchors
         total += weights[at];
         for (int side = 0; side < 2; side++)
             ca_add_scaled(ca_point(misfits, at), (float)((side ? -1 : 1) * sqrt(weights[at])),
-                          ca_point(a->shifted, anchors->parts[at][side]), cols);
+                          ca_point(a->shifted, anchors->subclusters[at][side]), cols);
     }
     CA_NEW_UNSET(&scratch, covariance, cols * cols);
     memcpy(covariance, a->plain.within, (size_t)(cols * cols) * sizeof *covariance);
@@ -108,22 +109,24 @@ static ca_status fit_axes(aligner *a, ca_arena *arena, const ca_anchors *anchors
     double batches = 0;
     for (int64_t batch = 0; batch < a->labelled->batches; batch++)
         batches += ca_sampled_labels(a->labelled, batch) > 0;
-    CA_TRY(ca_points_scatter(a->device, a->shifts, SHIFT_WEIGHT / batches, covariance));
+    CA_TRY(ca_points_scatter(a->device, a->shifts, ca_align_defaults.space.shift_weight / batches,
+                             covariance));
     return whiten(a->device, arena, covariance, cols, &a->axes);
 }
 
 static ca_status align(aligner *a, ca_arena *arena, ca_points guide) {
     summary guided;
-    CA_TRY(summarize(a->device, arena, a->parts, guide, &guided));
+    CA_TRY(summarize(a->device, arena, a->subclusters, guide, &guided));
     CA_TRY(whiten(a->device, arena, guided.within, guide.cols, &a->axes));
     CA_TRY(ca_points_project(a->device, arena, guided.means, a->axes, &a->placed));
     CA_TRY(whiten(a->device, arena, a->plain.within, a->plain.cells.cols, &a->axes));
-    CA_TRY(ca_points_new(arena, a->parts->count, a->plain.cells.cols, &a->shifted));
-    for (int round = 0; round < MATCHINGS; round++) {
+    CA_TRY(ca_points_new(arena, a->subclusters->count, a->plain.cells.cols, &a->shifted));
+    for (int round = 0; round < ca_align_defaults.space.matchings; round++) {
         CA_ARENA(scratch, arena->error);
         ca_anchors anchors;
         double *weights;
-        CA_TRY(ca_anchors_find(a->device, &scratch, a->labelled, a->parts, a->placed, &anchors));
+        CA_TRY(
+            ca_anchors_find(a->device, &scratch, a->labelled, a->subclusters, a->placed, &anchors));
         CA_NEW_UNSET(&scratch, weights, anchors.count);
         CA_TRY(fit_shifts(a, arena, &anchors, weights));
         CA_TRY(fit_axes(a, arena, &anchors, weights));
@@ -151,21 +154,26 @@ static ca_status keep_signal(ca_device *device, ca_arena *arena, const ca_labell
     CA_TRY(ca_points_axes(device, &scratch, between, cells.cols, &axes, &variances));
     axes.rows = ca_min(axes.rows, ca_max(1, means.rows - 1));
     for (int64_t at = 0; at < axes.rows; at++)
-        scale_point(axes, at, sqrt(fmax(0, variances[at]) / (variances[at] + HALF_SIGNAL)));
+        scale_point(
+            axes, at,
+            sqrt(fmax(0, variances[at]) / (variances[at] + ca_align_defaults.space.half_signal)));
     return ca_points_project(device, arena, cells, axes, filtered);
 }
 
 static ca_status find_means(ca_arena *arena, ca_space *space) {
-    const ca_parts *parts = &space->parts;
-    CA_TRY(ca_points_means(arena, space->cells, parts->starts, parts->count, &space->part_means));
+    const ca_subclusters *subclusters = &space->subclusters;
+    CA_TRY(ca_points_means(arena, space->cells, subclusters->starts, subclusters->count,
+                           &space->subcluster_means));
     CA_TRY(ca_points_means(arena, space->cells, space->labelled->starts, space->labelled->count,
                            &space->label_means));
     double scatter = 0;
-    for (int64_t part = 0; part < parts->count; part++)
-        for (int64_t row = parts->starts[part]; row < parts->starts[part + 1]; row++)
+    for (int64_t subcluster = 0; subcluster < subclusters->count; subcluster++)
+        for (int64_t row = subclusters->starts[subcluster];
+             row < subclusters->starts[subcluster + 1]; row++)
             scatter += ca_squared_distance(ca_point(space->cells, row),
-                                           ca_point(space->part_means, part), space->cells.cols);
-    space->noise = fmax(1e-3, scatter / (double)ca_max(1, space->cells.rows - parts->count));
+                                           ca_point(space->subcluster_means, subcluster),
+                                           space->cells.cols);
+    space->noise = fmax(1e-3, scatter / (double)ca_max(1, space->cells.rows - subclusters->count));
     return CA_OK;
 }
 
@@ -193,45 +201,25 @@ static ca_status find_guide_means(ca_arena *arena, ca_points guide, ca_space *sp
     return CA_OK;
 }
 
-static ca_status find_siblings(ca_arena *arena, ca_space *space) {
-    const ca_labelled *labelled = space->labelled;
-    const ca_points means = space->label_means;
-    CA_NEW_UNSET(arena, space->sibling_of, labelled->count);
-    for (int32_t label = 0; label < labelled->count; label++) {
-        const int64_t *range = &labelled->batch_starts[labelled->batch_of[label]];
-        float least = INFINITY;
-        space->sibling_of[label] = label;
-        for (int64_t other = range[0]; other < range[1]; other++) {
-            const float square =
-                ca_squared_distance(ca_point(means, label), ca_point(means, other), means.cols);
-            if (other != label && ca_sampled_cells(labelled, other) && square < least) {
-                least = square;
-                space->sibling_of[label] = (int32_t)other;
-            }
-        }
-    }
-    return CA_OK;
-}
-
 ca_status ca_space_new(const ca_context *context, ca_arena *arena, const ca_labelled *labelled,
                        ca_points plain, ca_points guide, ca_space *space) {
     CA_ARENA(scratch, context->error);
     *space = (ca_space){.labelled = labelled};
-    const ca_parts *parts = &space->parts;
-    CA_TRY(ca_parts_find(context, arena, labelled, plain, &space->parts));
-    aligner a = {context->device, labelled, .parts = parts};
-    CA_TRY(summarize(a.device, &scratch, parts, plain, &a.plain));
+    const ca_subclusters *subclusters = &space->subclusters;
+    CA_TRY(ca_subclusters_find(context, arena, labelled, plain, &space->subclusters));
+    aligner a = {context->device, labelled, .subclusters = subclusters};
+    CA_TRY(summarize(a.device, &scratch, subclusters, plain, &a.plain));
     CA_TRY(align(&a, &scratch, guide));
-    for (int64_t part = 0; part < parts->count; part++)
-        for (int64_t row = parts->starts[part]; row < parts->starts[part + 1]; row++)
+    for (int64_t subcluster = 0; subcluster < subclusters->count; subcluster++)
+        for (int64_t row = subclusters->starts[subcluster];
+             row < subclusters->starts[subcluster + 1]; row++)
             ca_add_scaled(ca_point(a.plain.cells, row), -1,
-                          ca_point(a.shifts, parts->batch_of[part]), plain.cols);
+                          ca_point(a.shifts, subclusters->batch_of[subcluster]), plain.cols);
     ca_points whitened;
     CA_TRY(ca_points_project(a.device, &scratch, a.plain.cells, a.axes, &whitened));
     CA_TRY(keep_signal(a.device, arena, labelled, whitened, &space->cells));
     for (int64_t row = 0; row < space->cells.rows; row++)
         ca_unit_length(ca_point(space->cells, row), space->cells.cols);
     CA_TRY(find_means(arena, space));
-    CA_TRY(find_guide_means(arena, guide, space));
-    return find_siblings(arena, space);
+    return find_guide_means(arena, guide, space);
 }

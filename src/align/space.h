@@ -1,7 +1,7 @@
 /*
  * The space in which labels are compared. Each batch is moved by one shift, which only its matched
- * parts decide, so a type that another batch lacks is not pulled onto a neighbour. Directions in
- * which cells of one part, matched parts or whole batches differ then count less.
+ * subclusters decide, so a type that another batch lacks is not pulled onto a neighbour. Directions
+ * in which cells of one subcluster, matched subclusters or whole batches differ then count less.
  */
 #ifndef CA_ALIGN_SPACE_H
 #define CA_ALIGN_SPACE_H
@@ -10,17 +10,17 @@
 
 typedef struct {
     const ca_labelled *labelled;
-    ca_parts parts;
-    ca_points cells; /* sorted by part, and of length 1 */
-    ca_points part_means, label_means;
+    ca_subclusters subclusters;
+    ca_points cells; /* sorted by subcluster, and of length 1 */
+    ca_points subcluster_means, label_means;
     ca_points guide_means; /* each label's in the guide, in units of the spread within labels */
-    int32_t *sibling_of;   /* each label's nearest in its own batch, or itself if it is alone */
-    double noise;          /* the mean square of a cell's distance from the true mean of its part */
+    double noise; /* the mean square of a cell's distance from the true mean of its subcluster */
 } ca_space;
 
 /*
- * Both clouds are the sample that labelled->starts describes. `guide` is an integrated embedding,
- * which gives the first matches; `plain` may be the same, or one that keeps the batches' effects.
+ * Both sets of points are the sample that labelled->starts describes. `guide` is an integrated
+ * embedding, which gives the first matches; `plain` may be the same, or one that keeps the batches'
+ * effects.
  */
 CA_CHECKED ca_status ca_space_new(const ca_context *context, ca_arena *arena,
                                   const ca_labelled *labelled, ca_points plain, ca_points guide,

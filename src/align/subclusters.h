@@ -7,30 +7,32 @@
 
 typedef struct {
     int64_t count;
-    int64_t *firsts; /* annotation a has parts firsts[a] to firsts[a + 1] */
-    int64_t *starts; /* part p has rows starts[p] to starts[p + 1] of a sorted sample */
+    int64_t *firsts; /* annotation a has subclusters firsts[a] to firsts[a + 1] */
+    int64_t *starts; /* subcluster p has rows starts[p] to starts[p + 1] of a sorted sample */
     int64_t *rows;   /* those rows' places in the sample as it was drawn */
     int32_t *annotation_of, *batch_of;
-} ca_parts;
+} ca_subclusters;
 
 /* `cells` is the sample that labelled->starts describes. Every rank gets the result. */
-CA_CHECKED ca_status ca_parts_find(const ca_context *context, ca_arena *arena,
-                                   const ca_labelled *labelled, ca_points cells, ca_parts *parts);
+CA_CHECKED ca_status ca_subclusters_find(const ca_context *context, ca_arena *arena,
+                                         const ca_labelled *labelled, ca_points cells,
+                                         ca_subclusters *subclusters);
 
-/* Not collective. A copy of the sample, sorted by part. Each annotation keeps its run of rows. */
-CA_CHECKED ca_status ca_parts_sort(ca_arena *arena, const ca_parts *parts, ca_points cells,
-                                   ca_points *sorted);
+/* Not collective. A copy of the sample, sorted by subcluster. Each annotation keeps its run of
+ * rows. */
+CA_CHECKED ca_status ca_subclusters_sort(ca_arena *arena, const ca_subclusters *subclusters,
+                                         ca_points cells, ca_points *sorted);
 
-static inline int64_t ca_part_cells(const ca_parts *parts, int64_t part) {
-    return parts->starts[part + 1] - parts->starts[part];
+static inline int64_t ca_subcluster_cells(const ca_subclusters *subclusters, int64_t subcluster) {
+    return subclusters->starts[subcluster + 1] - subclusters->starts[subcluster];
 }
 
-/* A batch's run of parts. */
-static inline ca_share ca_parts_of_batch(const ca_parts *parts, const ca_labelled *labelled,
-                                         int64_t batch) {
-    const int64_t first = parts->firsts[labelled->batch_starts[batch]];
-    return (ca_share){first, parts->firsts[labelled->batch_starts[batch + 1]] - first,
-                      parts->count};
+/* A batch's run of subclusters. */
+static inline ca_share ca_subclusters_of_batch(const ca_subclusters *subclusters,
+                                               const ca_labelled *labelled, int64_t batch) {
+    const int64_t first = subclusters->firsts[labelled->batch_starts[batch]];
+    return (ca_share){first, subclusters->firsts[labelled->batch_starts[batch + 1]] - first,
+                      subclusters->count};
 }
 
 #endif

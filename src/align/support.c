@@ -5,15 +5,10 @@
  */
 #include "align/support.h"
 
+#include "align/settings.h"
 #include "align/tree_search.h"
 #include "base/random.h"
 #include "tree/outline.h"
-
-enum { ROUNDS = 100 };
-
-/* Deviations, in nats, of what an annotation has with a node, and of what two nodes have. */
-static const double OWN_NOISE = 1;
-static const double SHARED_NOISE = 1;
 
 /* Nearly normal: the sum of four uniform draws. */
 static double draw(uint64_t key, int32_t first, int32_t second) {
@@ -24,35 +19,37 @@ static double draw(uint64_t key, int32_t first, int32_t second) {
 }
 
 /* The noise in the evidence that all of a is in b. */
-static int64_t noise_within(const ca_tree *tree, const uint64_t *keys, int32_t a, int32_t b) {
+static int64_t noise_within(const ca_tree *tree, const double *noises, const uint64_t *keys,
+                            int32_t a, int32_t b) {
     const int32_t own = tree->node_of[a], other = tree->node_of[b];
-    return (int64_t)(CA_GAIN_UNIT *
-                     (OWN_NOISE * (draw(keys[0], a, other) + draw(keys[1], own, b)) +
-                      SHARED_NOISE * (own == other ? 0 : draw(keys[2], own, other))));
+    const double noise = noises[a] * draw(keys[0], a, other) + noises[b] * draw(keys[1], own, b);
+    const double shared = own == other ? 0 : draw(keys[2], own, other);
+    return (int64_t)(CA_GAIN_UNIT * (noise + ca_align_defaults.support.shared_noise * shared));
 }
 
-static void perturb(const ca_gains *gains, const ca_tree *tree, uint64_t key, ca_tie *ties) {
+static void perturb(const ca_gains *gains, const ca_tree *tree, const double *noises, uint64_t key,
+                    ca_tie *ties) {
     const uint64_t keys[] = {ca_random(key, 0), ca_random(key, 1), ca_random(key, 2)};
     for (int64_t at = 0; at < gains->starts[gains->count]; at++) {
         ca_tie *tie = &ties[at];
         *tie = gains->ties[at];
-        const int64_t inside = noise_within(tree, keys, tie->a, tie->b);
-        const int64_t around = noise_within(tree, keys, tie->b, tie->a);
+        const int64_t inside = noise_within(tree, noises, keys, tie->a, tie->b);
+        const int64_t around = noise_within(tree, noises, keys, tie->b, tie->a);
         tie->gains[CA_SAME] += inside + around;
         tie->gains[CA_INSIDE] += inside;
         tie->gains[CA_AROUND] += around;
     }
 }
 
-static bool holds_place(const ca_tree *tree, const ca_outline *outline, const ca_draft *draft,
-                        int32_t annotation) {
-    const ca_tree other = {.node_of = draft->node_of, .parent = draft->parent};
+static bool holds_place(const ca_tree *tree, const ca_outline *outline,
+                        const ca_movable_tree *movable, int32_t annotation) {
+    const ca_tree other = {.node_of = movable->node_of, .parent = movable->parent};
     const int32_t node = tree->node_of[annotation], parent = tree->parent[node];
-    const int32_t now = draft->node_of[annotation];
+    const int32_t now = movable->node_of[annotation];
     if (parent == CA_ROOT && ca_outline_member_count(outline, node) == 1)
-        return draft->parent[now] == CA_ROOT && draft->size[now] == 1;
+        return movable->parent[now] == CA_ROOT && movable->size[now] == 1;
     for (int64_t at = outline->starts[node]; at < outline->starts[node + 1]; at++)
-        if (draft->node_of[outline->members[at]] != now)
+        if (movable->node_of[outline->members[at]] != now)
             return false;
     for (int64_t at = outline->starts[parent]; at < outline->starts[parent + 1]; at++)
         if (ca_tree_relation(&other, annotation, (int32_t)outline->members[at]) != CA_INSIDE)
@@ -60,9 +57,9 @@ static bool holds_place(const ca_tree *tree, const ca_outline *outline, const ca
     return true;
 }
 
-static void find_runners_up(ca_draft *draft, const ca_outline *outline, ca_tree *tree) {
+static void find_runners_up(ca_movable_tree *movable, const ca_outline *outline, ca_tree *tree) {
     for (int32_t at = 0; at < tree->annotation_count; at++) {
-        const ca_place place = ca_draft_runner_up(draft, at);
+        const ca_place place = ca_moves_runner_up(movable, at);
         ca_standing *standing = &tree->standings[at];
         standing->runner_up = place.relation;
         standing->rival =
@@ -76,7 +73,7 @@ ca_status ca_find_support(const ca_gains *gains, const ca_gains *resampled, int 
                           const bool *frozen, uint64_t key, ca_tree *tree, ca_error *error) {
     CA_ARENA(scratch, error);
     ca_gains noisy = *gains;
-    ca_draft found, trial;
+    ca_movable_tree found, trial;
     ca_outline outline;
     int32_t *list, *held;
     int64_t most_ties = gains->starts[gains->count];
@@ -85,20 +82,27 @@ ca_status ca_find_support(const ca_gains *gains, const ca_gains *resampled, int 
     CA_NEW_UNSET(&scratch, noisy.ties, most_ties);
     CA_NEW_UNSET(&scratch, list, gains->count);
     CA_NEW(&scratch, held, gains->count);
+    double *noises;
+    CA_NEW_UNSET(&scratch, noises, gains->count);
+    for (int32_t at = 0; at < gains->count; at++) {
+        const double cells = (double)ca_max(1, tree->annotations[at].cells);
+        noises[at] = ca_align_defaults.support.own_noise *
+                     sqrt(1 + ca_align_defaults.support.few_cells / cells);
+    }
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &outline));
-    CA_TRY(ca_draft_new(&scratch, gains, tree, &found));
-    CA_TRY(ca_draft_new(&scratch, &noisy, tree, &trial));
-    for (int round = 0; round < ROUNDS; round++) {
+    CA_TRY(ca_moves_new(&scratch, gains, tree, &found));
+    CA_TRY(ca_moves_new(&scratch, &noisy, tree, &trial));
+    for (int round = 0; round < ca_align_defaults.support.rounds; round++) {
         const ca_gains *own = resamplings ? &resampled[round % resamplings] : gains;
         noisy.starts = own->starts;
-        perturb(own, tree, ca_random(key, (uint64_t)round), noisy.ties);
-        ca_draft_copy(&trial, &found);
+        perturb(own, tree, noises, ca_random(key, (uint64_t)round), noisy.ties);
+        ca_moves_copy(&trial, &found);
         ca_search_climb(&trial, frozen, list);
         for (int32_t at = 0; at < gains->count; at++)
             held[at] += holds_place(tree, &outline, &trial, at);
     }
     for (int32_t at = 0; at < gains->count; at++)
-        tree->standings[at].support = (double)held[at] / ROUNDS;
+        tree->standings[at].support = (double)held[at] / ca_align_defaults.support.rounds;
     find_runners_up(&found, &outline, tree);
     return CA_OK;
 }

@@ -4,12 +4,8 @@
  */
 #include "align/tree_search.h"
 
+#include "align/settings.h"
 #include "base/random.h"
-
-enum {
-    PATIENCE = 8,     /* rounds without a gain that end the search */
-    MOST_ROUNDS = 64, /* of rebuilding every subtree */
-};
 
 /* Drops the frozen annotations from a list, and returns how many are left. */
 static int32_t keep_loose(const bool *frozen, int32_t *list, int32_t count) {
@@ -20,44 +16,44 @@ static int32_t keep_loose(const bool *frozen, int32_t *list, int32_t count) {
     return loose;
 }
 
-static bool move_nodes(ca_draft *draft, const bool *frozen, int32_t *list) {
+static bool move_nodes(ca_movable_tree *movable, const bool *frozen, int32_t *list) {
     bool moved = false;
-    for (int32_t at = 1; at < draft->nodes; at++) {
+    for (int32_t at = 1; at < movable->nodes; at++) {
         int32_t heads;
-        const int32_t count = ca_draft_list(draft, draft->order[at], list, &heads);
+        const int32_t count = ca_moves_list(movable, movable->order[at], list, &heads);
         const int32_t below = keep_loose(frozen, list + heads, count - heads);
         const int32_t loose = keep_loose(frozen, list, heads);
-        if (below && loose + below == count && ca_draft_move_subtree(draft, list, heads, count))
+        if (below && loose + below == count && ca_moves_move_subtree(movable, list, heads, count))
             moved = true;
         else if (loose > 1)
-            moved |= ca_draft_move(draft, list, loose);
+            moved |= ca_moves_move(movable, list, loose);
     }
     return moved;
 }
 
-void ca_search_climb(ca_draft *draft, const bool *frozen, int32_t *list) {
+void ca_search_climb(ca_movable_tree *movable, const bool *frozen, int32_t *list) {
     for (bool moved = true; moved;) {
         moved = false;
-        for (int32_t annotation = 0; annotation < draft->gains->count; annotation++)
-            moved |= !frozen[annotation] && ca_draft_move(draft, &annotation, 1);
-        moved |= move_nodes(draft, frozen, list);
+        for (int32_t annotation = 0; annotation < movable->gains->count; annotation++)
+            moved |= !frozen[annotation] && ca_moves_move(movable, &annotation, 1);
+        moved |= move_nodes(movable, frozen, list);
     }
 }
 
 /* Takes annotations out, and puts them back one by one in a random order. */
-static void rebuild(ca_draft *draft, uint64_t key, int64_t *annotations, int32_t count) {
+static void rebuild(ca_movable_tree *movable, uint64_t key, int64_t *annotations, int32_t count) {
     ca_random_shuffle(key, annotations, count, count);
     for (int32_t at = 0; at < count; at++)
-        ca_draft_remove(draft, (int32_t)annotations[at]);
+        ca_moves_remove(movable, (int32_t)annotations[at]);
     for (bool moved = true; moved;) {
         moved = false;
         for (int32_t at = 0; at < count; at++)
-            moved |= ca_draft_move(draft, &(int32_t){(int32_t)annotations[at]}, 1);
+            moved |= ca_moves_move(movable, &(int32_t){(int32_t)annotations[at]}, 1);
     }
 }
 
 typedef struct {
-    ca_draft best, trial;
+    ca_movable_tree best, trial;
     const bool *frozen;
     int32_t *list;
     int64_t *loose;
@@ -66,29 +62,31 @@ typedef struct {
 static void rebuild_subtree(searcher *s, uint64_t key, int32_t top) {
     int32_t heads;
     const int32_t loose =
-        keep_loose(s->frozen, s->list, ca_draft_list(&s->best, top, s->list, &heads));
+        keep_loose(s->frozen, s->list, ca_moves_list(&s->best, top, s->list, &heads));
     if (loose < 2)
         return;
     for (int32_t at = 0; at < loose; at++)
         s->loose[at] = s->list[at];
-    ca_draft_copy(&s->trial, &s->best);
+    ca_moves_copy(&s->trial, &s->best);
     rebuild(&s->trial, key, s->loose, loose);
     if (top == CA_ROOT)
         ca_search_climb(&s->trial, s->frozen, s->list);
     if (s->trial.total > s->best.total)
-        ca_draft_copy(&s->best, &s->trial);
+        ca_moves_copy(&s->best, &s->trial);
 }
 
 ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, uint64_t key, ca_tree *tree,
                          ca_error *error) {
     CA_ARENA(scratch, error);
     searcher s = {.frozen = frozen};
-    CA_TRY(ca_draft_new(&scratch, gains, tree, &s.best));
-    CA_TRY(ca_draft_new(&scratch, gains, tree, &s.trial));
+    CA_TRY(ca_moves_new(&scratch, gains, tree, &s.best));
+    CA_TRY(ca_moves_new(&scratch, gains, tree, &s.trial));
     CA_NEW(&scratch, s.list, gains->count);
     CA_NEW(&scratch, s.loose, gains->count);
     ca_search_climb(&s.best, frozen, s.list);
-    for (int round = 0, idle = 0; round < MOST_ROUNDS && idle < PATIENCE; round++) {
+    for (int round = 0, idle = 0;
+         round < ca_align_defaults.search.most_rounds && idle < ca_align_defaults.search.patience;
+         round++) {
         const int64_t before = s.best.total;
         const uint64_t round_key = ca_random(key, (uint64_t)round);
         for (int32_t at = 0; at < s.best.nodes; at++)
@@ -96,5 +94,5 @@ ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, uint64_t key
         ca_search_climb(&s.best, frozen, s.list);
         idle = s.best.total > before ? 0 : idle + 1;
     }
-    return ca_draft_finish(&s.best, tree, error);
+    return ca_moves_finish(&s.best, tree, error);
 }

@@ -2,7 +2,7 @@
 #ifndef CA_ALIGN_TREE_SEARCH_H
 #define CA_ALIGN_TREE_SEARCH_H
 
-#include "align/draft.h"
+#include "align/tree_moves.h"
 
 /*
  * Places the annotations that `tree` has no place for, and improves it. Those that are `frozen`
@@ -12,6 +12,6 @@ CA_CHECKED ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, u
                                     ca_tree *tree, ca_error *error);
 
 /* Makes moves until none gains. `list` has room for every annotation. */
-void ca_search_climb(ca_draft *draft, const bool *frozen, int32_t *list);
+void ca_search_climb(ca_movable_tree *movable, const bool *frozen, int32_t *list);
 
 #endif

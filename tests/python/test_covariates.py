@@ -132,8 +132,8 @@ def test_refuses_what_is_no_category(tmp_path, column, says):
 
 
 def test_the_tree_gains_and_does_not_depend_on_ranks(tmp_path):
-    """Left in, the donors' effects take up all five components."""
-    cells, few = make_cells(effect=1.5), ("--components", 5)
+    """Left in, the donors' effects take up all three components. Genes are too few to help."""
+    cells, few = make_cells(effect=1.5, genes=48), ("--components", 3, "--no-names")
     assert kinds_by_node(run("harmonize", cells, tmp_path, *few)) != true_tree()
     out = run("harmonize", cells, tmp_path, *few, "--covariates", "donor")
     assert kinds_by_node(out) == true_tree()

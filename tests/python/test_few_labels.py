@@ -18,7 +18,7 @@ CASES = {
 
 
 def check(studies, parts, folder, *options):
-    harmonize(save(parts, folder), folder / "out", "--no-report", *options)
+    harmonize(save(parts, folder), folder / "out", "--no-report", "--no-names", *options)
     assert ancestors(folder / "out") == true_ancestors(studies)
 
 
@@ -46,7 +46,7 @@ def test_a_lone_label_with_few_genes_and_no_embedding_is_doubtful(tmp_path):
     parts = {
         name: part[:, :40].copy() for name, part in make_cells(CASES["joins its type"]).items()
     }
-    harmonize(save(parts, tmp_path), tmp_path / "out", "--no-report")
+    harmonize(save(parts, tmp_path), tmp_path / "out", "--no-report", "--no-names")
     (row,) = (row for row in read_table(tmp_path / "out/tree.tsv") if row["batch"] == "sorted")
     assert ancestors(tmp_path / "out")["sorted", "e"] == {("sorted", "e")}
     assert float(row["support"]) < 0.5

@@ -90,16 +90,22 @@ def test_folding_searching_and_concerns(browser, odd_tree):
         every = page.texts(".rows .name")
         assert page.texts("aside h3") == page.texts("#concerns li button")[:1]
         page.click("#tree button", "Fold all")
-        (lineage,) = {*page.texts(".rows .name")} - {"tiny", "__proto__"}
-        page.click(f"[aria-label='Unfold {lineage}']")
-        assert {*page.texts(".rows .name")} - {"tiny"} == {"__proto__", lineage, "ef", "g", IMAGE}
+        lineages = {*page.texts(".rows .name")} - {"tiny", "__proto__"}
+        for lineage in lineages:
+            page.click(f"[aria-label='Unfold {lineage}']")
+        aside = {"tiny", *lineages}
+        assert {*page.texts(".rows .name")} - aside == {"__proto__", "ef", "g", IMAGE}
         page.click("[aria-label='Unfold ef']")
         assert {"e", "f"} <= {*page.texts(".rows .name")}
         page.click("#tree button", "Unfold all")
         assert page.texts(".rows .name") == every
 
         page.type("#tree [type=search]", "HIT=")
-        assert [n for n in page.texts(".rows .name") if n != "tiny"] == ["__proto__", "ab", SCRIPT]
+        assert [n for n in page.texts(".rows .name") if n not in aside] == [
+            "__proto__",
+            "ab",
+            SCRIPT,
+        ]
         assert page.texts(".row:not(.passed) .name") == [SCRIPT]
         page.click("#concerns li button", "tiny")
         assert page.texts(".rows .name") == every

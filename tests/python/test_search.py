@@ -1,17 +1,12 @@
 """The default tree: constraints, support, conflicts, and what its result must not depend on."""
 
 import json
-import re
-import sys
 
 import anndata
 import numpy as np
 import pytest
-from harness import ROOT, cellarbor, read_table
+from harness import cellarbor, read_table
 from test_harmonize import STUDIES, ancestors, harmonize, make_cells, save, true_ancestors
-
-sys.path.append(str(ROOT / "tools"))
-from treefit import model
 
 HEADER = "batch_a\tlabel_a\trelation\tbatch_b\tlabel_b\n"
 
@@ -24,7 +19,7 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="module")
 def result(files, tmp_path_factory):
     out = tmp_path_factory.mktemp("result") / "out"
-    harmonize(files, out, "--write-clues")
+    harmonize(files, out, "--no-names")
     return out
 
 
@@ -80,7 +75,7 @@ def test_clear_types_are_firm_and_have_runners_up(result):
         assert float(row["margin"]) > 0 and not row["conflict"]
 
 
-def test_names_and_the_order_of_files_change_nothing(result, tmp_path):
+def test_numbered_labels_and_the_names_and_order_of_files_change_nothing(result, tmp_path):
     renamed = {}
     for number, (batch, part) in enumerate(make_cells().items()):
         names = {label: f"{9 - n}{number}" for n, label in enumerate(STUDIES[batch])}
@@ -159,25 +154,3 @@ def test_labels_of_ten_cells_merge_and_are_not_said_to_cross(tmp_path):
     rows = rows_of(tmp_path / "out").values()
     assert len({row["node"] for row in rows} - {row["parent"] for row in rows}) <= 110
     assert np.mean([bool(row["conflict"]) for row in rows]) < 0.05
-
-
-def test_the_fitted_network_recovers_known_odds():
-    """Odds that are linear in two clues, of which the fit sees only draws."""
-    rng = np.random.default_rng(0)
-    clues = rng.normal(5, 2, (4000, 2, 2))
-    a, b = clues[:, 0] - 5, clues[:, 1] - 5
-    odds = np.stack([a[:, 0] + b[:, 0] - 1, a[:, 1] - b[:, 0], b[:, 1] - a[:, 0]], 1) / 2
-    drawn = (np.c_[odds, np.zeros(4000)] + rng.gumbel(size=(4000, 4))).argmax(1)
-    network = model.fit_network(clues, drawn, np.full(4000, 1 / 4000))
-    assert np.abs(network.run(model.views_of(clues))[0] - odds).mean() < 0.15
-
-
-@pytest.mark.parametrize(
-    ("prefix", "networks"), [("", model.NETWORKS), ("few_", model.FEW_NETWORKS)]
-)
-def test_the_weights_are_those_of_the_clues_that_the_fit_names(result, prefix, networks):
-    text = (ROOT / f"src/align/{prefix}weights.inc").read_text()
-    columns = read_table(result / "clues.tsv")[0]
-    named = [[kind, *clues.split()] for kind, (_, clues) in networks.items()]
-    assert re.findall(r"\[ca_(?:clue_)?(\w+)\]", text.lower()) == [x for row in named for x in row]
-    assert all(f"{clue}_a" in columns for row in named for clue in row[1:])

@@ -17,7 +17,11 @@ typedef struct {
 
 static ca_tree new_tree(int32_t count) {
     ca_tree tree;
-    OK(ca_tree_new(&test_arena, NULL, count, &tree));
+    static ca_annotation annotations[1024];
+    assert_true(count <= CA_COUNT(annotations));
+    for (int32_t at = 0; at < count; at++)
+        annotations[at].cells = 1000;
+    OK(ca_tree_new(&test_arena, annotations, count, &tree));
     return tree;
 }
 

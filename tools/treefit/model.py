@@ -1,69 +1,97 @@
-"""The networks that turn the clues about two labels into odds: their fit, and their C source.
+"""What turns the features of two labels into odds: its fit, and its C source.
 
 A network sees a pair from each side in turn, and gives two numbers each time. The first ones add
 up to the log odds that the labels are equal; the second is those of the seen label being inside.
+The networks are fitted without names. One table then says how far names shift their odds.
 """
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from program import read_table
 from scipy.optimize import minimize
 
-from treefit.trees import APART, Tree
+from treefit.trees import APART, AROUND, INSIDE, SAME, Tree
 
 Floats = NDArray[np.float64]
+Integers = NDArray[np.int_]
 
 HIDDEN = 8  # as in src/align/pair_model.c
-RIDGE, STEPS = 5e-3, 150
+STEPS = 100
 MOST_PAIRS = 300  # of a task, for each network
+NAME_RIDGE = 8e-3
+MOST_BY_NAMES = 2.5  # as in src/align/settings.c
+TURNED = [SAME, AROUND, INSIDE]
 
-FROM_CELLS = "share chosen rival owned reach plenty purity farthest nearest guide shortfall"
-# Each kind of meeting: the kinds that its network is fitted on, and its clues.
-NETWORKS = {
-    "without_genes": (["without_genes", "with_genes", "two_labels"], f"{FROM_CELLS} along"),
-    "with_genes": (["with_genes", "two_labels"], f"{FROM_CELLS} markers contrast foil alike"),
-    "in_one_batch": (["in_one_batch"], "chosen purity cells reach gap width margin along"),
-}
 
-OF_A_PAIR = "excess unique drift"
-AMONG_OTHERS = "labels clade versus strayed lacked nearer misfit"
-# The same for batches of few labels, which have tasks of their own.
-FEW_NETWORKS = {
-    "two_labels": (["two_labels"], f"{NETWORKS['with_genes'][1]} {OF_A_PAIR} {AMONG_OTHERS}"),
-    "one_lone": (["one_lone"], f"{OF_A_PAIR} {AMONG_OTHERS}"),
-    "both_lone": (["both_lone"], OF_A_PAIR),
-    "lone_embedded": (["lone_embedded"], "labels chosen moved reach gap"),
+@dataclass(frozen=True)
+class Design:
+    features: str
+    ridge: float
+    also: tuple[str, ...] = ()  # other kinds of pairs that it is fitted on
+
+
+CELLS = "share contested owned moved rival purity plenty error labels reach width guide"
+SUBCLUSTERS = "farthest nearest shortfall"
+GENES = "broad sharp residual distance claimed crowded contrast markers present cosine excess"
+DESIGNS = {
+    "with_genes": Design(f"{CELLS} {SUBCLUSTERS} {GENES} alike", 0.005),
+    "without_genes": Design(f"{CELLS} {SUBCLUSTERS}", 0.004, ("with_genes",)),
+    "in_one_batch": Design(f"chosen purity plenty error reach gap width {SUBCLUSTERS}", 0.002),
+    "one_lone": Design(f"labels error {GENES}", 0.015),
+    "both_lone": Design("error distance lead", 0.005),
+    "lone_embedded": Design("labels chosen moved reach gap", 0.005),
 }
-SAY = {"one_lone": 3, "both_lone": 3}  # of their tasks against the ridge, as they have fewer clues
+NAMES = "equal inside overlap different elsewhere rival child sister"
+NAME_FEATURES = [f"name_{name}" for name in NAMES.split()]
+
+
+@dataclass
+class Pairs:
+    """The rows of a clues.tsv."""
+
+    table: pd.DataFrame
+
+    @classmethod
+    def read(cls, path: Path) -> "Pairs":
+        texts = {f"{column}_{side}": str for column in ("batch", "label") for side in "ab"}
+        return cls(pd.read_csv(path, sep="\t", dtype=texts, keep_default_na=False))
+
+    def of(self, *kinds: str) -> Integers:
+        return np.flatnonzero(self.table["kind"].isin(kinds))
+
+    def features(self, names: list[str]) -> Floats:
+        """Pairs by sides by features."""
+        sides = [self.table[[f"{name}_{side}" for name in names]].to_numpy(float) for side in "ab"]
+        return np.stack(sides, 1)
 
 
 @dataclass
 class Task:
-    kinds: NDArray[np.str_]  # of each pair
-    clues: dict[str, Floats]  # pairs by sides
-    relations: NDArray[np.int_]
-    weight: float  # of a pair: a task has the same say however many related pairs it has
+    pairs: Pairs
+    relations: Integers
+    tissues: list[str]
+    recipe: str
+    say: float  # in the fit, however many related pairs it has
+    related: float
 
 
-def read_task(clues: Path, truth: Tree, weight: float) -> Task:
-    rows = read_table(clues)
-    names = [name.removesuffix("_a") for name in rows[0] if name.endswith("_a")][2:]
-    labels = [[(row[f"batch_{x}"], row[f"label_{x}"]) for x in "ab"] for row in rows]
-    related = sum(truth.relation(a, b) != APART for a in truth.rows for b in truth.rows) / 2
-    return Task(
-        np.array([row["kind"] for row in rows]),
-        {n: np.array([[float(row[f"{n}_{x}"]) for x in "ab"] for row in rows]) for n in names},
-        np.array([truth.relation(*pair) for pair in labels]),
-        weight / max(5, related),
-    )
+def read_task(folder: Path) -> Task:
+    pairs, truth = Pairs.read(folder / "clues.tsv"), Tree(folder / "truth.tsv")
+    about = json.loads((folder / "task.json").read_text())
+    labels = pairs.table[["batch_a", "label_a", "batch_b", "label_b"]].to_numpy()
+    relations = np.array([truth.relation((p, a), (q, b)) for p, a, q, b in labels], int)
+    related = max(5, int((relations != APART).sum()))
+    return Task(pairs, relations, about["tissues"], about["recipe"], about["weight"], related)
 
 
 @dataclass
 class Network:
-    """The first layer has a row for each side's clues, then the bias. Its last two columns skip
+    """The first layer has a row for each side's features, then the bias. Its last two columns skip
     the hidden units."""
 
     first: Floats
@@ -77,67 +105,132 @@ class Network:
         return np.stack([forth[:, 0] + back[:, 0], forth[:, 1], back[:, 1]], 1), hidden
 
 
-def views_of(clues: Floats) -> Floats:
-    """From pairs by sides by clues: a row for each pair, and then for each pair turned round."""
-    rows = np.concatenate([clues, clues[:, ::-1]]).reshape(2 * len(clues), -1)
-    return np.hstack([rows, np.ones((len(rows), 1))])
+@dataclass
+class Model:
+    networks: dict[str, Network]
+    names: Floats  # features by relations
+
+    def odds(self, pairs: Pairs) -> Floats:
+        odds = np.minimum(name_shifts(pairs.features(NAME_FEATURES), self.names), MOST_BY_NAMES)
+        for kind, network in self.networks.items():
+            if not len(pairs.of(kind)):
+                continue
+            features = pairs.features(DESIGNS[kind].features.split())[pairs.of(kind)]
+            odds[pairs.of(kind)] += network.run(views_of(features))[0]
+        return odds
 
 
-def fit_network(clues: Floats, relations: NDArray[np.int_], weights: Floats) -> Network:
-    """Least cross-entropy and ridge, by L-BFGS on standardized clues."""
-    mean, spread = clues.mean((0, 1)), clues.std((0, 1)) + 1e-6
-    views, wanted = views_of((clues - mean) / spread), np.eye(APART + 1)[relations, :APART]
+def views_of(features: Floats) -> Floats:
+    """From pairs by sides by features: a row for each pair, and then for each pair turned round."""
+    rows = np.concatenate([features, features[:, ::-1]])
+    return np.hstack([rows[:, 0], rows[:, 1], np.ones((len(rows), 1))])
+
+
+def name_shifts(features: Floats, table: Floats) -> Floats:
+    shifts: Floats = features[:, 0] @ table + features[:, 1] @ table[:, TURNED]
+    return shifts
+
+
+def cross_entropy(odds: Floats, relations: Integers, weights: Floats) -> tuple[float, Floats]:
+    """And its slopes."""
+    raised, wanted = np.exp(np.minimum(odds, 50)), np.eye(APART + 1)[relations, :APART]
+    total = 1 + raised.sum(1)
+    value = weights @ (np.log(total) - (odds * wanted).sum(1))
+    return float(value), (raised / total[:, None] - wanted) * weights[:, None]
+
+
+def least(loss: Callable[[Floats], tuple[float, Floats]], start: Floats) -> Floats:
+    found: Floats = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS}).x
+    return found
+
+
+def fit_network(features: Floats, relations: Integers, weights: Floats, ridge: float) -> Network:
+    """Least cross-entropy and ridge, on standardized features."""
+    mean, spread = features.mean((0, 1)), features.std((0, 1)) + 1e-6
+    views = views_of((features - mean) / spread)
     shape = views.shape[1], HIDDEN + 2
-    ridges = np.full(shape, RIDGE)
-    ridges[-1] = [RIDGE / 10] * HIDDEN + [0, 0]
-    ridge = np.append(ridges, np.full(2 * HIDDEN, RIDGE))
+    firsts = np.full(shape, ridge)
+    firsts[-1] = [ridge / 10] * HIDDEN + [0, 0]
+    ridges = np.append(firsts, np.full(2 * HIDDEN, ridge))
 
     def unpack(values: Floats) -> Network:
-        return Network(values[: ridges.size].reshape(shape), values[ridges.size :].reshape(-1, 2))
+        return Network(values[: firsts.size].reshape(shape), values[firsts.size :].reshape(-1, 2))
 
     def loss(values: Floats) -> tuple[float, Floats]:
         network = unpack(values)
         odds, hidden = network.run(views)
-        raised = np.exp(np.minimum(odds, 50))
-        total = 1 + raised.sum(1)
-        slopes = (raised / total[:, None] - wanted) * weights[:, None]
+        value, slopes = cross_entropy(odds, relations, weights)
         outer = np.concatenate([slopes[:, :2], slopes[:, ::2]])
         inner = np.hstack([outer @ network.second.T * (1 - hidden**2), outer])
-        value = weights @ (np.log(total) - (odds * wanted).sum(1)) + ridge @ values**2 / 2
-        return float(value), np.append(views.T @ inner, hidden.T @ outer) + ridge * values
+        slopes = np.append(views.T @ inner, hidden.T @ outer) + ridges * values
+        return value + float(ridges @ values**2) / 2, slopes
 
-    start = np.random.default_rng(0).normal(0, 0.2, len(ridge))
-    found = unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS}).x)
+    found = unpack(least(loss, np.random.default_rng(0).normal(0, 0.1, len(ridges))))
     found.first[:-1] /= np.tile(spread, 2)[:, None]
     found.first[-1] -= np.tile(mean, 2) @ found.first[:-1]
     return found
 
 
-def fit_kind(tasks: list[Task], kinds: list[str], names: str) -> Network:
-    rng, pieces = np.random.default_rng(0), []
+def fit_names(features: Floats, odds: Floats, relations: Integers, weights: Floats) -> Floats:
+    def loss(values: Floats) -> tuple[float, Floats]:
+        shifted = odds + name_shifts(features, values.reshape(-1, APART))
+        value, slopes = cross_entropy(shifted, relations, weights)
+        slopes = features[:, 0].T @ slopes + features[:, 1].T @ slopes[:, TURNED]
+        return value + NAME_RIDGE * float(values @ values) / 2, slopes.ravel() + NAME_RIDGE * values
+
+    return least(loss, np.zeros(features.shape[2] * APART)).reshape(-1, APART)
+
+
+def fit_kind(tasks: list[Task], kind: str) -> Network:
+    """Crossed studies' paths are too coarse to say how the labels of one study nest."""
+    design, rng, pieces, says = DESIGNS[kind], np.random.default_rng(0), [], 0.0
     for task in tasks:
-        pairs = np.flatnonzero(np.isin(task.kinds, kinds))
-        taken = rng.permutation(pairs)[:MOST_PAIRS]
-        clues = np.stack([task.clues[name][taken] for name in names.split()], 2)
-        weight = SAY.get(kinds[0], 1) * task.weight * len(pairs) / max(1, len(taken))
-        pieces.append((clues, task.relations[taken], np.full(len(taken), weight)))
-    return fit_network(*map(np.concatenate, zip(*pieces)))
+        rows = task.pairs.of(kind, *design.also)
+        if not len(rows) or (kind == "in_one_batch" and task.recipe == "crossed"):
+            continue
+        chances = np.where(task.relations[rows] == APART, min(1, MOST_PAIRS / len(rows)), 1)
+        taken = rng.random(len(rows)) < chances
+        features = task.pairs.features(design.features.split())[rows[taken]]
+        weights = task.say / task.related / chances[taken]
+        pieces.append((features, task.relations[rows[taken]], weights))
+        says += task.say
+    features, relations, weights = map(np.concatenate, zip(*pieces))
+    return fit_network(features, relations, weights / says, design.ridge)
 
 
-def source(tasks: list[Task], networks: dict[str, tuple[list[str], str]]) -> str:
-    """The text of a file of weights in src/align."""
+def fit(tasks: list[Task]) -> Model:
+    """Names are weighed only on whole, separate studies, under their authors' names."""
+    silent = np.zeros((len(NAME_FEATURES), APART))
+    model, pieces, says = Model({kind: fit_kind(tasks, kind) for kind in DESIGNS}, silent), [], 0.0
+    for task in tasks:
+        features = task.pairs.features(NAME_FEATURES)
+        rows = np.intersect1d(np.flatnonzero(features.any((1, 2))), task.pairs.of("with_genes"))
+        if len(rows):
+            weights = np.full(len(rows), task.say / task.related)
+            odds = model.odds(task.pairs)[rows]
+            pieces.append((features[rows], odds, task.relations[rows], weights))
+            says += task.say
+    features, odds, relations, weights = map(np.concatenate, zip(*pieces))
+    return Model(model.networks, fit_names(features, odds, relations, weights / says))
+
+
+def source(model: Model) -> str:
+    """The text of src/align/weights.inc."""
 
     def braces(values: Floats) -> str:
         return "{" + ", ".join(f"{value:.3f}" for value in values) + "}"
 
     lines = ["/* Written by `tools/tree-check fit`. docs/tree.md says on what. */"]
-    for kind, (kinds, names) in networks.items():
-        network = fit_kind(tasks, kinds, names)
-        lines += [f"[CA_{kind.upper()}] = {{", "    .clues = {"]
-        for name, own, other in zip(names.split(), *np.split(network.first[:-1], 2)):
-            lines += [f"        [CA_CLUE_{name.upper()}] = {{", f"            {braces(own)},"]
+    for kind, network in model.networks.items():
+        lines += [f".networks[CA_{kind.upper()}] = {{", "    .features = {"]
+        names = DESIGNS[kind].features.upper().split()
+        for name, own, other in zip(names, *np.split(network.first[:-1], 2)):
+            lines += [f"        [CA_PAIR_{name}] = {{", f"            {braces(own)},"]
             lines += [f"            {braces(other)}}},"]
         lines += ["    },", f"    .biases = {braces(network.first[-1])},"]
         lines += [f"    .same = {braces(network.second[:, 0])},"]
         lines += [f"    .inside = {braces(network.second[:, 1])},", "},"]
+    lines += [
+        f".names[CA_{x.upper()}] = {braces(row)}," for x, row in zip(NAME_FEATURES, model.names)
+    ]
     return "\n".join(lines) + "\n"

@@ -1,8 +1,8 @@
 """Draws tasks with known trees from labelled studies, real or simulated.
 
 Each batch of a task is a sample of one study. It loses some types, merges others into their clades,
-and may name some cells of a clade by the clade alone. Batches from one study may get a platform
-effect of their own, since few studies of one tissue come from different platforms.
+and seldom names some cells of a clade by the clade alone. Only labels of separate studies keep their
+authors' names. All others are numbered, as a shared vocabulary would give the answer away.
 """
 
 import json
@@ -10,6 +10,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from typing import Any
 import anndata
 import numpy as np
 import pandas as pd
+from labelfit import studies as catalogue
 from numpy.random import Generator
 from numpy.typing import NDArray
 from program import read_table, run
@@ -25,6 +27,15 @@ from scipy import sparse
 from treefit.trees import Label, Lineage, Tree, write_tree
 
 CUT_CELLS = 100  # of a type, in the tasks that are cut out of two studies
+SORTED_CELLS = 60  # at least, of a type that may be a batch of its own, if the study has them
+FEWEST_GENES = 50  # that paired studies share
+FEWEST_TO_SPLIT = 700  # cells
+FEWEST_MET = 2  # types that studies of two families both have
+SEPARATE = "paired", "crossed"
+OWN_TISSUE = 6  # times as likely a partner as a study of another
+EMBEDDED = (
+    "pancreas_6studies_embedding"  # its matrix is an embedding of the studies in obs["study"]
+)
 Indices = NDArray[np.intp]
 Recipe = dict[str, Any]
 Batches = dict[
@@ -39,36 +50,84 @@ class Study:
     types: Indices
     lineages: list[Lineage]  # of each type
     groups: Indices  # donors or the like, which are dealt to batches whole
+    names: dict[Lineage, str] = field(default_factory=dict)  # its authors', if they may be shown
 
     def take(self, cells: Indices) -> "Study":
-        return Study(
-            self.values[cells], self.genes, self.types[cells], self.lineages, self.groups[cells]
+        return replace(
+            self, values=self.values[cells], types=self.types[cells], groups=self.groups[cells]
         )
 
+    @property
+    def has_counts(self) -> bool:
+        return bool(np.all(self.values.data[:1000] % 1 == 0))
 
-def as_study(cells: Any, key: str, lineages: dict[str, Lineage], by: str | None) -> Study:
+
+def as_study(cells: Any, key: str, lineages: dict[str, Lineage], by: list[str]) -> Study:
     cells = cells[cells.obs[key].isin(list(lineages))]
-    types, names = pd.factorize(cells.obs[key])
-    groups = pd.factorize(cells.obs[by])[0] if by else np.arange(len(types))
+    types, labels = pd.factorize(cells.obs[key])
+    by = [column for column in by if column in cells.obs and cells.obs[column].nunique() >= 6]
+    groups = pd.factorize(cells.obs[by[0]])[0] if by else np.arange(len(types))
     genes = cells.var_names.str.upper()
     single = ~genes.duplicated()
     values = sparse.csr_matrix(cells.X)[:, single]
-    return Study(values, genes[single], types, [lineages[name] for name in names], groups)
+    names = {lineages[label]: label.strip() for label in labels}
+    return Study(values, genes[single], types, [lineages[x] for x in labels], groups, names)
 
 
 @dataclass(frozen=True)
 class Sources:
     program: Path
     folder: Path  # NAME.h5ad with obs["cell_type"], and taxonomy.tsv: file, label, path
-    loaded: dict[tuple[str, str | None], Study] = field(default_factory=dict)
+    loaded: dict[str, Study] = field(default_factory=dict)
 
-    def real(self, name: str, by: str | None) -> Study:
-        if (name, by) not in self.loaded:
+    @cached_property
+    def listed(self) -> dict[str, catalogue.Study]:
+        return catalogue.read_studies(self.folder)
+
+    def tissue(self, name: str) -> str:
+        return "pancreas" if name == EMBEDDED else self.listed[name].tissue
+
+    def real(self, name: str) -> Study:
+        """With the taxonomy's own paths, which agree within a family."""
+        if name not in self.loaded:
             rows = [row for row in read_table(self.folder / "taxonomy.tsv") if row["file"] == name]
             lineages = {row["label"]: tuple(row["path"].split("/")) for row in rows if row["path"]}
             cells = anndata.read_h5ad(self.folder / f"{name}.h5ad")
-            self.loaded[name, by] = as_study(cells, "cell_type", lineages, by)
-        return self.loaded[name, by]
+            self.loaded[name] = as_study(cells, "cell_type", lineages, ["study", "donor", "batch"])
+        return self.loaded[name]
+
+    def placed(self, name: str) -> Study:
+        """With paths in the one tree that all families share."""
+        study, places = self.real(name), self.listed[name].places
+        lineages = [places[study.names[lineage]] for lineage in study.lineages]
+        names = {new: study.names[old] for new, old in zip(lineages, study.lineages)}
+        return replace(study, lineages=lineages, names=names)
+
+    def partners(self, name: str, source: str) -> list[str]:
+        own = self.listed[name]
+
+        def suits(other: catalogue.Study) -> bool:
+            if source == "paired":
+                return other.family == own.family
+            met = set(own.places.values()) & set(other.places.values())
+            return other.family != own.family and len(met) >= FEWEST_MET
+
+        return [
+            other.name
+            for other in self.listed.values()
+            if other is not own and other.has_pairs and own.has_pairs and suits(other)
+            if len(self.real(name).genes.intersection(self.real(other.name).genes)) >= FEWEST_GENES
+        ]
+
+    def firsts(self, source: str) -> list[str]:
+        """The studies that a recipe draws its tasks from."""
+        if source == "simulated":
+            return [source]
+        if source in SEPARATE:
+            return [name for name in self.listed if self.partners(name, source)]
+        large = [name for name in self.listed if len(self.real(name).types) >= FEWEST_TO_SPLIT]
+        large = [name for name in large if len(self.real(name).lineages) > 5]
+        return large if source == "split" else large + [EMBEDDED] * (len(large) // 2)
 
     def simulated(self, rng: Generator) -> Study:
         """A type's lineage is that of the finest label that any batch gives it."""
@@ -98,7 +157,7 @@ class Sources:
         for batch, label, kind in cells.obs[["batch", "label", "type"]].drop_duplicates().values:
             lineage = (*truth.line(truth.rows[batch, label]["node"]), kind)
             lineages[kind] = max(lineages.get(kind, ()), lineage, key=len)
-        return as_study(cells, "type", lineages, "batch")
+        return as_study(cells, "type", lineages, ["batch"])
 
 
 def change_platform(study: Study, misfit: float, rng: Generator) -> None:
@@ -114,72 +173,102 @@ def change_platform(study: Study, misfit: float, rng: Generator) -> None:
 
 def embed(study: Study, components: int) -> Study:
     """Principal components of logs, which stand in for an embedding that integrates well."""
-    counts = study.values.toarray()
-    logs = np.log1p(1e4 * counts / np.maximum(1, counts.sum(1, keepdims=True)))
+    values = study.values.toarray()
+    if study.has_counts:
+        values = np.log1p(1e4 * values / np.maximum(1, values.sum(1, keepdims=True)))
+    logs = values[:, np.argsort(values.var(0))[-500:]]
     logs -= logs.mean(0)
     scores = logs @ np.linalg.eigh(logs.T @ logs)[1][:, -components:]
     return replace(study, values=sparse.csr_matrix(scores), genes=study.genes[:components])
 
 
-def choose_studies(sources: Sources, recipe: Recipe, rng: Generator) -> Iterator[Study]:
-    fewest, most = map(int, recipe["batches"])
-    count = rng.integers(fewest, most, endpoint=True)
-    if "studies" in recipe:
-        for name in rng.choice(recipe["studies"], count, replace=False):
-            yield sources.real(name, None)
-        return
-    real = "split" in recipe
-    study = sources.real(recipe["split"], recipe.get("by")) if real else sources.simulated(rng)
-    if "components" in recipe:
-        study = embed(study, rng.choice(recipe["components"]))
-    part_of = rng.permutation(study.groups.max() + 1)[study.groups]
-    part_of = part_of if recipe.get("one_group_each") else part_of % count
-    platforms = rng.random() < recipe.get("platforms", 0)
+def pair_up(sources: Sources, source: str, first: str, count: int, rng: Generator) -> list[str]:
+    names, others = [first], sources.partners(first, source)
+    genes = sources.real(first).genes
+    odds = np.array(
+        [OWN_TISSUE if sources.tissue(x) == sources.tissue(first) else 1 for x in others]
+    )
+    for name in rng.choice(others, len(others), replace=False, p=odds / odds.sum()):
+        shared = genes.intersection(sources.real(name).genes)
+        if len(names) < count and len(shared) >= FEWEST_GENES:
+            names, genes = [*names, str(name)], shared
+    return names
+
+
+def degrade(study: Study, rng: Generator) -> Study:
+    """Sometimes thins the counts, or cuts the genes."""
+    if study.has_counts and study.values.data.mean() < 20 and rng.random() < 0.25:
+        values = study.values.copy()
+        values.data = rng.binomial(values.data.astype(int), rng.uniform(0.3, 0.7)).astype("f4")
+        study = replace(study, values=values)
+    if len(study.genes) > 10000 and rng.random() < 0.15:
+        kept = np.flatnonzero(rng.random(len(study.genes)) < 0.5)
+        study = replace(study, values=study.values[:, kept], genes=study.genes[kept])
+    return study
+
+
+def split(study: Study, count: int, recipe: Recipe, rng: Generator) -> Iterator[Study]:
+    """If there are only six groups, they are studies, and each is a batch."""
+    groups = study.groups.max() + 1
+    part_of = rng.permutation(groups)[study.groups] % (groups if groups == 6 else count)
+    platforms = rng.random() < recipe.get("platforms", 0) and study.has_counts
     for part in range(count):
-        piece = study.take(np.flatnonzero(part_of == part))
+        piece = replace(study.take(np.flatnonzero(part_of == part)), names={})
         if platforms:
             change_platform(piece, recipe.get("misfit", 0.25), rng)
         yield piece
 
 
-def focus(studies: list[Study], rng: Generator) -> Iterator[Study]:
-    """Cuts the first study, and most others, to one lineage, as sorting cells would."""
-    tops = [lineage[0] for lineage in studies[0].lineages]
-    top = rng.choice([top for top in tops if tops.count(top) >= 4])
-    for study in studies:
-        inside = np.array([lineage[0] == top for lineage in study.lineages])[study.types]
-        cut = study is studies[0] or rng.random() < 0.7
-        yield study.take(np.flatnonzero(inside)) if cut else study
+def choose_studies(
+    sources: Sources, recipe: Recipe, first: str, rng: Generator
+) -> tuple[list[Study], list[str]]:
+    """And their tissues."""
+    count = int(rng.integers(*recipe["batches"], endpoint=True))
+    if recipe["source"] == "simulated":
+        return list(split(sources.simulated(rng), count, recipe, rng)), [first]
+    if recipe["source"] not in SEPARATE:
+        study = sources.real(first)
+        if recipe["source"] == "embedded" and first != EMBEDDED:
+            study = embed(study, rng.choice([10, 30, 50]))
+        return list(split(study, count, recipe, rng)), [sources.tissue(first)]
+    names = pair_up(sources, recipe["source"], first, count, rng)
+    studies = list(map(sources.real if recipe["source"] == "paired" else sources.placed, names))
+    if sum(sources.listed[x].is_one_study or sources.tissue(x) == "cell lines" for x in names) > 1:
+        studies = [replace(study, names={}) for study in studies]
+    return studies, [sources.tissue(name) for name in names]
 
 
 def estrange(studies: list[Study], rng: Generator) -> Iterator[Study]:
-    """Deals the lineages to the studies, which then share one type or none."""
-    lineages = [x for x in studies[0].lineages if all(x in study.lineages for study in studies)]
-    tops = [lineage[0] for lineage in lineages]
-    dealt = rng.permutation(sorted({top for top in tops if tops.count(top) >= 2}))
+    """Deals the clades to the studies, which then share one type or none."""
+    lineages = studies[0].lineages
+    depth = next(n for n in range(1, 9) if len({x[:n] for x in lineages}) >= 4)
+    clades = sorted({x[:depth] for x in lineages})
+    dealt = [clades[at] for at in rng.permutation(len(clades))]
     shared = lineages[rng.integers(len(lineages))] if rng.random() < 0.4 else None
     for number, study in enumerate(studies):
-        own = [x == shared or x[0] in dealt[number :: len(studies)] for x in study.lineages]
+        own = [x == shared or x[:depth] in dealt[number :: len(studies)] for x in study.lineages]
         yield study.take(np.flatnonzero(np.array(own)[study.types]))
 
 
 def narrow(studies: list[Study], rng: Generator) -> Iterator[Study]:
     """Cuts the first study to a few of its types."""
     first = studies[0]
-    common = np.flatnonzero(np.bincount(first.types) >= 12)
+    common = np.flatnonzero(np.bincount(first.types) >= 8)
     kept = rng.permutation(common)[: rng.integers(3, 6)]
     yield first.take(np.flatnonzero(np.isin(first.types, kept)))
     yield from studies[1:]
 
 
-def sample(study: Study, present: float, rng: Generator) -> Study:
+def sample(study: Study, present: float, fewest: int, rng: Generator) -> Study:
     """Types differ in how much of them is kept, and at least two remain."""
     sizes = np.bincount(study.types, minlength=len(study.lineages))
-    kept = (sizes >= 4) & (rng.random(len(sizes)) < present)
-    kept[rng.choice(np.flatnonzero(sizes >= 4), 2, replace=False)] = True
-    cells = np.exp(rng.uniform(np.log(800), np.log(3000)))
+    kept = rng.random(len(sizes)) < present
+    kept[rng.permutation(np.flatnonzero(sizes >= 2))[:2]] = True
+    cells = np.exp(rng.uniform(np.log(400), np.log(2500)))
     shares = cells / sizes.sum() * rng.lognormal(0, 0.5, len(sizes))
-    shares = np.maximum(shares, 10 / np.maximum(sizes, 1)) * kept
+    if rng.random() < 0.15:  # studies are often shared as the same few cells of every type
+        shares = rng.uniform(12, 50) / np.maximum(sizes, 1)
+    shares = np.maximum(shares, fewest / np.maximum(sizes, 1)) * kept
     return study.take(np.flatnonzero(rng.random(len(study.types)) < shares[study.types]))
 
 
@@ -192,12 +281,13 @@ def relabel(study: Study, merging: float, rng: Generator) -> list[Lineage]:
         levels = zip(*(x for x in lineages if x[: len(clade)] == clade))
         return tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
-    stops = [clade for clade in clades if rng.random() < merging * len(clade)]
+    deepest = max(map(len, lineages))
+    stops = [c for c in clades if rng.random() < merging * len(c) * min(1, 3 / deepest)]
     named = {x: next((common(c) for c in stops if x[: len(c)] == c), x) for x in lineages}
     labels = [named[study.lineages[kind]] for kind in study.types]
     forks = [c for c in clades if c == common(c) and c not in labels and len(c) > 1]
     forks = [c for c in forks if any(x[: len(c)] == c for x in named.values())]
-    if not forks or rng.random() > 0.25:
+    if not forks or rng.random() > min(0.2, 2 * merging):
         return labels
     vague, share = forks[rng.integers(len(forks))], rng.uniform(0.15, 0.4)
     return [vague if x[: len(vague)] == vague and rng.random() < share else x for x in labels]
@@ -213,7 +303,7 @@ def some_of(labels: list[Lineage], most: int, rng: Generator) -> list[Lineage]:
 
 def deal_singly(studies: list[list[Lineage]], rng: Generator) -> Iterator[Batches]:
     """Labels of the first study, and of some others, are each a batch. The rest lack some types."""
-    first = some_of(studies[0], 12, rng)
+    first = some_of(studies[0], 8, rng)
     yield {label: f"_{n}" for n, label in enumerate(first)}
     for whole in studies[1:]:
         absent = first[: int(len(first) * rng.uniform(0, 0.6))]
@@ -245,10 +335,13 @@ def write_task(
     for study, _, _ in pieces:
         genes = genes.intersection(study.genes)
     truth: dict[Label, Lineage] = {}
-    task.mkdir(parents=True)
+    task.mkdir(parents=True, exist_ok=True)
     for number, (study, labels, batches) in enumerate(pieces, 1):
         batch, kept = f"batch{number}", [cell for cell, x in enumerate(labels) if x in batches]
-        rows = [(batch + batches[labels[cell]], "/".join(labels[cell])) for cell in kept]
+        pooled = {x for x, kind in zip(labels, study.types) if x != study.lineages[kind]}
+        names = {x: f"cluster {n}" for n, x in enumerate(batches)}
+        names |= {x: name for x, name in study.names.items() if x not in pooled}
+        rows = [(batch + batches[labels[cell]], names[labels[cell]]) for cell in kept]
         truth |= {row: labels[cell] for row, cell in zip(rows, kept)}
         obs = pd.DataFrame(rows, columns=["batch", "label"])
         obs.index = pd.Index([f"{batch}_{cell}" for cell in obs.index], dtype=object)
@@ -261,31 +354,39 @@ def write_task(
     write_tree(truth, task / "truth.tsv")
 
 
-def draw(sources: Sources, recipe: Recipe, rng: Generator, task: Path) -> None:
-    present, merging = rng.choice([1, 0.85, 0.7]), rng.choice([0.05, 0.1, 0.2])
-    chosen = choose_studies(sources, recipe, rng)
+def draw(sources: Sources, recipe: Recipe, first: str, rng: Generator, task: Path) -> list[str]:
+    """Returns the task's tissues."""
+    present = rng.choice([1, 0.85, 0.7])
+    merging = rng.choice(recipe.get("merging", [0.05, 0.1, 0.2]))
+    chosen, tissues = choose_studies(sources, recipe, first, rng)
     if "cut" in recipe:
-        cuts = {"lineage": focus, "strangers": estrange, "few types": narrow}
-        chosen = cuts[recipe["cut"]](list(chosen), rng)
-    studies = [sample(study, present, rng) for study in chosen]
+        chosen = list({"strangers": estrange, "few types": narrow}[recipe["cut"]](chosen, rng))
+    is_sorted = recipe.get("deal") == "singly"
+    studies = [sample(study, present, SORTED_CELLS if is_sorted else 10, rng) for study in chosen]
+    if recipe["source"] in SEPARATE:
+        studies = [degrade(study, rng) for study in studies]
     mergings = [rng.choice([0.05, 0.1, 0.2, 0.7]) if "deal" in recipe else merging for _ in studies]
     labels = [relabel(study, merging, rng) for study, merging in zip(studies, mergings)]
     names = [sorted(set(own)) for own in labels]
+    if is_sorted:
+        ample = [
+            [x for x in xs if own.count(x) >= SORTED_CELLS / 3] for xs, own in zip(names, labels)
+        ]
+        names = [some or every for some, every in zip(ample, names)]
     dealt: Iterator[Batches] = (dict.fromkeys(own, "") for own in names)
     if "deal" in recipe:
         dealt = {"singly": deal_singly, "two": deal_two}[recipe["deal"]](names, rng)
-    write_task(list(zip(studies, labels, dealt)), "embedding" in recipe, task)
-    about = {"tissue": recipe["tissue"], "weight": recipe["weight"] / recipe["tasks"]}
-    about |= {"embedding": "X_given"} if "embedding" in recipe else {}
-    (task / "task.json").write_text(json.dumps(about))
+    write_task(list(zip(studies, labels, dealt)), recipe["source"] == "embedded", task)
+    return tissues
 
 
 def cut_out(sources: Sources, names: list[str], size: int, out: Path) -> Iterator[Path]:
     """One study's labels, `size` at a time, beside the other with and without their types."""
     rng, studies = np.random.default_rng(0), []
-    for study in (sources.real(name, None) for name in names):
+    for study in (sources.real(name) for name in names):
         chance = CUT_CELLS / np.bincount(study.types)[study.types]
-        studies.append(study.take(np.flatnonzero(rng.random(len(chance)) < chance)))
+        taken = study.take(np.flatnonzero(rng.random(len(chance)) < chance))
+        studies.append(replace(taken, names={}))
     labels = [[study.lineages[kind] for kind in study.types] for study in studies]
     own, others = some_of(sorted(set(labels[0])), len(labels[0]), rng), sorted(set(labels[1]))
     for first in range(0, len(own) - size + 1, size):
@@ -298,10 +399,18 @@ def cut_out(sources: Sources, names: list[str], size: int, out: Path) -> Iterato
             yield task
 
 
-def draw_all(program: Path, studies: Path, recipes: Path, out: Path) -> Iterator[Path]:
+def draw_all(program: Path, studies: Path, out: Path) -> Iterator[Path]:
+    """Tasks that are already in `out` are kept."""
     sources = Sources(program, studies)
-    for name, recipe in tomllib.loads(recipes.read_text()).items():
-        for number in range(recipe["tasks"]):
-            if not (task := out / f"{name}_{number}").exists():
-                draw(sources, recipe, np.random.default_rng([number, *name.encode()]), task)
+    recipes = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text(encoding="utf-8"))
+    for name, recipe in recipes.items():
+        firsts = sources.firsts(recipe["source"]) * recipe["tasks"]
+        for number, first in enumerate(firsts):
+            task = out / f"{name}_{number}"
+            if not (task / "task.json").exists():
+                rng = np.random.default_rng([number, *name.encode()])
+                about: Recipe = {"tissues": draw(sources, recipe, first, rng, task)}
+                about |= {"recipe": name, "weight": recipe["weight"] / len(firsts)}
+                about |= {"embedding": "X_given"} if recipe["source"] == "embedded" else {}
+                (task / "task.json").write_text(json.dumps(about))
             yield task

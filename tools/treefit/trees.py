@@ -11,9 +11,17 @@ SAME, INSIDE, AROUND, APART = range(4)
 
 
 class Tree:
+    """Without its lineages, which hold no label."""
+
     def __init__(self, path: Path) -> None:
-        self.rows = {(row["batch"], row["label"]): row for row in read_table(path)}
+        table = read_table(path)
+        parents = {row["node"]: row["parent"] for row in table}
+        self.rows = {(row["batch"], row["label"]): row for row in table if row["label"]}
         self.parents = {row["node"]: row["parent"] for row in self.rows.values()}
+        for node, parent in self.parents.items():
+            while parent != "root" and parent not in self.parents:
+                parent = parents[parent]
+            self.parents[node] = parent
 
     def line(self, node: str) -> Lineage:
         """The nodes from the top down to this one."""

@@ -16,6 +16,8 @@ static const ca_option options[] = {
     {"constraints", CA_TEXT, AT(constraints), "FILE",
      .help = "Relations that the tree must have: a table of batch_a, label_a, relation (equal, "
              "nested or apart), batch_b and label_b"},
+    {"no-names", CA_FLAG, AT(no_names),
+     .help = "Build the tree from the cells alone, whatever the labels are called"},
     {"write-clues", CA_FLAG, AT(write_clues),
      .help = "Write clues.tsv, with all that the search knew about each pair of labels"},
     {"group-cells", CA_INTEGER, AT(group_cells), "N", "500", "Cells to sample from each label", 1,
@@ -186,10 +188,9 @@ static ca_status append_evidence(ca_arena *arena, ca_evidence more, ca_evidence 
     all->count += more.count;
     const bool must_grow = !before.count || g_bit_storage(all->count) > g_bit_storage(before.count);
     if (must_grow)
-        CA_NEW_UNSET(arena, all->meetings, INT64_C(1) << g_bit_storage(all->count));
+        CA_NEW_UNSET(arena, all->pairs, INT64_C(1) << g_bit_storage(all->count));
     for (int64_t at = must_grow ? 0 : before.count; at < all->count; at++)
-        all->meetings[at] =
-            at < before.count ? before.meetings[at] : more.meetings[at - before.count];
+        all->pairs[at] = at < before.count ? before.pairs[at] : more.pairs[at - before.count];
     return CA_OK;
 }
 
@@ -245,8 +246,12 @@ static ca_status search(const ca_tree_builder *self) {
     ca_progress_stage(context->progress, "Searching for the tree");
     if (context->comm->rank != 0)
         return CA_OK;
+    if (!self->settings->no_names)
+        CA_TRY(ca_name_evidence_new(self->run->arena, &self->annotations->labelled, built->rules,
+                                    self->terms->path ? &self->terms->ontology : NULL,
+                                    self->terms->term_of, &built->names));
     CA_TRY(ca_decide_tree(self->run->arena, built->evidence, built->halves, built->half_count,
-                          built->rules, &self->order, context->seed, &built->tree));
+                          built->names, built->rules, &self->order, context->seed, &built->tree));
     record_standings(self->run, built);
     return CA_OK;
 }

@@ -7,6 +7,7 @@
 #include "comm/sample.h"
 #include "pipeline/harmonizing/batch_order.h"
 #include "pipeline/harmonizing/views.h"
+#include "pipeline/studies/label_terms.h"
 #include "tree/pairs.h"
 #include "tree/relate.h"
 
@@ -15,7 +16,7 @@ typedef enum { CA_TREE_SEARCH, CA_TREE_GROW } ca_tree_method;
 typedef struct {
     ca_tree_method method;
     const char *constraints;
-    bool write_clues;
+    bool no_names, write_clues;
     int64_t group_cells;
 
     /* For a tree that grows. */
@@ -32,7 +33,8 @@ typedef struct {
     ca_evidence evidence; /* on rank 0, behind a tree that was searched for */
     ca_evidence halves[CA_HALVES]; /* the same from halves of the donors, if there are any */
     int half_count;
-    ca_pairs pairs; /* behind a tree that grew */
+    ca_name_evidence *names; /* on rank 0, if the search read them */
+    ca_pairs pairs;          /* behind a tree that grew */
 } ca_built_tree;
 
 /*
@@ -45,13 +47,14 @@ CA_CHECKED ca_status ca_build_tree_begin(ca_run *run, const ca_tree_settings *se
                                          const ca_annotations *annotations, const ca_tree *frozen,
                                          ca_built_tree *built);
 
-/* The caller sets the first five. */
+/* The caller sets the first six. */
 typedef struct {
     ca_run *run;
     const ca_tree_settings *settings;
     const ca_studies *studies;
     ca_annotations *annotations;
     ca_built_tree *built;
+    const ca_label_terms *terms;
     ca_sample sample;
     ca_search_order order;
     int64_t turn_genes; /* of the view that began the latest turn */

@@ -71,8 +71,8 @@ ca_status ca_harmonize_build(ca_run *run, const ca_tree *frozen, ca_harmonized *
             "the studies share too few genes, so the steps that need them are skipped");
     annotations->labelled.profiles = ca_label_profiles(&result->means);
     annotations->labelled.is_embedding_given = ca_embedding_is_given(run);
-    ca_tree_builder builder = {run, &result->settings, studies, annotations,
-                               .built = &result->built};
+    ca_tree_builder builder = {run,         &result->settings,       studies,
+                               annotations, .built = &result->built, .terms = &result->terms};
     ca_view_visitor visitor;
     CA_TRY(ca_build_tree_sample(&builder, &visitor));
     CA_TRY(ca_embed_views(run, studies, annotations->fitted, &joined, &expression, visitor,

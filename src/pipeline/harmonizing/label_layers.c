@@ -154,18 +154,17 @@ ca_status ca_label_layers_fold(ca_arena *arena, const ca_label_layers *layers,
                                const ca_labelled *labelled, ca_evidence finest,
                                ca_evidence *evidence) {
     const ca_evidence all = *evidence;
-    CA_NEW_UNSET(arena, evidence->meetings, finest.count + all.count);
+    CA_NEW_UNSET(arena, evidence->pairs, finest.count + all.count);
     evidence->count = 0;
     for (int64_t at = 0; at < finest.count + all.count; at++) {
-        ca_meeting meeting =
-            at < finest.count ? finest.meetings[at] : all.meetings[at - finest.count];
-        int32_t *pair = meeting.annotations;
-        pair[0] = layers->stands_for[pair[0]];
-        pair[1] = layers->stands_for[pair[1]];
-        if (pair[0] >= 0 && pair[1] >= 0 &&
-            (meeting.kind == CA_IN_ONE_BATCH ||
-             labelled->batch_of[pair[0]] != labelled->batch_of[pair[1]]))
-            evidence->meetings[evidence->count++] = meeting;
+        ca_label_pair pair = at < finest.count ? finest.pairs[at] : all.pairs[at - finest.count];
+        int32_t *ends = pair.annotations;
+        ends[0] = layers->stands_for[ends[0]];
+        ends[1] = layers->stands_for[ends[1]];
+        if (ends[0] >= 0 && ends[1] >= 0 &&
+            (pair.kind == CA_IN_ONE_BATCH ||
+             labelled->batch_of[ends[0]] != labelled->batch_of[ends[1]]))
+            evidence->pairs[evidence->count++] = pair;
     }
     return CA_OK;
 }

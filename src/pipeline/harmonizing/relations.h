@@ -1,4 +1,5 @@
-/* The tables with a row for each pair of labels that share cells. Nothing here is collective. */
+/* The tables with a row for each pair of labels that share cells or names. Nothing here is
+ * collective. */
 #ifndef CA_PIPELINE_HARMONIZING_RELATIONS_H
 #define CA_PIPELINE_HARMONIZING_RELATIONS_H
 
@@ -9,6 +10,8 @@ typedef struct {
     double shares[2];     /* of each one's cells that transport moves to the other */
     ca_relation by_cells; /* of the first to the second, on this pair's evidence alone */
     ca_conflict conflict;
+    ca_name_relation by_names;
+    bool overrules_names; /* the tree does */
 } ca_related_pair;
 
 typedef void (*ca_pair_visitor)(void *state, const ca_related_pair *pair);

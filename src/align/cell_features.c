@@ -1,21 +1,19 @@
-#include "align/clues.h"
+#include "align/cell_features.h"
 
-#include "align/likeness.h"
+#include "align/gene_features.h"
+#include "align/settings.h"
 #include "base/coverage.h"
 #include "base/order.h"
 #include "kernels/math.h"
 
-static const double LEAST_SHARE = 0.02; /* either way, for two labels to meet */
-static const double MOST_RATIO = 4;     /* of two distances, as a log */
-
-/* Shares of a label's cells. */
-static const double DISTINCT = 0.83, MOST_OF = 0.7, PRESENT = 0.5, SOME_OF = 0.2, TRACE = 0.05;
+static const double MOST_GAP = 4; /* as a log */
 
 /* Two batches' tables, each way. */
 typedef struct {
     const ca_batch *batches[2];
-    ca_survey surveys[2];
+    ca_transfer transfers[2];
     double *plans[2];
+    ca_gene_transfer *genes;            /* or NULL */
     double *shared[2], shared_cells[2]; /* how far each label is in the other batch, and in all */
 } comparison;
 
@@ -50,11 +48,11 @@ static void project(const ca_space *space, int32_t own, int32_t other, profile *
 }
 
 /* Equal labels reach half their cells past each other; a coarse one, half of those it shares. */
-static void find_reaches(const ca_space *space, float *room, ca_meeting *meeting) {
+static void find_reaches(const ca_space *space, float *room, ca_label_pair *pair) {
     profile sides[2];
     for (int side = 0; side < 2; side++) {
         sides[side].places = room + side * space->labelled->most_cells;
-        project(space, meeting->annotations[side], meeting->annotations[1 - side], &sides[side]);
+        project(space, pair->annotations[side], pair->annotations[1 - side], &sides[side]);
     }
     const double pooled = (sides[0].scatter + sides[1].scatter) /
                           (double)ca_max(1, sides[0].cells + sides[1].cells - 2);
@@ -70,10 +68,10 @@ static void find_reaches(const ca_space *space, float *room, ca_meeting *meeting
 #pragma omp simd reduction(+ : beyond)
         for (int64_t at = 0; at < sides[side].cells; at++)
             beyond += 1 / (1 + ca_exp(ca_minf(30, steepness * (gap - sides[side].places[at]))));
-        float *clues = meeting->clues[side];
-        clues[CA_CLUE_REACH] = logf(beyond / (float)sides[side].cells + 0.01F);
-        clues[CA_CLUE_GAP] = (float)fmin(MOST_RATIO, log(gap / sqrt(variances[side]) + 0.2));
-        clues[CA_CLUE_WIDTH] = (float)(0.5 * log(variances[side] / variance));
+        float *features = pair->features[side];
+        features[CA_PAIR_REACH] = logf(beyond / (float)sides[side].cells + 0.01F);
+        features[CA_PAIR_GAP] = (float)fmin(MOST_GAP, log(gap / sqrt(variances[side]) + 0.2));
+        features[CA_PAIR_WIDTH] = (float)(0.5 * log(variances[side] / variance));
     }
 }
 
@@ -91,130 +89,126 @@ static double cosine(const ca_space *space, int64_t a, int64_t b) {
 
 /* Abundances compare only among the types that both batches have. */
 static ca_status find_shared(ca_arena *arena, comparison *c, int way) {
-    const ca_survey *back = &c->surveys[1 - way];
+    const ca_transfer *back = &c->transfers[1 - way];
     CA_NEW(arena, c->shared[way], back->cols);
     for (int64_t label = 0; label < back->cols; label++) {
         double arriving = 0;
         for (int64_t row = 0; row < back->rows; row++)
             arriving += back->shares[row * back->cols + label];
-        c->shared[way][label] = fmin(1, arriving / TRACE);
+        c->shared[way][label] = fmin(1, arriving / ca_align_defaults.shares.trace);
         c->shared_cells[way] += c->shared[way][label] * c->batches[way]->abundances[label];
     }
     return CA_OK;
 }
 
-static void describe_means(const ca_space *space, int64_t own, int64_t other, float *clues) {
-    const ca_points means = space->label_means, guide = space->guide_means;
-    const float *mean = ca_point(means, own), *sibling = ca_point(means, space->sibling_of[own]);
-    const int64_t cells = ca_sampled_cells(space->labelled, own);
-    const int64_t other_cells = ca_sampled_cells(space->labelled, other);
-    const double to_other = ca_squared_distance(mean, ca_point(means, other), means.cols);
-    const double to_sibling = ca_squared_distance(mean, sibling, means.cols) + 1e-6;
-    const double across = ca_squared_distance(sibling, ca_point(means, other), means.cols);
-    const double guided =
+/* In units of the spread within labels, less what sampling alone would give. */
+static float guided_distance(const ca_space *space, int64_t own, int64_t other) {
+    const ca_points guide = space->guide_means;
+    const double square =
         ca_squared_distance(ca_point(guide, own), ca_point(guide, other), guide.cols);
-    clues[CA_CLUE_CELLS] = (float)log((double)ca_min(100, cells));
-    clues[CA_CLUE_ALONG] = (float)CLAMP((to_sibling + across - to_other) / (2 * to_sibling), -1, 2);
-    clues[CA_CLUE_GUIDE] =
-        (float)log(fmax(0, guided - 1 / (double)cells - 1 / (double)other_cells) + 0.02);
+    const double noise = 1 / (double)ca_sampled_cells(space->labelled, own) +
+                         1 / (double)ca_sampled_cells(space->labelled, other);
+    return (float)log(fmax(0, square - noise) + 0.02);
 }
 
-static void describe(const comparison *c, int way, int64_t row, int64_t col, float *clues) {
+static void describe(const comparison *c, int way, int64_t row, int64_t col, float *features) {
     const ca_batch *from = c->batches[way], *to = c->batches[1 - way];
     const ca_space *space = from->space;
-    const ca_survey *survey = &c->surveys[way];
-    const int64_t at = row * survey->cols + col;
+    const ca_transfer *transfer = &c->transfers[way];
+    const int64_t at = row * transfer->cols + col;
     const int64_t own = from->labels.first + row, other = to->labels.first + col;
-    double rival = 0, arriving = 1e-4, next = INFINITY, best = -INFINITY;
-    for (int64_t label = 0; label < survey->rows; label++) {
-        rival = fmax(rival, label == row ? 0 : c->plans[way][label * survey->cols + col]);
-        arriving += from->abundances[label] * survey->shares[label * survey->cols + col];
+    double rival = 0, contested = 0, arriving = 1e-4, best = -INFINITY;
+    for (int64_t label = 0; label < transfer->rows; label++) {
+        const int64_t there = label * transfer->cols + col;
+        rival = fmax(rival, label == row ? 0 : c->plans[way][there]);
+        contested = fmax(contested, label == row ? 0 : transfer->shares[there]);
+        arriving += from->abundances[label] * transfer->shares[there];
     }
-    for (int64_t label = 0; label < survey->cols; label++) {
+    for (int64_t label = 0; label < transfer->cols; label++)
         best = fmax(best, cosine(space, own, to->labels.first + label));
-        if (label != col && to->labels.first + label != own)
-            next = fmin(next, survey->typical[row * survey->cols + label]);
-    }
-    clues[CA_CLUE_CHOSEN] = (float)survey->chosen[at];
-    clues[CA_CLUE_SHARE] = (float)survey->shares[at];
-    clues[CA_CLUE_MOVED] = (float)c->plans[way][at];
-    clues[CA_CLUE_RIVAL] = (float)rival;
-    clues[CA_CLUE_OWNED] = (float)(from->abundances[row] * survey->shares[at] / arriving);
-    clues[CA_CLUE_PURITY] = (float)from->confusion[row * survey->rows + row];
-    clues[CA_CLUE_LABELS] = (float)log((double)ca_min(8, from->sampled_labels));
-    clues[CA_CLUE_PLENTY] =
+    features[CA_PAIR_CHOSEN] = (float)sqrt(transfer->chosen[at]);
+    features[CA_PAIR_SHARE] = (float)sqrt(transfer->shares[at]);
+    features[CA_PAIR_CONTESTED] = (float)contested;
+    features[CA_PAIR_OWNED] = (float)sqrt(from->abundances[row] * transfer->shares[at] / arriving);
+    features[CA_PAIR_MOVED] = (float)c->plans[way][at];
+    features[CA_PAIR_RIVAL] = (float)rival;
+    features[CA_PAIR_PURITY] = (float)from->confusion[row * transfer->rows + row];
+    features[CA_PAIR_LABELS] = (float)log((double)ca_min(8, from->sampled_labels));
+    features[CA_PAIR_PLENTY] =
         (float)-log(c->shared_cells[way] / from->abundances[row] + 1 - c->shared[way][row]);
-    clues[CA_CLUE_FARTHEST] = (float)(survey->farthest[at] - survey->usual);
-    clues[CA_CLUE_NEAREST] = (float)(survey->nearest[at] - survey->usual);
-    clues[CA_CLUE_MARGIN] = (float)CLAMP(next - survey->typical[at], -MOST_RATIO, MOST_RATIO);
-    clues[CA_CLUE_SHORTFALL] = (float)(best - cosine(space, own, other));
-    describe_means(space, own, other, clues);
+    features[CA_PAIR_FARTHEST] = (float)(transfer->farthest[at] - transfer->usual);
+    features[CA_PAIR_NEAREST] = (float)(transfer->nearest[at] - transfer->usual);
+    features[CA_PAIR_SHORTFALL] = (float)(best - cosine(space, own, other));
+    features[CA_PAIR_ERROR] = (float)(1 / sqrt((double)ca_sampled_cells(space->labelled, own)));
+    features[CA_PAIR_GUIDE] = guided_distance(space, own, other);
 }
 
 /* Near 1 for labels that choose each other, and never quite 0. */
-static double match_weight(const ca_meeting *meeting) {
-    const double share = fminf(meeting->clues[0][CA_CLUE_SHARE], meeting->clues[1][CA_CLUE_SHARE]);
-    return share * share + 1e-4;
+static double match_weight(const ca_label_pair *pair) {
+    const double root = fminf(pair->features[0][CA_PAIR_SHARE], pair->features[1][CA_PAIR_SHARE]);
+    return root * root * root * root + 1e-4;
 }
 
-/* Takes off each meeting's clue the mean of the other matches', held near their median.
+/* Takes off each pair's feature the mean of the other matches', held near their median.
  * Returns that. */
-static double make_relative(ca_meeting *meetings, int64_t count, int side, int clue, double *values,
-                            int64_t *order) {
+static double make_relative(ca_label_pair *pairs, int64_t count, int side, int feature,
+                            double *values, int64_t *order) {
     double total = 0, sum = 0;
     for (int64_t at = 0; at < count; at++) {
-        values[at] = meetings[at].clues[side][clue];
-        total += match_weight(&meetings[at]);
+        values[at] = pairs[at].features[side][feature];
+        total += match_weight(&pairs[at]);
     }
     ca_order_rising(values, count, order);
-    for (double below = 0; (below += match_weight(&meetings[*order])) < total / 2;)
+    for (double below = 0; (below += match_weight(&pairs[*order])) < total / 2;)
         order++;
     const double median = values[*order];
     for (int64_t at = 0; at < count; at++) {
-        values[at] = match_weight(&meetings[at]) * CLAMP(values[at] - median, -1, 1);
+        values[at] = match_weight(&pairs[at]) * CLAMP(values[at] - median, -1, 1);
         sum += values[at];
     }
     for (int64_t at = 0; at < count; at++)
-        meetings[at].clues[side][clue] -=
-            (float)(median + (sum - values[at]) / (total - match_weight(&meetings[at]) + 0.3));
+        pairs[at].features[side][feature] -=
+            (float)(median + (sum - values[at]) / (total - match_weight(&pairs[at]) + 0.3));
     return median;
 }
 
-/* For all the meetings of two batches. */
-static ca_status make_all_relative(ca_meeting *meetings, int64_t count, ca_error *error) {
+/* For all the pairs of two batches. */
+static ca_status make_all_relative(ca_label_pair *pairs, int64_t count, ca_error *error) {
     CA_ARENA(scratch, error);
     double *values;
     int64_t *order;
     CA_NEW_UNSET(&scratch, values, count);
     CA_NEW_UNSET(&scratch, order, count);
-    for (int clue = CA_FIRST_RELATIVE; clue < CA_CLUES; clue++)
+    for (int feature = CA_FIRST_RELATIVE; feature < CA_PAIR_FEATURES; feature++)
         for (int side = 0; side < 2; side++) {
-            const double usual = make_relative(meetings, count, side, clue, values, order);
-            for (int64_t at = 0; at < count && clue == CA_CLUE_MARKERS; at++)
-                meetings[at].clues[side][CA_CLUE_ALIKE] = (float)usual;
+            const double usual = make_relative(pairs, count, side, feature, values, order);
+            for (int64_t at = 0; at < count && feature == CA_PAIR_COSINE; at++)
+                pairs[at].features[side][CA_PAIR_ALIKE] = (float)usual;
         }
     return CA_OK;
 }
 
 /* Whether a label's cells are in the other batch, yet no label there is inside or around it. */
 static bool is_scattered(const comparison *c, int way, int64_t row) {
-    const ca_survey *forth = &c->surveys[way], *back = &c->surveys[1 - way];
+    const ca_transfer *forth = &c->transfers[way], *back = &c->transfers[1 - way];
     double moved = 0;
     for (int64_t col = 0; col < forth->cols; col++) {
         const int64_t at = row * forth->cols + col, reverse = col * back->cols + row;
-        if (forth->shares[at] >= MOST_OF ||
-            fmin(back->shares[reverse], c->plans[1 - way][reverse] / PRESENT) >= MOST_OF)
+        if (forth->shares[at] >= ca_align_defaults.shares.most_of ||
+            fmin(back->shares[reverse],
+                 c->plans[1 - way][reverse] / ca_align_defaults.shares.present) >=
+                ca_align_defaults.shares.most_of)
             return false;
         moved += c->plans[way][at];
     }
-    return moved >= PRESENT;
+    return moved >= ca_align_defaults.shares.present;
 }
 
 static bool has_lone_label(const ca_batch *a, const ca_batch *b) {
     return a->sampled_labels == 1 || b->sampled_labels == 1;
 }
 
-static ca_meeting_kind kind_of(const ca_batch *a, const ca_batch *b) {
+static ca_pair_kind kind_of(const ca_batch *a, const ca_batch *b) {
     const ca_labelled *labelled = a->space->labelled;
     const ca_profiles *profiles = &labelled->profiles;
     const bool has_genes =
@@ -227,23 +221,39 @@ static ca_meeting_kind kind_of(const ca_batch *a, const ca_batch *b) {
         return a->sampled_labels == b->sampled_labels ? CA_BOTH_LONE : CA_ONE_LONE;
     if (has_lone_label(a, b))
         return labelled->is_embedding_given ? CA_LONE_EMBEDDED : CA_LONE_UNKNOWN;
-    if (!has_genes)
-        return CA_WITHOUT_GENES;
-    return ca_min(a->sampled_labels, b->sampled_labels) == 2 ? CA_TWO_LABELS : CA_WITH_GENES;
+    return has_genes ? CA_WITH_GENES : CA_WITHOUT_GENES;
 }
 
 /* A label that its own batch cannot tell from the others is split for that reason alone. */
-static ca_conflict conflict_of(const comparison *c, int64_t row, int64_t col, const ca_meeting *m) {
+static ca_conflict conflict_of(const comparison *c, int64_t row, int64_t col,
+                               const ca_label_pair *m) {
     if (m->kind == CA_IN_ONE_BATCH || has_lone_label(c->batches[0], c->batches[1]) ||
-        fmin(c->batches[0]->distinctness[row], c->batches[1]->distinctness[col]) < DISTINCT)
+        fmin(c->batches[0]->distinctness[row], c->batches[1]->distinctness[col]) <
+            ca_align_defaults.shares.distinct)
         return CA_NO_CONFLICT;
     bool overlaps = true;
-    for (int way = 0; way < 2; way++)
-        overlaps &= m->clues[way][CA_CLUE_SHARE] < MOST_OF &&
-                    fminf(m->clues[way][CA_CLUE_SHARE], m->clues[way][CA_CLUE_MOVED]) >= SOME_OF;
+    for (int way = 0; way < 2; way++) {
+        const int64_t at =
+            way ? col * c->transfers[1].cols + row : row * c->transfers[0].cols + col;
+        const double share = c->transfers[way].shares[at];
+        overlaps &= share < ca_align_defaults.shares.most_of &&
+                    fmin(share, c->plans[way][at]) >= ca_align_defaults.shares.some_of;
+    }
     if (is_scattered(c, 0, row) && is_scattered(c, 1, col))
         return CA_CROSSES;
     return overlaps ? CA_OVERLAPS : CA_NO_CONFLICT;
+}
+
+static bool is_candidate(const comparison *c, int64_t row, int64_t col) {
+    const int64_t forth = row * c->transfers[0].cols + col, back = col * c->transfers[1].cols + row;
+    const ca_labelled *labelled = c->batches[0]->space->labelled;
+    if (fmax(c->transfers[0].chosen[forth] + c->plans[0][forth],
+             c->transfers[1].chosen[back] + c->plans[1][back]) >=
+        ca_align_defaults.candidates.share)
+        return true;
+    return c->genes && ca_sampled_cells(labelled, c->batches[0]->labels.first + row) &&
+           ca_sampled_cells(labelled, c->batches[1]->labels.first + col) &&
+           ca_gene_transfer_weight(c->genes, row, col) >= ca_align_defaults.candidates.weight;
 }
 
 ca_status ca_compare_batches(ca_device *device, const ca_batch *a, const ca_batch *b,
@@ -258,38 +268,31 @@ ca_status ca_compare_batches(ca_device *device, const ca_batch *a, const ca_batc
     if (a != b)
         CA_TRY(ca_transport_priced(device, (const ca_scaled_side *[]){&a->movers, &b->movers},
                                    c.plans));
-    CA_TRY(ca_survey_pair(device, &scratch, c.batches, c.surveys));
+    CA_TRY(ca_transfer_labels(device, &scratch, c.batches, c.transfers));
     for (int way = 0; way < 2; way++)
         CA_TRY(find_shared(&scratch, &c, way));
     const guint first = found->len;
-    const ca_meeting_kind kind = kind_of(a, b);
-    const bool has_signatures = kind == CA_WITH_GENES || kind == CA_TWO_LABELS;
-    const ca_signatures *signatures[2];
-    for (int way = 0; has_signatures && way < 2; way++)
-        CA_TRY(ca_signatures_for(&scratch, a->space, c.batches[way]->signatures,
-                                 c.batches[1 - way]->signatures, &signatures[way]));
+    const ca_pair_kind kind = kind_of(a, b);
+    if (kind == CA_WITH_GENES || kind == CA_ONE_LONE || kind == CA_BOTH_LONE)
+        CA_TRY(ca_gene_transfer_new(device, &scratch, &a->space->labelled->profiles,
+                                    (ca_share[]){a->labels, b->labels}, &c.genes));
     for (int64_t row = 0; row < rows; row++)
         for (int64_t col = a == b ? row + 1 : 0; col < cols; col++) {
-            const int64_t forth = row * cols + col, back = col * rows + row;
-            if (fmax(c.surveys[0].chosen[forth] + c.plans[0][forth],
-                     c.surveys[1].chosen[back] + c.plans[1][back]) < LEAST_SHARE)
+            if (!is_candidate(&c, row, col))
                 continue;
-            ca_meeting meeting = {
+            ca_label_pair pair = {
                 .annotations = {(int32_t)(a->labels.first + row), (int32_t)(b->labels.first + col)},
                 .kind = kind};
-            describe(&c, 0, row, col, meeting.clues[0]);
-            describe(&c, 1, col, row, meeting.clues[1]);
-            find_reaches(a->space, room, &meeting);
-            if (has_signatures)
-                ca_signatures_compare(signatures, &meeting);
-            meeting.conflict = conflict_of(&c, row, col, &meeting);
-            g_array_append_val(found, meeting);
+            describe(&c, 0, row, col, pair.features[0]);
+            describe(&c, 1, col, row, pair.features[1]);
+            find_reaches(a->space, room, &pair);
+            if (c.genes)
+                ca_gene_features(c.genes, row, col, &pair);
+            pair.conflict = conflict_of(&c, row, col, &pair);
+            g_array_append_val(found, pair);
         }
-    if (a == b || found->len == first)
+    if (a == b || found->len == first || has_lone_label(a, b))
         return CA_OK;
-    ca_meeting *meetings = &g_array_index(found, ca_meeting, first);
-    const int64_t count = found->len - first;
-    if (kind == CA_TWO_LABELS || kind == CA_ONE_LONE || kind == CA_BOTH_LONE)
-        CA_TRY(ca_likeness_describe(a->space->labelled, meetings, count, device->error));
-    return has_lone_label(a, b) ? CA_OK : make_all_relative(meetings, count, device->error);
+    return make_all_relative(&g_array_index(found, ca_label_pair, first), found->len - first,
+                             device->error);
 }

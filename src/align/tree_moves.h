@@ -3,12 +3,12 @@
  * place, at a cost linear in the nodes and in those annotations' ties. No move changes how the
  * other annotations stand to each other.
  */
-#ifndef CA_ALIGN_DRAFT_H
-#define CA_ALIGN_DRAFT_H
+#ifndef CA_ALIGN_TREE_MOVES_H
+#define CA_ALIGN_TREE_MOVES_H
 
 #include "align/gains.h"
 
-typedef struct ca_draft_node ca_draft_node;
+typedef struct ca_node_gains ca_node_gains;
 
 typedef struct {
     const ca_gains *gains;
@@ -18,8 +18,8 @@ typedef struct {
     int32_t *size;    /* each node's annotations */
     int32_t *order;   /* the nodes in use, parents before children; then the idle ones */
     int32_t nodes;    /* in use */
-    ca_draft_node *sums;
-} ca_draft;
+    ca_node_gains *sums;
+} ca_movable_tree;
 
 /* Somewhere to put an annotation: in a node, just below it, just above it, or beside it. */
 typedef struct {
@@ -29,29 +29,30 @@ typedef struct {
 } ca_place;
 
 /* Starts as a copy of a tree, in which some annotations may have no place yet. */
-CA_CHECKED ca_status ca_draft_new(ca_arena *arena, const ca_gains *gains, const ca_tree *start,
-                                  ca_draft *draft);
-void ca_draft_copy(ca_draft *to, const ca_draft *from);
+CA_CHECKED ca_status ca_moves_new(ca_arena *arena, const ca_gains *gains, const ca_tree *start,
+                                  ca_movable_tree *movable);
+void ca_moves_copy(ca_movable_tree *to, const ca_movable_tree *from);
 
 /* Writes it into a tree of the same annotations. */
-CA_CHECKED ca_status ca_draft_finish(const ca_draft *draft, ca_tree *tree, ca_error *error);
+CA_CHECKED ca_status ca_moves_finish(const ca_movable_tree *movable, ca_tree *tree,
+                                     ca_error *error);
 
-void ca_draft_remove(ca_draft *draft, int32_t annotation);
+void ca_moves_remove(ca_movable_tree *movable, int32_t annotation);
 
 /*
  * Moves annotations of one node together, or places ones that have none. Says whether they
  * went anywhere new, which placed ones do only for a gain.
  */
-bool ca_draft_move(ca_draft *draft, const int32_t *annotations, int32_t count);
+bool ca_moves_move(ca_movable_tree *movable, const int32_t *annotations, int32_t count);
 
 /* The same for a whole subtree: its top node's `heads` annotations, then those below them. */
-bool ca_draft_move_subtree(ca_draft *draft, const int32_t *annotations, int32_t heads,
+bool ca_moves_move_subtree(ca_movable_tree *movable, const int32_t *annotations, int32_t heads,
                            int32_t count);
 
 /* Lists a subtree's annotations in that order, and returns their count. */
-int32_t ca_draft_list(ca_draft *draft, int32_t top, int32_t *annotations, int32_t *heads);
+int32_t ca_moves_list(ca_movable_tree *movable, int32_t top, int32_t *annotations, int32_t *heads);
 
 /* The best place for an annotation but its own, with the gain of moving there. */
-ca_place ca_draft_runner_up(ca_draft *draft, int32_t annotation);
+ca_place ca_moves_runner_up(ca_movable_tree *movable, int32_t annotation);
 
 #endif

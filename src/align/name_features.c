@@ -1,0 +1,101 @@
+#include "align/name_features.h"
+
+#include <string.h>
+
+/* Of the names of one batch, how many stand so to one label's. Counts stop at 2. */
+typedef struct {
+    uint8_t holders; /* equal or around */
+    uint8_t fitting; /* equal or inside */
+    uint8_t inside;
+    uint8_t sisters; /* inside or overlapping */
+} tally;
+
+struct ca_name_evidence {
+    const ca_labelled *labelled;
+    ca_words *words;
+    bool *is_coarse; /* a label above the finest level is no rival of those in it */
+    tally *tallies;  /* annotations by batches */
+};
+
+static bool fits(ca_name_relation relation) {
+    return relation == CA_NAMES_EQUAL || relation == CA_NAMES_INSIDE;
+}
+
+static bool is_sister(ca_name_relation relation) {
+    return relation == CA_NAMES_INSIDE || relation == CA_NAMES_OVERLAP;
+}
+
+static tally *tally_of(const ca_name_evidence *names, int32_t label, int32_t of_batch) {
+    return &names->tallies[label * names->labelled->batches + names->labelled->batch_of[of_batch]];
+}
+
+static void count(uint8_t *counter, bool holds) {
+    if (holds && *counter < 2)
+        ++*counter;
+}
+
+static void tally_label(const ca_name_evidence *names, int32_t own) {
+    if (names->is_coarse[own] || ca_words_traits(names->words, own).is_silent)
+        return;
+    for (int32_t other = 0; other < names->labelled->count; other++) {
+        if (names->is_coarse[other])
+            continue;
+        const ca_name_relation relation = ca_name_evidence_relate(names, other, own);
+        tally *found = tally_of(names, own, other);
+        count(&found->holders, relation == CA_NAMES_EQUAL || relation == CA_NAMES_AROUND);
+        count(&found->fitting, fits(relation));
+        count(&found->inside, relation == CA_NAMES_INSIDE);
+        count(&found->sisters, is_sister(relation));
+    }
+}
+
+ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *labelled, ca_rules rules,
+                               const ca_ontology *ontology, const int32_t *terms,
+                               ca_name_evidence **names) {
+    ca_name_evidence *self;
+    const char **texts;
+    CA_NEW(arena, self, 1);
+    CA_NEW_UNSET(arena, texts, labelled->count);
+    CA_NEW(arena, self->is_coarse, labelled->count);
+    CA_NEW(arena, self->tallies, labelled->count * labelled->batches);
+    self->labelled = labelled;
+    for (int32_t at = 0; at < labelled->count; at++)
+        texts[at] = labelled->annotations[at].label;
+    CA_TRY(ca_words_new(arena, (ca_names){texts, labelled->count}, ontology, terms, &self->words));
+    for (const ca_rule *rule = rules.items; rule < rules.items + rules.count; rule++)
+        self->is_coarse[rule->b] |= rule->line == CA_BY_LEVELS && rule->relation == CA_INSIDE;
+#pragma omp parallel for schedule(dynamic, 16)
+    for (int32_t at = 0; at < labelled->count; at++)
+        tally_label(self, at);
+    *names = self;
+    return CA_OK;
+}
+
+ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t a, int32_t b) {
+    return names && names->labelled->batch_of[a] != names->labelled->batch_of[b]
+               ? ca_words_relate(names->words, a, b)
+               : CA_NAMES_SILENT;
+}
+
+void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
+                      bool features[CA_NAME_FEATURES]) {
+    const ca_name_relation relation = ca_name_evidence_relate(names, a, b);
+    memset(features, 0, CA_NAME_FEATURES * sizeof *features);
+    features[CA_NAME_EQUAL] = relation == CA_NAMES_EQUAL;
+    features[CA_NAME_INSIDE] = relation == CA_NAMES_INSIDE;
+    features[CA_NAME_OVERLAP] = relation == CA_NAMES_OVERLAP;
+    features[CA_NAME_DIFFERENT] = relation == CA_NAMES_DIFFERENT;
+    if (relation == CA_NAMES_SILENT || names->is_coarse[a] || names->is_coarse[b])
+        return;
+    const tally *around_b = tally_of(names, b, a);
+    features[CA_NAME_ELSEWHERE] = tally_of(names, a, b)->holders > fits(relation);
+    features[CA_NAME_RIVAL] = around_b->fitting > fits(relation);
+    features[CA_NAME_CHILD] = around_b->inside > (relation == CA_NAMES_INSIDE);
+    features[CA_NAME_SISTER] = is_sister(relation) && around_b->sisters > 1;
+}
+
+bool ca_names_disagree(ca_name_relation by_names, ca_relation in_tree) {
+    if (by_names == CA_NAMES_DIFFERENT)
+        return in_tree == CA_SAME;
+    return (fits(by_names) || by_names == CA_NAMES_AROUND) && in_tree == CA_APART;
+}

@@ -1,0 +1,61 @@
+"""Names shift the odds of the default tree, and cells overrule them."""
+
+import pytest
+from harness import read_table
+from test_harmonize import ancestors, harmonize, make_cells, save, true_ancestors
+
+STUDIES = {"one": ["ab", "e", "g", "h"], "other": ["a", "b", "e", "g", "h"]}
+NAMES = {
+    "one": {"ab": "T cells", "e": "Fibroblasts", "g": "Platelets", "h": "B cells"},
+    "other": {"a": "CD4 T", "b": "CD8 T", "e": "fibroblast", "g": "B", "h": "Platelet"},
+}
+
+
+def named(studies, names, genes=None):
+    parts = make_cells(studies, 40)
+    for batch, part in parts.items():
+        part.obs["type"] = part.obs["type"].map(names[batch])
+    return {batch: part[:, :genes].copy() for batch, part in parts.items()}
+
+
+@pytest.fixture(scope="module")
+def swapped(tmp_path_factory):
+    """The second study has the names of its last two labels the wrong way round."""
+    folder = tmp_path_factory.mktemp("swapped")
+    harmonize(save(named(STUDIES, NAMES), folder), folder / "out")
+    return folder / "out"
+
+
+def test_cells_overrule_swapped_names(swapped):
+    def renamed(key):
+        return key[0], NAMES[key[0]][key[1]]
+
+    truth = {renamed(a): set(map(renamed, above)) for a, above in true_ancestors(STUDIES).items()}
+    assert ancestors(swapped) == truth
+
+
+def test_relations_say_where_names_were_overruled(swapped):
+    rows = read_table(swapped / "relations.tsv")
+    said = [(frozenset((r["label_a"], r["label_b"])), r["names"], r["in_tree"]) for r in rows]
+    overruled = [found for found, row in zip(said, rows) if row["names_overruled"]]
+    assert len(overruled) == 4 and set(overruled) == {
+        (frozenset(("Platelets", "Platelet")), "equal", "apart"),
+        (frozenset(("B cells", "B")), "equal", "apart"),
+        (frozenset(("Platelets", "B")), "different", "equal"),
+        (frozenset(("B cells", "Platelet")), "different", "equal"),
+    }
+    assert (frozenset(("Fibroblasts", "fibroblast")), "equal", "equal") in said
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "joins"),
+    [("NK cells", (), True), ("NK cells", ("--no-names",), False), ("cluster 3", (), False)],
+)
+def test_names_decide_where_cells_cannot(tmp_path, name, options, joins):
+    """A label that is alone in its batch, with too few genes to place it."""
+    studies = {"sorted": ["e"], "whole": [*"aeg"]}
+    own = "natural killer" if name == "NK cells" else name
+    names = {"sorted": {"e": own}, "whole": {"a": "B", "e": name, "g": "Platelet"}}
+    harmonize(save(named(studies, names, 40), tmp_path), tmp_path / "out", "--no-report", *options)
+    assert (("whole", name) in ancestors(tmp_path / "out")["sorted", own]) == joins
+    assert any(row["names"] for row in read_table(tmp_path / "out/relations.tsv")) == joins
