@@ -151,11 +151,14 @@ def test_a_graft_fills_old_lineages_and_a_repeated_one_adds_none(tmp_path):
         atlas = run("graft", added, tmp_path / str(seed), "--atlas", atlas)
         rows = lineages(atlas)
         assert sorted(rows) == sorted(CLADES)
+        changes = read_table(atlas / "changes.tsv")
+        listed = {row["node"] for row in changes if row["change"] == "added" and not row["label"]}
+        assert listed == ({rows["ghi"]["node"]} if seed == 3 else set())
         for before, now in ("ab", "abc"), ("abde", "abcdef"), ("de", "def"):
             assert [old[before][key] for key in ("node", "name")] == [
                 rows[now][key] for key in ("node", "name")
             ]
-    assert {row["change"] for row in read_table(atlas / "changes.tsv")} == {"joined"}
+    assert {row["change"] for row in changes} == {"joined"}
 
 
 @pytest.mark.parametrize("ranks", [0, 2])

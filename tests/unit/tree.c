@@ -1,3 +1,4 @@
+#include "align/lineages.h"
 #include "io/table.h"
 #include "io/tree_file.h"
 #include "support/support.h"
@@ -98,6 +99,27 @@ static void names_as_a_curator_would(void **state) {
     }
 }
 
+/* x = {a, b} and y = {x, c} were lineages. The new node n holds b and d, so it cuts across both. */
+static void a_new_node_takes_its_children_out_of_old_lineages(void **state) {
+    (void)state;
+    const ca_annotation annotations[] = {
+        {"", "a", 1}, {"", "b", 1}, {"", "c", 1}, {"", "d", 1}, {"", "n", 1}};
+    ca_tree old, tree;
+    OK(ca_tree_new(&test_arena, annotations, CA_COUNT(annotations), &old));
+    OK(ca_tree_new(&test_arena, annotations, CA_COUNT(annotations), &tree));
+    OK(ca_tree_reserve(&test_arena, &old, 6));
+    const int32_t y = ca_tree_add_lineage(&old, (ca_lineage){.name = "y"}, CA_ROOT);
+    const int32_t x = ca_tree_add_lineage(&old, (ca_lineage){.name = "x"}, y);
+    const int32_t n = ca_tree_add(&tree, 4, CA_ROOT);
+    for (int32_t at = 0; at < 4; at++) {
+        ca_tree_add(&old, at, (int32_t[]){x, x, y, CA_ROOT}[at]);
+        ca_tree_add(&tree, at, at % 2 ? n : CA_ROOT);
+    }
+    OK(ca_lineages_keep(&test_arena, &old, &tree));
+    assert_string_equal(written(ca_tree_write_newick, &tree),
+                        "((('a')'x','c')'y',('b','d')'n')'root';\n");
+}
+
 static void writes_text_and_newick(void **state) {
     (void)state;
     const ca_tree tree = small_tree();
@@ -177,6 +199,7 @@ int main(void) {
         cmocka_unit_test(renumbers_in_preorder),
         cmocka_unit_test(names_by_votes_then_cells_and_never_twice),
         cmocka_unit_test(names_as_a_curator_would),
+        cmocka_unit_test(a_new_node_takes_its_children_out_of_old_lineages),
         cmocka_unit_test(writes_text_and_newick),
         cmocka_unit_test(any_label_survives_the_table),
         cmocka_unit_test(a_deep_tree_needs_no_stack),

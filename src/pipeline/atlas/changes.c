@@ -10,10 +10,14 @@ ca_status ca_output_changes(ca_run *run, ca_output *output, const ca_tree *froze
                *path;
     ca_names ids, names;
     int32_t *was, *became; /* each new node's old one, and the reverse; 0 for the root or none */
+    bool *has_label;
     ca_table_writer *table;
     CA_TRY(ca_tree_names(&scratch, tree, &ids, &names));
     CA_NEW(&scratch, was, tree->nodes);
     CA_NEW(&scratch, became, frozen->nodes);
+    CA_NEW(&scratch, has_label, tree->nodes);
+    for (int32_t at = 0; at < tree->annotation_count; at++)
+        has_label[tree->node_of[at]] = true;
     for (int32_t at = 0; at < tree->annotation_count; at++)
         if (frozen->node_of[at] >= 0)
             became[was[tree->node_of[at]] = frozen->node_of[at]] = tree->node_of[at];
@@ -31,12 +35,15 @@ ca_status ca_output_changes(ca_run *run, ca_output *output, const ca_tree *froze
         const int32_t node = is_label ? tree->node_of[at] : at - tree->annotation_count + 1;
         const int32_t old_parent =
             was[node] ? became[frozen->parent[was[node]]] : tree->parent[node];
-        if (is_label ? frozen->node_of[at] >= 0 : old_parent == tree->parent[node])
+        const bool is_new_lineage = !is_label && !was[node] && !has_label[node];
+        if (is_label ? frozen->node_of[at] >= 0
+                     : old_parent == tree->parent[node] && !is_new_lineage)
             continue;
-        ++*(!is_label ? &moved : was[node] ? &joined : &added);
-        const char *row[] = {!is_label   ? "moved"
-                             : was[node] ? "joined"
-                                         : "added",
+        if (!is_new_lineage)
+            ++*(!is_label ? &moved : was[node] ? &joined : &added);
+        const char *row[] = {!was[node] ? "added"
+                             : is_label ? "joined"
+                                        : "moved",
                              ids.items[node],
                              names.items[node],
                              ids.items[tree->parent[node]],

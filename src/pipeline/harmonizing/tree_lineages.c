@@ -22,7 +22,7 @@ static float mean_of_gene(const void *source, int32_t annotation, int64_t gene) 
         return (float)mean;
     const double variance = profiles->variances[annotation * profiles->genes + gene];
     const double level = mean + variance * (cells - 1) / cells / mean;
-    return (float)(level > 40 ? mean : log1p(mean / level * expm1(level)));
+    return level > 40 ? (float)mean : logf(1 + (float)(mean / level) * (expf((float)level) - 1));
 }
 
 typedef struct {

@@ -14,7 +14,7 @@ static float mean_of_gene(const void *source, int32_t annotation, int64_t gene) 
     const int64_t at = type * means->profiles.genes + gene;
     if (type < 0 || means->profiles.errors[at] < 0)
         return NAN;
-    return means->profiles.means[at] > 0 ? log1pf(means->profiles.means[at]) : 0;
+    return logf(1 + fmaxf(0, means->profiles.means[at]));
 }
 
 /* The labels' nodes keep their names, and the terms that they have. */

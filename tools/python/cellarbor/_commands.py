@@ -73,7 +73,8 @@ def harmonize(
 
     Needs `label_key`, and `batch_key` if one object holds several studies. Adds each cell's name
     in the tree as `obs[key]`, its ancestors as `obs[key + "_level1"]` and so on, the embedding as
-    `obsm["X_" + key]`, and the tree as `uns[key]["tree"]`.
+    `obsm["X_" + key]`, and the tree as `uns[key]["tree"]`. There, a lineage that no study names has
+    an empty `batch` and `label`.
     """
     return _add_results("harmonize", data, key_added, copy, launcher, options | {"output": output})
 
