@@ -133,16 +133,18 @@ static bool names_a_kind(const namer *self, int64_t node) {
     return false;
 }
 
-/* Keeps those that name a kind of cell, if most do; else those that say anything, if most do. */
+/* Keeps none unless most names say something; and of those, the kinds of cell if most are. */
 static void keep_speakers(const namer *self, members *all) {
-    int64_t kinds = 0, kept = 0;
-    for (int64_t at = 0; at < all->count; at++)
-        kinds += names_a_kind(self, all->nodes[at]);
-    for (int64_t at = 0; at < all->count; at++)
-        if (2 * kinds > all->count ? names_a_kind(self, all->nodes[at])
-                                   : self->word_counts[all->nodes[at]] > 0)
+    int64_t speakers = 0, kinds = 0, kept = 0;
+    for (const int64_t *node = all->nodes; node < all->nodes + all->count; node++) {
+        speakers += self->word_counts[*node] > 0;
+        kinds += names_a_kind(self, *node);
+    }
+    for (int64_t at = 0; 2 * speakers > all->count && at < all->count; at++)
+        if (2 * kinds > speakers ? names_a_kind(self, all->nodes[at])
+                                 : self->word_counts[all->nodes[at]] > 0)
             all->nodes[kept++] = all->nodes[at];
-    all->count = 2 * kept > all->count ? kept : 0;
+    all->count = kept;
 }
 
 static int64_t count_holders(const namer *self, members some, int32_t word) {
