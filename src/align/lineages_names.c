@@ -235,7 +235,7 @@ static ca_status name_by_two_parts(const namer *self, members all, const char **
     return CA_OK;
 }
 
-/* Each gene's mean over the lineage's children, less the highest among its siblings. */
+/* Each gene's lowest level among the lineage's children, less the highest among its siblings. */
 static ca_status rate_markers(ca_arena *arena, const namer *self, int32_t lineage, float **leads) {
     const int32_t *parent = self->tree->parent;
     int64_t *tops, count = 0;
@@ -247,15 +247,14 @@ static ca_status rate_markers(ca_arena *arena, const namer *self, int32_t lineag
     CA_TRY(ca_subtree_profiles(arena, self->profiles, &self->outline, tops, count, &means));
     CA_NEW(arena, *leads, means.cells.width);
     for (int64_t col = 0; col < means.cells.width; col++) {
-        float sum = 0, children = 0, highest = -1;
-        for (int64_t at = 0, index = col; at < count; at++, index += means.cells.width)
-            if (parent[tops[at]] == lineage) {
-                sum += means.cells.values[index];
-                children++;
-            } else if (means.cells.weights[index]) {
+        float lowest = INFINITY, highest = -INFINITY;
+        for (int64_t at = 0, index = col; at < count; at++, index += means.cells.width) {
+            if (means.cells.weights[index] && parent[tops[at]] == lineage)
+                lowest = fminf(lowest, means.cells.values[index]);
+            else if (means.cells.weights[index])
                 highest = fmaxf(highest, means.cells.values[index]);
-            }
-        (*leads)[col] = highest < 0 ? 0 : roundf(1e3F * (sum / children - highest));
+        }
+        (*leads)[col] = isinf(lowest - highest) ? 0 : roundf(1e3F * (lowest - highest));
     }
     return CA_OK;
 }
