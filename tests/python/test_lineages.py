@@ -141,6 +141,12 @@ def test_cells_overrule_a_wrong_name_and_the_lineage_does_not_take_it(tmp_path):
     assert rows["abc"]["name"] == "T cell / Hepatocyte"
 
 
+def test_no_names_gives_the_lineages_of_numbered_clusters(found, tmp_path):
+    names = {**NAMES, "c": "Neutrophil", "f": "Treg"}  # close types, whose names would count
+    out = run("harmonize", three_studies(names=names), tmp_path, "--no-names")
+    assert {*lineages(out, names)} == {*lineages(found)}
+
+
 def test_a_graft_fills_old_lineages_and_a_repeated_one_adds_none(tmp_path):
     studies = {"x": make_study("abdegj", 1), "y": make_study("abdegj", 2)}
     atlas = run("atlas", studies, tmp_path / "0")

@@ -73,6 +73,6 @@ ca_status ca_harmonize_lineages(ca_run *run, const ca_tree *frozen, ca_harmonize
     }
     if (context->comm->rank != 0)
         return CA_OK;
-    CA_TRY(ca_add_lineages(run, &evidence, false, tree));
+    CA_TRY(ca_add_lineages(run, &evidence, result->settings.no_names, tree));
     return ca_tree_renumber(tree, context->error);
 }
