@@ -3,7 +3,7 @@
 #define CA_CLASSIFY_BATCHES_H
 
 #include "classify/rows.h"
-#include "swarm/cells.h"
+#include "methods/scsorterdl/cells.h"
 
 /*
  * Takes a cell to be its type's mean plus its batch's shift, and gives each type the mean shift of

@@ -3,7 +3,7 @@
 #define CA_CLASSIFY_FIT_H
 
 #include "classify/discriminant.h"
-#include "swarm/cells.h"
+#include "methods/scsorterdl/cells.h"
 
 /* Results on cells from discriminants that did not see them. */
 typedef struct {

@@ -8,7 +8,7 @@
 
 #include "base/grouping.h"
 #include "classify/rows.h"
-#include "swarm/cells.h"
+#include "methods/scsorterdl/cells.h"
 
 /* Not collective. Marks the sets that have under a fifth of the genes. */
 CA_CHECKED ca_status ca_find_narrow_sets(ca_arena *arena, const ca_coverage *coverage,

@@ -2,7 +2,7 @@
 #ifndef CA_CLASSIFY_SCREEN_H
 #define CA_CLASSIFY_SCREEN_H
 
-#include "swarm/cells.h"
+#include "methods/scsorterdl/cells.h"
 
 /*
  * The types take turns at the gene whose mean lies most deviations from the other types' means,

@@ -5,7 +5,7 @@
 #include "base/names.h"
 #include "classify/profiles.h"
 #include "comm/comm.h"
-#include "swarm/swarm.h"
+#include "methods/scsorterdl/swarm.h"
 #include "tree/taxonomy.h"
 
 typedef struct {

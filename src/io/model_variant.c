@@ -1,5 +1,5 @@
 #include "io/model_format.h"
-#include "swarm/network_layout.h"
+#include "methods/scsorterdl/network_layout.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 /* Config files, and the values of options. */
-#include "pipeline/config.h"
+#include "commands/config.h"
 #include "support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

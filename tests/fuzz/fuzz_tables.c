@@ -1,5 +1,5 @@
 /* Each input is read as a table for --obs, as a gene map and as a manifest. */
-#include "pipeline/matrix/genes.h"
+#include "expression/genes.h"
 #include "support.h"
 
 static const char *const inputs[] = {"a.csv", "b.csv", NULL};
@@ -7,18 +7,18 @@ static const char *const inputs[] = {"a.csv", "b.csv", NULL};
 static void read_as_obs(bool of_both) {
     ca_run *run = fuzz_run(inputs + !of_both);
     const ca_input_settings settings = {.obs = "table"};
-    ca_studies studies;
-    fuzz_check(ca_studies_open(run, &settings, "label", &studies), run->context->error);
+    ca_dataset dataset;
+    fuzz_check(ca_dataset_open(run, &settings, "label", &dataset), run->context->error);
 }
 
 static void read_as_gene_map(void) {
     ca_run *run = fuzz_run(inputs);
-    ca_studies studies;
+    ca_dataset dataset;
     ca_names genes, aliases;
     ca_gene_map maps[2];
-    if (fuzz_check(ca_studies_open(run, &(ca_input_settings){.gene_map = "table"}, NULL, &studies),
+    if (fuzz_check(ca_dataset_open(run, &(ca_input_settings){.gene_map = "table"}, NULL, &dataset),
                    run->context->error))
-        fuzz_check(ca_genes_join(run, &studies, &genes, &aliases, maps), run->context->error);
+        fuzz_check(ca_genes_join(run, &dataset, &genes, &aliases, maps), run->context->error);
 }
 
 /* The files that it names are not opened, as they could be anywhere. */

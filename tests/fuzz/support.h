@@ -2,7 +2,7 @@
 #ifndef CA_FUZZ_SUPPORT_H
 #define CA_FUZZ_SUPPORT_H
 
-#include "pipeline/studies/studies.h"
+#include "dataset/dataset.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

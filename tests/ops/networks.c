@@ -1,8 +1,8 @@
 /* Hidden layers, heads and voters together, against a plain network in double. */
-#include "swarm/networks.h"
+#include "methods/scsorterdl/networks.h"
 
+#include "methods/scsorterdl/network_layout.h"
 #include "support/support.h"
-#include "swarm/network_layout.h"
 
 enum { MOST_MEMBERS = 17, TYPES = 3, UNITS = 4, CELLS = 7, ROWS = CELLS + 2 };
 

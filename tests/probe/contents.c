@@ -1,5 +1,5 @@
 /* The check of a folder of results. */
-#include "pipeline/run/contents.h"
+#include "runtime/contents.h"
 
 #include "probe/probe.h"
 

@@ -3,8 +3,8 @@
  * total in obs, and its normalized values or its embedding in obsm["values"].
  */
 #include "comm/world.h"
-#include "pipeline/matrix/query_genes.h"
-#include "pipeline/outputs/outputs.h"
+#include "expression/query_genes.h"
+#include "output/outputs.h"
 #include "probe/probe.h"
 
 #include <string.h>
@@ -29,12 +29,12 @@ static ca_status make_dense(ca_run *run, const ca_expression *expression, ca_cel
 }
 
 /* With `genes`, as a model that has those, each with an equal share. */
-static ca_status read_expression(ca_run *run, const ca_studies *studies, const char *genes,
+static ca_status read_expression(ca_run *run, const ca_dataset *dataset, const char *genes,
                                  ca_expression *expression) {
     ca_expression_settings settings;
     ca_options_fill(&ca_expression_options, run->values, &settings);
     if (!genes)
-        return ca_expression_join(run, studies, &settings, expression);
+        return ca_expression_join(run, dataset, &settings, expression);
     g_auto(GStrv) split = g_strsplit(genes, ",", -1);
     ca_names names = {NULL, g_strv_length(split)};
     float *shares;
@@ -45,12 +45,12 @@ static ca_status read_expression(ca_run *run, const ca_studies *studies, const c
         shares[at] = 1 / (float)names.count;
     }
     const ca_reference_genes reference = {names, shares, .total_genes = settings.total_genes};
-    CA_TRY(ca_expression_match(run, studies, &reference, expression));
-    CA_TRY(ca_expression_read(run, studies, &reference, expression));
+    CA_TRY(ca_expression_match(run, dataset, &reference, expression));
+    CA_TRY(ca_expression_read(run, dataset, &reference, expression));
     json_t *flags = json_array();
     const ca_coverage *coverage = &expression->coverage;
-    for (int64_t at = 0; at < studies->file_count * names.count; at++) {
-        const int32_t set = coverage->set_of[studies->files[at / names.count].first];
+    for (int64_t at = 0; at < dataset->file_count * names.count; at++) {
+        const int32_t set = coverage->set_of[dataset->files[at / names.count].first];
         json_array_append_new(flags, json_boolean(ca_gene_set(coverage, set)[at % names.count]));
     }
     json_object_set_new(run->record, "measured", flags);
@@ -61,39 +61,39 @@ static ca_status read_and_write(ca_run *run) {
     const char *key = g_hash_table_lookup(run->values, "embedding");
     ca_input_settings input;
     ca_output *output;
-    ca_studies studies;
+    ca_dataset dataset;
     ca_cell_matrix matrix;
     float *numbers, *one_count;
     ca_options_fill(&ca_input_options, run->values, &input);
     CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
-    CA_TRY(ca_studies_open(run, &input, g_hash_table_lookup(run->values, "label-key"), &studies));
-    const ca_share cells = studies.cells;
+    CA_TRY(ca_dataset_open(run, &input, g_hash_table_lookup(run->values, "label-key"), &dataset));
+    const ca_share cells = dataset.cells;
     CA_NEW(run->arena, numbers, cells.total);
     CA_NEW(run->arena, one_count, cells.total);
     for (int64_t cell = 0; cell < cells.total; cell++)
         numbers[cell] = (float)cell;
     if (key) {
         ca_matrix embedding;
-        CA_TRY(ca_studies_embedding(run, &studies, key, &embedding));
+        CA_TRY(ca_dataset_embedding(run, &dataset, key, &embedding));
         matrix = (ca_cell_matrix){"values", embedding.data, .cols = embedding.cols};
     } else {
         ca_expression read;
-        CA_TRY(read_expression(run, &studies, g_hash_table_lookup(run->values, "genes"), &read));
+        CA_TRY(read_expression(run, &dataset, g_hash_table_lookup(run->values, "genes"), &read));
         CA_TRY(make_dense(run, &read, &matrix));
         for (int64_t cell = 0; cell < cells.count; cell++)
             if (!read.is_empty[cells.first + cell])
                 one_count[cells.first + cell] = (float)(1e4 * read.least[cell] / read.totals[cell]);
         CA_TRY(ca_comm_all(run->context->comm, CA_SUM, one_count, cells.total));
     }
-    const ca_cell_column columns[] = {{"label", studies.labels, .codes = studies.label_of},
+    const ca_cell_column columns[] = {{"label", dataset.labels, .codes = dataset.label_of},
                                       {"number", .numbers = numbers},
                                       {"one_count", .numbers = one_count, .not_in_table = true}};
-    CA_TRY(ca_output_cells(run, output, &studies, columns, CA_COUNT(columns), &matrix, true));
+    CA_TRY(ca_output_cells(run, output, &dataset, columns, CA_COUNT(columns), &matrix, true));
     return ca_output_publish(run, output);
 }
 
 /* Takes lines of name=value, where the name `input` gives a file. It runs under mpirun too. */
-PROBE(studies, const char *request) {
+PROBE(dataset, const char *request) {
     PROBE_BEGIN;
     CA_TRY(ca_world_join(&arena, context.comm));
     context.progress->stream = context.comm->rank == 0 ? stderr : NULL;

@@ -1,5 +1,5 @@
+#include "methods/scsorterdl/genes.h"
 #include "probe/probe.h"
-#include "swarm/genes.h"
 
 #include <string.h>
 

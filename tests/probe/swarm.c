@@ -1,7 +1,7 @@
+#include "methods/scsorterdl/moments.h"
+#include "methods/scsorterdl/voter.h"
+#include "methods/scsorterdl/wilcoxon.h"
 #include "probe/probe.h"
-#include "swarm/moments.h"
-#include "swarm/voter.h"
-#include "swarm/wilcoxon.h"
 
 #include <string.h>
 

@@ -17,7 +17,7 @@ def layers():
     """The folders in the order of the manual's table, with the back ends above their interfaces."""
     table = (ROOT / "docs/architecture.md").read_text().split("## Layers")[1].split("\n## ")[0]
     folders = [
-        name if "/" in name else ("src/" if row.startswith("`src/") else "src/pipeline/") + name
+        "src/" + name.removeprefix("src/")
         for row in re.findall(r"^\| (`[^|]*)", table, re.MULTILINE)
         for name in re.findall(r"`(.*?)`", row)
     ]
@@ -39,7 +39,7 @@ def test_includes_point_down():
             assert order.index(other) >= order.index(own), f"{path} includes {name}"
             assert own != "src/cli" or other == own, f"{path} goes round the public header"
             if other in BACK_ENDS:
-                assert own.startswith(("src/pipeline", other)), f"{path} knows of a back end"
+                assert own in ("src/api", "src/runtime", other), f"{path} knows of a back end"
 
 
 def test_a_header_is_guarded_by_its_path():

@@ -1,0 +1,146 @@
+#include "annotate/coarse_cells.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The misfits of a node become a type if they are this many, and one in so many of its cells. */
+enum { FEWEST_MISFITS = 20, MISFITS_ONE_IN = 5 };
+
+typedef struct {
+    int32_t type, is_misfit;
+} choice;
+
+static choice choose(const ca_model *model, int32_t node, const float *probabilities,
+                     float novelty) {
+    int32_t best = -1;
+    double below = 0;
+    for (int32_t type = 0; type < model->labels.count; type++)
+        if (ca_taxonomy_contains(&model->taxonomy, node, model->label_nodes[type])) {
+            best = best < 0 || probabilities[type] > probabilities[best] ? type : best;
+            below += probabilities[type];
+        }
+    return (choice){best, novelty > ca_classify_defaults.calls.misfit_novelty || below < 0.5};
+}
+
+static ca_status keep_guesses(const int32_t *coarse_node_of, int64_t rows, int64_t types,
+                              const float *probabilities, ca_first_guesses *guesses) {
+    guesses->types = types;
+    for (int64_t row = 0; row < rows; row++)
+        guesses->count += coarse_node_of[row] >= 0;
+    CA_NEW_UNSET(guesses->arena, guesses->rows, guesses->count);
+    CA_NEW_UNSET(guesses->arena, guesses->nodes, guesses->count);
+    CA_NEW_UNSET(guesses->arena, guesses->probabilities, guesses->count * types);
+    for (int64_t row = 0, at = 0; row < rows; row++)
+        if (coarse_node_of[row] >= 0) {
+            memcpy(guesses->probabilities + at * types, probabilities + row * types,
+                   (size_t)types * sizeof *probabilities);
+            guesses->nodes[at] = coarse_node_of[row];
+            guesses->rows[at++] = row;
+        }
+    return CA_OK;
+}
+
+/*
+ * Misfits may only look new, as a donor's cells can. So their type gives back the share that the
+ * first guess had for the types below it.
+ */
+static void give_back(const ca_model *model, int64_t own, int64_t first_types, const float *first,
+                      float *later) {
+    const float whole = later[own];
+    for (int64_t type = 0; type < first_types; type++)
+        if (ca_taxonomy_contains(&model->taxonomy, model->label_nodes[own],
+                                 model->label_nodes[type])) {
+            later[type] += whole * first[type];
+            later[own] = fmaxf(later[own] - whole * first[type], 0);
+        }
+}
+
+void ca_first_guesses_blend(const ca_first_guesses *guesses, const ca_model *model,
+                            float *probabilities) {
+    const int64_t types = model->labels.count;
+    for (int64_t at = 0; at < guesses->count; at++) {
+        const float *first = guesses->probabilities + at * guesses->types;
+        float *later = probabilities + guesses->rows[at] * types;
+        for (int64_t type = guesses->types; type < types; type++)
+            if (model->label_nodes[type] == guesses->nodes[at])
+                give_back(model, type, guesses->types, first, later);
+        for (int64_t type = 0; type < types; type++)
+            later[type] = (later[type] + (type < guesses->types ? first[type] : 0)) / 2;
+    }
+}
+
+static ca_status choose_all(const ca_context *context, ca_arena *arena, const ca_trained *first,
+                            const ca_question *question, const int32_t *coarse_node_of,
+                            const ca_model *model, choice **all, ca_first_guesses *guesses) {
+    CA_ARENA(scratch, context->error);
+    const ca_share cells = question->cells;
+    ca_answer answer = {0};
+    choice *own;
+    CA_NEW_UNSET(&scratch, answer.probabilities, cells.count * first->fitted->types);
+    CA_NEW_UNSET(&scratch, answer.calls, cells.count);
+    CA_NEW(&scratch, own, cells.count);
+    CA_TRY(ca_predict(context, first, question, &answer));
+    for (int64_t row = 0; row < cells.count; row++)
+        if (coarse_node_of[cells.first + row] >= 0)
+            own[row] = choose(model, coarse_node_of[cells.first + row],
+                              answer.probabilities + row * first->fitted->types,
+                              answer.calls[row].novelty);
+    if (guesses->arena)
+        CA_TRY(keep_guesses(coarse_node_of + cells.first, cells.count, first->fitted->types,
+                            answer.probabilities, guesses));
+    ca_received received;
+    CA_TRY(ca_comm_gather(context->comm, arena, own, cells.count * (int64_t)sizeof *own,
+                          CA_ALL_RANKS, &received));
+    *all = received.data;
+    return CA_OK;
+}
+
+typedef struct {
+    int64_t cells, misfits;
+    int32_t type; /* of its misfits, counting from 1, once they have one */
+} tally;
+
+static int32_t type_of_misfit(ca_model *model, int32_t node, tally *own, int32_t otherwise) {
+    if (!own->type && own->misfits >= ca_max(FEWEST_MISFITS, own->cells / MISFITS_ONE_IN) &&
+        model->labels.count < CA_MOST_TYPES) {
+        own->type = (int32_t)++model->labels.count;
+        model->label_nodes[own->type - 1] = node;
+        model->labels.items[own->type - 1] = model->taxonomy.names.items[node];
+    }
+    return own->type ? own->type - 1 : otherwise;
+}
+
+ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *first,
+                                 const ca_question *question, const int32_t *node_of,
+                                 const bool *is_on_panel, int32_t *type_of, ca_model *model,
+                                 ca_first_guesses *guesses) {
+    CA_ARENA(scratch, context->error);
+    const int64_t cells = question->cells.total;
+    int32_t *coarse_node_of;
+    choice *choices;
+    tally *tallies;
+    CA_NEW_UNSET(&scratch, coarse_node_of, cells);
+    CA_NEW(&scratch, tallies, model->taxonomy.ids.count);
+    for (int64_t cell = 0; cell < cells; cell++)
+        coarse_node_of[cell] = type_of[cell] < 0 ? node_of[cell] : -1;
+    for (int32_t type = 0; type < model->labels.count; type++)
+        tallies[model->label_nodes[type]].type = type + 1;
+    CA_TRY(
+        choose_all(context, &scratch, first, question, coarse_node_of, model, &choices, guesses));
+    for (int64_t cell = 0; cell < cells; cell++)
+        if (coarse_node_of[cell] >= 0) {
+            choices[cell].is_misfit &= !is_on_panel[cell];
+            tallies[node_of[cell]].cells += !is_on_panel[cell];
+            tallies[node_of[cell]].misfits += choices[cell].is_misfit;
+        }
+    for (int64_t cell = 0; cell < cells; cell++) {
+        const int32_t node = coarse_node_of[cell];
+        if (node < 0)
+            continue;
+        type_of[cell] = choices[cell].is_misfit
+                            ? type_of_misfit(model, node, &tallies[node], choices[cell].type)
+                            : choices[cell].type;
+        model->label_cells[type_of[cell]]++;
+    }
+    return CA_OK;
+}

@@ -1,0 +1,78 @@
+#include "annotate/report_model.h"
+
+#include "base/order.h"
+#include "output/report.h"
+
+enum { MOST_FILES = 500, TOP_GENES = 10 };
+
+/* Those with the fewest genes first. Also finds the screened genes that some file lacks. */
+static ca_status list_files(const ca_model *model, const ca_query *query, bool *is_lacking,
+                            json_t *list, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const int64_t files = query->dataset->file_count, genes = model->swarm.genes;
+    double *measured;
+    int64_t *order;
+    CA_NEW(&scratch, measured, files);
+    CA_NEW_UNSET(&scratch, order, files);
+    for (int64_t at = 0; at < files * genes; at++) {
+        measured[at / genes] += query->measured[at];
+        is_lacking[at % genes] |= !query->measured[at];
+    }
+    ca_order_rising(measured, files, order);
+    for (const int64_t *file = order; file < order + ca_min(files, MOST_FILES); file++)
+        CA_TRY(ca_json_append(list,
+                              json_pack("{so sI sI}", "path",
+                                        ca_json_text(query->dataset->files[*file].path), "measured",
+                                        (json_int_t)measured[*file], "matched",
+                                        (json_int_t)query->expression.maps[*file].matched),
+                              error));
+    return CA_OK;
+}
+
+/* Those that are lacking, of the genes in which a type most exceeds the mean type. */
+static json_t *lacking_genes(const ca_model *model, int64_t type, const bool *is_lacking,
+                             const double *means, double *leads) {
+    const ca_discriminant *fitted = &model->discriminant;
+    json_t *list = json_array();
+    for (int64_t gene = 0; gene < fitted->genes; gene++)
+        leads[gene] = fitted->means[type * fitted->genes + gene] - means[gene];
+    for (int taken = 0; taken < ca_min(TOP_GENES, fitted->genes); taken++) {
+        const int64_t top = ca_greatest(leads, fitted->genes), column = fitted->columns[top];
+        leads[top] = -INFINITY;
+        if (is_lacking[column])
+            json_array_append_new(list, ca_json_text(ca_gene_symbol(model->genes, model->aliases,
+                                                                    model->swarm.columns[column])));
+    }
+    return list;
+}
+
+static ca_status list_types(const ca_model *model, const bool *is_lacking, json_t *list,
+                            ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_discriminant *fitted = &model->discriminant;
+    double *means, *leads;
+    CA_NEW(&scratch, means, fitted->genes);
+    CA_NEW_UNSET(&scratch, leads, fitted->genes);
+    for (int64_t at = 0; at < fitted->types * fitted->genes; at++)
+        means[at % fitted->genes] += fitted->means[at] / (double)fitted->types;
+    for (int64_t type = 0; type < fitted->types; type++)
+        CA_TRY(ca_json_append(list,
+                              json_pack("{si sI so}", "node", model->label_nodes[type], "cells",
+                                        (json_int_t)model->label_cells[type], "lacking",
+                                        lacking_genes(model, type, is_lacking, means, leads)),
+                              error));
+    return CA_OK;
+}
+
+ca_status ca_report_set_model(json_t *document, const ca_model *model, const ca_query *query,
+                              ca_error *error) {
+    CA_ARENA(scratch, error);
+    json_t *object =
+        json_pack("{s[] s[] sI sI}", "files", "types", "genes", (json_int_t)model->swarm.genes,
+                  "all_genes", (json_int_t)model->genes.count);
+    bool *is_lacking;
+    CA_TRY(ca_json_set(document, "model", object, error));
+    CA_NEW(&scratch, is_lacking, model->swarm.genes);
+    CA_TRY(list_files(model, query, is_lacking, json_object_get(object, "files"), error));
+    return list_types(model, is_lacking, json_object_get(object, "types"), error);
+}

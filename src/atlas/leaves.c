@@ -1,0 +1,294 @@
+#include "atlas/leaves.h"
+
+#include "annotate/type_places.h"
+#include "base/random.h"
+#include "classify/imputation.h"
+#include "classify/mislabels.h"
+#include "comm/sample.h"
+#include "output/term_outputs.h"
+
+#include <inttypes.h>
+
+enum { DECOY_CELLS = 4000 }; /* of a study, at most */
+
+typedef struct {
+    double most_doubt;
+    bool no_leaves;
+} leaf_settings;
+
+static const ca_option options[] = {
+    {"most-doubt", CA_REAL, offsetof(leaf_settings, most_doubt), "X", "0.5",
+     "Flag a cell whose label is wrong with a greater probability", .most = 1},
+    {"no-leaves", CA_FLAG, offsetof(leaf_settings, no_leaves),
+     .help = "Neither find each cell's leaf nor judge its label"},
+};
+
+const ca_option_group ca_leaf_options = CA_OPTION_GROUP("Model", options, leaf_settings);
+
+bool ca_leaves_are_wanted(const ca_run *run) {
+    leaf_settings settings;
+    ca_options_fill(&ca_leaf_options, run->values, &settings);
+    return !settings.no_leaves;
+}
+
+/* Of one cell. The nodes are -1 if it has none. */
+typedef struct {
+    int32_t leaf, best;
+    int32_t rival; /* the study's likeliest label that contradicts its own, counted from 1, or 0 */
+    float confidence, share; /* of the leaf, and of the label */
+} verdict;
+
+typedef struct {
+    ca_run *run;
+    const ca_fitted_atlas *fitted;
+    const ca_dataset *dataset;
+    const ca_annotations *annotations;
+    const ca_tree *tree;
+    ca_type_places places;
+    int64_t *decoys;            /* annotations by bins */
+    bool *is_wanted, *is_decoy; /* for every cell */
+    int32_t *offerer;  /* batches by types: the first of its labels that agrees, from 1, or 0 */
+    verdict *verdicts; /* of this rank's cells */
+} judge;
+
+static bool contradicts(const judge *self, int64_t type, int64_t node) {
+    return ca_type_relation(&self->places, type, node) == CA_APART;
+}
+
+static ca_status find_offered(ca_arena *arena, judge *self) {
+    const ca_labelled *labelled = &self->annotations->labelled;
+    const int64_t types = self->fitted->model->labels.count;
+    CA_NEW(arena, self->offerer, labelled->batches * types);
+    for (int32_t at = labelled->count - 1; at >= 0; at--)
+        for (int64_t type = 0, batch = labelled->batch_of[at]; type < types; type++)
+            if (!contradicts(self, type, self->tree->node_of[at]))
+                self->offerer[batch * types + type] =
+                    at + 1 - (int32_t)labelled->batch_starts[batch];
+    return CA_OK;
+}
+
+/*
+ * The share of a cell's probability that agrees with a node. Only the types that its study has
+ * labels for count, so that a label which the tree has parted from its equals is not wrong.
+ */
+static float share_of(const judge *self, int64_t batch, int64_t node, const float *probabilities) {
+    const int64_t types = self->fitted->model->labels.count;
+    double agreeing = 0, total = 0;
+    for (int64_t type = 0; type < types; type++) {
+        const float offered = self->offerer[batch * types + type] ? probabilities[type] : 0;
+        agreeing += contradicts(self, type, node) ? 0 : offered;
+        total += offered;
+    }
+    return total > 0 ? (float)(agreeing / total) : 1;
+}
+
+static int32_t rival_of(const judge *self, int64_t batch, int64_t node,
+                        const float *probabilities) {
+    const int64_t types = self->fitted->model->labels.count;
+    int64_t rival = -1;
+    for (int64_t type = 0; type < types; type++)
+        if (self->offerer[batch * types + type] && contradicts(self, type, node) &&
+            (rival < 0 || probabilities[type] > probabilities[rival]))
+            rival = type;
+    return rival < 0 ? 0 : self->offerer[batch * types + rival];
+}
+
+static ca_status choose_decoys(ca_arena *arena, judge *self) {
+    CA_ARENA(scratch, arena->error);
+    const int64_t cells = self->dataset->cells.total;
+    int32_t *batch_of;
+    ca_sample sample;
+    CA_NEW_UNSET(&scratch, batch_of, cells);
+    for (int64_t cell = 0; cell < cells; cell++)
+        batch_of[cell] = self->annotations->fitted[cell] < 0 ? -1 : self->dataset->batch_of[cell];
+    CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->run->context->seed, "decoy cells"),
+                            batch_of, cells, self->dataset->batches.count, DECOY_CELLS, &sample));
+    CA_NEW(arena, self->is_decoy, cells);
+    for (int64_t at = 0; at < sample.count; at++)
+        self->is_decoy[sample.cells[at]] = true;
+    return CA_OK;
+}
+
+/* A decoy tries on each label of its study that contradicts its own. */
+static void add_decoy(const judge *self, int64_t cell, const float *probabilities) {
+    const ca_labelled *labelled = &self->annotations->labelled;
+    const int32_t own = self->annotations->fitted[cell];
+    const int64_t batch = labelled->batch_of[own];
+    for (int64_t at = labelled->batch_starts[batch]; at < labelled->batch_starts[batch + 1]; at++)
+        if (ca_tree_relation(self->tree, own, (int32_t)at) == CA_APART) {
+            const int bin =
+                ca_share_bin(share_of(self, batch, self->tree->node_of[at], probabilities));
+#pragma omp atomic
+            self->decoys[at * CA_SHARE_BINS + bin]++;
+        }
+}
+
+/* A cell without a label is at the root. */
+static verdict judge_cell(const judge *self, int64_t cell, const float *probabilities) {
+    const ca_model *model = self->fitted->model;
+    const int64_t given = self->fitted->node_of[cell], node = ca_max(CA_ROOT, given);
+    const int64_t leaf = ca_best_type(&self->places, node, probabilities);
+    const int64_t batch = self->dataset->batch_of[cell];
+    const double within = ca_node_probability(&self->places, node, probabilities);
+    return (verdict){leaf < 0 ? -1 : model->label_nodes[leaf],
+                     model->label_nodes[ca_best_type(&self->places, CA_ROOT, probabilities)],
+                     given < 0 ? 0 : rival_of(self, batch, node, probabilities),
+                     leaf >= 0 && within > 0 ? (float)(probabilities[leaf] / within) : NAN,
+                     given < 0 ? NAN : share_of(self, batch, node, probabilities)};
+}
+
+static bool was_fitted(const judge *self, int64_t cell) {
+    return self->fitted->node_of[cell] >= 0 && self->fitted->expression->is_sampled[cell];
+}
+
+static void judge_cells(const judge *self, bool fitted, const float *probabilities) {
+    const ca_share cells = self->dataset->cells;
+    const int64_t types = self->fitted->model->labels.count;
+#pragma omp parallel for
+    for (int64_t row = 0; row < cells.count; row++) {
+        const int64_t cell = cells.first + row;
+        if (!self->is_wanted[cell] || was_fitted(self, cell) != fitted)
+            continue;
+        self->verdicts[row] = judge_cell(self, cell, probabilities + row * types);
+        if (self->is_decoy[cell])
+            add_decoy(self, cell, probabilities + row * types);
+    }
+}
+
+/* The model's discriminant has not seen the cells outside the sample, but it knows their batches.
+ */
+static ca_status judge_others(const judge *self) {
+    CA_ARENA(scratch, self->run->context->error);
+    bool *left_out, is_needed = false;
+    CA_NEW_UNSET(&scratch, left_out, self->dataset->cells.total);
+    for (int64_t cell = 0; cell < self->dataset->cells.total; cell++) {
+        left_out[cell] = !self->is_wanted[cell] || was_fitted(self, cell);
+        is_needed |= !left_out[cell];
+    }
+    if (!is_needed)
+        return CA_OK;
+    json_auto_t *record = json_object();
+    ca_run aside = *self->run;
+    ca_model model = *self->fitted->model;
+    aside.arena = &scratch;
+    aside.record = record;
+    model.adapts = false;
+    model.swarm.members = 0;
+    ca_query query = {self->dataset, *self->fitted->expression, .left_out = left_out};
+    ca_labelling labelling;
+    CA_TRY(ca_label_cells(&aside, &model, &query, &labelling));
+    judge_cells(self, false, labelling.probabilities);
+    return CA_OK;
+}
+
+/* Study by study. A cell gets NaN if it has no label, no leaf under it, or too few genes to judge.
+ */
+static ca_status find_doubts(const judge *self, const verdict *verdicts, float *doubts) {
+    const ca_annotations *annotations = self->annotations;
+    for (int64_t cell = 0; cell < self->dataset->cells.total; cell++)
+        doubts[cell] = NAN;
+    CA_ARENA(memory, self->run->context->error);
+    const ca_swarm *screened = &self->fitted->model->swarm;
+    ca_coverage coverage;
+    bool *is_narrow;
+    CA_TRY(ca_coverage_select(&memory, &self->fitted->expression->coverage,
+                              self->dataset->cells.total, screened->columns, screened->genes,
+                              &coverage));
+    CA_TRY(ca_find_narrow_sets(&memory, &coverage, &is_narrow));
+    for (int64_t batch = 0; batch < annotations->labelled.batches; batch++) {
+        CA_ARENA(scratch, self->run->context->error);
+        const int64_t *starts = annotations->cell_starts + batch;
+        const int64_t *labels = annotations->labelled.batch_starts + batch;
+        int64_t *cells, count = 0;
+        int32_t *label_of, *rivals;
+        float *shares, *found;
+        CA_NEW_UNSET(&scratch, cells, starts[1] - starts[0]);
+        CA_NEW_UNSET(&scratch, label_of, starts[1] - starts[0]);
+        CA_NEW_UNSET(&scratch, rivals, starts[1] - starts[0]);
+        CA_NEW_UNSET(&scratch, shares, starts[1] - starts[0]);
+        CA_NEW_UNSET(&scratch, found, starts[1] - starts[0]);
+        for (int64_t at = starts[0]; at < starts[1]; at++) {
+            const int64_t cell = cells[count] = annotations->cells[at];
+            label_of[count] = annotations->fitted[cell] - (int32_t)labels[0];
+            rivals[count] = verdicts[cell].rival;
+            shares[count] = verdicts[cell].share;
+            count += annotations->fitted[cell] >= 0 && verdicts[cell].leaf >= 0 &&
+                     !is_narrow[coverage.set_of[cell]];
+        }
+        const ca_labelled_study study = {count,    labels[1] - labels[0],
+                                         label_of, rivals,
+                                         shares,   self->decoys + labels[0] * CA_SHARE_BINS};
+        CA_TRY(ca_find_mislabels(&study, found, scratch.error));
+        for (int64_t at = 0; at < count; at++)
+            doubts[cells[at]] = roundf(found[at] * 1e4F) / 1e4F;
+    }
+    return CA_OK;
+}
+
+static ca_status make_columns(const judge *self, const verdict *verdicts, ca_harmonized *atlas) {
+    static const char *answers[] = {"no", "yes"};
+    ca_run *run = self->run;
+    const ca_taxonomy *taxonomy = &self->fitted->model->taxonomy;
+    const int64_t cells = atlas->dataset.cells.total;
+    leaf_settings settings;
+    int32_t *leaves, *best, *doubted;
+    float *confidence, *doubts;
+    ca_options_fill(&ca_leaf_options, run->values, &settings);
+    CA_NEW_UNSET(run->arena, leaves, cells);
+    CA_NEW_UNSET(run->arena, best, cells);
+    CA_NEW_UNSET(run->arena, doubted, cells);
+    CA_NEW_UNSET(run->arena, confidence, cells);
+    CA_NEW_UNSET(run->arena, doubts, cells);
+    CA_TRY(find_doubts(self, verdicts, doubts));
+    int64_t flagged = 0;
+    for (int64_t cell = 0; cell < cells; cell++) {
+        leaves[cell] = verdicts[cell].leaf;
+        best[cell] = verdicts[cell].best;
+        confidence[cell] = verdicts[cell].confidence;
+        doubted[cell] = isnan(doubts[cell]) ? -1 : doubts[cell] > settings.most_doubt;
+        flagged += doubted[cell] > 0;
+    }
+    json_object_set_new(run->record, "doubted_cells", json_integer(flagged));
+    ca_progress_note(run->context->progress, "cells whose labels are probably wrong: %" PRId64,
+                     flagged);
+    ca_cell_column *columns;
+    CA_NEW(run->arena, columns, 5 + CA_TERM_COLUMNS);
+    columns[0] = (ca_cell_column){"leaf", taxonomy->names, .codes = leaves};
+    columns[1] = (ca_cell_column){"leaf_confidence", .numbers = confidence};
+    columns[2] = (ca_cell_column){"doubt", .numbers = doubts};
+    columns[3] = (ca_cell_column){"doubted", {answers, 2}, .codes = doubted};
+    columns[4] = (ca_cell_column){"best_label", taxonomy->names, .codes = best};
+    atlas->further = (ca_cell_columns){columns, 5};
+    return ca_term_columns(run->arena, taxonomy, "leaf_term", leaves, cells, columns,
+                           &atlas->further.count);
+}
+
+ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, int64_t old_files,
+                         ca_harmonized *atlas) {
+    CA_ARENA(scratch, run->context->error);
+    const ca_dataset *dataset = &atlas->dataset;
+    judge self = {run, fitted, dataset, &atlas->annotations, .tree = &atlas->built.tree};
+    ca_progress_stage(run->context->progress, "Finding each cell's leaf");
+    CA_TRY(ca_type_places_new(&scratch, fitted->model, &self.places));
+    CA_TRY(find_offered(&scratch, &self));
+    CA_TRY(choose_decoys(&scratch, &self));
+    const int64_t bins = (int64_t)atlas->annotations.labelled.count * CA_SHARE_BINS;
+    CA_NEW(&scratch, self.decoys, bins);
+    CA_NEW(&scratch, self.is_wanted, dataset->cells.total);
+    CA_NEW_UNSET(&scratch, self.verdicts, dataset->cells.count);
+    for (int64_t at = old_files; at < dataset->file_count; at++) {
+        const ca_study_file *file = &dataset->files[at];
+        for (int64_t cell = file->first; cell < file->first + file->cells; cell++)
+            self.is_wanted[cell] =
+                !ca_is_excluded(dataset, cell) && !fitted->expression->is_empty[cell];
+    }
+    for (int64_t row = 0; row < dataset->cells.count; row++)
+        self.verdicts[row] = (verdict){-1, -1, 0, NAN, NAN};
+    judge_cells(&self, true, fitted->out_of_fold);
+    CA_TRY(judge_others(&self));
+    CA_TRY(ca_comm_all(run->context->comm, CA_SUM, self.decoys, bins));
+    ca_received all;
+    CA_TRY(ca_comm_gather(run->context->comm, &scratch, self.verdicts,
+                          dataset->cells.count * (int64_t)sizeof(verdict), 0, &all));
+    return run->context->comm->rank == 0 ? make_columns(&self, all.data, atlas) : CA_OK;
+}

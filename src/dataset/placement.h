@@ -1,0 +1,37 @@
+/* Where the labelled cells of studies lie in a taxonomy. Nothing here is collective. */
+#ifndef CA_DATASET_PLACEMENT_H
+#define CA_DATASET_PLACEMENT_H
+
+#include "dataset/dataset.h"
+#include "io/tree_file.h"
+#include "tree/ontology.h"
+#include "tree/taxonomy.h"
+
+typedef struct {
+    ca_taxonomy taxonomy;
+    int32_t *node_of; /* for every cell of every rank; -1 takes no part */
+
+    /* The same as a tree of labels, with each cell's label in it; only the functions here set
+     * these. */
+    ca_tree tree;
+    int32_t *annotation_of;
+    bool is_flat; /* neither a tree nor levels of labels were given */
+
+    /* From ca_placement_add_terms, on rank 0; or NULL. */
+    const ca_ontology *ontology;
+    const int32_t *term_of; /* each annotation's */
+} ca_placement;
+
+/* Each label is a node, whatever its batch: under a coarser one that it nests in, or the root. */
+CA_CHECKED ca_status ca_place_flat(ca_run *run, const ca_dataset *dataset, ca_placement *placement);
+
+/* By a tree file, which must hold every label of every batch. */
+CA_CHECKED ca_status ca_place_by_file(ca_run *run, const ca_dataset *dataset, const char *path,
+                                      ca_placement *placement);
+
+/* For each wanted annotation, the one that stands for it in a tree that was read, or -1. */
+CA_CHECKED ca_status ca_find_tree_rows(const ca_dataset *dataset, const ca_tree *tree,
+                                       ca_tree_form form, const ca_annotation *wanted,
+                                       int32_t count, int32_t *row_of, ca_error *error);
+
+#endif

@@ -1,0 +1,121 @@
+#include "expression/detection.h"
+
+#include "dataset/file_batches.h"
+#include "dataset/glance.h"
+
+#include <inttypes.h>
+
+enum { MOST_LINES = 8 };
+
+static void describe(ca_value_verdict verdict, GString *text) {
+    static const char *const words[] = {"counts",
+                                        "linear values",
+                                        "log1p values",
+                                        "log2(1 + x) values",
+                                        "log10(1 + x) values",
+                                        "scaled values, some negative"};
+    g_string_append(text,
+                    verdict.is_uncentred ? "values scaled without centring" : words[verdict.kind]);
+    if (verdict.total > 0)
+        g_string_append_printf(text, ", scaled to %.0f a cell", verdict.total);
+    if (verdict.is_assumed)
+        g_string_append(text, ", judging by their size alone");
+    if (verdict.unlogged)
+        g_string_append_printf(text, ", but %" PRId64 " cells are not logarithms",
+                               verdict.unlogged);
+}
+
+/* Of one file's groups, those without a sign may be scaled. Every rank looks at the same cells. */
+static ca_status find_scaling(const ca_dataset *dataset, const ca_file_batch *groups, int64_t count,
+                              ca_error *error, ca_value_verdict *verdicts) {
+    CA_ARENA(scratch, error);
+    const ca_study_file *file = groups->file;
+    bool *in_doubt, *is_marked, is_scaled; /* the missing batch comes first */
+    CA_NEW(&scratch, in_doubt, dataset->batches.count + 1);
+    CA_NEW_UNSET(&scratch, is_marked, file->cells);
+    for (int64_t at = 0; at < count; at++)
+        in_doubt[groups[at].batch + 1] = verdicts[at].is_guess;
+    for (int64_t cell = 0; cell < file->cells; cell++)
+        is_marked[cell] = in_doubt[dataset->batch_of[file->first + cell] + 1];
+    CA_TRY(ca_glance_for_scaling(&file->layer, is_marked, file->cells, error, &is_scaled));
+    for (int64_t at = 0; is_scaled && at < count; at++)
+        if (verdicts[at].is_guess)
+            verdicts[at] = (ca_value_verdict){CA_VALUES_SCALED, .is_uncentred = true};
+    return CA_OK;
+}
+
+static ca_status describe_each(ca_arena *arena, const ca_dataset *dataset,
+                               const ca_file_batch *groups, int64_t count, ca_detected *detected) {
+    for (int64_t at = 0; at < count; at++) {
+        g_autoptr(GString) text = g_string_new(groups[at].file->path);
+        if (groups[at].batch < 0)
+            g_string_append(text, ", without a batch");
+        else if (groups[at].cells < groups[at].file->cells)
+            g_string_append_printf(text, ", batch '%s'", dataset->batches.items[groups[at].batch]);
+        g_string_append_printf(text, ": %" PRId64 " cells with ", groups[at].cells);
+        describe(detected->values.verdicts[at], text);
+        CA_FORMAT(arena, detected->lines.items[detected->lines.count++], "%s", text->str);
+    }
+    return CA_OK;
+}
+
+static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected *detected) {
+    int64_t groups[CA_VALUE_KINDS] = {0};
+    for (int64_t at = 0; at < count; at++)
+        groups[detected->values.verdicts[at].kind]++;
+    for (ca_value_kind kind = 0; kind < CA_VALUE_KINDS; kind++) {
+        g_autoptr(GString) text = g_string_new("");
+        describe((ca_value_verdict){.kind = kind}, text);
+        if (groups[kind])
+            CA_FORMAT(arena, detected->lines.items[detected->lines.count++],
+                      "%" PRId64 " of %" PRId64 " batches have %s", groups[kind], count, text->str);
+    }
+    return CA_OK;
+}
+
+static json_t *record_of(const ca_dataset *dataset, const ca_file_batch *group,
+                         ca_value_verdict verdict) {
+    return json_pack("{so ss? sI ss so? sb sI}", "file", ca_json_text(group->file->path), "batch",
+                     group->batch < 0 ? NULL : dataset->batches.items[group->batch], "cells",
+                     (json_int_t)group->cells, "kind", ca_value_kind_name(verdict.kind), "total",
+                     verdict.total > 0 ? json_real(verdict.total) : NULL, "assumed",
+                     verdict.is_assumed, "unlogged_cells", (json_int_t)verdict.unlogged);
+}
+
+ca_status ca_detect_values(ca_run *run, const ca_dataset *dataset, const double *facts,
+                           ca_detected *detected) {
+    CA_ARENA(scratch, run->context->error);
+    *detected = (ca_detected){0};
+    ca_values *values = &detected->values;
+    ca_file_batches found;
+    int32_t *family_of;
+    CA_TRY(ca_file_batches_find(&scratch, dataset, &found));
+    const ca_file_batch *groups = found.items;
+    const int32_t *group_of = found.number_of + dataset->cells.first;
+    const int64_t count = found.count;
+    CA_NEW_UNSET(&scratch, family_of, count);
+    for (int64_t at = 0; at < count; at++)
+        family_of[at] = groups[at].first_of_file;
+    CA_TRY(ca_values_detect(run->context, run->arena, facts, dataset->cells.count,
+                            (ca_value_groups){count, group_of, family_of}, values));
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && groups[end].first_of_file == first)
+            end++;
+        CA_TRY(find_scaling(dataset, groups + first, end - first, scratch.error,
+                            values->verdicts + first));
+    }
+    json_auto_t *records = json_array();
+    for (int64_t at = 0; at < count; at++) {
+        if (values->verdicts[at].kind == CA_VALUES_SCALED) {
+            detected->scaled = groups[at].file;
+            detected->sign = values->verdicts[at].is_uncentred
+                                 ? "one spread or one ceiling across genes"
+                                 : "negative values";
+        }
+        json_array_append_new(records, record_of(dataset, &groups[at], values->verdicts[at]));
+    }
+    json_object_set(run->record, "values", records);
+    CA_NEW(run->arena, detected->lines.items, count);
+    return count <= MOST_LINES ? describe_each(run->arena, dataset, groups, count, detected)
+                               : describe_briefly(run->arena, count, detected);
+}

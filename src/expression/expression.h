@@ -1,0 +1,84 @@
+/* Reads the studies' matrices, finds out what their values are, and normalizes them. */
+#ifndef CA_EXPRESSION_EXPRESSION_H
+#define CA_EXPRESSION_EXPRESSION_H
+
+#include "expression/assays.h"
+#include "expression/genes.h"
+#include "preprocess/values.h"
+
+enum { CA_TARGET_TOTAL = 10000 };
+
+/* Which genes make up the total that a cell is scaled by. */
+typedef enum {
+    CA_TOTAL_SHARED, /* those of the core, so that batches with other genes stay comparable */
+    CA_TOTAL_ALL     /* all that its file has, as in the papers */
+} ca_total_genes;
+
+typedef struct {
+    ca_total_genes total_genes;
+    int64_t fit_cells;
+    bool only_to_fit; /* no option: the matrix comes narrowed to the sample, which saves memory */
+} ca_expression_settings;
+
+extern const ca_option_group ca_expression_options;
+
+typedef struct {
+    ca_slabs *values;        /* this rank's cells: log1p of counts scaled to 10,000 */
+    ca_names genes;          /* the columns */
+    ca_names aliases;        /* after a join: a second name for each, or "" */
+    ca_coverage coverage;    /* of the columns */
+    const ca_gene_map *maps; /* each file's, by argument, to the genes before any were selected */
+    ca_assays assays;        /* after a join; of those genes too */
+    bool *is_empty;          /* for every cell of every rank: it has no counts towards its total */
+
+    /*
+     * The cells to fit on or to map, which stay in memory in preference to others: for every cell
+     * of every rank, and for this rank's as ca_slabs_open_some takes them.
+     */
+    bool *is_sampled;
+    int32_t *sample;
+    bool only_to_fit; /* as it was read */
+
+    /*
+     * For this rank's cells, what gives counts back. A value v was expm1(v) total / 10,000 in the
+     * file, once any logarithm was undone; `least` is such a value that stands for one count.
+     */
+    double *totals, *least;
+    double *file_totals; /* over all of the file's genes */
+    ca_value_kind *kinds;
+} ca_expression;
+
+/* Joins the files on every gene that any of them has. */
+CA_CHECKED ca_status ca_expression_join(ca_run *run, const ca_dataset *dataset,
+                                        const ca_expression_settings *settings,
+                                        ca_expression *expression);
+
+/* Not collective. Whether the files' genes allow that. It prints and records nothing. */
+bool ca_expression_can_join(const ca_run *run, const ca_dataset *dataset);
+
+/*
+ * Reads the assays of an overlap again, on its genes, which then make up the totals. Other cells
+ * may come empty. `joined` is as it was before any genes were selected, but for its values.
+ */
+CA_CHECKED ca_status ca_expression_of_overlap(ca_run *run, const ca_dataset *dataset,
+                                              const ca_expression *joined,
+                                              ca_total_genes total_genes, const ca_overlap *overlap,
+                                              ca_expression *expression);
+
+/* Not collective. Cuts the expression to the columns that are marked. */
+CA_CHECKED ca_status ca_expression_keep(ca_arena *arena, const ca_dataset *dataset,
+                                        const bool *is_kept, ca_expression *expression);
+
+/* Not collective. Cuts the names and the coverage, for values that have only these columns. */
+CA_CHECKED ca_status ca_expression_rename(ca_arena *arena, const ca_dataset *dataset,
+                                          const int32_t *columns, int64_t count,
+                                          ca_expression *expression);
+
+/* Not collective. This rank's part of `group_of`, with -1 for cells that are not sampled. */
+CA_CHECKED ca_status ca_expression_sample(ca_arena *arena, const ca_expression *expression,
+                                          ca_share cells, const int32_t *group_of, int32_t **own);
+
+/* With more files than this, notes do not tell how many genes each one has. */
+enum { CA_NOTED_FILES = 8 };
+
+#endif

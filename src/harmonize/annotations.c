@@ -1,0 +1,102 @@
+#include "harmonize/annotations.h"
+
+#include "base/order.h"
+#include "harmonize/tally.h"
+
+#include <string.h>
+
+static ca_status check_batches(const ca_run *run, const ca_dataset *dataset,
+                               const ca_labelled *labelled) {
+    int64_t with_labels = 0, last = 0;
+    for (int64_t batch = 0; batch < labelled->batches; batch++)
+        if (labelled->batch_starts[batch + 1] > labelled->batch_starts[batch]) {
+            with_labels++;
+            last = batch;
+        }
+    if (with_labels >= (dataset->levels > 1 ? 1 : 2))
+        return CA_OK;
+    if (!with_labels)
+        return ca_fail_on_inputs(run, "no cell has both a batch and a label");
+    return ca_fail_on_inputs(
+        run,
+        "the labelled cells are all of one batch, '%s', and a tree needs at least "
+        "two; give more files, or name the column of studies with --batch-key",
+        dataset->batches.items[last]);
+}
+
+static ca_status refuse_size(const ca_run *run, const char *what, int limit, const char *option) {
+    return ca_fail_on_inputs(run, "there are more than %d %s; does %s name the right column?",
+                             limit, what, option);
+}
+
+ca_status ca_check_batch_count(const ca_run *run, const ca_dataset *dataset) {
+    return dataset->batches.count > CA_MOST_BATCHES
+               ? refuse_size(run, "batches", CA_MOST_BATCHES, "--batch-key")
+               : CA_OK;
+}
+
+static bool count_coarser(const ca_dataset *dataset, const char *batch, int64_t cell,
+                          ca_tally *tally) {
+    for (int64_t depth = 0; depth + 1 < dataset->levels; depth++) {
+        const int32_t label = ca_path_label(&dataset->paths, cell, depth);
+        bool comes_again = false;
+        for (int64_t deeper = depth + 1; deeper < dataset->levels; deeper++)
+            comes_again |= ca_path_label(&dataset->paths, cell, deeper) == label;
+        if (!comes_again && ca_tally_cell(tally, batch, label) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Fails if that needs too many annotations. */
+static bool add_batch(const ca_dataset *dataset, const ca_annotations *annotations, int64_t batch,
+                      ca_tally *tally) {
+    const char *name = dataset->batches.items[batch];
+    const int64_t *first = annotations->cells + annotations->cell_starts[batch];
+    const int64_t *end = annotations->cells + annotations->cell_starts[batch + 1];
+    for (const int64_t *cell = first; cell < end; cell++) {
+        const int32_t label = dataset->label_of[*cell];
+        if (label >= 0 &&
+            (annotations->annotation_of[*cell] = ca_tally_cell(tally, name, label)) < 0)
+            return false;
+    }
+    int64_t *levels = &annotations->levels[batch];
+    *levels = 1;
+    for (const int64_t *cell = first; cell < end && dataset->levels > 1; cell++) {
+        *levels = ca_max(*levels, ca_path_length(&dataset->paths, *cell));
+        if (!count_coarser(dataset, name, *cell, tally))
+            return false;
+    }
+    ca_tally_next(tally);
+    return true;
+}
+
+ca_status ca_annotations_find(ca_run *run, const ca_dataset *dataset, ca_annotations *annotations) {
+    const int64_t cells = dataset->cells.total, batches = dataset->batches.count;
+    ca_tally tally;
+    CA_TRY(ca_check_batch_count(run, dataset));
+    CA_TRY(ca_tally_new(run->arena, dataset->labels, batches,
+                        ca_min(cells * dataset->levels, CA_MOST_ANNOTATIONS), &tally));
+    CA_NEW(run->arena, annotations->levels, batches);
+    CA_NEW(run->arena, annotations->cell_starts, batches + 1);
+    CA_NEW_UNSET(run->arena, annotations->cells, cells);
+    CA_NEW_UNSET(run->arena, annotations->annotation_of, cells);
+    CA_NEW_UNSET(run->arena, annotations->fitted, cells);
+    memset(annotations->annotation_of, -1, (size_t)cells * sizeof(int32_t));
+    ca_order_by_group(dataset->batch_of, cells, batches, annotations->cell_starts,
+                      annotations->cells);
+    for (int64_t batch = 0; batch < batches; batch++)
+        if (!add_batch(dataset, annotations, batch, &tally))
+            return refuse_size(run, "labels in all batches together", CA_MOST_ANNOTATIONS,
+                               "--label-key");
+    memcpy(annotations->fitted, annotations->annotation_of, (size_t)cells * sizeof(int32_t));
+    annotations->labelled = tally.labelled;
+    annotations->label_of = tally.label_of;
+    return check_batches(run, dataset, &annotations->labelled);
+}
+
+void ca_annotations_by_label(const ca_annotations *annotations, int64_t batch, int32_t *by_label) {
+    const int64_t *starts = annotations->labelled.batch_starts + batch;
+    for (int64_t at = starts[0]; at < starts[1]; at++)
+        by_label[annotations->label_of[at]] = (int32_t)at;
+}

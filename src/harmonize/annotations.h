@@ -1,0 +1,33 @@
+/* The (batch, label) pairs of the studies, and the cells that a tree may be fitted on. */
+#ifndef CA_HARMONIZE_ANNOTATIONS_H
+#define CA_HARMONIZE_ANNOTATIONS_H
+
+#include "dataset/dataset.h"
+#include "tree/labelled.h"
+
+enum { CA_MOST_ANNOTATIONS = 20000, CA_MOST_BATCHES = 1000 };
+
+typedef struct {
+    ca_labelled labelled;   /* without its sample */
+    int32_t *annotation_of; /* each cell's finest; -1 without a batch or a label */
+    int32_t *fitted;        /* the same, but -1 too for cells that turn out to be unusable */
+    int32_t *label_of;      /* each annotation's label, as the studies number them */
+    int64_t *levels;        /* each batch's: the most labels that a cell of it has, or 1 */
+    /* Batch b has cells[cell_starts[b]] to cells[cell_starts[b + 1]]. */
+    int64_t *cells, *cell_starts;
+} ca_annotations;
+
+/* Not collective. Refuses more than CA_MOST_BATCHES. */
+CA_CHECKED ca_status ca_check_batch_count(const ca_run *run, const ca_dataset *dataset);
+
+/*
+ * Not collective. Fails unless at least two batches have labels, or one has several levels.
+ * A label above the finest level is an annotation too, and counts all the cells under it.
+ */
+CA_CHECKED ca_status ca_annotations_find(ca_run *run, const ca_dataset *dataset,
+                                         ca_annotations *annotations);
+
+/* Sets the item of each label that a batch has to its annotation. */
+void ca_annotations_by_label(const ca_annotations *annotations, int64_t batch, int32_t *by_label);
+
+#endif

@@ -1,0 +1,140 @@
+/*
+ * cells.h5ad and labels.tsv. Rank 0 lays out cells.h5ad, and then each rank that can reach it fills
+ * in its own rows: numbers through Parallel HDF5, and names in their own way.
+ */
+#include "dataset/carried.h"
+#include "io/h5ad_writer.h"
+#include "output/result_table.h"
+#include "output/unique_names.h"
+
+enum { GATHERED_VALUES = 1 << 20 };
+
+typedef struct {
+    const char *path;
+    ca_result_table table;
+    bool has_repeats;
+    ca_h5_text index, names; /* the names as they came, if they have repeats */
+    ca_h5ad_writer *writer;
+} cells_file;
+
+/* Writes the rows of some cells, by number, to where their files have them. */
+static ca_status put_rows(ca_h5ad_writer *writer, const ca_dataset *dataset,
+                          const ca_cell_matrix *matrix, ca_share cells, const float *rows) {
+    for (int64_t at = 0, start = 0; at < dataset->file_count; start += dataset->files[at++].cells) {
+        const ca_study_file *file = &dataset->files[at];
+        const ca_share part = ca_study_part(file, cells);
+        if (part.count)
+            CA_TRY(
+                ca_h5ad_put_obsm(writer, matrix->name, matrix->cols, start + part.first, part.count,
+                                 rows + (file->first + part.first - cells.first) * matrix->cols));
+    }
+    return CA_OK;
+}
+
+/* Where other ranks cannot reach the file, rank 0 writes their rows, a bounded number at a time. */
+static ca_status gather_matrix(ca_comm *comm, ca_h5ad_writer *writer, const ca_dataset *dataset,
+                               const ca_cell_matrix *matrix) {
+    if (writer)
+        CA_TRY(put_rows(writer, dataset, matrix, dataset->cells, matrix->rows));
+    const int64_t row_bytes = matrix->cols * (int64_t)sizeof(float), total = dataset->cells.total;
+    const int64_t step = ca_div_up(GATHERED_VALUES, ca_max(1, matrix->cols));
+    for (int64_t first = ca_share_of(total, CA_TILE, 0, comm->ranks).count; first < total;
+         first += step) {
+        CA_ARENA(scratch, comm->error);
+        const ca_share cells = {first, ca_min(step, total - first), total}, own = dataset->cells;
+        const int64_t from = ca_max(first, own.first);
+        const int64_t count = ca_max(0, ca_min(first + cells.count, own.first + own.count) - from);
+        ca_received received;
+        CA_TRY(ca_comm_gather(comm, &scratch,
+                              count ? matrix->rows + (from - own.first) * matrix->cols : NULL,
+                              count * row_bytes, 0, &received));
+        if (writer)
+            CA_TRY(put_rows(writer, dataset, matrix, cells, received.data));
+    }
+    return CA_OK;
+}
+
+static ca_status plan_names(ca_comm *writers, ca_arena *arena, cells_file *file) {
+    ca_names index;
+    CA_TRY(ca_make_unique(writers, arena, file->table.cells, &index, &file->has_repeats));
+    CA_TRY(ca_h5_text_plan(writers, index, &file->index));
+    return file->has_repeats ? ca_h5_text_plan(writers, file->table.cells, &file->names) : CA_OK;
+}
+
+/* On rank 0. Only the carried columns get their values here. */
+static ca_status lay_out(ca_run *run, ca_arena *arena, const ca_dataset *dataset,
+                         const ca_cell_matrix *matrix, cells_file *file) {
+    CA_TRY(ca_h5ad_create_shared(arena, file->path, &file->index, (ca_names){0}, &file->writer));
+    ca_h5ad_writer *writer = file->writer;
+    CA_TRY(file->has_repeats ? ca_h5ad_reserve_text(writer, "cell", &file->names)
+                             : ca_h5ad_add_index(writer, "cell"));
+    for (int64_t at = 0; at < file->table.count; at++) {
+        const ca_cell_column *column = &file->table.columns[at];
+        CA_TRY(column->codes ? ca_h5ad_reserve_categories(writer, column->name, column->categories)
+                             : ca_h5ad_reserve_numbers(writer, column->name));
+    }
+    CA_TRY(ca_carry_columns(run, dataset, writer));
+    if (matrix && matrix->column_names.count) {
+        g_autofree char *name = g_strconcat(matrix->name, "_columns", NULL);
+        CA_TRY(ca_h5ad_add_list(writer, name, matrix->column_names));
+    }
+    return matrix ? ca_h5ad_put_obsm(writer, matrix->name, matrix->cols, 0, 0, NULL) : CA_OK;
+}
+
+static ca_status fill_columns(ca_comm *writers, ca_arena *arena, cells_file *file) {
+    const ca_result_table *table = &file->table;
+    if (writers->ranks > 1) {
+        if (file->writer)
+            CA_TRY(ca_h5ad_close(file->writer));
+        CA_TRY(ca_comm_barrier(writers));
+        CA_TRY(ca_h5ad_reopen(arena, writers, file->path, &file->writer));
+    }
+    for (const ca_cell_column *column = table->columns; column < table->columns + table->count;
+         column++)
+        CA_TRY(column->codes
+                   ? ca_h5ad_put_codes(file->writer, column->name, column->categories, table->rows,
+                                       column->codes)
+                   : ca_h5ad_put_numbers(file->writer, column->name, table->rows, column->numbers));
+    return CA_OK;
+}
+
+ca_status ca_embedding_for_output(ca_device *device, ca_arena *arena, ca_matrix embedding,
+                                  ca_cell_matrix *matrix) {
+    float *rows;
+    CA_NEW_UNSET(arena, rows, embedding.rows * embedding.cols);
+    *matrix = (ca_cell_matrix){"X_cellarbor", rows, .cols = embedding.cols};
+    return CA_GET(device, rows, embedding, embedding.rows * embedding.cols);
+}
+
+ca_status ca_output_cells(ca_run *run, ca_output *output, const ca_dataset *dataset,
+                          const ca_cell_column *columns, int64_t column_count,
+                          const ca_cell_matrix *matrix, bool with_table) {
+    CA_ARENA(scratch, run->context->error);
+    ca_comm *comm = run->context->comm, *writers;
+    cells_file file = {0};
+    CA_TRY(ca_output_path(output, "cells.h5ad", &file.path));
+    CA_TRY(ca_output_writers(output, &writers));
+    if (writers) {
+        CA_TRY(ca_result_table_new(writers, &scratch, dataset, columns, column_count, &file.table));
+        if (with_table) {
+            const char *path;
+            CA_TRY(ca_output_path(output, "labels.tsv", &path));
+            CA_TRY(ca_result_table_write(writers, path, &file.table));
+        }
+        CA_TRY(plan_names(writers, &scratch, &file));
+        if (comm->rank == 0)
+            CA_TRY(lay_out(run, &scratch, dataset, matrix, &file));
+        CA_TRY(fill_columns(writers, &scratch, &file));
+    }
+    if (matrix)
+        CA_TRY(writers == comm
+                   ? put_rows(file.writer, dataset, matrix, dataset->cells, matrix->rows)
+                   : gather_matrix(comm, file.writer, dataset, matrix));
+    if (writers) {
+        CA_TRY(ca_h5ad_close(file.writer));
+        CA_TRY(ca_h5_text_fill(writers, file.path, &file.index));
+        if (file.has_repeats)
+            CA_TRY(ca_h5_text_fill(writers, file.path, &file.names));
+    }
+    return ca_comm_barrier(comm);
+}

@@ -1,0 +1,155 @@
+#include "runtime/options.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef union {
+    bool flag;
+    int64_t integer;
+    double real;
+    const char *text;
+    int choice;
+} value;
+
+static const size_t value_sizes[] = {[CA_FLAG] = sizeof(bool),
+                                     [CA_INTEGER] = sizeof(int64_t),
+                                     [CA_REAL] = sizeof(double),
+                                     [CA_TEXT] = sizeof(const char *),
+                                     [CA_CHOICE] = sizeof(int)};
+
+const ca_option *ca_option_find(const ca_option_group *const *groups, const char *name) {
+    for (; *groups; groups++)
+        for (int at = 0; at < (*groups)->count; at++)
+            if (strcmp((*groups)->options[at].name, name) == 0)
+                return &(*groups)->options[at];
+    return NULL;
+}
+
+bool ca_option_is_path(const ca_option *option) {
+    const char *kind = option->placeholder;
+    return kind && (strstr(kind, "FILE") || strstr(kind, "DIR"));
+}
+
+const char *ca_condition_sign(const char *text) {
+    const char *sign = text + strcspn(text, "=<>");
+    return sign - (sign > text && *sign == '=' && sign[-1] == '!');
+}
+
+char **ca_option_columns(const ca_option *option, const char *text) {
+    const char *kind = option->placeholder;
+    const size_t length = g_strcmp0(kind, "COLUMN=VALUE") == 0
+                              ? (size_t)(ca_condition_sign(text) - text)
+                              : strlen(text);
+    g_autofree char *named = g_strndup(text, kind && g_str_has_prefix(kind, "COLUMN") ? length : 0);
+    char **columns = g_strsplit(named, ",", g_strcmp0(kind, "COLUMN,...") == 0 ? -1 : 1);
+    for (char **column = columns; *column; column++)
+        g_strstrip(*column);
+    return columns;
+}
+
+static int place_in(const char *choices, const char *text) {
+    g_auto(GStrv) names = g_strsplit(choices, "|", -1);
+    for (int at = 0; names[at]; at++)
+        if (g_ascii_strcasecmp(names[at], text) == 0)
+            return at;
+    return -1;
+}
+
+static bool parse(const ca_option *option, const char *text, value *parsed) {
+    char *end = NULL;
+    switch (option->kind) {
+    case CA_FLAG:
+        parsed->flag = place_in("true|yes|on|1", text) >= 0;
+        return parsed->flag || place_in("false|no|off|0", text) >= 0;
+    case CA_INTEGER:
+        return g_ascii_string_to_signed(text, 10, (gint64)option->least, (gint64)option->most,
+                                        &parsed->integer, NULL);
+    case CA_REAL:
+        parsed->real = g_ascii_strtod(text, &end);
+        return end != text && !*end && parsed->real >= option->least &&
+               parsed->real <= option->most;
+    case CA_CHOICE:
+        parsed->choice = place_in(option->placeholder, text);
+        return parsed->choice >= 0;
+    default:
+        parsed->text = text;
+        return *text;
+    }
+}
+
+ca_status ca_option_check(const ca_option *option, const char *text, ca_error *error) {
+    value parsed;
+    if (parse(option, text, &parsed))
+        return CA_OK;
+    switch (option->kind) {
+    case CA_FLAG:
+        return ca_fail_usage(error, "takes true or false, not '%s'", text);
+    case CA_INTEGER:
+        return ca_fail_usage(error, "takes a whole number from %.0f to %.0f, not '%s'",
+                             option->least, option->most, text);
+    case CA_REAL:
+        return ca_fail_usage(error, "takes a number from %g to %g, not '%s'", option->least,
+                             option->most, text);
+    case CA_CHOICE:
+        return ca_fail_usage(error, "takes one of %s, not '%s'", option->placeholder, text);
+    default:
+        return ca_fail_usage(error, "needs a value");
+    }
+}
+
+static const char *resolve(const ca_option *option, GHashTable *values, value *parsed) {
+    const char *given = g_hash_table_lookup(values, option->name);
+    const char *text = given ? given : option->initial;
+    memset(parsed, 0, sizeof *parsed);
+    if (text)
+        parse(option, text, parsed);
+    return text;
+}
+
+void ca_options_fill(const ca_option_group *group, GHashTable *values, void *settings) {
+    memset(settings, 0, group->size);
+    for (int at = 0; at < group->count; at++) {
+        const ca_option *option = &group->options[at];
+        value parsed;
+        resolve(option, values, &parsed);
+        memcpy((char *)settings + option->offset, &parsed, value_sizes[option->kind]);
+    }
+}
+
+GHashTable *ca_option_table_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+void ca_option_set(GHashTable *values, const char *name, const char *text, bool repeats) {
+    const char *earlier = repeats ? g_hash_table_lookup(values, name) : NULL;
+    g_hash_table_insert(values, g_strdup(name),
+                        earlier ? g_strjoin("\n", earlier, text, NULL) : g_strdup(text));
+}
+
+char **ca_option_values(const char *text) {
+    return g_strsplit(text ? text : "", "\n", -1);
+}
+
+static json_t *json_of(const ca_option *option, GHashTable *values) {
+    value parsed;
+    const char *text = resolve(option, values, &parsed);
+    if (option->kind == CA_FLAG)
+        return json_boolean(parsed.flag);
+    if (!text)
+        return json_null();
+    if (option->kind == CA_INTEGER)
+        return json_integer(parsed.integer);
+    if (option->kind == CA_REAL)
+        return json_real(parsed.real);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+json_t *ca_options_json(const ca_option_group *const *groups, GHashTable *values) {
+    json_t *object = json_object();
+    for (; *groups; groups++)
+        for (int at = 0; at < (*groups)->count; at++)
+            json_object_set_new(object, (*groups)->options[at].name,
+                                json_of(&(*groups)->options[at], values));
+    return object;
+}

@@ -1,0 +1,76 @@
+/*
+ * Options. One row describes each, and drives parsing, presets, config files, --help and run.json.
+ * Rows come in groups; a group fills one settings struct.
+ */
+#ifndef CA_RUNTIME_OPTIONS_H
+#define CA_RUNTIME_OPTIONS_H
+
+#include "base/arena.h"
+
+#include <glib.h>
+#include <jansson.h>
+
+/* With the type of the field that each fills. */
+typedef enum {
+    CA_FLAG,    /* bool */
+    CA_INTEGER, /* int64_t */
+    CA_REAL,    /* double */
+    CA_TEXT,    /* const char *, NULL when it is not given */
+    CA_CHOICE,  /* an enum: the value's place in the placeholder "a|b|c" */
+} ca_option_kind;
+
+typedef struct {
+    const char *name;
+    ca_option_kind kind;
+    size_t offset;
+    const char *placeholder;
+    const char *initial; /* as a user would type it; without one the field is 0 or NULL */
+    const char *help;
+    double least, most; /* for numbers */
+    char letter;
+    bool required;
+    bool common;  /* every command accepts it, so that scripts can pass it to all */
+    bool repeats; /* it may be given several times; its text then has a line for each */
+} ca_option;
+
+typedef struct {
+    const char *topic;
+    const ca_option *options;
+    int count;
+    size_t size; /* of its settings */
+} ca_option_group;
+
+#define CA_OPTION_GROUP(topic, options, settings)                                                  \
+    { topic, options, CA_COUNT(options), sizeof(settings) }
+
+/* Finds an option in a list of groups that ends in NULL. */
+const ca_option *ca_option_find(const ca_option_group *const *groups, const char *name);
+
+/* Whether its value is the path of a file or a folder. */
+bool ca_option_is_path(const ca_option *option);
+
+/* The columns of obs that a value names, to judge by the placeholder. The caller frees them. */
+char **ca_option_columns(const ca_option *option, const char *text);
+
+/* Where the sign of a condition such as COLUMN=VALUE starts, or else its end. */
+const char *ca_condition_sign(const char *text);
+
+/* Checks one value. The message starts after the option's name. */
+CA_CHECKED ca_status ca_option_check(const ca_option *option, const char *text, ca_error *error);
+
+/* Fills a group's settings from `values`, a table of checked text by name, or from defaults. */
+void ca_options_fill(const ca_option_group *group, GHashTable *values, void *settings);
+
+/* An empty table of that kind, which the caller owns. */
+GHashTable *ca_option_table_new(void);
+
+/* Gives an option a value in such a table or, if it repeats, one more. */
+void ca_option_set(GHashTable *values, const char *name, const char *text, bool repeats);
+
+/* The values in the text of an option that repeats, which may be NULL. The caller frees them. */
+char **ca_option_values(const char *text);
+
+/* The same values as a JSON object, which the caller owns. */
+json_t *ca_options_json(const ca_option_group *const *groups, GHashTable *values);
+
+#endif
