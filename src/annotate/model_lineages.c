@@ -32,7 +32,7 @@ ca_status ca_model_add_lineages(ca_run *run, const ca_placement *placement, ca_m
         return CA_OK;
     ca_tree tree = placement->tree;
     type_means means = {model->profiles, .node_of = tree.node_of};
-    ca_lineage_evidence evidence = {{model->genes.count, mean_of_gene, &means, .dataset = 1},
+    ca_lineage_evidence evidence = {{model->genes.count, mean_of_gene, &means, .studies = 1},
                                     placement->ontology,
                                     .term_of = placement->term_of};
     CA_NEW(&scratch, means.type_of, tree.nodes);

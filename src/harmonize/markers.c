@@ -63,7 +63,7 @@ ca_status ca_output_markers(ca_run *run, ca_output *output, const ca_tree *tree,
             ca_table_text(table, profiles->symbols.items[marker->gene]);
             ca_table_real(table, marker->effect);
             ca_table_real(table, marker->least_effect);
-            ca_table_integer(table, marker->dataset);
+            ca_table_integer(table, marker->studies);
         }
     return ca_table_close(table);
 }

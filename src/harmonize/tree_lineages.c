@@ -69,7 +69,7 @@ ca_status ca_harmonize_lineages(ca_run *run, const ca_tree *frozen, ca_harmonize
     if (profiles.genes < CA_FEWEST_GENES) {
         CA_TRY(sample_embedding(context, &scratch, result, &points));
         evidence.features =
-            (ca_label_features){points.cols, mean_of_dimension, &points, .dataset = 1};
+            (ca_label_features){points.cols, mean_of_dimension, &points, .studies = 1};
     }
     if (context->comm->rank != 0)
         return CA_OK;
