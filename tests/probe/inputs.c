@@ -93,7 +93,7 @@ static ca_status read_and_write(ca_run *run) {
 }
 
 /* Takes lines of name=value, where the name `input` gives a file. It runs under mpirun too. */
-PROBE(dataset, const char *request) {
+PROBE(studies, const char *request) {
     PROBE_BEGIN;
     CA_TRY(ca_world_join(&arena, context.comm));
     context.progress->stream = context.comm->rank == 0 ? stderr : NULL;
