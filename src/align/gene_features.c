@@ -2,8 +2,8 @@
 
 #include "align/settings.h"
 #include "classify/markers.h"
-#include "integrate/kmeans.h"
 #include "kernels/math.h"
+#include "linalg/points.h"
 
 #include <glib.h>
 #include <string.h>

@@ -8,8 +8,8 @@
 #define CA_ALIGN_GENE_FEATURES_H
 
 #include "align/pair_features.h"
-#include "align/points.h"
 #include "comm/share.h"
+#include "linalg/points.h"
 #include "tree/labelled.h"
 
 typedef struct ca_gene_transfer ca_gene_transfer;

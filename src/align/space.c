@@ -3,7 +3,7 @@
 #include "align/anchors.h"
 #include "align/settings.h"
 #include "base/order.h"
-#include "integrate/kmeans.h"
+#include "linalg/points.h"
 
 #include <math.h>
 #include <string.h>

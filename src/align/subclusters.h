@@ -2,7 +2,7 @@
 #ifndef CA_ALIGN_SUBCLUSTERS_H
 #define CA_ALIGN_SUBCLUSTERS_H
 
-#include "align/points.h"
+#include "linalg/points.h"
 #include "tree/labelled.h"
 
 typedef struct {

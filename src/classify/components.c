@@ -1,9 +1,8 @@
-/* Subspace iteration from a random start (Halko, Martinsson and Tropp 2011). */
 #include "classify/components.h"
 
-#include "base/random.h"
+#include "linalg/eigen.h"
 
-enum { SPARE_VECTORS = 10, ITERATIONS = 3 };
+#include <math.h>
 
 /* The share of the mean variance that is added to each gene's, so that rare genes stay small. */
 static const double VARIANCE_FLOOR = 0.2;
@@ -12,9 +11,9 @@ static const double VARIANCE_FLOOR = 0.2;
 static const double LEAST_TOTAL_VARIANCE = 1e-3;
 
 /* Turns products into the covariance of scaled genes. */
-static ca_status standardize(ca_arena *arena, ca_band products, const double *mean, double cells,
-                             double **found) {
-    CA_TRY(ca_band_diagonal(arena, products, found));
+static ca_status standardize(ca_arena *arena, ca_split_matrix products, const double *mean,
+                             double cells, double **found) {
+    CA_TRY(ca_split_diagonal(arena, products, found));
     const int64_t genes = products.rows.cols;
     double *scales = *found;
     double total = 0;
@@ -31,32 +30,13 @@ static ca_status standardize(ca_arena *arena, ca_band products, const double *me
     return CA_OK;
 }
 
-ca_status ca_top_vectors(const ca_context *context, ca_arena *arena, ca_band covariance,
-                         int64_t most, double **values, ca_matrix64 *top) {
-    CA_ARENA(scratch, context->error);
-    ca_device *device = context->device;
-    const uint64_t key = ca_random_key(context->seed, "query components");
-    ca_matrix64 vectors, small, mixing;
-    CA_TRY(ca_host_new(&scratch, most + SPARE_VECTORS, covariance.rows.cols, &vectors));
-    for (int64_t at = 0; at < vectors.rows * vectors.cols; at++)
-        vectors.data[at] = ca_random_uniform(key, (uint64_t)at) - 0.5;
-    for (int round = 0; round < ITERATIONS; round++) {
-        CA_TRY(ca_band_apply(device, &scratch, covariance, vectors, &vectors));
-        CA_TRY(ca_host_basis(device, &scratch, vectors, NULL, &vectors));
-    }
-    CA_TRY(ca_band_apply(device, &scratch, covariance, vectors, &small));
-    CA_TRY(ca_host_dots(device, &scratch, small, vectors, &small));
-    CA_TRY(ca_host_eigen(device, arena, small, ca_min(most, small.rows), values, &mixing));
-    return ca_host_product(device, arena, mixing, CA_AS_IS, vectors, CA_AS_IS, top);
-}
-
-ca_status ca_components_of(const ca_context *context, ca_arena *arena, ca_band products,
+ca_status ca_components_of(const ca_context *context, ca_arena *arena, ca_split_matrix products,
                            double cells, int64_t most, ca_components *components) {
     CA_ARENA(scratch, context->error);
     double *scales, *values;
     const int64_t genes = products.rows.cols;
     CA_TRY(standardize(&scratch, products, components->mean.data, cells, &scales));
-    CA_TRY(ca_top_vectors(context, arena, products, most, &values, &components->loadings));
+    CA_TRY(ca_randomized_eigen(context, arena, products, most, &values, &components->loadings));
     for (int64_t row = 0; row < components->loadings.rows; row++)
         for (int64_t gene = 0; gene < genes; gene++)
             ca_row(components->loadings, row)[gene] *= scales[gene];
@@ -67,7 +47,7 @@ ca_status ca_components_find(const ca_context *context, ca_arena *arena, ca_csr 
                              ca_components *components) {
     CA_ARENA(scratch, context->error);
     ca_matrix64 squares;
-    ca_band products = {0};
+    ca_split_matrix products = {0};
     int32_t *one_group;
     CA_NEW(&scratch, one_group, x.rows);
     CA_TRY(ca_cells_moments(context->device, arena, x, one_group, 1, &components->mean, &squares));

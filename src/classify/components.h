@@ -2,24 +2,21 @@
 #ifndef CA_CLASSIFY_COMPONENTS_H
 #define CA_CLASSIFY_COMPONENTS_H
 
-#include "classify/band.h"
 #include "classify/rows.h"
+#include "linalg/split_matrix.h"
 
 typedef struct {
     ca_matrix64 mean;     /* one row */
     ca_matrix64 loadings; /* a cell's coordinates are these times its values */
 } ca_components;
 
-/* Up to `most` leading eigenvectors, with their eigenvalues. */
-CA_CHECKED ca_status ca_top_vectors(const ca_context *context, ca_arena *arena, ca_band covariance,
-                                    int64_t most, double **values, ca_matrix64 *top);
-
 /*
  * From the x'x of one or more cells, which is destroyed, and from components->mean. Genes are
  * scaled towards equal variance first.
  */
-CA_CHECKED ca_status ca_components_of(const ca_context *context, ca_arena *arena, ca_band products,
-                                      double cells, int64_t most, ca_components *components);
+CA_CHECKED ca_status ca_components_of(const ca_context *context, ca_arena *arena,
+                                      ca_split_matrix products, double cells, int64_t most,
+                                      ca_components *components);
 
 /* Not collective. The same from the cells themselves. */
 CA_CHECKED ca_status ca_components_find(const ca_context *context, ca_arena *arena, ca_csr x,

@@ -7,7 +7,7 @@
 #define CA_CLASSIFY_DOUBLETS_H
 
 #include "classify/settings.h"
-#include "device/host.h"
+#include "linalg/matrix.h"
 
 /* Only a batch's commonest types are looked for. */
 enum { CA_DOUBLET_TYPES = 24, CA_DOUBLET_MARKERS = 32 };

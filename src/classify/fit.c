@@ -10,6 +10,7 @@
 #include "classify/screen.h"
 #include "classify/settings.h"
 #include "comm/sample.h"
+#include "linalg/eigen.h"
 
 #include <math.h>
 
@@ -29,7 +30,7 @@ static const float BORROWED_HANDICAP = 5;
 typedef struct {
     double *counts;
     ca_matrix64 sums;
-    ca_band products;
+    ca_split_matrix products;
 } moments;
 
 typedef struct {
@@ -95,7 +96,7 @@ static ca_status sum_group(ca_arena *arena, const fitting *self, ca_unit_cells b
     CA_TRY(ca_cells_products(device, arena, block.x, &products));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->counts, types));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->sums.data, types * genes));
-    return ca_band_sum(comm, products, &own->products);
+    return ca_split_sum(comm, products, &own->products);
 }
 
 /* The last group is never left out, so its moments grow into those of all. */
@@ -154,13 +155,13 @@ static double pool_means(const fitting *self, const ca_discriminant *fitted,
  * The factors are the leading components of the scaled genes, each less the variance of the last,
  * which is taken to be noise. `scatter` is destroyed.
  */
-static ca_status find_factors(const fitting *self, const ca_discriminant *fitted, ca_band scatter,
-                              double cells) {
+static ca_status find_factors(const fitting *self, const ca_discriminant *fitted,
+                              ca_split_matrix scatter, double cells) {
     CA_ARENA(scratch, self->context->error);
     const int64_t genes = fitted->genes;
     double *scales, *values;
     ca_matrix64 top;
-    CA_TRY(ca_band_diagonal(&scratch, scatter, &scales));
+    CA_TRY(ca_split_diagonal(&scratch, scatter, &scales));
     for (int64_t gene = 0; gene < genes; gene++)
         scales[gene] = fitted->variances[gene] = (float)fmax(scales[gene] / cells, 0);
     ca_level_variances(scales, genes, genes);
@@ -169,7 +170,7 @@ static ca_status find_factors(const fitting *self, const ca_discriminant *fitted
     for (int64_t row = 0; row < scatter.rows.rows; row++)
         for (int64_t col = 0; col < genes; col++)
             ca_row(scatter.rows, row)[col] *= scales[scatter.first + row] * scales[col];
-    CA_TRY(ca_top_vectors(self->context, &scratch, scatter, CA_FACTORS, &values, &top));
+    CA_TRY(ca_randomized_eigen(self->context, &scratch, scatter, CA_FACTORS, &values, &top));
     const double noise = top.rows == CA_FACTORS ? values[CA_FACTORS - 1] : 0;
     for (int64_t factor = 0; factor < CA_FACTORS; factor++) {
         const double size = factor < top.rows ? sqrt(fmax(values[factor] - noise, 0) / cells) : 0;
@@ -183,7 +184,7 @@ static ca_status find_factors(const fitting *self, const ca_discriminant *fitted
 /* Fills in the moments of all cells, or all but a fold's. `scatter` is room, such as that fold's.
  */
 static ca_status pool(ca_arena *arena, const fitting *self, const moments *left_out,
-                      ca_band scatter, ca_discriminant *fitted) {
+                      ca_split_matrix scatter, ca_discriminant *fitted) {
     CA_ARENA(scratch, self->context->error);
     CA_NEW(arena, fitted->counts, fitted->types);
     CA_NEW(arena, fitted->means, fitted->types * fitted->genes);

@@ -3,8 +3,8 @@
 #ifndef CA_CLASSIFY_HEAD_H
 #define CA_CLASSIFY_HEAD_H
 
-#include "classify/algebra.h"
 #include "comm/comm.h"
+#include "linalg/matrix.h"
 
 enum { CA_WITHOUT_VOTES, CA_WITH_VOTES, CA_HEADS };
 

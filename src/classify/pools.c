@@ -4,6 +4,7 @@
 #include "classify/components.h"
 #include "device/distance.h"
 #include "integrate/kmeans.h"
+#include "linalg/points.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #ifndef CA_CLASSIFY_ROWS_H
 #define CA_CLASSIFY_ROWS_H
 
-#include "classify/algebra.h"
 #include "comm/context.h"
 #include "device/slabs.h"
+#include "linalg/matrix.h"
 
 typedef struct {
     ca_slabs *values; /* this rank's cells */

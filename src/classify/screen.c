@@ -1,8 +1,8 @@
 #include "classify/screen.h"
 
 #include "base/order.h"
-#include "classify/algebra.h"
 #include "classify/settings.h"
+#include "linalg/matrix.h"
 #include "preprocess/moments.h"
 
 /* Means closer than this differ only by rounding. */

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "comm/sample.h"
 #include "device/distance.h"
-#include "device/host.h"
+#include "linalg/matrix.h"
 
 #include <string.h>
 

@@ -15,6 +15,7 @@
 #include "device/dense.h"
 #include "device/harmony.h"
 #include "integrate/kmeans.h"
+#include "linalg/points.h"
 
 #include <string.h>
 

@@ -2,19 +2,11 @@
 
 #include "base/random.h"
 #include "device/distance.h"
+#include "linalg/points.h"
 
 #include <string.h>
 
 enum { SEEDING_ROUNDS = 20, LLOYD_ROUNDS = 10 };
-
-void ca_unit_length(float *vector, int64_t length) {
-    double sum = 0;
-    for (int64_t at = 0; at < length; at++)
-        sum += (double)vector[at] * vector[at];
-    const float scale = sum > 0 ? (float)(1 / sqrt(sum)) : 0;
-    for (int64_t at = 0; at < length; at++)
-        vector[at] *= scale;
-}
 
 typedef struct {
     ca_device *device;

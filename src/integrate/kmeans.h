@@ -4,9 +4,6 @@
 
 #include "device/device.h"
 
-/* Scales a vector to length 1, unless it is all zeros. */
-void ca_unit_length(float *vector, int64_t length);
-
 /* Clusters host points, which it scales to length 1, into unit centroids. Needs k <= count. */
 CA_CHECKED ca_status ca_kmeans(ca_device *device, uint64_t key, float *points, int64_t count,
                                int64_t depth, int64_t k, float *centroids);

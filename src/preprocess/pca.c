@@ -3,7 +3,7 @@
 #include "comm/checkpoint.h"
 #include "device/dense.h"
 #include "device/sparse.h"
-#include "preprocess/lanczos.h"
+#include "linalg/eigen.h"
 #include "preprocess/moments.h"
 #include "preprocess/packing.h"
 
@@ -159,7 +159,7 @@ static ca_status find_axes(const ca_context *context, ca_slabs *values, const in
     CA_TRY(centre_scatter(context, moments, groups, scatter));
     double *spreads;
     CA_NEW(&scratch, spreads, count);
-    CA_TRY(ca_leading_eigen(context, scatter, count, spreads, axes));
+    CA_TRY(ca_lanczos_eigen(context, scatter, count, spreads, axes));
     /* Where the cells span fewer dimensions, the further axes are arbitrary. */
     for (int64_t at = 0; at < count * genes; at++)
         if (spreads[at / genes] <= 1e-6 * spreads[0])

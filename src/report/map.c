@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "device/distance.h"
+#include "linalg/points.h"
 
 enum { DEGREE = 12, FEWEST_CELLS = 4 };
 
@@ -42,18 +43,6 @@ ca_status ca_map_draw(ca_arena *arena, int64_t seed, const int32_t *group_of, in
             map->cells[map->count++] = cell;
         }
     }
-    return CA_OK;
-}
-
-static ca_status centre(ca_arena *arena, float *points, int64_t count, int64_t axes) {
-    double *sums;
-    CA_NEW(arena, sums, axes);
-    for (int64_t row = 0; row < count; row++)
-        for (int64_t axis = 0; axis < axes; axis++)
-            sums[axis] += points[row * axes + axis];
-    for (int64_t row = 0; row < count; row++)
-        for (int64_t axis = 0; axis < axes; axis++)
-            points[row * axes + axis] -= (float)(sums[axis] / (double)count);
     return CA_OK;
 }
 
@@ -141,7 +130,7 @@ ca_status ca_map_connect(ca_comm *comm, ca_device *device, ca_arena *arena, floa
     int32_t *nearest;
     float *squares;
     ca_received all;
-    CA_TRY(centre(&scratch, points, map->count, axes));
+    CA_TRY(ca_points_centre((ca_points){points, map->count, axes}, device->error));
     CA_TRY(ca_matrix_new(device, &scratch, map->count, axes, points, &uploaded));
     CA_NEW_UNSET(&scratch, nearest, own.count * found);
     CA_NEW_UNSET(&scratch, squares, own.count * found);

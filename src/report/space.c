@@ -2,7 +2,7 @@
 
 #include "base/order.h"
 #include "classify/components.h"
-#include "device/host.h"
+#include "linalg/matrix.h"
 #include "preprocess/moments.h"
 
 #include <string.h>

@@ -1,6 +1,8 @@
-#include "align/points.h"
+#include "linalg/points.h"
 
-#include "device/host.h"
+#include "linalg/matrix.h"
+
+#include <math.h>
 
 enum { BLOCK = 1 << 18 }; /* values that are widened at once */
 
@@ -81,4 +83,13 @@ ca_status ca_points_axes(ca_device *device, ca_arena *arena, const double *matri
     CA_TRY(ca_points_new(arena, order, order, axes));
     ca_host_narrow(vectors, axes->data);
     return CA_OK;
+}
+
+void ca_unit_length(float *vector, int64_t length) {
+    double sum = 0;
+    for (int64_t at = 0; at < length; at++)
+        sum += (double)vector[at] * vector[at];
+    const float scale = sum > 0 ? (float)(1 / sqrt(sum)) : 0;
+    for (int64_t at = 0; at < length; at++)
+        vector[at] *= scale;
 }

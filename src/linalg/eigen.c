@@ -1,5 +1,4 @@
-/* Block Lanczos with full reorthogonalization (Golub and Underwood 1977). */
-#include "preprocess/lanczos.h"
+#include "linalg/eigen.h"
 
 #include "base/random.h"
 #include "device/dense.h"
@@ -156,7 +155,7 @@ static ca_status iterate(const ca_context *context, ca_matrix64 matrix, int64_t 
     return CA_OK;
 }
 
-ca_status ca_leading_eigen(const ca_context *context, ca_matrix64 matrix, int64_t wanted,
+ca_status ca_lanczos_eigen(const ca_context *context, ca_matrix64 matrix, int64_t wanted,
                            double *values, double *vectors) {
     const int64_t first_check = ca_round_up(5 * wanted + 220, BLOCK);
     bool done = false;
@@ -165,4 +164,25 @@ ca_status ca_leading_eigen(const ca_context *context, ca_matrix64 matrix, int64_
     return done
                ? CA_OK
                : ca_comm_top_eigen(context->comm, context->device, matrix, wanted, values, vectors);
+}
+
+enum { SPARE_VECTORS = 10, ITERATIONS = 3 };
+
+ca_status ca_randomized_eigen(const ca_context *context, ca_arena *arena, ca_split_matrix matrix,
+                              int64_t most, double **values, ca_matrix64 *top) {
+    CA_ARENA(scratch, context->error);
+    ca_device *device = context->device;
+    const uint64_t key = ca_random_key(context->seed, "query components");
+    ca_matrix64 vectors, small, mixing;
+    CA_TRY(ca_host_new(&scratch, most + SPARE_VECTORS, matrix.rows.cols, &vectors));
+    for (int64_t at = 0; at < vectors.rows * vectors.cols; at++)
+        vectors.data[at] = ca_random_uniform(key, (uint64_t)at) - 0.5;
+    for (int round = 0; round < ITERATIONS; round++) {
+        CA_TRY(ca_split_apply(device, &scratch, matrix, vectors, &vectors));
+        CA_TRY(ca_host_basis(device, &scratch, vectors, NULL, &vectors));
+    }
+    CA_TRY(ca_split_apply(device, &scratch, matrix, vectors, &small));
+    CA_TRY(ca_host_dots(device, &scratch, small, vectors, &small));
+    CA_TRY(ca_host_eigen(device, arena, small, ca_min(most, small.rows), values, &mixing));
+    return ca_host_product(device, arena, mixing, CA_AS_IS, vectors, CA_AS_IS, top);
 }

@@ -3,8 +3,8 @@
  * It is in double, so that the threads' order of summing hardly shows. A set of vectors is the rows
  * of a matrix.
  */
-#ifndef CA_DEVICE_HOST_H
-#define CA_DEVICE_HOST_H
+#ifndef CA_LINALG_MATRIX_H
+#define CA_LINALG_MATRIX_H
 
 #include "device/dense.h"
 
@@ -54,5 +54,32 @@ CA_CHECKED ca_status ca_host_solve(ca_device *device, ca_arena *arena, ca_matrix
 /* As ca_top_eigen, leaving the matrix as it is. Rounding does not decide the vectors' signs. */
 CA_CHECKED ca_status ca_host_eigen(ca_device *device, ca_arena *arena, ca_matrix64 matrix,
                                    int64_t wanted, double **values, ca_matrix64 *vectors);
+
+/* Rows t for which t m t' = I, one for each direction along which m is not all but 0. */
+CA_CHECKED ca_status ca_host_whiten(ca_device *device, ca_arena *arena, ca_matrix64 m,
+                                    ca_matrix64 *t);
+
+/* The matrix that is this diagonal plus factors' factors. */
+typedef struct {
+    double *diagonal;
+    ca_matrix64 factors;
+} ca_metric;
+
+/* Each row of `vectors` times the metric's inverse. */
+CA_CHECKED ca_status ca_metric_solve(ca_device *device, ca_arena *arena, const ca_metric *metric,
+                                     ca_matrix64 vectors, ca_matrix64 *solved);
+
+/* A basis of the vectors' span that is orthonormal under `metric`, or plainly if that is NULL. */
+CA_CHECKED ca_status ca_host_basis(ca_device *device, ca_arena *arena, ca_matrix64 vectors,
+                                   const ca_metric *metric, ca_matrix64 *basis);
+
+/* Turns scores into probabilities, in place. */
+void ca_softmax(double *scores, int64_t count);
+
+/* The first of the greatest. */
+int64_t ca_greatest(const double *values, int64_t count);
+
+/* The greatest of two or more values, less the next. */
+double ca_margin(const double *values, int64_t count);
 
 #endif

@@ -1,6 +1,6 @@
-/* Points on the host, and the small dense algebra that lays out a space for them. */
-#ifndef CA_ALIGN_POINTS_H
-#define CA_ALIGN_POINTS_H
+/* Points on the host, in float. Sums and products over many of them are in double. */
+#ifndef CA_LINALG_POINTS_H
+#define CA_LINALG_POINTS_H
 
 #include "device/device.h"
 
@@ -36,6 +36,9 @@ static inline void ca_add_scaled(float *to, float factor, const float *from, int
     for (int64_t at = 0; at < length; at++)
         to[at] += factor * from[at];
 }
+
+/* Scales a vector to length 1, unless it is all zeros. */
+void ca_unit_length(float *vector, int64_t length);
 
 CA_CHECKED ca_status ca_points_new(ca_arena *arena, int64_t rows, int64_t cols, ca_points *points);
 
