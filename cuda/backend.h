@@ -8,7 +8,7 @@
 
 extern "C" {
 #include "comm/gpu.h"
-#include "device/recording.h"
+#include "device/device.h"
 }
 
 /* Defines a group's table. A group without one fails to link. */

@@ -3,7 +3,7 @@
 #define CA_ALIGN_DONORS_H
 
 #include "align/evidence.h"
-#include "base/grouping.h"
+#include "base/order.h"
 
 /* The sample that labelled->starts describes, with the sets of points that ca_space_new takes. */
 typedef struct {

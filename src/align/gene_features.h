@@ -7,10 +7,10 @@
 #ifndef CA_ALIGN_GENE_FEATURES_H
 #define CA_ALIGN_GENE_FEATURES_H
 
+#include "align/labelled_cells.h"
 #include "align/pair_features.h"
 #include "comm/share.h"
 #include "linalg/points.h"
-#include "tree/labelled.h"
 
 typedef struct ca_gene_transfer ca_gene_transfer;
 

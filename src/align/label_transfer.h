@@ -3,7 +3,7 @@
 #define CA_ALIGN_LABEL_TRANSFER_H
 
 #include "align/space.h"
-#include "transport/priced.h"
+#include "transport/transport.h"
 
 /* One batch of a space, ready to be compared. Its labels and subclusters are numbered from 0. */
 typedef struct {

@@ -1,5 +1,5 @@
 #include "align/lineages.h"
-#include "tree/outline.h"
+#include "tree/tree.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #define CA_ALIGN_LINEAGES_PROFILES_H
 
 #include "align/lineages.h"
-#include "tree/outline.h"
+#include "tree/tree.h"
 #include "tree/words.h"
 
 /* Rows of features. A value that is not known is 0, and has a weight of 0 instead of 1. */

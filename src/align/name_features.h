@@ -2,8 +2,8 @@
 #ifndef CA_ALIGN_NAME_FEATURES_H
 #define CA_ALIGN_NAME_FEATURES_H
 
+#include "align/labelled_cells.h"
 #include "align/rules.h"
-#include "tree/labelled.h"
 #include "tree/words.h"
 
 /* Each is 0 or 1, and is about one label's name. To fit is to be equal or inside. */

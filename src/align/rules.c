@@ -6,7 +6,7 @@
 #include "align/rules.h"
 
 #include "base/order.h"
-#include "tree/outline.h"
+#include "tree/tree.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #ifndef CA_ALIGN_SUBCLUSTERS_H
 #define CA_ALIGN_SUBCLUSTERS_H
 
+#include "align/labelled_cells.h"
 #include "linalg/points.h"
-#include "tree/labelled.h"
 
 typedef struct {
     int64_t count;

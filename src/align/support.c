@@ -8,7 +8,7 @@
 #include "align/settings.h"
 #include "align/tree_search.h"
 #include "base/random.h"
-#include "tree/outline.h"
+#include "tree/tree.h"
 
 /* Nearly normal: the sum of four uniform draws. */
 static double draw(uint64_t key, int32_t first, int32_t second) {

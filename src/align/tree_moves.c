@@ -1,6 +1,6 @@
 #include "align/tree_moves.h"
 
-#include "tree/outline.h"
+#include "tree/tree.h"
 
 #include <string.h>
 

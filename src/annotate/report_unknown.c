@@ -2,7 +2,7 @@
 
 #include "annotate/groups_table.h"
 #include "output/report.h"
-#include "report/space.h"
+#include "report/map.h"
 
 #include <string.h>
 

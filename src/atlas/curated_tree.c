@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/random.h"
-#include "io/table.h"
+#include "io/text_file.h"
 #include "io/tree_file.h"
 #include "output/shared_model.h"
 #include "runtime/contents.h"

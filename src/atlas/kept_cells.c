@@ -1,7 +1,7 @@
 #include "atlas/kept_cells.h"
 
 #include "base/random.h"
-#include "comm/parcel.h"
+#include "comm/message.h"
 #include "comm/sample.h"
 #include "dataset/covariates.h"
 #include "expression/measured.h"
@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum { FEWEST_KEPT = 50 }; /* of an annotation, however many annotations there are */
-enum { PARCEL_ENTRIES = 1 << 21 };
+enum { MESSAGE_ENTRIES = 1 << 21 };
 
 typedef struct {
     const ca_context *context;
@@ -104,7 +104,7 @@ static ca_status start_file(keeper *self, ca_arena *arena, const ca_dataset *dat
 }
 
 /* One slab, with the kept cells' values as their files had them, and no others. */
-static ca_status add_counts(const keeper *self, int64_t index, ca_parcel *parcel,
+static ca_status add_counts(const keeper *self, int64_t index, ca_row_message *message,
                             int64_t *entries) {
     CA_ARENA(scratch, self->context->error);
     CA_ARENA(memory, self->context->error);
@@ -127,43 +127,43 @@ static ca_status add_counts(const keeper *self, int64_t index, ca_parcel *parcel
             x.values[at] = whole ? roundf(value) : value;
         }
     }
-    ca_parcel_add(parcel, x, 0, x.rows);
+    ca_row_message_add(message, x, 0, x.rows);
     *entries += x.rows + x.nonzeros;
     return CA_OK;
 }
 
-/* Replaces the parcel with one of this rank's next slabs. */
-static ca_status next_parcel(const keeper *self, ca_arena *memory, int64_t *slab,
-                             ca_parcel **parcel) {
+/* Replaces the message with one of this rank's next slabs. */
+static ca_status next_message(const keeper *self, ca_arena *memory, int64_t *slab,
+                              ca_row_message **message) {
     const int64_t slabs = ca_slabs_count(self->expression->values);
     ca_arena_clear(memory);
-    CA_TRY(ca_parcel_new(memory, self->expression->genes.count, parcel));
-    for (int64_t entries = 0; entries < PARCEL_ENTRIES && *slab < slabs; ++*slab)
-        CA_TRY(add_counts(self, *slab, *parcel, &entries));
+    CA_TRY(ca_row_message_new(memory, self->expression->genes.count, message));
+    for (int64_t entries = 0; entries < MESSAGE_ENTRIES && *slab < slabs; ++*slab)
+        CA_TRY(add_counts(self, *slab, *message, &entries));
     return CA_OK;
 }
 
-/* Ranks send to rank 0 in turn. They pack their first parcels at once; among many, those are all.
+/* Ranks send to rank 0 in turn. They pack their first messages at once; among many, those are all.
  */
 static ca_status write_counts(const keeper *self) {
     ca_comm *comm = self->context->comm;
     CA_ARENA(packed, comm->error);
-    ca_parcel *own;
+    ca_row_message *own;
     int64_t slab = 0;
-    CA_TRY(next_parcel(self, &packed, &slab, &own));
+    CA_TRY(next_message(self, &packed, &slab, &own));
     for (int owner = 0; owner < comm->ranks;) {
         CA_ARENA(memory, comm->error);
         bool is_last = slab == ca_slabs_count(self->expression->values);
-        ca_parcel *none;
+        ca_row_message *none;
         ca_csr x;
         CA_TRY(ca_comm_broadcast(comm, &is_last, sizeof is_last, owner));
-        CA_TRY(ca_parcel_new(&memory, self->expression->genes.count, &none));
-        CA_TRY(ca_parcel_gather(comm, &memory, comm->rank == owner ? own : none, 0, &x));
+        CA_TRY(ca_row_message_new(&memory, self->expression->genes.count, &none));
+        CA_TRY(ca_row_message_gather(comm, &memory, comm->rank == owner ? own : none, 0, &x));
         if (self->writer)
             CA_TRY(ca_h5ad_append_rows(self->writer, x));
         ca_arena_clear(&memory);
         if (comm->rank == owner)
-            CA_TRY(next_parcel(self, &packed, &slab, &own));
+            CA_TRY(next_message(self, &packed, &slab, &own));
         owner += is_last;
     }
     return CA_OK;

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <libdeflate.h>
 #include <linux/limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,9 +10,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-#include <zlib.h>
-
-enum { PIECE_BYTES = 4 << 20 }; /* that a thread sums at a time */
 
 static int compare_names(const void *one, const void *other) {
     return strcmp(*(char *const *)one, *(char *const *)other);
@@ -98,42 +94,37 @@ bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes
     return true;
 }
 
-ca_checksum ca_checksum_join(ca_checksum one, ca_checksum other) {
-    return (ca_checksum){one.bytes + other.bytes,
-                         (uint32_t)crc32_combine(one.value, other.value, other.bytes)};
+ca_status ca_stream_close(FILE *stream, const char *path, ca_error *error) {
+    const bool failed = ferror(stream);
+    return fclose(stream) != 0 || failed ? ca_fail_to_write(error, path, errno) : CA_OK;
 }
 
-/* Gives an errno, or 0. */
-static int sum_piece(int descriptor, int64_t first, int64_t bytes, ca_checksum *sum) {
-    char block[1 << 17];
-    ssize_t got;
-    while ((got = pread(descriptor, block, (size_t)ca_min(sizeof block, bytes - sum->bytes),
-                        first + sum->bytes)) > 0)
-        *sum = (ca_checksum){sum->bytes + got, libdeflate_crc32(sum->value, block, (size_t)got)};
-    return got < 0 ? errno : 0;
+static void remember(ca_file_part *part, bool failed) {
+    if (failed && !part->failure)
+        part->failure = errno ? errno : EIO;
 }
 
-bool ca_file_checksum(const char *path, int64_t first, int64_t most, ca_checksum *checksum) {
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat file;
-    if (descriptor < 0)
-        return false;
-    if (fstat(descriptor, &file) != 0)
-        return close_after(descriptor, false);
-    const int64_t bytes = ca_min(most, file.st_size - first);
-    int failure = 0;
-    *checksum = (ca_checksum){0};
-#pragma omp parallel for ordered schedule(dynamic) if (bytes > PIECE_BYTES)
-    for (int64_t at = 0; at < bytes; at += PIECE_BYTES) {
-        ca_checksum piece = {0};
-        const int cause =
-            sum_piece(descriptor, first + at, ca_min(PIECE_BYTES, bytes - at), &piece);
-#pragma omp ordered
-        {
-            failure = cause ? cause : failure;
-            *checksum = ca_checksum_join(*checksum, piece);
-        }
-    }
-    errno = failure;
-    return close_after(descriptor, !failure);
+void ca_file_part_open(const char *path, int64_t first, int64_t bytes, bool is_shared,
+                       ca_file_part *part) {
+    *part = (ca_file_part){path, open(path, O_WRONLY | O_CLOEXEC), .is_shared = is_shared};
+    remember(part, part->descriptor < 0);
+    /*
+     * Unless it holds a lock on a range, an NFS client may write whole pages, over a neighbour's
+     * bytes. File systems that refuse the lock have no need of it.
+     */
+    struct flock range = {.l_type = F_WRLCK, .l_start = first, .l_len = bytes};
+    if (is_shared && !part->failure)
+        (void)fcntl(part->descriptor, F_OFD_SETLKW, &range);
+}
+
+void ca_file_part_put(ca_file_part *part, int64_t at, const void *data, int64_t bytes) {
+    remember(part, !part->failure && !ca_write_at(part->descriptor, at, data, bytes));
+}
+
+ca_status ca_file_part_close(ca_file_part *part, ca_error *error) {
+    /* Rank 0 syncs the result, but cannot reach the caches of other nodes. */
+    if (part->is_shared && !part->failure)
+        remember(part, fsync(part->descriptor) != 0 && errno != EINVAL);
+    remember(part, part->descriptor >= 0 && close(part->descriptor) != 0);
+    return part->failure ? ca_fail_to_write(error, part->path, part->failure) : CA_OK;
 }

@@ -6,6 +6,8 @@
 #include "base/status.h"
 
 #include <glib.h>
+#include <stdatomic.h>
+#include <stdio.h>
 
 /* Points `name` at a joined path, which is freed when it goes out of scope. */
 #define CA_PATH(name, ...) g_autofree char *name = g_build_filename(__VA_ARGS__, NULL)
@@ -37,16 +39,24 @@ bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes
 #define ca_fail_to_write(error, path, cause)                                                       \
     ca_fail(error, "%s: cannot write it (%s)", path, g_strerror(cause))
 
-/* A CRC-32, as in zlib, and how many bytes it is of. */
+/* Fails if any write to it did. */
+CA_CHECKED ca_status ca_stream_close(FILE *stream, const char *path, ca_error *error);
+
+/* A stretch of a file that exists, written while other ranks write the other stretches. */
 typedef struct {
-    int64_t bytes;
-    uint32_t value;
-} ca_checksum;
+    const char *path;
+    int descriptor;
+    bool is_shared;
+    atomic_int failure; /* an errno, or 0 */
+} ca_file_part;
 
-/* Of one's bytes followed by the other's. */
-ca_checksum ca_checksum_join(ca_checksum one, ca_checksum other);
+/* With 0 `bytes`, it has no end. Close every part that is opened; only that reports a failure. */
+void ca_file_part_open(const char *path, int64_t first, int64_t bytes, bool is_shared,
+                       ca_file_part *part);
 
-/* Of up to `most` bytes of a file, from `first`. It uses all threads. */
-bool ca_file_checksum(const char *path, int64_t first, int64_t most, ca_checksum *checksum);
+/* `at` counts from the start of the file. Threads may call this at once. */
+void ca_file_part_put(ca_file_part *part, int64_t at, const void *data, int64_t bytes);
+
+CA_CHECKED ca_status ca_file_part_close(ca_file_part *part, ca_error *error);
 
 #endif

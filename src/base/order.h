@@ -1,4 +1,7 @@
-/* Ordering on the host. Ties go to the lower index, so that the order is the same everywhere. */
+/*
+ * Ordering and grouping on the host. Ties go to the lower index, so that the order is the same
+ * everywhere.
+ */
 #ifndef CA_BASE_ORDER_H
 #define CA_BASE_ORDER_H
 
@@ -19,5 +22,11 @@ void ca_order_by_group(const int32_t *group_of, int64_t count, int64_t groups, i
 
 /* Sorts the values and returns their quantile, interpolated linearly. `count` is at least 1. */
 double ca_quantile(double *values, int64_t count, double share);
+
+/* Cells in numbered groups, such as donors. */
+typedef struct {
+    const int32_t *group_of; /* for all cells; negative where it is missing */
+    int64_t count;
+} ca_grouping;
 
 #endif

@@ -6,7 +6,7 @@
 #ifndef CA_CLASSIFY_IMPUTATION_H
 #define CA_CLASSIFY_IMPUTATION_H
 
-#include "base/grouping.h"
+#include "base/order.h"
 #include "classify/rows.h"
 #include "methods/scsorterdl/cells.h"
 

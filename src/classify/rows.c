@@ -1,7 +1,7 @@
 #include "classify/rows.h"
 
 #include "base/order.h"
-#include "comm/parcel.h"
+#include "comm/message.h"
 #include "device/sparse.h"
 
 static ca_status sort_rows(ca_arena *arena, const int32_t *group_of, ca_rows *rows) {
@@ -50,13 +50,14 @@ static ca_status open_next(ca_device *device, ca_arena *arena, const ca_cell_sou
     return CA_OK;
 }
 
-/* Adds this rank's cells to their groups' parcels. Without `parcel_of`, each group has its own. */
+/* Adds this rank's cells to their groups' messages. Without `message_of`, each group has its own.
+ */
 static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_source *source,
-                         const int32_t *group_of, const int32_t *parcel_of, int64_t count,
-                         ca_parcel ***parcels) {
-    CA_NEW(arena, *parcels, count);
+                         const int32_t *group_of, const int32_t *message_of, int64_t count,
+                         ca_row_message ***messages) {
+    CA_NEW(arena, *messages, count);
     for (int64_t at = 0; at < count; at++)
-        CA_TRY(ca_parcel_new(arena, source->genes, *parcels + at));
+        CA_TRY(ca_row_message_new(arena, source->genes, *messages + at));
     for (int64_t next = 0; next < source->cells.count;) {
         CA_ARENA(scratch, device->error);
         ca_rows slab;
@@ -66,7 +67,8 @@ static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_sourc
         for (int64_t row = 0; row < slab.x.rows; row++) {
             const int32_t group = group_of[slab.cells[row]];
             if (group >= 0)
-                ca_parcel_add((*parcels)[parcel_of ? parcel_of[group] : group], slab.x, row, 1);
+                ca_row_message_add((*messages)[message_of ? message_of[group] : group], slab.x, row,
+                                   1);
         }
         if (source->is_spent && slab.x.rows)
             ca_slabs_discard(source->values, ca_slabs_find(source->values, next - 1));
@@ -78,14 +80,14 @@ ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_ce
                          const int32_t *group_of, int64_t groups, const int32_t *rank_of,
                          ca_rows *rows) {
     CA_ARENA(scratch, context->error);
-    ca_parcel **parcels;
+    ca_row_message **messages;
     *rows = (ca_rows){.groups = groups};
     ca_comm *comm = context->comm;
-    CA_TRY(collect(context->device, &scratch, source, group_of, rank_of, comm->ranks, &parcels));
+    CA_TRY(collect(context->device, &scratch, source, group_of, rank_of, comm->ranks, &messages));
     for (int rank = 0; rank < comm->ranks; rank++) {
         ca_csr none;
-        CA_TRY(ca_parcel_gather(comm, arena, parcels[rank], rank,
-                                rank == comm->rank ? &rows->x : &none));
+        CA_TRY(ca_row_message_gather(comm, arena, messages[rank], rank,
+                                     rank == comm->rank ? &rows->x : &none));
     }
     if (!context->device->shares_host_memory)
         CA_TRY(ca_csr_upload(context->device, arena, rows->x, &rows->x));
@@ -99,9 +101,9 @@ ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_ce
 ca_status ca_rows_share(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
                         const int32_t *group_of, ca_csr *host) {
     CA_ARENA(scratch, context->error);
-    ca_parcel **parcels;
-    CA_TRY(collect(context->device, &scratch, source, group_of, NULL, 1, &parcels));
-    return ca_parcel_gather(context->comm, arena, parcels[0], CA_ALL_RANKS, host);
+    ca_row_message **messages;
+    CA_TRY(collect(context->device, &scratch, source, group_of, NULL, 1, &messages));
+    return ca_row_message_gather(context->comm, arena, messages[0], CA_ALL_RANKS, host);
 }
 
 static ca_status make_unit(ca_device *device, ca_csr x) {
@@ -128,7 +130,7 @@ static ca_status make_unit(ca_device *device, ca_csr x) {
     return ca_sparse_map(device, x, CA_MAP_SCALE, factors);
 }
 
-/* The numbers of the cells that ca_parcel_deal gives this rank, of one group. */
+/* The numbers of the cells that ca_row_message_deal gives this rank, of one group. */
 static ca_status list_share(const ca_comm *comm, ca_arena *arena, const int32_t *group_of,
                             int64_t cells, int64_t group, const int64_t **listed) {
     int64_t total = 0, *numbers;
@@ -147,12 +149,12 @@ ca_status ca_rows_deal(const ca_context *context, ca_arena *arena, const ca_cell
                        const int32_t *group_of, int64_t groups, ca_unit_cells *blocks) {
     CA_ARENA(scratch, context->error);
     ca_device *device = context->device;
-    ca_parcel **parcels;
-    CA_TRY(collect(device, &scratch, source, group_of, NULL, groups, &parcels));
+    ca_row_message **messages;
+    CA_TRY(collect(device, &scratch, source, group_of, NULL, groups, &messages));
     for (int64_t group = 0; group < groups; group++) {
         CA_ARENA(memory, context->error);
         ca_unit_cells *block = &blocks[group];
-        CA_TRY(ca_parcel_deal(context->comm, &memory, parcels[group], &block->x));
+        CA_TRY(ca_row_message_deal(context->comm, &memory, messages[group], &block->x));
         CA_TRY(ca_csr_to_device(device, &memory, &block->x));
         ca_arena_move(arena, &memory);
         CA_TRY(

@@ -1,5 +1,7 @@
 #include "comm/checkpoint_file.h"
 
+#include "base/checksum.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
@@ -32,8 +34,8 @@ void ca_checkpoint_file_open(ca_checkpoint_file *file, const char *path) {
 void ca_checkpoint_file_create(ca_checkpoint_file *file, const char *path) {
     g_autofree char *folder = g_path_get_dirname(path);
     (void)mkdir(folder, 0700);
-    *file = (ca_checkpoint_file){.draft = g_strconcat(path, ".XXXXXX", NULL)};
-    const int descriptor = g_mkstemp_full(file->draft, O_WRONLY | O_CLOEXEC, 0666);
+    *file = (ca_checkpoint_file){.temporary = g_strconcat(path, ".XXXXXX", NULL)};
+    const int descriptor = g_mkstemp_full(file->temporary, O_WRONLY | O_CLOEXEC, 0666);
     check_call(file, descriptor >= 0 && (file->stream = fdopen(descriptor, "wb")));
 }
 
@@ -41,14 +43,14 @@ void ca_checkpoint_file_commit(ca_checkpoint_file *file, const char *path) {
     uint32_t checksum = GUINT32_TO_LE(file->checksum);
     ca_checkpoint_file_bytes(file, &checksum, sizeof checksum);
     if (!file->failure)
-        check_call(file, fflush(file->stream) == 0 && ca_path_sync(file->draft) &&
-                             rename(file->draft, path) == 0);
+        check_call(file, fflush(file->stream) == 0 && ca_path_sync(file->temporary) &&
+                             rename(file->temporary, path) == 0);
 }
 
 void ca_checkpoint_file_bytes(ca_checkpoint_file *file, void *data, int64_t bytes) {
     if (file->failure || !bytes)
         return;
-    if (file->draft) {
+    if (file->temporary) {
         file->checksum = libdeflate_crc32(file->checksum, data, (size_t)bytes);
         check_call(file, fwrite(data, (size_t)bytes, 1, file->stream) == 1);
     } else {
@@ -75,8 +77,8 @@ void ca_checkpoint_file_heading(ca_checkpoint_file *file, const char *name, int6
 void ca_checkpoint_file_close(ca_checkpoint_file *file) {
     if (file->stream)
         (void)fclose(file->stream);
-    if (file->draft)
-        (void)remove(file->draft);
-    g_free(file->draft);
+    if (file->temporary)
+        (void)remove(file->temporary);
+    g_free(file->temporary);
     *file = (ca_checkpoint_file){0};
 }

@@ -12,7 +12,7 @@
 /* All zeros is a closed one. After a failure, whose errno it keeps, calls have no effect. */
 typedef struct {
     FILE *stream;
-    char *draft; /* its path while it is being written */
+    char *temporary; /* its path while it is being written */
     uint32_t checksum;
     int failure;
 } ca_checkpoint_file;
@@ -20,7 +20,7 @@ typedef struct {
 /* Opens a file to read, and checks its checksum. The failure is ENOENT if there is none. */
 void ca_checkpoint_file_open(ca_checkpoint_file *file, const char *path);
 
-/* Starts a draft, which replaces the file at `path` only when it is committed. */
+/* Starts a temporary file, which replaces the file at `path` only when it is committed. */
 void ca_checkpoint_file_create(ca_checkpoint_file *file, const char *path);
 void ca_checkpoint_file_commit(ca_checkpoint_file *file, const char *path);
 
@@ -33,7 +33,7 @@ void ca_checkpoint_file_bytes(ca_checkpoint_file *file, void *data, int64_t byte
 /* Writes or reads a text of any length. */
 void ca_checkpoint_file_text(ca_checkpoint_file *file, GString *text);
 
-/* Removes a draft that was not committed. */
+/* Removes a temporary file that was not committed. */
 void ca_checkpoint_file_close(ca_checkpoint_file *file);
 
 #endif

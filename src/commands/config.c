@@ -1,6 +1,6 @@
 #include "commands/config.h"
 
-#include "io/table.h"
+#include "io/text_file.h"
 
 #include <string.h>
 

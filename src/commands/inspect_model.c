@@ -1,9 +1,9 @@
 #include "commands/inspect_model.h"
 
+#include "base/checksum.h"
 #include "base/order.h"
 #include "expression/genes.h"
 #include "io/model_format.h"
-#include "io/seal.h"
 #include "methods/scsorterdl/explain.h"
 
 enum { LISTED_GENES = 20, PRINTED_GENES = 8 };
@@ -16,7 +16,7 @@ bool ca_is_model(const char *path) {
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return false;
     /* HDF5 is kept from a damaged model. */
-    return ca_seal_check(path) != CA_SEAL_NONE ||
+    return ca_checksum_verify(path) != CA_CHECKSUM_ABSENT ||
            (ca_h5_open(&scratch, NULL, path, &file) == CA_OK &&
             ca_h5_has_attribute(file, "format") &&
             ca_h5_get_text(&scratch, file, "format", &format) == CA_OK &&

@@ -1,7 +1,7 @@
 /* The command that compares a tree with a true one, or with an ontology. */
 #include "dataset/label_terms.h"
 #include "io/obo.h"
-#include "io/table.h"
+#include "io/text_file.h"
 #include "io/tree_file.h"
 #include "runtime/contents.h"
 #include "tree/metrics.h"

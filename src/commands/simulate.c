@@ -3,7 +3,7 @@
 #include "io/table.h"
 #include "io/tree_file.h"
 #include "output/outputs.h"
-#include "simulate/census.h"
+#include "simulate/cells.h"
 #include "simulate/counts.h"
 
 #include <inttypes.h>
@@ -47,7 +47,7 @@ static const ca_option_group simulate_options =
 typedef struct {
     const ca_context *context;
     ca_output *output;
-    ca_census census;
+    ca_simulated_cells simulated;
     ca_names genes;
     ca_type_profiles profiles;
     ca_sampler sampler;
@@ -85,9 +85,9 @@ static ca_status add_embeddings(ca_h5ad_writer *writer, const simulation *state,
     CA_NEW_UNSET(&scratch, points, count * CA_SIMULATED_DIMENSIONS);
     for (int swapped = 0; swapped < 2; swapped++) {
         for (int64_t cell = first; cell < first + count; cell++) {
-            const int32_t type = state->census.type_of[cell];
+            const int32_t type = state->simulated.type_of[cell];
             const bool moved =
-                swapped && state->census.batch_of[cell] == size.batches - 1 && type % last == 0;
+                swapped && state->simulated.batch_of[cell] == size.batches - 1 && type % last == 0;
             ca_profiles_embed(&state->profiles, cell, moved ? last - type : type,
                               points + (cell - first) * CA_SIMULATED_DIMENSIONS);
         }
@@ -99,63 +99,64 @@ static ca_status add_embeddings(ca_h5ad_writer *writer, const simulation *state,
 /* Starts `name`.h5ad for a run of cells, with all but their counts. */
 static ca_status start_file(ca_arena *arena, const simulation *state, const char *name,
                             int64_t first, int64_t count, ca_h5ad_writer **writer) {
-    const ca_census *census = &state->census;
+    const ca_simulated_cells *simulated = &state->simulated;
     ca_error *error = arena->error;
     const char *file, *path;
     CA_FORMAT(arena, file, "%s.h5ad", name);
     CA_TRY(ca_output_path(state->output, file, &path));
-    CA_TRY(ca_h5ad_create(arena, path, (ca_names){census->cells.items + first, count}, state->genes,
-                          writer));
-    CA_TRY(add_column(*writer, "batch", census->batches, census->batch_of + first, count, error));
+    CA_TRY(ca_h5ad_create(arena, path, (ca_names){simulated->cells.items + first, count},
+                          state->genes, writer));
+    CA_TRY(add_column(*writer, "batch", simulated->batches, simulated->batch_of + first, count,
+                      error));
     if (state->profiles.scenario->size.donors > 1)
-        CA_TRY(
-            add_column(*writer, "donor", census->donors, census->donor_of + first, count, error));
+        CA_TRY(add_column(*writer, "donor", simulated->donors, simulated->donor_of + first, count,
+                          error));
     if (state->profiles.scenario->twist == CA_MISALIGNED)
         CA_TRY(add_embeddings(*writer, state, first, count));
-    if (first < census->studied)
-        CA_TRY(
-            add_column(*writer, "label", census->labels, census->label_of + first, count, error));
-    return add_column(*writer, "type", census->types, census->type_of + first, count, error);
+    if (first < simulated->studied)
+        CA_TRY(add_column(*writer, "label", simulated->labels, simulated->label_of + first, count,
+                          error));
+    return add_column(*writer, "type", simulated->types, simulated->type_of + first, count, error);
 }
 
 /* Draws a batch's counts into `joint`, if there is one, and into a file of its own if asked. */
 static ca_status write_batch(simulation *state, int64_t first, int64_t count, ca_h5ad_writer *joint,
                              bool own_file) {
     CA_ARENA(scratch, state->context->error);
-    const ca_census *census = &state->census;
-    const int32_t batch = census->batch_of[first];
+    const ca_simulated_cells *simulated = &state->simulated;
+    const int32_t batch = simulated->batch_of[first];
     ca_h5ad_writer *own = NULL;
     if (own_file)
-        CA_TRY(start_file(&scratch, state, census->batches.items[batch], first, count, &own));
-    const int32_t *donor_of = census->donor_of + first;
+        CA_TRY(start_file(&scratch, state, simulated->batches.items[batch], first, count, &own));
+    const int32_t *donor_of = simulated->donor_of + first;
     for (int64_t done = 0; done < count;) {
         if (done == 0 || donor_of[done] != donor_of[done - 1])
             ca_profiles_enter(&state->profiles, donor_of[done]);
         int64_t cells = ca_min(state->sampler.most_cells, count - done);
         while (donor_of[done + cells - 1] != donor_of[done])
             cells--;
-        ca_sampler_draw(&state->sampler, done, cells, census->type_of + first + done);
+        ca_sampler_draw(&state->sampler, done, cells, simulated->type_of + first + done);
         if (joint)
             CA_TRY(ca_h5ad_append_rows(joint, state->sampler.block));
         if (own)
             CA_TRY(ca_h5ad_append_rows(own, state->sampler.block));
         done += cells;
-        ca_progress_advance(state->context->progress, first + done, census->cells.count);
+        ca_progress_advance(state->context->progress, first + done, simulated->cells.count);
     }
     return own ? ca_h5ad_close(own) : CA_OK;
 }
 
 static ca_status write_query(simulation *state) {
     CA_ARENA(scratch, state->context->error);
-    const ca_census *census = &state->census;
+    const ca_simulated_cells *simulated = &state->simulated;
     const char *path, *header[] = {"cell", "type"};
     ca_table_writer *table;
-    CA_TRY(write_batch(state, census->studied, census->queried, NULL, true));
+    CA_TRY(write_batch(state, simulated->studied, simulated->queried, NULL, true));
     CA_TRY(ca_output_path(state->output, "query.tsv", &path));
     CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));
-    for (int64_t cell = census->studied; cell < census->cells.count; cell++) {
-        ca_table_text(table, census->cells.items[cell]);
-        ca_table_text(table, census->types.items[census->type_of[cell]]);
+    for (int64_t cell = simulated->studied; cell < simulated->cells.count; cell++) {
+        ca_table_text(table, simulated->cells.items[cell]);
+        ca_table_text(table, simulated->types.items[simulated->type_of[cell]]);
     }
     return ca_table_close(table);
 }
@@ -165,17 +166,17 @@ static ca_status write_files(const ca_context *context, const ca_scenario *scena
     CA_ARENA(scratch, context->error);
     const ca_scenario_size size = scenario->size;
     simulation state = {.context = context, .output = output};
-    CA_TRY(ca_census_new(&scratch, scenario, settings->query_cells, &state.census));
+    CA_TRY(ca_simulate_cells(&scratch, scenario, settings->query_cells, &state.simulated));
     CA_TRY(ca_numbered_names(&scratch, "gene", size.genes, &state.genes));
     CA_TRY(ca_profiles_new(&scratch, scenario, &state.profiles));
     CA_TRY(ca_sampler_new(&scratch, &state.profiles, &state.sampler));
     ca_progress_note(context->progress,
                      "%" PRId64 " cells by %" PRId64 " genes; %" PRId64 " types, %d annotations",
-                     state.census.studied, size.genes, size.types,
-                     state.census.truth.annotation_count);
+                     state.simulated.studied, size.genes, size.types,
+                     state.simulated.truth.annotation_count);
 
     ca_h5ad_writer *joint;
-    CA_TRY(start_file(&scratch, &state, "cells", 0, state.census.studied, &joint));
+    CA_TRY(start_file(&scratch, &state, "cells", 0, state.simulated.studied, &joint));
     for (int64_t batch = 0; batch < size.batches; batch++)
         CA_TRY(write_batch(&state, batch * size.cells, size.cells, joint, settings->split));
     CA_TRY(ca_h5ad_close(joint));
@@ -183,7 +184,7 @@ static ca_status write_files(const ca_context *context, const ca_scenario *scena
         CA_TRY(write_query(&state));
     const char *path;
     CA_TRY(ca_output_path(output, "truth.tsv", &path));
-    return ca_tree_write_table(&state.census.truth, path, context->error);
+    return ca_tree_write_table(&state.simulated.truth, path, context->error);
 }
 
 static ca_status simulate(ca_run *run) {

@@ -1,6 +1,6 @@
 #include "dataset/dataset.h"
 
-#include "comm/names.h"
+#include "comm/message.h"
 #include "dataset/carried.h"
 #include "dataset/covariates.h"
 #include "dataset/label_columns.h"

@@ -8,13 +8,13 @@
 #ifndef CA_DATASET_DATASET_H
 #define CA_DATASET_DATASET_H
 
-#include "base/grouping.h"
+#include "base/order.h"
 #include "dataset/file_names.h"
+#include "dataset/nesting.h"
 #include "dataset/study_list.h"
 #include "io/cell_table.h"
 #include "io/orthologs.h"
 #include "io/source.h"
-#include "tree/nesting.h"
 
 typedef struct {
     const char *batch_key; /* without one, each file is a batch */

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "device/csr.h"
-#include "preprocess/scaling.h"
+#include "preprocess/value_kinds.h"
 
 #include <math.h>
 
@@ -79,8 +79,8 @@ ca_status ca_glance_at(ca_device *device, const ca_layer *layer, int64_t cells, 
         glance->has_only_counts |= self.facts[row * CA_ROW_FACTS + CA_ROW_GREATEST] > 1;
     for (int64_t row = 0; row < self.rows; row += ROWS) {
         const int64_t first = ca_max(0, ca_min(row, self.rows - ROWS));
-        const ca_value_verdict verdict =
-            ca_values_judge(self.facts + first * CA_ROW_FACTS, ca_min(ROWS, self.rows));
+        const ca_detected_kind verdict =
+            ca_values_detect_alone(self.facts + first * CA_ROW_FACTS, ca_min(ROWS, self.rows));
         glance->has_negative |= verdict.kind == CA_VALUES_SCALED;
         glance->has_guess |= verdict.is_guess;
         glance->has_logarithms |= ca_value_kind_factor(verdict.kind) != 0;
@@ -91,7 +91,7 @@ ca_status ca_glance_at(ca_device *device, const ca_layer *layer, int64_t cells, 
 
 typedef struct {
     const bool *is_marked;
-    ca_gene_sums *genes;
+    ca_gene_summary *genes;
     int64_t cells;
 } summer;
 
@@ -102,10 +102,10 @@ static ca_status sum_genes(void *state, int64_t first, ca_csr genes) {
             continue;
         self->cells++;
         for (int64_t at = genes.offsets[row]; at < genes.offsets[row + 1]; at++) {
-            ca_gene_sums *sums = &self->genes[genes.columns[at]];
+            ca_gene_summary *sums = &self->genes[genes.columns[at]];
             const double value = genes.values[at];
-            *sums = (ca_gene_sums){sums->seen + 1, sums->sum + value, sums->squares + value * value,
-                                   fmax(sums->greatest, value)};
+            *sums = (ca_gene_summary){sums->seen + 1, sums->sum + value,
+                                      sums->squares + value * value, fmax(sums->greatest, value)};
         }
     }
     return CA_OK;

@@ -3,7 +3,7 @@
 #define CA_DATASET_GLANCE_H
 
 #include "io/source.h"
-#include "preprocess/values.h"
+#include "preprocess/value_kinds.h"
 
 /* Each of a few stretches of the file is judged by itself, as it may be a batch. */
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include "base/order.h"
 #include "io/obo.h"
-#include "tree/term_match.h"
+#include "tree/terms.h"
 
 #include <string.h>
 

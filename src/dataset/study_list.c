@@ -2,7 +2,7 @@
 
 #include "io/sheet.h"
 #include "io/source.h"
-#include "io/unzip.h"
+#include "io/text_file.h"
 
 #include <inttypes.h>
 #include <string.h>

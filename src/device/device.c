@@ -60,3 +60,13 @@ ca_status ca_ints_new(ca_device *device, ca_arena *arena, int64_t count, const i
     *view = (ca_ints){filled(device, arena, count, sizeof *host, host), count};
     return view->data ? CA_OK : CA_FAILED;
 }
+
+/* The first run is a plain one: libraries then set themselves up, which cannot be recorded. */
+ca_status ca_recording_run(ca_recording *recording) {
+    const struct ca_recording_ops *ops = recording->device->recording;
+    if (!ops || recording->runs++ == 0)
+        return recording->routine(recording->data);
+    if (!recording->program)
+        CA_TRY(ops->record(recording));
+    return ops->replay(recording);
+}

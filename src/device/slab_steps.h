@@ -2,7 +2,7 @@
 #ifndef CA_DEVICE_SLAB_STEPS_H
 #define CA_DEVICE_SLAB_STEPS_H
 
-#include "device/packed_csr.h"
+#include "device/csr.h"
 #include "device/slabs.h"
 
 /* Either a selection of columns or a change of values. */

@@ -303,8 +303,8 @@ ca_status ca_slabs_append(ca_slabs *slabs, ca_csr host, ca_arena *memory) {
     slabs->visited = added.slab;
     ca_arena_move(&slabs->visit, memory);
     CA_TRY(ca_csr_to_device(device, &slabs->visit, &slabs->visited.x));
-    if (origin->survey)
-        CA_TRY(origin->survey(origin->state, device, slabs->visited));
+    if (origin->on_append)
+        CA_TRY(origin->on_append(origin->state, device, slabs->visited));
     stored_slab *stored = stored_at(slabs, ca_slabs_count(slabs) - 1);
     CA_TRY(admit(slabs, stored, CA_TO_READ, origin->needed));
     if (slabs->narrowed)

@@ -29,7 +29,7 @@ typedef struct {
     /* Gives rows on the host as they were appended, or fails if their checksum has changed. */
     ca_status (*read)(void *state, int64_t first, int64_t rows, uint64_t checksum, ca_arena *memory,
                       ca_csr *host);
-    ca_slab_visitor survey; /* sees each slab as it is appended, before any step */
+    ca_slab_visitor on_append; /* sees each slab as it is appended, before any step */
     void *state;
     const int32_t *needed; /* while appending: what ca_slabs_open_some will be given, or NULL */
 } ca_slab_origin;

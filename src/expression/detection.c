@@ -7,7 +7,7 @@
 
 enum { MOST_LINES = 8 };
 
-static void describe(ca_value_verdict verdict, GString *text) {
+static void describe(ca_detected_kind verdict, GString *text) {
     static const char *const words[] = {"counts",
                                         "linear values",
                                         "log1p values",
@@ -27,7 +27,7 @@ static void describe(ca_value_verdict verdict, GString *text) {
 
 /* Of one file's groups, those without a sign may be scaled. Every rank looks at the same cells. */
 static ca_status find_scaling(const ca_dataset *dataset, const ca_file_batch *groups, int64_t count,
-                              ca_error *error, ca_value_verdict *verdicts) {
+                              ca_error *error, ca_detected_kind *verdicts) {
     CA_ARENA(scratch, error);
     const ca_study_file *file = groups->file;
     bool *in_doubt, *is_marked, is_scaled; /* the missing batch comes first */
@@ -40,7 +40,7 @@ static ca_status find_scaling(const ca_dataset *dataset, const ca_file_batch *gr
     CA_TRY(ca_glance_for_scaling(&file->layer, is_marked, file->cells, error, &is_scaled));
     for (int64_t at = 0; is_scaled && at < count; at++)
         if (verdicts[at].is_guess)
-            verdicts[at] = (ca_value_verdict){CA_VALUES_SCALED, .is_uncentred = true};
+            verdicts[at] = (ca_detected_kind){CA_VALUES_SCALED, .is_uncentred = true};
     return CA_OK;
 }
 
@@ -65,7 +65,7 @@ static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected *d
         groups[detected->values.verdicts[at].kind]++;
     for (ca_value_kind kind = 0; kind < CA_VALUE_KINDS; kind++) {
         g_autoptr(GString) text = g_string_new("");
-        describe((ca_value_verdict){.kind = kind}, text);
+        describe((ca_detected_kind){.kind = kind}, text);
         if (groups[kind])
             CA_FORMAT(arena, detected->lines.items[detected->lines.count++],
                       "%" PRId64 " of %" PRId64 " batches have %s", groups[kind], count, text->str);
@@ -74,7 +74,7 @@ static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected *d
 }
 
 static json_t *record_of(const ca_dataset *dataset, const ca_file_batch *group,
-                         ca_value_verdict verdict) {
+                         ca_detected_kind verdict) {
     return json_pack("{so ss? sI ss so? sb sI}", "file", ca_json_text(group->file->path), "batch",
                      group->batch < 0 ? NULL : dataset->batches.items[group->batch], "cells",
                      (json_int_t)group->cells, "kind", ca_value_kind_name(verdict.kind), "total",

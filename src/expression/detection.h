@@ -3,7 +3,7 @@
 #define CA_EXPRESSION_DETECTION_H
 
 #include "dataset/dataset.h"
-#include "preprocess/values.h"
+#include "preprocess/value_kinds.h"
 
 typedef struct {
     ca_values values;

@@ -1,6 +1,6 @@
 #include "expression/dry_run.h"
 
-#include "device/packed_csr.h"
+#include "device/csr.h"
 #include "expression/footprint.h"
 
 #include <math.h>

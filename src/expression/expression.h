@@ -4,7 +4,7 @@
 
 #include "expression/assays.h"
 #include "expression/genes.h"
-#include "preprocess/values.h"
+#include "preprocess/value_kinds.h"
 
 enum { CA_TARGET_TOTAL = 10000 };
 

@@ -2,8 +2,8 @@
 #ifndef CA_HARMONIZE_ANNOTATIONS_H
 #define CA_HARMONIZE_ANNOTATIONS_H
 
+#include "align/labelled_cells.h"
 #include "dataset/dataset.h"
-#include "tree/labelled.h"
 
 enum { CA_MOST_ANNOTATIONS = 20000, CA_MOST_BATCHES = 1000 };
 

@@ -2,7 +2,7 @@
 
 #include "base/order.h"
 #include "base/random.h"
-#include "tree/granularity.h"
+#include "methods/otharmonizer/otharmonizer.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "harmonize/constraints.h"
 #include "harmonize/label_layers.h"
 #include "harmonize/levels.h"
-#include "tree/grow.h"
+#include "methods/otharmonizer/otharmonizer.h"
 
 #include <inttypes.h>
 

@@ -8,8 +8,7 @@
 #include "dataset/label_terms.h"
 #include "harmonize/batch_order.h"
 #include "harmonize/views.h"
-#include "tree/pairs.h"
-#include "tree/relate.h"
+#include "methods/otharmonizer/otharmonizer.h"
 
 typedef enum { CA_TREE_SEARCH, CA_TREE_GROW } ca_tree_method;
 

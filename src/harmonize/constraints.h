@@ -2,9 +2,9 @@
 #ifndef CA_HARMONIZE_CONSTRAINTS_H
 #define CA_HARMONIZE_CONSTRAINTS_H
 
+#include "align/labelled_cells.h"
 #include "align/rules.h"
 #include "dataset/dataset.h"
-#include "tree/labelled.h"
 
 /*
  * Not collective. Puts a table of constraints before `rules`, and the relations of a frozen tree of

@@ -1,6 +1,6 @@
 #include "harmonize/embed_scvi.h"
 
-#include "integrate/scvi.h"
+#include "methods/scvi/scvi.h"
 #include "report/page.h"
 
 #include <inttypes.h>

@@ -2,11 +2,11 @@
 #ifndef CA_HARMONIZE_MARKERS_H
 #define CA_HARMONIZE_MARKERS_H
 
+#include "align/markers.h"
 #include "expression/expression.h"
 #include "harmonize/annotations.h"
 #include "output/outputs.h"
 #include "preprocess/moments.h"
-#include "tree/markers.h"
 
 /* Each annotation's expression. All zeros stands for a run without genes. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef CA_HARMONIZE_TALLY_H
 #define CA_HARMONIZE_TALLY_H
 
+#include "align/labelled_cells.h"
 #include "base/names.h"
-#include "tree/labelled.h"
 
 typedef struct {
     ca_labelled labelled; /* so far; its count takes in the open batch */

@@ -2,7 +2,7 @@
 #ifndef CA_INTEGRATE_MIXING_H
 #define CA_INTEGRATE_MIXING_H
 
-#include "base/grouping.h"
+#include "base/order.h"
 #include "comm/context.h"
 
 /* A width is NaN where it has no meaning, as with one batch or without labels. */

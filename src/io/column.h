@@ -2,7 +2,10 @@
 #ifndef CA_IO_COLUMN_H
 #define CA_IO_COLUMN_H
 
-#include "io/decimal_commas.h"
+#include "io/sheet.h"
+
+/* How plainly a table has decimal commas. */
+typedef enum { CA_NO_COMMAS, CA_LIKELY_COMMAS, CA_SURE_COMMAS } ca_commas;
 
 /* It has text, reals or integers. One with categories has text too. */
 typedef struct ca_column ca_column;
@@ -45,5 +48,20 @@ CA_CHECKED ca_status ca_column_take_rows(ca_arena *arena, const int64_t *row_of,
  */
 CA_CHECKED ca_status ca_columns_join(ca_arena *arena, ca_column *parts, int64_t count,
                                      ca_column *joined);
+
+/* Numbers in tables from countries that write 1.200,5 for twelve hundred and a half. */
+
+ca_commas ca_sheet_commas(const ca_sheet *sheet);
+
+/* Whether it is like 1.200, which has two readings. */
+bool ca_may_group_thousands(const char *number);
+
+/*
+ * Respells a column of such numbers with decimal points and no other marks; its values may be NULL.
+ * Any other column stays as it is. So does one where a value's reading cannot be told, and
+ * `unclear` is then that value.
+ */
+CA_CHECKED ca_status ca_respell_numbers(ca_arena *arena, ca_commas commas, ca_names column,
+                                        const char **unclear);
 
 #endif

@@ -1,4 +1,3 @@
-#include "io/decimal_commas.h"
 
 #include "io/column.h"
 

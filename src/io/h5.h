@@ -7,7 +7,7 @@
 
 #include "base/names.h"
 #include "comm/comm.h"
-#include "io/h5_filters.h"
+#include "io/h5_chunk.h"
 
 /* Of a file that is being written. */
 typedef struct {

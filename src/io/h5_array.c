@@ -1,4 +1,4 @@
-#include "io/h5_array.h"
+#include "io/h5_matrix.h"
 
 #include "io/h5_private.h"
 

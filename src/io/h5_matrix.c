@@ -1,6 +1,6 @@
 #include "io/h5_matrix.h"
 
-#include "io/entries.h"
+#include "io/rows.h"
 
 #include <inttypes.h>
 #include <omp.h>

@@ -2,8 +2,35 @@
 #ifndef CA_IO_H5_MATRIX_H
 #define CA_IO_H5_MATRIX_H
 
-#include "io/h5_array.h"
+#include "io/h5.h"
+#include "io/h5_chunk.h"
 #include "io/rows.h"
+
+/*
+ * Reads rows of a large numeric dataset on all threads. Only the calling thread enters HDF5: it
+ * fetches stored chunks, which the others inflate and convert.
+ */
+
+typedef struct {
+    ca_h5 dataset;
+    ca_h5_shape shape;
+    bool is_integer;
+    ca_chunk_format format;
+    int64_t chunk_rows, chunk_cols; /* 0 unless we can decode its chunks */
+    int descriptor;                 /* -1 unless the values lie plainly in a file, at `offset` */
+    int64_t offset;
+} ca_h5_array;
+
+CA_CHECKED ca_status ca_h5_array_open(ca_arena *arena, ca_h5 parent, const char *name,
+                                      ca_h5_array *array);
+
+/* Reads as CA_FLOAT or CA_INT32. An integer that does not fit comes out of range as an index. */
+CA_CHECKED ca_status ca_h5_array_read(const ca_h5_array *array, ca_type type, int64_t first,
+                                      int64_t count, void *values);
+
+/* Reads some columns of every row of a matrix, as floats. */
+CA_CHECKED ca_status ca_h5_array_read_columns(const ca_h5_array *array, int64_t left, int64_t cols,
+                                              float *values);
 
 typedef enum { CA_DENSE, CA_DENSE_BY_GENE, CA_BY_ROW, CA_BY_COLUMN } ca_matrix_layout;
 

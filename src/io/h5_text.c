@@ -6,7 +6,7 @@
  */
 #include "io/h5_text.h"
 
-#include "io/file_part.h"
+#include "base/files.h"
 #include "io/h5_private.h"
 
 #include <glib.h>

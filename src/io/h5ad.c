@@ -1,4 +1,4 @@
-#include "io/h5ad.h"
+#include "io/formats.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* The tables obs and var: a group of columns or, up to anndata 0.6, one compound dataset. */
-#include "io/h5ad.h"
+#include "io/formats.h"
 
 #include <glib.h>
 #include <inttypes.h>

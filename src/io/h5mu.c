@@ -1,7 +1,6 @@
 /* MuData: an AnnData for each modality, and one more obs that has the cells of them all. */
 #include "io/cell_table.h"
 #include "io/formats.h"
-#include "io/h5ad.h"
 
 #include <glib.h>
 #include <string.h>

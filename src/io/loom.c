@@ -2,7 +2,6 @@
  */
 #include "io/cell_table.h"
 #include "io/formats.h"
-#include "io/h5ad.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "io/matrix_market.h"
 
-#include "io/entries.h"
 #include "io/fields.h"
-#include "io/lines.h"
+#include "io/rows.h"
+#include "io/text_file.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
+#include "base/checksum.h"
 #include "io/h5.h"
 #include "io/input_limits.h"
 #include "io/model_format.h"
-#include "io/seal.h"
 
 #include <string.h>
 
@@ -205,16 +205,17 @@ static ca_status read_numbers(ca_arena *arena, ca_h5 file, ca_swarm *swarm) {
     return CA_OK;
 }
 
-/* Damaged bytes can crash HDF5. It sees a file without a whole seal only to tell what that is. */
+/* Damaged bytes can crash HDF5. It sees a file without its checksum only to tell what that is. */
 static ca_status check_whole(const char *path, ca_error *error) {
     CA_ARENA(scratch, error);
-    const ca_seal seal = ca_seal_check(path);
-    if (seal == CA_SEAL_BROKEN)
+    const ca_integrity integrity = ca_checksum_verify(path);
+    if (integrity == CA_CHECKSUM_WRONG)
         return ca_fail(error, "%s: the model is damaged: its checksum is wrong", path);
     ca_h5 file;
     CA_TRY(ca_h5_open(&scratch, NULL, path, &file));
     CA_TRY(check_format(&scratch, file));
-    CHECK(file, seal == CA_SEAL_WHOLE, "it lacks its checksum; it was cut short or rewritten");
+    CHECK(file, integrity == CA_CHECKSUM_RIGHT,
+          "it lacks its checksum; it was cut short or rewritten");
     return CA_OK;
 }
 

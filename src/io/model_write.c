@@ -1,6 +1,6 @@
+#include "base/checksum.h"
 #include "io/h5.h"
 #include "io/model_format.h"
-#include "io/seal.h"
 
 static ca_status write_members(ca_arena *arena, ca_h5 file, const ca_swarm *swarm) {
     const int64_t members = swarm->members, types = swarm->types, width = swarm->width;
@@ -84,5 +84,5 @@ ca_status ca_model_write(ca_comm *comm, const char *path, const ca_model *model,
         return CA_OK;
     CA_TRY(write_file(&scratch, path, &whole, record));
     ca_arena_clear(&scratch);
-    return ca_seal_add(path, comm->error);
+    return ca_checksum_append(path, comm->error);
 }

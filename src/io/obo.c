@@ -1,7 +1,7 @@
 #include "io/obo.h"
 
 #include "base/order.h"
-#include "io/table.h"
+#include "io/text_file.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "io/rereading.h"
 
-#include "io/scratch.h"
+#include "io/temp_file.h"
 
 struct ca_rereader {
     ca_arena *arena;
@@ -8,7 +8,7 @@ struct ca_rereader {
     const ca_layer *layer;
     ca_share part;
     /* The copy, by rows, of a layer that is stored otherwise. */
-    ca_scratch *columns, *values;
+    ca_temp_file *columns, *values;
     int64_t *offsets, rows;
 };
 
@@ -25,14 +25,14 @@ static ca_status copy_block(void *taker, ca_csr block, ca_arena *memory) {
     const int64_t first = self->offsets[self->rows];
     for (int64_t row = 1; row <= block.rows; row++)
         self->offsets[++self->rows] = first + block.offsets[row];
-    CA_TRY(CA_SCRATCH_WRITE(self->columns, first, block.columns, block.nonzeros));
-    return CA_SCRATCH_WRITE(self->values, first, block.values, block.nonzeros);
+    CA_TRY(CA_TEMP_FILE_WRITE(self->columns, first, block.columns, block.nonzeros));
+    return CA_TEMP_FILE_WRITE(self->values, first, block.values, block.nonzeros);
 }
 
 static ca_status make_copy(ca_rereader *self, int64_t room) {
     CA_NEW(self->arena, self->offsets, self->part.count + 1);
-    CA_TRY(ca_scratch_new(self->arena, self->path, &self->columns));
-    CA_TRY(ca_scratch_new(self->arena, self->path, &self->values));
+    CA_TRY(ca_temp_file_new(self->arena, self->path, &self->columns));
+    CA_TRY(ca_temp_file_new(self->arena, self->path, &self->values));
     const ca_row_request all = {.first = self->part.first,
                                 .count = self->part.count,
                                 .take = copy_block,
@@ -50,7 +50,7 @@ ca_status ca_reread(ca_rereader *self, const ca_row_request *request) {
     const int64_t *offsets = self->offsets + request->first - self->part.first;
     ca_csr block;
     CA_TRY(ca_rows_new(&memory, offsets, request->count, self->layer->genes.rows, &block));
-    CA_TRY(CA_SCRATCH_READ(self->columns, offsets[0], block.columns, block.nonzeros));
-    CA_TRY(CA_SCRATCH_READ(self->values, offsets[0], block.values, block.nonzeros));
+    CA_TRY(CA_TEMP_FILE_READ(self->columns, offsets[0], block.columns, block.nonzeros));
+    CA_TRY(CA_TEMP_FILE_READ(self->values, offsets[0], block.values, block.nonzeros));
     return request->take(request->taker, block, &memory);
 }

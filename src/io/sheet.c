@@ -1,7 +1,7 @@
 #include "io/sheet.h"
 
 #include "io/input_limits.h"
-#include "io/table.h"
+#include "io/text_file.h"
 
 #include <glib.h>
 #include <inttypes.h>

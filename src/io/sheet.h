@@ -7,6 +7,9 @@
 
 #include "base/names.h"
 
+/* Text that starts with one of these is written with a ' before it; see table.h. */
+#define CA_TABLE_GUARDED "=+-@'\t\r"
+
 typedef struct {
     ca_names fields;
     int64_t width;         /* without the blank fields at its end; above 0 */

@@ -1,7 +1,5 @@
 #include "io/source.h"
 
-#include "io/formats.h"
-
 #include <glib.h>
 #include <string.h>
 

@@ -90,4 +90,7 @@ CA_CHECKED ca_status ca_frame_pick_names(const ca_frame *frame, ca_arena *arena,
 CA_CHECKED ca_status ca_find_other_features(ca_arena *arena, const ca_frame *frame,
                                             bool **is_other);
 
+/* Makes that the source's one layer, and its state. */
+CA_CHECKED ca_status ca_source_set_only_layer(ca_arena *arena, ca_layer layer, ca_source *source);
+
 #endif

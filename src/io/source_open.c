@@ -1,9 +1,8 @@
 /* Tells a file's format by its content, and hands it to that format's reader. */
-#include "io/folder.h"
 #include "io/formats.h"
-#include "io/h5ad.h"
 #include "io/matrix_market.h"
-#include "io/unzip.h"
+#include "io/mtx_folder.h"
+#include "io/text_file.h"
 
 #include <glib.h>
 #include <string.h>

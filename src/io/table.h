@@ -10,8 +10,6 @@
 
 #include <glib.h>
 
-#define CA_TABLE_GUARDED "=+-@'\t\r"
-
 typedef struct ca_table_writer ca_table_writer;
 
 /* Creates the file and writes the header. A failure to write is reported by ca_table_close. */
@@ -52,9 +50,5 @@ CA_CHECKED ca_status ca_table_read(ca_arena *arena, const char *path, ca_names c
 /* The same, but only the first `required` columns must be there; an absent one is all empty. */
 CA_CHECKED ca_status ca_table_read_some(ca_arena *arena, const char *path, ca_names columns,
                                         int64_t required, ca_table *table);
-
-/* Whole text files. The reader takes UTF-8, or UTF-16 with its byte-order mark, gzipped or not. */
-CA_CHECKED ca_status ca_text_read(ca_arena *arena, const char *path, const char **text);
-CA_CHECKED ca_status ca_text_write(const char *path, const char *text, ca_error *error);
 
 #endif

@@ -1,6 +1,5 @@
 /* Cell Ranger's HDF5. It stores genes by cells by column, which is cells by genes by row. */
 #include "io/formats.h"
-#include "io/h5ad.h"
 
 #include <glib.h>
 #include <inttypes.h>

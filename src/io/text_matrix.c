@@ -4,7 +4,7 @@
 #include "io/cell_table.h"
 #include "io/fields.h"
 #include "io/formats.h"
-#include "io/lines.h"
+#include "io/text_file.h"
 
 #include <glib.h>
 #include <inttypes.h>

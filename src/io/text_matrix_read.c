@@ -1,7 +1,7 @@
 /* The numbers of a matrix in text. */
-#include "io/entries.h"
 #include "io/fields.h"
-#include "io/lines.h"
+#include "io/rows.h"
+#include "io/text_file.h"
 #include "io/text_matrix.h"
 
 #include <glib.h>

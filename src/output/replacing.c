@@ -1,8 +1,8 @@
 #include "output/replacing.h"
 
+#include "base/checksum.h"
 #include "base/files.h"
 #include "dataset/study_list.h"
-#include "io/seal.h"
 #include "output/workplace.h"
 #include "runtime/contents.h"
 
@@ -111,7 +111,8 @@ static ca_status check_model(const ca_run *run, const char *path) {
     ca_error *error = run->context->error;
     int64_t bytes;
     CA_TRY(check_plain_file(run, path));
-    if (ca_seal_check(path) == CA_SEAL_NONE && !(ca_file_size(path, &bytes) && bytes == 0))
+    if (ca_checksum_verify(path) == CA_CHECKSUM_ABSENT &&
+        !(ca_file_size(path, &bytes) && bytes == 0))
         return ca_fail(error, "%s: it is no model, so not even --force replaces it" ADVICE, path);
     g_autofree char *real = realpath(path, NULL);
     g_autofree char *folder = g_path_get_dirname(real ? real : path);

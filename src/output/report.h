@@ -2,10 +2,10 @@
 #ifndef CA_OUTPUT_REPORT_H
 #define CA_OUTPUT_REPORT_H
 
+#include "align/markers.h"
 #include "output/outputs.h"
 #include "report/map.h"
 #include "report/page.h"
-#include "tree/markers.h"
 
 typedef struct {
     bool no_report;

@@ -1,6 +1,6 @@
 #include "output/result_table.h"
 
-#include "comm/names.h"
+#include "comm/message.h"
 #include "dataset/selection.h"
 #include "io/h5_text.h"
 

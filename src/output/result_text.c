@@ -1,6 +1,7 @@
 /* labels.tsv. Threads spell blocks of rows, and each rank writes its own at their place. */
-#include "io/file_part.h"
+#include "base/files.h"
 #include "io/table.h"
+#include "io/text_file.h"
 #include "output/result_table.h"
 
 #include <string.h>

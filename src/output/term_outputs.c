@@ -1,6 +1,7 @@
 #include "output/term_outputs.h"
 
 #include "io/table.h"
+#include "io/text_file.h"
 
 static void write_term(ca_table_writer *table, const ca_ontology *ontology, int32_t term) {
     ca_table_text(table, term < 0 ? "" : ontology->ids.items[term]);

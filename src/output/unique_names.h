@@ -2,7 +2,7 @@
 #ifndef CA_OUTPUT_UNIQUE_NAMES_H
 #define CA_OUTPUT_UNIQUE_NAMES_H
 
-#include "comm/names.h"
+#include "comm/message.h"
 
 /*
  * Collective; the ranks' names are in rank order. Numbers the repeats of a name as anndata does: A,

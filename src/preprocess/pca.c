@@ -1,13 +1,47 @@
 #include "preprocess/pca.h"
 
 #include "comm/checkpoint.h"
+#include "comm/context.h"
+#include "comm/message.h"
 #include "device/dense.h"
+#include "device/slabs.h"
 #include "device/sparse.h"
 #include "linalg/eigen.h"
 #include "preprocess/moments.h"
-#include "preprocess/packing.h"
 
 #include <math.h>
+
+static ca_status deal(const ca_context *context, ca_arena *arena, ca_slabs *values,
+                      const int32_t *needed, ca_csr *dealt) {
+    CA_ARENA(scratch, context->error);
+    ca_row_message *message;
+    CA_TRY(ca_row_message_new(&scratch, ca_slabs_cols(values), &message));
+    for (int64_t index = 0; index < ca_slabs_count(values); index++) {
+        CA_ARENA(memory, context->error);
+        ca_slab slab;
+        CA_TRY(ca_slabs_open_some(values, index, needed, &slab));
+        ca_csr x = slab.x;
+        if (!context->device->shares_host_memory)
+            CA_TRY(ca_csr_download(context->device, &memory, slab.x, &x));
+        for (int64_t row = 0; row < x.rows; row++)
+            if (needed[slab.first + row] >= 0)
+                ca_row_message_add(message, x, row, 1);
+    }
+    return ca_row_message_deal(context->comm, arena, message, dealt);
+}
+
+/*
+ * Takes this rank's rows whose `needed` is not negative. They keep their order, and are dealt to
+ * the ranks anew, as ca_my_cells deals them, so that tiles are full and the same on any number.
+ */
+static ca_status pack_rows(const ca_context *context, ca_arena *arena, ca_slabs *values,
+                           const int32_t *needed, ca_slabs **packed) {
+    CA_ARENA(memory, context->error);
+    ca_csr x;
+    CA_TRY(deal(context, &memory, values, needed, &x));
+    CA_TRY(ca_slabs_new(context->device, arena, x.cols, packed));
+    return x.rows ? ca_slabs_append(*packed, x, &memory) : CA_OK;
+}
 
 enum { MOST_DEVIATIONS = 10, MOST_JOINED = 3 << 20, FEW_CELLS = 1 << 17 };
 
@@ -34,7 +68,7 @@ static ca_status choose_rows(const ca_context *context, ca_arena *arena, ca_slab
     CA_TRY(ca_comm_all(context->comm, CA_SUM, counts, CA_COUNT(counts)));
     if (counts[0] == counts[1] || (counts[0] > FEW_CELLS && 3 * counts[0] > 2 * counts[1]))
         return CA_OK;
-    CA_TRY(ca_pack_rows(context, arena, values, group_of, &fit->values));
+    CA_TRY(pack_rows(context, arena, values, group_of, &fit->values));
     CA_NEW(arena, fit->group_of, ca_slabs_rows(fit->values));
     return CA_OK;
 }

@@ -6,6 +6,8 @@
 #define CA_REPORT_MAP_H
 
 #include "comm/comm.h"
+#include "comm/context.h"
+#include "device/slabs.h"
 
 /* Neighbours are numbered in 16 bits. */
 enum { CA_MOST_MAP_CELLS = UINT16_MAX };
@@ -32,5 +34,14 @@ CA_CHECKED ca_status ca_map_draw(ca_arena *arena, int64_t seed, const int32_t *g
  */
 CA_CHECKED ca_status ca_map_connect(ca_comm *comm, ca_device *device, ca_arena *arena,
                                     float *points, int64_t axes, ca_map *map);
+
+/*
+ * Where a run has no embedding, this maps cells by the components of their variable genes.
+ * As ca_map_connect, on rank 0. `values` has this rank's share of all cells, of which only the
+ * map's are read. Only genes that are `usable` count.
+ */
+CA_CHECKED ca_status ca_map_connect_by_genes(const ca_context *context, ca_arena *arena,
+                                             ca_slabs *values, ca_share cells, const bool *usable,
+                                             ca_map *map);
 
 #endif

@@ -1,8 +1,9 @@
 #include "runtime/contents.h"
 
+#include "base/checksum.h"
 #include "base/files.h"
-#include "comm/names.h"
-#include "io/table.h"
+#include "comm/message.h"
+#include "io/text_file.h"
 
 #include <errno.h>
 #include <libdeflate.h>

@@ -1,9 +1,8 @@
-#include "transport/partial.h"
+#include "transport/transport.h"
 
 #include "base/order.h"
 #include "comm/checkpoint.h"
-#include "transport/exact.h"
-#include "transport/sinkhorn.h"
+#include "transport/solvers.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Only a cell's nearest targets get any mass, so the plan is solved on those alone. */
-#include "transport/priced.h"
+#include "transport/transport.h"
 
 #include "base/order.h"
 #include "device/distance.h"

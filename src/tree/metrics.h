@@ -3,7 +3,10 @@
 #define CA_TREE_METRICS_H
 
 #include "base/names.h"
-#include "tree/matching.h"
+#include "tree/tree.h"
+
+/* The paper's definitions, or those of its authors' program. */
+typedef enum { CA_CONVENTION_PAPER, CA_CONVENTION_OTHARMONIZER } ca_convention;
 
 /* Time and memory grow with the square of this. */
 enum { CA_MOST_SCORED_ANNOTATIONS = 10000 };

@@ -1,6 +1,6 @@
 #include "tree/naming.h"
 
-#include "tree/outline.h"
+#include "tree/tree.h"
 #include "tree/words.h"
 
 #include <glib.h>

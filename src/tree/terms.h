@@ -1,9 +1,22 @@
-/* A tree beside an ontology. `term_of` has each annotation's term, or a number below 0. */
+/*
+ * An ontology's terms for labels, and for the nodes of their tree. `term_of` has each annotation's
+ * term, or a number below 0.
+ */
 #ifndef CA_TREE_TERMS_H
 #define CA_TREE_TERMS_H
 
 #include "tree/ontology.h"
 #include "tree/tree.h"
+
+/*
+ * Finds the terms of labels by their words, where their text is no name or synonym as it stands.
+ * Where `terms` has CA_NO_TERM, gives a label the term that says most of what it says and nothing
+ * else: "T cells" gets T cell, and so does "exhausted T 2" if there is no finer one. Of several
+ * such terms, it gets one that the others are kinds of, or none. An abbreviation is also matched
+ * anew if its term in `terms` has another meaning. A label that is "" is left alone.
+ */
+CA_CHECKED ca_status ca_match_terms(const ca_ontology *ontology, ca_names labels, int32_t *terms,
+                                    ca_error *error);
 
 typedef struct {
     const ca_ontology *ontology;

@@ -3,8 +3,8 @@
  * first byte chooses a dataset and, by its top bit, a model without a swarm. The others replace the
  * dataset's first values: as they are, or as lines of text.
  */
+#include "base/checksum.h"
 #include "io/h5.h"
-#include "io/seal.h"
 #include "support.h"
 
 #include <string.h>
@@ -78,7 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     H5Dclose(dataset);
     H5Fclose(file);
     ca_error error;
-    g_assert(ca_seal_add("model.h5", &error) == CA_OK);
+    g_assert(ca_checksum_append("model.h5", &error) == CA_OK);
     if (size % 3 == 2)
         run("annotate", "cells/cells.h5ad",
             (const char *[]){"model", "model.h5", "output", "labels", "force", "true", NULL});

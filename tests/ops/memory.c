@@ -1,7 +1,7 @@
 /* Copies, slabs that do not fit, recordings and the link between devices. */
 #include "comm/gpu.h"
 #include "device/dense.h"
-#include "device/recording.h"
+#include "device/device.h"
 #include "device/slabs.h"
 #include "device/sparse.h"
 #include "support/support.h"

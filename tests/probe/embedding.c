@@ -1,8 +1,8 @@
 #include "integrate/harmony.h"
+#include "methods/otharmonizer/otharmonizer.h"
 #include "preprocess/pca.h"
 #include "preprocess/variable_genes.h"
 #include "probe/probe.h"
-#include "tree/leiden.h"
 
 PROBE(variable_genes, const float *dense, int64_t cells, int64_t genes, const int32_t *batch_of,
       int64_t batches, int64_t wanted, int32_t *new_column) {

@@ -1,4 +1,4 @@
-#include "integrate/scvi.h"
+#include "methods/scvi/scvi.h"
 #include "probe/probe.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
+#include "transport/transport.h"
 #include "probe/probe.h"
-#include "transport/partial.h"
 
 /* `settings` holds the mass, the entropy (0 for exact) and the tolerance; `found`, the entropy and
  * the sweeps. */

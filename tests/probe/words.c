@@ -3,7 +3,7 @@
 
 #include "io/obo.h"
 #include "probe/probe.h"
-#include "tree/term_match.h"
+#include "tree/terms.h"
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "tree/relate.h"
+#include "methods/otharmonizer/otharmonizer.h"
 
 #include "support/support.h"
 

@@ -1,6 +1,6 @@
 #include "io/table.h"
-
 #include "base/random.h"
+#include "io/text_file.h"
 #include "support/support.h"
 
 #include <glib.h>

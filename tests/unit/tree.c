@@ -1,5 +1,5 @@
 #include "align/lineages.h"
-#include "io/table.h"
+#include "io/text_file.h"
 #include "io/tree_file.h"
 #include "support/support.h"
 

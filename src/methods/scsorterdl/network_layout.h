@@ -2,7 +2,7 @@
 #ifndef CA_METHODS_SCSORTERDL_NETWORK_LAYOUT_H
 #define CA_METHODS_SCSORTERDL_NETWORK_LAYOUT_H
 
-#include "device/network_voter.h"
+#include "device/networks.h"
 #include "kernels/layers.h"
 #include "methods/scsorterdl/variant.h"
 
