@@ -50,11 +50,12 @@ static ca_status record_strengths(const listing *self) {
 
 static json_t *list_genes(const listing *self, const int32_t *columns) {
     const ca_model *model = self->model;
-    const int32_t *gene_of = self->query->gene_of ? self->query->gene_of : model->swarm.columns;
+    const int32_t *gene_of = ca_query_genes(self->query, model);
     json_t *list = json_array();
     for (int at = 0; at < CA_MOVED_GENES && columns[at] >= 0; at++)
         json_array_append_new(
-            list, ca_json_text(ca_gene_symbol(model->genes, model->aliases, gene_of[columns[at]])));
+            list, ca_json_text(ca_gene_symbol(model->genes, model->aliases,
+                                              gene_of ? gene_of[columns[at]] : columns[at])));
     return list;
 }
 

@@ -29,33 +29,19 @@ static double whole_depth_of(const ca_expression *expression, int64_t row) {
     return depth_of(expression, row) * fmin(fmax(gain, 1), MOST_GAIN);
 }
 
-/* Totals are already those of whole cells, unless they are over all of a file's genes. */
-static double part_measured(const ca_model *model, const ca_query *query, int64_t set) {
-    const ca_coverage *coverage = &query->expression.coverage;
-    double part = 0;
-    if (!model->totals_all_genes || !query->gene_of)
-        return 1;
-    for (int64_t column = 0; column < coverage->genes; column++)
-        part += ca_gene_set(coverage, set)[column] ? model->shares[query->gene_of[column]] : 0;
-    return fmin(part, 1);
-}
-
 ca_status ca_find_empty_droplets(ca_comm *comm, ca_arena *arena, const ca_model *model,
                                  const ca_query *query, double fewest, bool **is_empty) {
     CA_ARENA(scratch, arena->error);
     const ca_expression *expression = &query->expression;
     const ca_share cells = query->dataset->cells;
-    double *limits;
+    const double limit = fmin(fewest, ca_classify_defaults.calls.depth_share * model->depth);
     bool *own;
     ca_received all;
-    CA_NEW_UNSET(&scratch, limits, expression->coverage.sets);
     CA_NEW_UNSET(&scratch, own, cells.count);
-    for (int64_t set = 0; set < expression->coverage.sets; set++)
-        limits[set] = part_measured(model, query, set) *
-                      fmin(fewest, ca_classify_defaults.calls.depth_share * model->depth);
     for (int64_t row = 0, cell = cells.first; row < cells.count; row++, cell++)
         own[row] = expression->is_empty[cell] ||
-                   whole_depth_of(expression, row) < limits[expression->coverage.set_of[cell]];
+                   whole_depth_of(expression, row) <
+                       limit * (query->whole_shares ? query->whole_shares[row] : 1);
     CA_TRY(ca_comm_gather(comm, arena, own, cells.count, CA_ALL_RANKS, &all));
     *is_empty = all.data;
     return CA_OK;

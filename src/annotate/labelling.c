@@ -65,12 +65,12 @@ static ca_status keep(ca_checkpoint *checkpoint, void *state) {
 static ca_status place_model(ca_arena *arena, labeller *self) {
     const ca_model *model = self->model;
     const ca_discriminant *fitted = &model->discriminant;
-    const int32_t *gene_of = self->query->gene_of ? self->query->gene_of : model->swarm.columns;
+    const int32_t *gene_of = ca_query_genes(self->query, model);
     int32_t *columns;
     CA_NEW_UNSET(arena, columns, fitted->genes);
-    for (int32_t gene = 0, column = 0; gene < fitted->genes; columns[gene++] = column)
-        while (gene_of[column] != model->swarm.columns[fitted->columns[gene]])
-            column++;
+    for (int32_t gene = 0; gene < fitted->genes; gene++)
+        columns[gene] =
+            gene_of ? fitted->columns[gene] : model->swarm.columns[fitted->columns[gene]];
     self->classifying = ca_classify_defaults;
     if (self->settings.weights) {
         CA_TRY(ca_weights_read(self->settings.weights, &self->weights, arena->error));
@@ -151,7 +151,7 @@ static ca_status group_new_cells(const labeller *self) {
     CA_TRY(ca_find_new_types(self->run->context, self->run->arena, &self->trained, &self->question,
                              kind_of, groups));
     for (ca_marker_set *set = groups->markers; set < groups->markers + groups->count; set++)
-        for (int32_t at = 0; at < set->count; at++)
+        for (int32_t at = 0; self->trained.gene_of && at < set->count; at++)
             set->items[at].gene = self->trained.gene_of[set->items[at].gene];
     return CA_OK;
 }
@@ -285,7 +285,7 @@ ca_status ca_label_cells(ca_run *run, const ca_model *model, ca_query *query,
     const ca_share cells = query->dataset->cells;
     labeller self = {run, model, query, .labelling = labelling};
     ca_options_fill(&ca_labelling_options, run->values, &self.settings);
-    if (!query->gene_of)
+    if (!query->measured)
         CA_TRY(ca_query_screen(run, model, query));
     CA_TRY(place_model(&scratch, &self));
     CA_TRY(make_room(&scratch, &self));

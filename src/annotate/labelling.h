@@ -13,14 +13,20 @@ extern const ca_option_group ca_labelling_options;
 
 typedef struct {
     const ca_dataset *dataset;
-    ca_expression expression;
-    const int32_t
-        *gene_of; /* each column's among the model's, rising; NULL if they are the screened */
+    ca_expression expression; /* its columns are the model's genes, or the screened ones */
+    /* For this rank's cells, the share of a whole cell that their totals stand for; NULL for 1. */
+    double *whole_shares;
     const bool *measured; /* files by screened genes, for reports; NULL for a reference */
     const bool *left_out; /* cells of every rank whose results are not wanted; may be NULL */
     ca_groups samples;    /* to adapt to within their batches; all zeros for none */
     bool keeps_evidence;
 } ca_query;
+
+/* Each column's gene among the model's, or NULL if they are the same. */
+static inline const int32_t *ca_query_genes(const ca_query *query, const ca_model *model) {
+    return ca_slabs_cols(query->expression.values) == model->genes.count ? NULL
+                                                                         : model->swarm.columns;
+}
 
 /* Reads open studies on the model's genes, and refuses a file that has too few of them. */
 CA_CHECKED ca_status ca_query_read(ca_run *run, const ca_dataset *dataset, const ca_model *model,

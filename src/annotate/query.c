@@ -1,4 +1,5 @@
 #include "annotate/labelling.h"
+#include "expression/normalizing.h"
 #include "expression/query_genes.h"
 #include "methods/scsorterdl/fit.h"
 
@@ -8,16 +9,21 @@
 enum { FEWEST_GENES = 20 };
 
 /* Fills in the screened genes of each file's poorest cells, and refuses a file with too few. */
-static ca_status check_overlaps(ca_error *error, const ca_dataset *dataset,
-                                const ca_coverage *coverage, bool *measured) {
-    const int64_t genes = coverage->genes, needed = ca_min(FEWEST_GENES, ca_div_up(genes, 2));
+static ca_status check_overlaps(ca_error *error, const ca_model *model, const ca_query *query,
+                                bool *measured) {
+    CA_ARENA(scratch, error);
+    const ca_dataset *dataset = query->dataset;
+    const int64_t genes = model->swarm.genes, needed = ca_min(FEWEST_GENES, ca_div_up(genes, 2));
+    ca_coverage coverage;
+    CA_TRY(ca_coverage_select(&scratch, &query->expression.coverage, dataset->cells.total,
+                              model->swarm.columns, genes, &coverage));
     for (const ca_study_file *file = dataset->files; file < dataset->files + dataset->file_count;
          file++, measured += genes) {
         memset(measured, true, (size_t)genes);
         for (int64_t cell = file->first; cell < file->first + file->cells; cell++) {
-            if (cell > file->first && coverage->set_of[cell] == coverage->set_of[cell - 1])
+            if (cell > file->first && coverage.set_of[cell] == coverage.set_of[cell - 1])
                 continue;
-            const bool *set = ca_gene_set(coverage, coverage->set_of[cell]);
+            const bool *set = ca_gene_set(&coverage, coverage.set_of[cell]);
             const int64_t found = ca_count_genes(set, genes);
             if (found < needed)
                 return ca_fail(
@@ -49,45 +55,32 @@ static void note_overlaps(const ca_run *run, const ca_dataset *dataset, const js
                              (long long)genes, are_many ? ", the fewest of any file" : "");
 }
 
-/* A batch's evidence is on all genes. Cells that are labelled alone need only the screened ones. */
-static ca_status choose_genes(ca_arena *arena, const ca_model *model, ca_reference_genes *reference,
-                              ca_query *query) {
-    int32_t *gene_of;
-    if (!model->adapts) {
-        query->gene_of = reference->kept = model->swarm.columns;
-        reference->kept_count = model->swarm.genes;
-        return CA_OK;
-    }
-    CA_NEW_UNSET(arena, gene_of, model->genes.count);
-    for (int32_t gene = 0; gene < model->genes.count; gene++)
-        gene_of[gene] = gene;
-    query->gene_of = gene_of;
-    return CA_OK;
-}
-
-/* Each screened gene's column. */
-static ca_status find_screened(ca_arena *arena, const ca_model *model, const ca_query *query,
-                               int32_t **columns) {
-    CA_NEW_UNSET(arena, *columns, model->swarm.genes);
-    for (int32_t gene = 0, column = 0; gene < model->swarm.genes; (*columns)[gene++] = column)
-        while ((query->gene_of ? query->gene_of[column] : column) != model->swarm.columns[gene])
-            column++;
-    return CA_OK;
-}
-
-/* Fitting cuts a reference's values, but not its names and coverage. */
+/* The values may have been cut already, by reading or by fitting. */
 ca_status ca_query_screen(ca_run *run, const ca_model *model, ca_query *query) {
-    CA_ARENA(scratch, run->context->error);
+    const ca_swarm *screened = &model->swarm;
     ca_expression *expression = &query->expression;
-    ca_swarm screened = {.genes = model->swarm.genes};
-    if (expression->genes.count != screened.genes) {
-        CA_TRY(find_screened(&scratch, model, query, &screened.columns));
-        if (ca_slabs_cols(expression->values) != screened.genes)
-            CA_TRY(ca_swarm_select(scratch.error, &screened, expression->values));
-        CA_TRY(ca_expression_rename(run->arena, query->dataset, screened.columns, screened.genes,
-                                    expression));
-    }
-    query->gene_of = NULL;
+    if (ca_slabs_cols(expression->values) != screened->genes)
+        CA_TRY(ca_swarm_select(run->context->error, screened, expression->values));
+    return expression->genes.count == screened->genes
+               ? CA_OK
+               : ca_expression_rename(run->arena, query->dataset, screened->columns,
+                                      screened->genes, expression);
+}
+
+/* Totals are those of whole cells already, unless they are over all of a file's genes. */
+static ca_status find_whole_shares(ca_arena *arena, const ca_model *model, ca_query *query) {
+    CA_ARENA(scratch, arena->error);
+    const ca_coverage *coverage = &query->expression.coverage;
+    const ca_share cells = query->dataset->cells;
+    double *of_sets;
+    if (!model->totals_all_genes)
+        return CA_OK;
+    CA_NEW_UNSET(&scratch, of_sets, coverage->sets);
+    CA_NEW_UNSET(arena, query->whole_shares, cells.count);
+    for (int64_t set = 0; set < coverage->sets; set++)
+        of_sets[set] = fmin(ca_part_measured(coverage, set, model->shares), 1);
+    for (int64_t row = 0; row < cells.count; row++)
+        query->whole_shares[row] = of_sets[coverage->set_of[cells.first + row]];
     return CA_OK;
 }
 
@@ -95,26 +88,28 @@ ca_status ca_query_read(ca_run *run, const ca_dataset *dataset, const ca_model *
                         ca_query *query) {
     CA_ARENA(scratch, run->context->error);
     const ca_swarm *swarm = &model->swarm;
-    ca_reference_genes reference = {model->genes, model->shares,
-                                    model->totals_all_genes ? CA_TOTAL_ALL : CA_TOTAL_SHARED,
-                                    .aliases = model->aliases, .types = model->labels.count};
-    int32_t *screened;
+    /* A batch's evidence is on all genes. Cells that are labelled alone need only the screened. */
+    const ca_reference_genes reference = {model->genes,
+                                          model->shares,
+                                          model->totals_all_genes ? CA_TOTAL_ALL : CA_TOTAL_SHARED,
+                                          model->adapts ? NULL : swarm->columns,
+                                          model->adapts ? 0 : swarm->genes,
+                                          model->aliases,
+                                          model->labels.count};
     bool *measured;
-    ca_coverage listed;
     CA_NEW(run->arena, measured, dataset->file_count * swarm->genes);
     *query = (ca_query){dataset, .measured = measured};
-    CA_TRY(choose_genes(run->arena, model, &reference, query));
     ca_expression *expression = &query->expression;
     CA_TRY(ca_expression_match(run, dataset, &reference, expression));
-    CA_TRY(ca_coverage_select(&scratch, &expression->coverage, dataset->cells.total, swarm->columns,
-                              swarm->genes, &listed));
-    CA_TRY(check_overlaps(scratch.error, dataset, &listed, measured));
+    CA_TRY(check_overlaps(scratch.error, model, query, measured));
+    const ca_coverage listed = expression->coverage;
     CA_TRY(ca_expression_read(run, dataset, &reference, expression));
-    /* Only the values show which batches were padded with zeros. */
-    CA_TRY(find_screened(&scratch, model, query, &screened));
-    CA_TRY(ca_coverage_select(&scratch, &expression->coverage, dataset->cells.total, screened,
-                              swarm->genes, &listed));
-    CA_TRY(check_overlaps(scratch.error, dataset, &listed, measured));
+    /* Only the values show which batches were padded with zeros, which then get new sets. */
+    if (expression->coverage.measured != listed.measured)
+        CA_TRY(check_overlaps(scratch.error, model, query, measured));
+    CA_TRY(find_whole_shares(run->arena, model, query));
+    if (!model->adapts)
+        CA_TRY(ca_query_screen(run, model, query));
     json_t *recorded = json_array();
     for (int64_t file = 0; file < dataset->file_count; file++)
         json_array_append_new(

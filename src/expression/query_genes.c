@@ -80,9 +80,6 @@ ca_status ca_expression_read(ca_run *run, const ca_dataset *dataset,
     CA_NEW(&scratch, parts, coverage->sets);
     for (int64_t set = 0; set < coverage->sets; set++)
         parts[set] = ca_part_measured(coverage, set, reference->shares);
-    CA_TRY(ca_scale_cells(run, dataset, coverage,
-                          reference->total_genes == CA_TOTAL_SHARED ? parts : NULL, expression));
-    return reference->kept ? ca_expression_rename(run->arena, dataset, reference->kept,
-                                                  reference->kept_count, expression)
-                           : CA_OK;
+    return ca_scale_cells(run, dataset, coverage,
+                          reference->total_genes == CA_TOTAL_SHARED ? parts : NULL, expression);
 }

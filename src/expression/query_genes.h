@@ -22,7 +22,8 @@ CA_CHECKED ca_status ca_expression_match(ca_run *run, const ca_dataset *dataset,
 
 /*
  * Then reads the files on those genes, which become the columns. With CA_TOTAL_SHARED, a cell's
- * total over the ones that it measured becomes what they add up to in a mean reference cell.
+ * total over the ones that it measured becomes what they add up to in a mean reference cell. The
+ * names and the coverage stay those of all genes, even if only some are kept.
  */
 CA_CHECKED ca_status ca_expression_read(ca_run *run, const ca_dataset *dataset,
                                         const ca_reference_genes *reference,

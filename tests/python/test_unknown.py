@@ -114,6 +114,14 @@ def test_a_cell_is_not_empty_for_having_few_of_the_models_genes(tmp_path, model)
     assert "empty" not in set(annotate(tmp_path, model, cells).obs["reason"])
 
 
+@pytest.mark.parametrize("options", [(), ("--no-adapt",)])
+def test_a_droplet_is_empty_by_all_genes_and_not_by_the_screened_ones(tmp_path, options):
+    train(tmp_path, draw(each(range(4), 100)), "--total-genes", "all", "--discriminant-genes", 100)
+    soup = np.random.default_rng(2).multinomial(15, RATES[0] / RATES[0].sum(), 60)
+    found = annotate(tmp_path, tmp_path / "model.h5", study(np.float32(soup)), options=options)
+    assert set(found.obs["reason"]) == {"empty"}
+
+
 def test_two_cells_in_a_droplet_are_a_doublet(tmp_path, model):
     kinds, is_doublet = each(range(4), 100), np.arange(400) < 20
     query = draw(kinds, added=RATES[(kinds + 1) % 4] * is_doublet[:, None])
