@@ -62,19 +62,15 @@ static bool is_at_top(const ca_taxonomy *taxonomy, int32_t node) {
     return above == CA_ROOT;
 }
 
-/* Lineages that are likelier than not lie within each other, and the least likely is the deepest.
- */
+/* Lineages that are likelier than not lie within each other. */
 static int32_t sure_lineage(const ca_type_places *places, const float *probabilities, double sure) {
     const ca_taxonomy *taxonomy = &places->model->taxonomy;
     int32_t deepest = CA_ROOT;
-    double least = INFINITY;
     for (int32_t node = 1; node < taxonomy->ids.count; node++) {
         const double own =
             is_lineage(taxonomy, node) ? ca_node_probability(places, node, probabilities) : 0;
-        if (own > 0.5 && own >= sure && own < least) {
-            least = own;
+        if (own > 0.5 && own >= sure && ca_taxonomy_contains(taxonomy, deepest, node))
             deepest = node;
-        }
     }
     return deepest;
 }

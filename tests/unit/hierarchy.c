@@ -1,0 +1,38 @@
+#include "annotate/type_places.h"
+
+#include "support/support.h"
+
+/* Three types in a lineage, one more beside that in a wider one, and two outside both. */
+enum { TYPES = 6, NODES = 1 + TYPES + 2 };
+
+static int32_t sure_node_of(int32_t narrow, int32_t wide, const float *probabilities) {
+    int32_t parents[NODES] = {-1, narrow, narrow, narrow, wide};
+    int32_t nodes[TYPES] = {1, 2, 3, 4, 5, 6};
+    bool is_lineage[NODES] = {false};
+    parents[narrow] = wide;
+    is_lineage[narrow] = is_lineage[wide] = true;
+    const ca_model model = {.labels.count = TYPES,
+                            .taxonomy = {.ids.count = NODES, .parent = parents, is_lineage},
+                            .label_nodes = nodes};
+    ca_type_places places;
+    OK(ca_type_places_new(&test_arena, &model, &places));
+    return ca_sure_node(&places, probabilities, ca_best_type(&places, CA_ROOT, probabilities), 0.5,
+                        1 / 3.0);
+}
+
+static void an_unsure_cell_goes_to_the_deepest_lineage_however_it_is_numbered(void **state) {
+    (void)state;
+    const float within[TYPES] = {0.2F, 0.2F, 0.2F, 1e-30F, 0.3F, 0.1F};
+    const float spread[TYPES] = {0.15F, 0.15F, 0.15F, 0.15F, 0.3F, 0.1F};
+    for (int32_t narrow = TYPES + 1; narrow < NODES; narrow++) {
+        const int32_t wide = 2 * TYPES + 3 - narrow;
+        assert_int_equal(sure_node_of(narrow, wide, within), narrow);
+        assert_int_equal(sure_node_of(narrow, wide, spread), wide);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_unsure_cell_goes_to_the_deepest_lineage_however_it_is_numbered)};
+    return RUN_TESTS(tests);
+}
