@@ -3,9 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-/* The misfits of a node become a type if they are this many, and one in so many of its cells. */
-enum { FEWEST_MISFITS = 20, MISFITS_ONE_IN = 5 };
-
 typedef struct {
     int32_t type, is_misfit;
 } choice;
@@ -19,7 +16,7 @@ static choice choose(const ca_model *model, int32_t node, const float *probabili
             best = best < 0 || probabilities[type] > probabilities[best] ? type : best;
             below += probabilities[type];
         }
-    return (choice){best, novelty > ca_classify_defaults.calls.misfit_novelty || below < 0.5};
+    return (choice){best, novelty > ca_classify_defaults.coarse.misfit_novelty || below < 0.5};
 }
 
 static ca_status keep_guesses(const int32_t *coarse_node_of, int64_t rows, int64_t types,
@@ -70,24 +67,24 @@ void ca_first_guesses_blend(const ca_first_guesses *guesses, const ca_model *mod
 }
 
 static ca_status choose_all(const ca_context *context, ca_arena *arena, const ca_trained *first,
-                            const ca_question *question, const int32_t *coarse_node_of,
+                            const ca_cells_to_label *asked, const int32_t *coarse_node_of,
                             const ca_model *model, choice **all, ca_first_guesses *guesses) {
     CA_ARENA(scratch, context->error);
-    const ca_share cells = question->cells;
-    ca_answer answer = {0};
+    const ca_share cells = asked->cells;
+    ca_predictions predictions = {0};
     choice *own;
-    CA_NEW_UNSET(&scratch, answer.probabilities, cells.count * first->fitted->types);
-    CA_NEW_UNSET(&scratch, answer.calls, cells.count);
+    CA_NEW_UNSET(&scratch, predictions.probabilities, cells.count * first->fitted->types);
+    CA_NEW_UNSET(&scratch, predictions.calls, cells.count);
     CA_NEW(&scratch, own, cells.count);
-    CA_TRY(ca_predict(context, first, question, &answer));
+    CA_TRY(ca_predict(context, first, asked, &predictions));
     for (int64_t row = 0; row < cells.count; row++)
         if (coarse_node_of[cells.first + row] >= 0)
             own[row] = choose(model, coarse_node_of[cells.first + row],
-                              answer.probabilities + row * first->fitted->types,
-                              answer.calls[row].novelty);
+                              predictions.probabilities + row * first->fitted->types,
+                              predictions.calls[row].novelty);
     if (guesses->arena)
         CA_TRY(keep_guesses(coarse_node_of + cells.first, cells.count, first->fitted->types,
-                            answer.probabilities, guesses));
+                            predictions.probabilities, guesses));
     ca_received received;
     CA_TRY(ca_comm_gather(context->comm, arena, own, cells.count * (int64_t)sizeof *own,
                           CA_ALL_RANKS, &received));
@@ -101,7 +98,9 @@ typedef struct {
 } tally;
 
 static int32_t type_of_misfit(ca_model *model, int32_t node, tally *own, int32_t otherwise) {
-    if (!own->type && own->misfits >= ca_max(FEWEST_MISFITS, own->cells / MISFITS_ONE_IN) &&
+    if (!own->type &&
+        own->misfits >= ca_max(ca_classify_defaults.coarse.fewest_misfits,
+                               own->cells / ca_classify_defaults.coarse.misfits_one_in) &&
         model->labels.count < CA_MOST_TYPES) {
         own->type = (int32_t)++model->labels.count;
         model->label_nodes[own->type - 1] = node;
@@ -111,11 +110,11 @@ static int32_t type_of_misfit(ca_model *model, int32_t node, tally *own, int32_t
 }
 
 ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *first,
-                                 const ca_question *question, const int32_t *node_of,
+                                 const ca_cells_to_label *asked, const int32_t *node_of,
                                  const bool *is_on_panel, int32_t *type_of, ca_model *model,
                                  ca_first_guesses *guesses) {
     CA_ARENA(scratch, context->error);
-    const int64_t cells = question->cells.total;
+    const int64_t cells = asked->cells.total;
     int32_t *coarse_node_of;
     choice *choices;
     tally *tallies;
@@ -125,8 +124,7 @@ ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *fi
         coarse_node_of[cell] = type_of[cell] < 0 ? node_of[cell] : -1;
     for (int32_t type = 0; type < model->labels.count; type++)
         tallies[model->label_nodes[type]].type = type + 1;
-    CA_TRY(
-        choose_all(context, &scratch, first, question, coarse_node_of, model, &choices, guesses));
+    CA_TRY(choose_all(context, &scratch, first, asked, coarse_node_of, model, &choices, guesses));
     for (int64_t cell = 0; cell < cells; cell++)
         if (coarse_node_of[cell] >= 0) {
             choices[cell].is_misfit &= !is_on_panel[cell];

@@ -27,7 +27,7 @@ void ca_first_guesses_blend(const ca_first_guesses *guesses, const ca_model *mod
  * grow. Cells that measured only a panel of genes never make such a type.
  */
 CA_CHECKED ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *first,
-                                            const ca_question *question, const int32_t *node_of,
+                                            const ca_cells_to_label *asked, const int32_t *node_of,
                                             const bool *is_on_panel, int32_t *type_of,
                                             ca_model *model, ca_first_guesses *guesses);
 

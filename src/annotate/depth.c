@@ -3,8 +3,6 @@
 /* Logarithms are summed in whole units, so that the order of the ranks does not show. */
 enum { LOG_UNIT = 1 << 16 };
 
-enum { MOST_GAIN = 20 };
-
 static double depth_of(const ca_expression *expression, int64_t row) {
     return expression->least[row] > 0 ? expression->totals[row] / expression->least[row] : 0;
 }
@@ -26,7 +24,7 @@ ca_status ca_typical_depth(ca_comm *comm, const ca_expression *expression, ca_sh
  */
 static double whole_depth_of(const ca_expression *expression, int64_t row) {
     const double gain = expression->file_totals[row] / expression->totals[row];
-    return depth_of(expression, row) * fmin(fmax(gain, 1), MOST_GAIN);
+    return depth_of(expression, row) * fmin(fmax(gain, 1), ca_classify_defaults.calls.most_gain);
 }
 
 ca_status ca_find_empty_droplets(ca_comm *comm, ca_arena *arena, const ca_model *model,

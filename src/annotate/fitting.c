@@ -5,19 +5,15 @@
 #include "annotate/model_lineages.h"
 #include "annotate/swarm_options.h"
 #include "base/order.h"
-#include "classify/fit.h"
-#include "classify/imputation.h"
-#include "classify/screen.h"
-#include "methods/scsorterdl/fit.h"
+#include "classify/discriminant.h"
+#include "classify/reference.h"
+#include "methods/scsorterdl/swarm.h"
 #include "output/shared_model.h"
 #include "preprocess/moments.h"
 #include "report/page.h"
 
 /* The paper asks for at least this many cells of a type. */
 enum { WEAK_BELOW = 20 };
-
-/* Fewer genes than this are a targeted panel, beside studies of twice as many. */
-enum { LARGEST_PANEL = 600 };
 
 typedef enum { METHOD_AUTO, METHOD_DISCRIMINANT, METHOD_SWARM } method;
 
@@ -91,8 +87,9 @@ static ca_status find_panel_cells(ca_arena *arena, const ca_expression *expressi
     CA_NEW_UNSET(arena, self->is_panel, coverage->sets);
     CA_NEW_UNSET(arena, self->is_on_panel, self->reference.cells.total);
     for (int64_t set = 0; set < coverage->sets; set++)
-        self->is_panel[set] = ca_count_genes(ca_gene_set(coverage, set), coverage->genes) <
-                              ca_min(LARGEST_PANEL, expression->assays.core.genes / 2);
+        self->is_panel[set] =
+            ca_count_genes(ca_gene_set(coverage, set), coverage->genes) <
+            ca_min(ca_classify_defaults.imputing.largest_panel, expression->assays.core.genes / 2);
     for (int64_t cell = 0; cell < self->reference.cells.total; cell++)
         self->is_on_panel[cell] = self->is_panel[coverage->set_of[cell]];
     return CA_OK;
@@ -262,7 +259,7 @@ static ca_status settle_coarse_cells(fitting *self) {
         const int32_t batch = dataset->batch_of[cell] + 1;
         batch_of[cell] = self->node_of[cell] >= 0 && has_coarse[batch] ? batch : -1;
     }
-    const ca_question question = {
+    const ca_cells_to_label asked = {
         self->reference.values, dataset->cells, &self->reference.coverage, batch_of, batches,
         .adapts = true};
     ca_reference teaching = self->reference;
@@ -272,7 +269,7 @@ static ca_status settle_coarse_cells(fitting *self) {
     CA_TRY(find_profiles(self->run, &teaching, self->model));
     const ca_trained trained = {&ca_classify_defaults, &first, first.columns, self->model->profiles,
                                 .width = self->model->genes.count};
-    CA_TRY(ca_settle_coarse_cells(context, &trained, &question, self->node_of, self->is_on_panel,
+    CA_TRY(ca_settle_coarse_cells(context, &trained, &asked, self->node_of, self->is_on_panel,
                                   self->type_of, self->model, &self->guesses));
     self->reference.types = self->model->labels.count;
     json_object_set_new(self->run->record, "coarse_cells", json_integer(self->coarse));
@@ -321,7 +318,7 @@ static ca_status fit_swarm(fitting *self) {
     for (int64_t gene = 0; candidates && gene < swarm->genes; gene++)
         swarm->columns[gene] = candidates[swarm->columns[gene]];
     if (candidates)
-        CA_TRY(ca_swarm_select(scratch.error, swarm, self->reference.values));
+        CA_TRY(ca_keep_genes(scratch.error, self->reference.values, swarm->columns, swarm->genes));
     return ca_coverage_select(run->arena, &self->reference.coverage, whole.cells.total,
                               swarm->columns, swarm->genes, &self->reference.coverage);
 }
@@ -334,7 +331,8 @@ static ca_status adopt_genes(const fitting *self) {
     CA_NEW_UNSET(self->run->arena, fitted->columns, fitted->genes);
     for (int32_t gene = 0; gene < fitted->genes; gene++)
         fitted->columns[gene] = gene;
-    return ca_swarm_select(self->run->context->error, swarm, self->reference.values);
+    return ca_keep_genes(self->run->context->error, self->reference.values, swarm->columns,
+                         swarm->genes);
 }
 
 static ca_status fit_discriminant(const fitting *self, float **out_of_fold) {

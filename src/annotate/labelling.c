@@ -4,7 +4,7 @@
 #include "annotate/depth.h"
 #include "annotate/type_places.h"
 #include "annotate/weights_file.h"
-#include "methods/scsorterdl/fit.h"
+#include "methods/scsorterdl/voter.h"
 
 /* Of a cell without counts, which is like no type. */
 static const float EMPTY_NOVELTY = 100;
@@ -44,8 +44,8 @@ typedef struct {
     ca_classify_settings classifying;
     ca_weights weights;
     ca_trained trained;
-    ca_question question;
-    ca_answer answer;
+    ca_cells_to_label asked;
+    ca_predictions predictions;
     bool *is_empty;  /* for every cell */
     bool *has_votes; /* for this rank's cells */
 } labeller;
@@ -54,11 +54,11 @@ static ca_status keep(ca_checkpoint *checkpoint, void *state) {
     const labeller *self = state;
     const int64_t cells = self->query->dataset->cells.count, types = self->model->labels.count;
     CA_TRY(CA_KEEP_AS(checkpoint, self->has_votes, cells, CA_SPLIT));
-    CA_TRY(CA_KEEP_AS(checkpoint, self->answer.is_answered, cells, CA_SPLIT));
-    CA_TRY(CA_KEEP_AS(checkpoint, self->answer.probabilities, cells * types, CA_SPLIT));
-    if (self->answer.evidence)
-        CA_TRY(CA_KEEP_AS(checkpoint, self->answer.evidence, cells, CA_SPLIT));
-    return CA_KEEP_AS(checkpoint, self->answer.calls, cells, CA_SPLIT);
+    CA_TRY(CA_KEEP_AS(checkpoint, self->predictions.is_done, cells, CA_SPLIT));
+    CA_TRY(CA_KEEP_AS(checkpoint, self->predictions.probabilities, cells * types, CA_SPLIT));
+    if (self->predictions.evidence)
+        CA_TRY(CA_KEEP_AS(checkpoint, self->predictions.evidence, cells, CA_SPLIT));
+    return CA_KEEP_AS(checkpoint, self->predictions.calls, cells, CA_SPLIT);
 }
 
 /* Finds the discriminant's genes among the query's columns. */
@@ -103,11 +103,11 @@ static ca_status predict(ca_arena *arena, labeller *self) {
         batch_of[cell] = is_asked ? dataset->batch_of[cell] + 1 : -1;
         is_alone[cell] = self->is_empty[cell] || ca_is_excluded(dataset, cell);
     }
-    self->question = (ca_question){
+    self->asked = (ca_cells_to_label){
         query->expression.values,   dataset->cells,      &query->expression.coverage, batch_of,
         dataset->batches.count + 1, self->model->adapts, query->samples.group_of,     is_alone};
-    self->answer.adapted = adapted;
-    CA_TRY(ca_predict(context, &self->trained, &self->question, &self->answer));
+    self->predictions.adapted = adapted;
+    CA_TRY(ca_predict(context, &self->trained, &self->asked, &self->predictions));
     return ca_record_adapted(self->run, self->model, query, adapted);
 }
 
@@ -148,7 +148,7 @@ static ca_status group_new_cells(const labeller *self) {
         const bool is_known = reason == CA_LABELLED && !self->is_empty[cell];
         kind_of[cell] = reason == CA_NEW_TYPE ? CA_NEW_CELL : is_known ? CA_KNOWN_CELL : -1;
     }
-    CA_TRY(ca_find_new_types(self->run->context, self->run->arena, &self->trained, &self->question,
+    CA_TRY(ca_find_new_types(self->run->context, self->run->arena, &self->trained, &self->asked,
                              kind_of, groups));
     for (ca_marker_set *set = groups->markers; set < groups->markers + groups->count; set++)
         for (int32_t at = 0; self->trained.gene_of && at < set->count; at++)
@@ -167,10 +167,10 @@ static ca_status add_votes(const labeller *self, const ca_voter *voter, int64_t 
     for (int64_t row = first; row < first + count; row++) {
         self->has_votes[row] = true;
         for (int64_t type = 0; type < types; type++)
-            self->answer.probabilities[row * types + type] +=
-                self->answer.calls[row].own_share * *votes++;
+            self->predictions.probabilities[row * types + type] +=
+                self->predictions.calls[row].own_share * *votes++;
     }
-    return ca_checkpoint_pause(self->answer.checkpoint);
+    return ca_checkpoint_pause(self->predictions.checkpoint);
 }
 
 /* A swarm's votes stand in for the discriminant's own probabilities. */
@@ -185,7 +185,7 @@ static ca_status vote(const labeller *self, int32_t set) {
     ca_voter voter;
     CA_TRY(ca_swarm_solve(context, &scratch, swarm, ca_gene_set(coverage, set), &solved));
     CA_TRY(ca_voter_new(context->device, &scratch, swarm, solved, &voter));
-    CA_TRY(ca_checkpoint_pass(self->answer.checkpoint));
+    CA_TRY(ca_checkpoint_pass(self->predictions.checkpoint));
     for (int64_t row = 0, count; row < cells.count; row += ca_max(1, count)) {
         for (count = 0; row + count < ca_min(cells.count, row + VOTED_AT_ONCE) &&
                         set_of[row + count] == set && !self->has_votes[row + count];)
@@ -193,7 +193,7 @@ static ca_status vote(const labeller *self, int32_t set) {
         if (count)
             CA_TRY(add_votes(self, &voter, row, count));
     }
-    return ca_checkpoint_join(self->answer.checkpoint);
+    return ca_checkpoint_join(self->predictions.checkpoint);
 }
 
 /* A cell without counts is no evidence for any type. */
@@ -206,10 +206,10 @@ static void even_out_empty_cells(const labeller *self) {
         empty += has_none[cell];
         if (!has_none[cell] || !ca_share_holds(cells, cell))
             continue;
-        self->answer.calls[cell - cells.first] =
+        self->predictions.calls[cell - cells.first] =
             (ca_cell_call){.novelty = EMPTY_NOVELTY, .shift = NAN};
         for (int64_t type = 0; type < types; type++)
-            self->answer.probabilities[(cell - cells.first) * types + type] = 1 / (float)types;
+            self->predictions.probabilities[(cell - cells.first) * types + type] = 1 / (float)types;
     }
     json_object_set_new(self->run->record, "cells_without_counts", json_integer(empty));
     if (empty)
@@ -233,7 +233,7 @@ static ca_status decide(const labeller *self) {
     for (int64_t row = 0; row < cells.count; row++) {
         const int64_t cell = cells.first + row;
         const float *own = labelling->probabilities + row * self->model->labels.count;
-        const ca_cell_call call = self->answer.calls[row];
+        const ca_cell_call call = self->predictions.calls[row];
         const int32_t best = labelling->best[cell] = ca_best_type(&places, CA_ROOT, own);
         labelling->novelty[cell] = call.novelty;
         labelling->is_unchecked[cell] = call.is_unchecked;
@@ -270,13 +270,13 @@ static ca_status make_room(ca_arena *scratch, labeller *self) {
     CA_NEW(arena, labelling->confidence, cells.total);
     CA_NEW(arena, labelling->novelty, cells.total);
     CA_NEW(arena, labelling->shift, cells.total);
-    self->answer = (ca_answer){labelling->probabilities, self->model->swarm.members > 0,
-                               .evidence = labelling->evidence};
-    CA_NEW(scratch, self->answer.calls, cells.count);
-    CA_NEW(scratch, self->answer.is_answered, cells.count);
+    self->predictions = (ca_predictions){labelling->probabilities, self->model->swarm.members > 0,
+                                         .evidence = labelling->evidence};
+    CA_NEW(scratch, self->predictions.calls, cells.count);
+    CA_NEW(scratch, self->predictions.is_done, cells.count);
     CA_NEW(scratch, self->has_votes, cells.count);
     return ca_checkpoint_open(self->run->context, scratch, "labelling", keep, self,
-                              &self->answer.checkpoint);
+                              &self->predictions.checkpoint);
 }
 
 ca_status ca_label_cells(ca_run *run, const ca_model *model, ca_query *query,
@@ -291,7 +291,7 @@ ca_status ca_label_cells(ca_run *run, const ca_model *model, ca_query *query,
     CA_TRY(make_room(&scratch, &self));
     CA_TRY(predict(&scratch, &self));
     for (int64_t row = 0, cell = cells.first; row < cells.count; row++, cell++)
-        labelling->reason[cell] = first_reason(&self, cell, &self.answer.calls[row]);
+        labelling->reason[cell] = first_reason(&self, cell, &self.predictions.calls[row]);
     if (!query->left_out)
         CA_TRY(group_new_cells(&self));
     if (model->swarm.members)

@@ -3,7 +3,7 @@
 #define CA_ANNOTATE_LABELLING_H
 
 #include "annotate/verdicts.h"
-#include "classify/new_types.h"
+#include "classify/predict.h"
 #include "expression/expression.h"
 #include "io/model.h"
 #include "output/outputs.h"

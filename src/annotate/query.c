@@ -1,7 +1,7 @@
 #include "annotate/labelling.h"
 #include "expression/normalizing.h"
 #include "expression/query_genes.h"
-#include "methods/scsorterdl/fit.h"
+#include "methods/scsorterdl/swarm.h"
 
 #include <string.h>
 
@@ -60,7 +60,8 @@ ca_status ca_query_screen(ca_run *run, const ca_model *model, ca_query *query) {
     const ca_swarm *screened = &model->swarm;
     ca_expression *expression = &query->expression;
     if (ca_slabs_cols(expression->values) != screened->genes)
-        CA_TRY(ca_swarm_select(run->context->error, screened, expression->values));
+        CA_TRY(ca_keep_genes(run->context->error, expression->values, screened->columns,
+                             screened->genes));
     return expression->genes.count == screened->genes
                ? CA_OK
                : ca_expression_rename(run->arena, query->dataset, screened->columns,

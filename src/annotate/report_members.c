@@ -1,6 +1,6 @@
 #include "annotate/report_members.h"
 
-#include "methods/scsorterdl/explain.h"
+#include "methods/scsorterdl/swarm.h"
 #include "methods/scsorterdl/voter.h"
 #include "report/page.h"
 

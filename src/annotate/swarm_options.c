@@ -1,6 +1,6 @@
 #include "annotate/swarm_options.h"
 
-#include "methods/scsorterdl/fit.h"
+#include "methods/scsorterdl/swarm.h"
 
 #define AT(field) offsetof(ca_swarm_settings, field)
 static const ca_option options[] = {

@@ -2,8 +2,8 @@
 
 #include "annotate/type_places.h"
 #include "base/random.h"
-#include "classify/imputation.h"
 #include "classify/mislabels.h"
+#include "classify/reference.h"
 #include "comm/sample.h"
 #include "output/term_outputs.h"
 

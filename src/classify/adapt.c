@@ -136,8 +136,8 @@ typedef struct {
     const ca_classify_settings *settings;
     const ca_adapting_cells *batch;
     ca_matrix64 points;
-    ca_matrix64 anchors; /* the reference's means */
-    ca_matrix64 beliefs; /* cells by types: scores, and then weighted probabilities */
+    ca_matrix64 centres;    /* the reference's means */
+    ca_matrix64 posteriors; /* cells by types: scores, and then weighted probabilities */
     double *cell_weights, total;
     ca_matrix64 products; /* of the points, likewise weighted */
     ca_matrix64 weights;
@@ -170,14 +170,14 @@ static ca_status move_types(const mixture *self, const double *counts, ca_matrix
                 share * ca_row(self->products, row)[col] + (row == col) * (1 - share * self->total);
     for (int64_t type = 0; type < means.rows; type++) {
         double *mean = ca_row(means, type);
-        const double *anchor = ca_row(self->anchors, type);
+        const double *centre = ca_row(self->centres, type);
         const double trust = trust_in(self->settings, counts[type]);
         weight += trust;
         ca_host_add(CA_ROWS(sums, type, 1), 1 / sqrt(counts[type]), CA_ROWS(means, type, 1));
         for (int64_t col = 0; col < means.cols; col++) {
-            const double move = mean[col] / counts[type] - anchor[col];
+            const double move = mean[col] / counts[type] - centre[col];
             ca_row(moves, type)[col] = sqrt(trust) * move;
-            mean[col] = anchor[col] + trust * move;
+            mean[col] = centre[col] + trust * move;
         }
     }
     CA_TRY(add_outer(self->device, covariance, -share, sums));
@@ -186,16 +186,16 @@ static ca_status move_types(const mixture *self, const double *counts, ca_matrix
 
 static ca_status maximize(ca_arena *arena, mixture *self) {
     CA_ARENA(scratch, self->device->error);
-    const int64_t types = self->anchors.rows, axes = self->anchors.cols;
+    const int64_t types = self->centres.rows, axes = self->centres.cols;
     double *counts;
     ca_matrix64 means, covariance;
     CA_NEW_UNSET(&scratch, counts, types);
     for (int64_t type = 0; type < types; type++)
         counts[type] = 1e-12;
-    for (int64_t cell = 0; cell < self->beliefs.rows; cell++)
+    for (int64_t cell = 0; cell < self->posteriors.rows; cell++)
         for (int64_t type = 0; type < types; type++)
-            counts[type] += ca_row(self->beliefs, cell)[type];
-    CA_TRY(ca_host_product(self->device, &scratch, self->beliefs, CA_TRANSPOSED, self->points,
+            counts[type] += ca_row(self->posteriors, cell)[type];
+    CA_TRY(ca_host_product(self->device, &scratch, self->posteriors, CA_TRANSPOSED, self->points,
                            CA_AS_IS, &means));
     CA_TRY(ca_host_new(&scratch, axes, axes, &covariance));
     CA_TRY(move_types(self, counts, means, covariance));
@@ -212,7 +212,7 @@ static ca_status maximize(ca_arena *arena, mixture *self) {
  */
 static ca_status weigh_by_margin(const mixture *self) {
     CA_ARENA(scratch, self->device->error);
-    const int64_t cells = self->beliefs.rows, types = self->beliefs.cols;
+    const int64_t cells = self->posteriors.rows, types = self->posteriors.cols;
     int32_t *type_of;
     int64_t *starts, *order;
     double *margins, *sorted;
@@ -222,8 +222,8 @@ static ca_status weigh_by_margin(const mixture *self) {
     CA_NEW_UNSET(&scratch, sorted, cells);
     CA_NEW(&scratch, starts, types + 1);
     for (int64_t cell = 0; cell < cells; cell++) {
-        type_of[cell] = (int32_t)ca_greatest(ca_row(self->beliefs, cell), types);
-        margins[cell] = ca_margin(ca_row(self->beliefs, cell), types);
+        type_of[cell] = (int32_t)ca_greatest(ca_row(self->posteriors, cell), types);
+        margins[cell] = ca_margin(ca_row(self->posteriors, cell), types);
     }
     ca_order_by_group(type_of, cells, types, starts, order);
     for (int64_t type = 0; type < types; type++) {
@@ -239,7 +239,7 @@ static ca_status weigh_by_margin(const mixture *self) {
     return CA_OK;
 }
 
-/* Turns scores into beliefs. */
+/* Turns scores into posteriors. */
 static ca_status expect(ca_arena *arena, mixture *self, bool is_wary) {
     CA_ARENA(scratch, self->device->error);
     ca_matrix64 weighted;
@@ -251,9 +251,9 @@ static ca_status expect(ca_arena *arena, mixture *self, bool is_wary) {
         const double weight =
             ca_ramp_at(self->settings->adapting.earning, self->batch->known[cell]) *
             (is_wary ? self->cell_weights[cell] : 1);
-        ca_softmax(ca_row(self->beliefs, cell), self->beliefs.cols);
-        for (int64_t type = 0; type < self->beliefs.cols; type++)
-            ca_row(self->beliefs, cell)[type] *= weight;
+        ca_softmax(ca_row(self->posteriors, cell), self->posteriors.cols);
+        for (int64_t type = 0; type < self->posteriors.cols; type++)
+            ca_row(self->posteriors, cell)[type] *= weight;
         for (int64_t axis = 0; axis < weighted.cols; axis++)
             ca_row(weighted, cell)[axis] = weight * ca_row(self->points, cell)[axis];
         self->total += weight;
@@ -277,7 +277,7 @@ static ca_status score_with_pools(const mixture *self, double weight) {
     for (int64_t cell = 0; cell < scores.rows; cell++) {
         const double *pool = ca_row(self->batch->pool_scores, self->batch->pooled->pool_of[cell]);
         for (int64_t type = 0; type < scores.cols; type++)
-            ca_row(self->beliefs, cell)[type] = ca_row(scores, cell)[type] + weight * pool[type];
+            ca_row(self->posteriors, cell)[type] = ca_row(scores, cell)[type] + weight * pool[type];
     }
     return CA_OK;
 }
@@ -286,15 +286,15 @@ ca_status ca_adapt(ca_device *device, ca_arena *arena, const ca_adapting_cells *
                    double of_pools, ca_matrix64 *weights, double *offsets, ca_matrix64 *scores) {
     CA_ARENA(scratch, device->error);
     const ca_classify_settings *settings = batch->settings;
-    const ca_matrix64 centres = batch->pooled->centres, first = batch->beliefs;
+    const ca_matrix64 centres = batch->pooled->centres, first = batch->posteriors;
     mixture self = {device, settings, batch, batch->pooled->points, .offsets = offsets};
     CA_NEW(&scratch, self.cell_weights, first.rows);
-    CA_TRY(ca_host_new(&scratch, centres.rows, centres.cols, &self.anchors));
-    ca_host_add(self.anchors, 1, centres);
-    CA_TRY(denoise(device, batch, self.anchors));
-    CA_TRY(ca_host_new(&scratch, first.rows, first.cols, &self.beliefs));
+    CA_TRY(ca_host_new(&scratch, centres.rows, centres.cols, &self.centres));
+    ca_host_add(self.centres, 1, centres);
+    CA_TRY(denoise(device, batch, self.centres));
+    CA_TRY(ca_host_new(&scratch, first.rows, first.cols, &self.posteriors));
     for (int64_t at = 0; at < first.rows * first.cols; at++)
-        self.beliefs.data[at] =
+        self.posteriors.data[at] =
             of_pools * log(first.data[at] + 1e-300) / settings->evidence.of_probability +
             (1 - of_pools) * ca_row(batch->scores, at / first.cols)[at % first.cols];
     for (int round = 0; round < settings->adapting.rounds; round++) {

@@ -10,14 +10,15 @@ typedef struct {
     const ca_classify_settings *settings;
     const ca_solution *solution;
     ca_csr x;
-    ca_matrix64 scores;  /* the solution's */
-    ca_matrix64 beliefs; /* by those and by the pools */
+    ca_matrix64 scores;     /* the solution's */
+    ca_matrix64 posteriors; /* by those and by the pools */
     const double *known;
     const ca_pooled_cells *pooled;
     ca_matrix64 pool_scores;
 } ca_adapting_cells;
 
-/* How a batch differs from the reference, judged type by type so that composition plays no part. */
+/* How a batch differs from the reference, measured type by type so that composition plays no part.
+ */
 typedef struct {
     double distance; /* between the types' means, beyond noise: squared deviations for each gene */
     double variety;  /* how far its types lie apart, as a share of how far the reference's do */

@@ -7,8 +7,6 @@
 #include <glib.h>
 #include <string.h>
 
-enum { NEIGHBOURS = 10 };
-
 static void *take(char *block, int64_t *used, int64_t count, size_t size) {
     const int64_t start = *used;
     *used += ca_round_up(count * (int64_t)size, 8);
@@ -19,12 +17,12 @@ static void *take(char *block, int64_t *used, int64_t count, size_t size) {
 static int64_t lay_out(const ca_classifier *classifier, const ca_batch_summary *sizes, char *block,
                        ca_batch_model *model) {
     const int64_t types = classifier->solution.means.rows, genes = classifier->solution.means.cols;
-    const int64_t anchors = sizes->anchors, pools = sizes->pools, axes = sizes->axes;
+    const int64_t sketched = sizes->sketched, pools = sizes->pools, axes = sizes->axes;
     int64_t used = 0;
 #define TAKE(array, count) array = take(block, &used, count, sizeof *(array))
     *model = (ca_batch_model){.vectors = {NULL, axes + types, genes, genes},
                               .pools.scores = {NULL, pools, types, types},
-                              .anchor_beliefs = {NULL, anchors, types, types}};
+                              .sketch_posteriors = {NULL, sketched, types, types}};
     TAKE(model->summary, 1);
     TAKE(model->vectors.data, (axes + types) * genes);
     TAKE(model->offsets, axes + types);
@@ -34,9 +32,9 @@ static int64_t lay_out(const ca_classifier *classifier, const ca_batch_summary *
     TAKE(model->pools.types, pools);
     TAKE(model->pools.shifts, pools);
     TAKE(model->doublet_shares, pools);
-    TAKE(model->anchor_cells, anchors);
-    TAKE(model->anchor_places, anchors * axes);
-    TAKE(model->anchor_beliefs.data, anchors * types);
+    TAKE(model->sketch_cells, sketched);
+    TAKE(model->sketch_coordinates, sketched * axes);
+    TAKE(model->sketch_posteriors.data, sketched * types);
 #undef TAKE
     return used;
 }
@@ -46,8 +44,8 @@ ca_status ca_batch_model_open(ca_device *device, ca_arena *arena, const ca_class
     lay_out(classifier, block, (char *)block, model);
     CA_TRY(ca_matrix_new(device, arena, block->pools, block->axes, model->centroids,
                          &model->centroids_on_device));
-    return ca_matrix_new(device, arena, block->anchors, block->axes, model->anchor_places,
-                         &model->places_on_device);
+    return ca_matrix_new(device, arena, block->sketched, block->axes, model->sketch_coordinates,
+                         &model->coordinates_on_device);
 }
 
 /* A pool holds the means of its cells' own features, so that a stray among them stands out. */
@@ -59,8 +57,8 @@ static void join_pool(const ca_classify_settings *settings, const ca_cell_eviden
 }
 
 /* Turns the adapted Gaussians' scores into probabilities. */
-static void believe_adapted(const ca_classify_settings *settings, const ca_batch_model *model,
-                            int64_t pool, double *scores) {
+static void adapted_posteriors(const ca_classify_settings *settings, const ca_batch_model *model,
+                               int64_t pool, double *scores) {
     const int64_t types = model->pools.scores.cols;
     const double weight = settings->adapting.of_pools * model->summary->of_pools;
     for (int64_t type = 0; type < types; type++)
@@ -73,17 +71,17 @@ typedef struct {
     const ca_context *context;
     const ca_classifier *classifier;
     ca_batch_model *model;
-    ca_unit_cells whole, unit; /* the anchors on all columns, and as the discriminant sees them */
+    ca_unit_cells whole, unit; /* the sketch on all columns, and as the discriminant sees them */
     ca_cell_scores cells;
     ca_pools pools;
     ca_matrix64 axes; /* of the points */
     ca_pooled_cells pooled;
-    ca_matrix64 beliefs;
-    double *known;    /* each anchor's probability of being of a known type */
+    ca_matrix64 posteriors;
+    double *known;    /* each sketched cell's probability of being of a known type */
     int32_t *type_of; /* or -1 if it is likelier to be new */
 } fitting;
 
-/* The types that some anchor plainly has, even by itself. Pools must not mix those. */
+/* The types that some cell plainly has, even by itself. Pools must not mix those. */
 static ca_status count_plain_types(const fitting *self, int64_t *count) {
     CA_ARENA(scratch, self->context->error);
     const ca_classify_settings *settings = self->classifier->trained.settings;
@@ -106,19 +104,19 @@ static ca_status weigh_pools(ca_arena *arena, fitting *self) {
     ca_device *device = self->context->device;
     const ca_solution *solution = &self->classifier->solution;
     const ca_known_types *known = &self->classifier->known;
-    const int64_t anchors = self->unit.x.rows;
+    const int64_t sketched = self->unit.x.rows;
     ca_pooled_cells *pooled = &self->pooled;
     ca_mean_profiles profiles;
     double *detected, *sizes;
-    CA_NEW_UNSET(arena, detected, anchors);
+    CA_NEW_UNSET(arena, detected, sketched);
     CA_NEW(arena, sizes, self->pools.count);
     *pooled = (ca_pooled_cells){self->pools.count, self->pools.pool_of,
                                 .probabilities = self->cells.probabilities, .detected = detected};
-    for (int64_t cell = 0; cell < anchors; cell++) {
+    for (int64_t cell = 0; cell < sketched; cell++) {
         detected[cell] = (double)ca_detected_genes(self->cells.x, cell);
         sizes[pooled->pool_of[cell]]++;
     }
-    for (int64_t cell = 0; cell < anchors; cell++)
+    for (int64_t cell = 0; cell < sketched; cell++)
         for (int feature = 0; feature < CA_STRAY; feature++)
             self->model->pools.evidence[pooled->pool_of[cell]].of[feature] +=
                 self->cells.evidence[cell].of[feature] / (float)sizes[pooled->pool_of[cell]];
@@ -159,22 +157,23 @@ static ca_status smooth_evidence(const fitting *self) {
     return CA_OK;
 }
 
-static ca_status find_known_anchors(ca_arena *arena, fitting *self) {
+static ca_status find_known_cells(ca_arena *arena, fitting *self) {
     const ca_classify_settings *settings = self->classifier->trained.settings;
     const ca_pool_results *pools = &self->model->pools;
-    const int64_t anchors = self->unit.x.rows, types = pools->scores.cols;
-    CA_TRY(ca_host_new(arena, anchors, types, &self->beliefs));
-    CA_NEW_UNSET(arena, self->known, anchors);
-    CA_NEW_UNSET(arena, self->type_of, anchors);
-    for (int64_t cell = 0; cell < anchors; cell++) {
+    const int64_t sketched = self->unit.x.rows, types = pools->scores.cols;
+    CA_TRY(ca_host_new(arena, sketched, types, &self->posteriors));
+    CA_NEW_UNSET(arena, self->known, sketched);
+    CA_NEW_UNSET(arena, self->type_of, sketched);
+    for (int64_t cell = 0; cell < sketched; cell++) {
         const int32_t pool = self->pools.pool_of[cell];
-        double *beliefs = ca_row(self->beliefs, cell);
+        double *posteriors = ca_row(self->posteriors, cell);
         join_pool(settings, &pools->evidence[pool], &self->cells.evidence[cell]);
-        ca_believe_with_pool(settings, ca_row(self->cells.probabilities, cell),
-                             ca_row(pools->scores, pool), types, beliefs);
+        ca_posteriors_with_pool(settings, ca_row(self->cells.probabilities, cell),
+                                ca_row(pools->scores, pool), types, posteriors);
         self->known[cell] = 1 / (1 + ca_novelty(settings->weights, &self->cells.evidence[cell]));
-        self->model->summary->known_share += self->known[cell] / (double)anchors;
-        self->type_of[cell] = self->known[cell] < 0.5 ? -1 : (int32_t)ca_greatest(beliefs, types);
+        self->model->summary->known_share += self->known[cell] / (double)sketched;
+        self->type_of[cell] =
+            self->known[cell] < 0.5 ? -1 : (int32_t)ca_greatest(posteriors, types);
     }
     return CA_OK;
 }
@@ -184,11 +183,11 @@ static ca_status adapt(ca_arena *arena, const fitting *self) {
     const ca_classify_settings *settings = self->classifier->trained.settings;
     const ca_batch_model *model = self->model;
     ca_batch_summary *summary = model->summary;
-    const ca_adapting_cells cells = {settings,      &self->classifier->solution,
-                                     self->unit.x,  self->cells.scores,
-                                     self->beliefs, self->known,
-                                     &self->pooled, model->pools.scores};
-    const int64_t types = self->beliefs.cols;
+    const ca_adapting_cells cells = {settings,         &self->classifier->solution,
+                                     self->unit.x,     self->cells.scores,
+                                     self->posteriors, self->known,
+                                     &self->pooled,    model->pools.scores};
+    const int64_t types = self->posteriors.cols;
     ca_difference difference;
     ca_matrix64 weights, scores;
     CA_TRY(ca_measure_difference(device, &cells, &difference));
@@ -206,10 +205,10 @@ static ca_status adapt(ca_arena *arena, const fitting *self) {
                     model->offsets + summary->axes, &scores));
     CA_TRY(ca_host_product(device, arena, weights, CA_AS_IS, self->axes, CA_AS_IS, &weights));
     ca_host_add(CA_ROWS(model->vectors, summary->axes, types), 1, weights);
-    ca_host_add(model->anchor_beliefs, 1, scores);
+    ca_host_add(model->sketch_posteriors, 1, scores);
     for (int64_t cell = 0; cell < scores.rows; cell++)
-        believe_adapted(settings, model, self->pools.pool_of[cell],
-                        ca_row(model->anchor_beliefs, cell));
+        adapted_posteriors(settings, model, self->pools.pool_of[cell],
+                           ca_row(model->sketch_posteriors, cell));
     return CA_OK;
 }
 
@@ -224,7 +223,7 @@ static ca_status find_ceiling(ca_arena *arena, const fitting *self, ca_levels *c
         float cells = 1e-6F;
         CA_NEW(&scratch, sums, levels.genes);
         CA_NEW(&scratch, singles, levels.rows);
-        for (int64_t cell = 0; cell < self->beliefs.rows; cell++) {
+        for (int64_t cell = 0; cell < self->posteriors.rows; cell++) {
             const int32_t pool = self->pools.pool_of[cell];
             if (self->type_of[cell] == doublets->types[at])
                 singles[pool] += 1 - self->model->doublet_shares[pool];
@@ -247,10 +246,10 @@ static ca_status find_doublets(ca_arena *arena, const fitting *self) {
     float *sizes, *shares = self->model->doublet_shares;
     ca_levels ceiling;
     CA_NEW(arena, sizes, self->pools.count);
-    CA_TRY(ca_doublets_fit(settings, self->cells.x, self->type_of, self->classifier->solution.means,
+    CA_TRY(ca_doublets_fit(settings, self->cells.x, self->type_of, &self->classifier->solution,
                            doublets, arena->error));
-    for (int64_t cell = 0; cell < self->beliefs.rows; cell++) {
-        const int64_t type = ca_greatest(ca_row(self->beliefs, cell), self->beliefs.cols);
+    for (int64_t cell = 0; cell < self->posteriors.rows; cell++) {
+        const int64_t type = ca_greatest(ca_row(self->posteriors, cell), self->posteriors.cols);
         sizes[self->pools.pool_of[cell]]++;
         shares[self->pools.pool_of[cell]] +=
             (float)ca_is_doublet(settings, doublets, self->cells.x, cell, type, 0);
@@ -269,7 +268,7 @@ static ca_status start_model(ca_arena *arena, const fitting *self) {
     const ca_pools *pools = &self->pools;
     ca_batch_model *model = self->model;
     ca_batch_summary sizes = {
-        .anchors = self->unit.x.rows, .pools = pools->count, .axes = pools->loadings.rows};
+        .sketched = self->unit.x.rows, .pools = pools->count, .axes = pools->loadings.rows};
     char *block;
     sizes.bytes = lay_out(self->classifier, &sizes, NULL, model);
     CA_NEW(arena, block, sizes.bytes);
@@ -278,9 +277,9 @@ static ca_status start_model(ca_arena *arena, const fitting *self) {
     ca_host_add(CA_ROWS(model->vectors, 0, sizes.axes), 1, pools->loadings);
     memcpy(model->offsets, pools->offsets, (size_t)sizes.axes * sizeof(double));
     memcpy(model->centroids, pools->centroids, (size_t)(sizes.pools * sizes.axes) * sizeof(float));
-    memcpy(model->anchor_places, pools->places,
-           (size_t)(sizes.anchors * sizes.axes) * sizeof(float));
-    memcpy(model->anchor_cells, self->unit.cells, (size_t)sizes.anchors * sizeof(int64_t));
+    memcpy(model->sketch_coordinates, pools->coordinates,
+           (size_t)(sizes.sketched * sizes.axes) * sizeof(float));
+    memcpy(model->sketch_cells, self->unit.cells, (size_t)sizes.sketched * sizeof(int64_t));
     return CA_OK;
 }
 
@@ -302,7 +301,7 @@ ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
     CA_TRY(start_model(arena, &self));
     CA_TRY(weigh_pools(&scratch, &self));
     CA_TRY(smooth_evidence(&self));
-    CA_TRY(find_known_anchors(&scratch, &self));
+    CA_TRY(find_known_cells(&scratch, &self));
     CA_TRY(adapt(&scratch, &self));
     CA_TRY(find_doublets(&scratch, &self));
     CA_TRY(ca_find_shifts(&classifier->known, &self.pooled, &model->pools, self.type_of,
@@ -310,12 +309,13 @@ ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
     return ca_batch_model_open(context->device, arena, classifier, model->summary, model);
 }
 
-/* The rows of the nearest `count` points to the places of some cells, which are on the host. */
+/* The rows of the nearest `count` points to the coordinates of some cells, which are on the host.
+ */
 static ca_status find_nearest(ca_device *device, ca_arena *arena, ca_matrix64 found,
                               const int64_t *rows, int64_t cells, ca_matrix points, int64_t count,
                               int32_t **nearest) {
     CA_ARENA(scratch, device->error);
-    ca_matrix places;
+    ca_matrix coordinates;
     float *host, *squares;
     CA_NEW_UNSET(&scratch, host, cells * points.cols);
     CA_NEW_UNSET(&scratch, squares, cells * count);
@@ -323,19 +323,20 @@ static ca_status find_nearest(ca_device *device, ca_arena *arena, ca_matrix64 fo
     for (int64_t at = 0; at < cells; at++)
         for (int64_t axis = 0; axis < points.cols; axis++)
             host[at * points.cols + axis] = (float)ca_row(found, rows ? rows[at] : at)[axis];
-    CA_TRY(ca_matrix_new(device, &scratch, cells, points.cols, host, &places));
-    return ca_nearest_on_host(device, places, points, count, *nearest, squares);
+    CA_TRY(ca_matrix_new(device, &scratch, cells, points.cols, host, &coordinates));
+    return ca_nearest_on_host(device, coordinates, points, count, *nearest, squares);
 }
 
 /*
- * Moves the adapted probabilities in `found` towards those of each cell's nearest anchors, other
- * than itself. A cell that both models are all but certain of is spared the search.
+ * Moves the adapted probabilities in `found` towards those of each cell's nearest in the sketch,
+ * other than itself. A cell that both models are all but certain of is spared the search.
  */
-static ca_status smooth_beliefs(ca_device *device, const ca_classify_settings *settings,
-                                const ca_batch_model *model, const int64_t *cells, ca_matrix64 own,
-                                ca_matrix64 found) {
+static ca_status smooth_posteriors(ca_device *device, const ca_classify_settings *settings,
+                                   const ca_batch_model *model, const int64_t *cells,
+                                   ca_matrix64 own, ca_matrix64 found) {
     CA_ARENA(scratch, device->error);
     const int64_t types = own.cols, axes = model->summary->axes;
+    const int neighbours = settings->adapting.neighbours;
     const double share = settings->adapting.smoothing;
     int64_t *rows, count = 0;
     int32_t *nearest;
@@ -346,18 +347,19 @@ static ca_status smooth_beliefs(ca_device *device, const ca_classify_settings *s
             rows[count++] = row;
     if (!count)
         return CA_OK;
-    CA_TRY(find_nearest(device, &scratch, found, rows, count, model->places_on_device,
-                        NEIGHBOURS + 1, &nearest));
+    CA_TRY(find_nearest(device, &scratch, found, rows, count, model->coordinates_on_device,
+                        neighbours + 1, &nearest));
 #pragma omp parallel for
     for (int64_t at = 0; at < count; at++) {
-        const int32_t *next = nearest + at * (NEIGHBOURS + 1);
-        double *beliefs = ca_row(found, rows[at]) + axes;
+        const int32_t *next = nearest + at * (neighbours + 1);
+        double *posteriors = ca_row(found, rows[at]) + axes;
         for (int64_t type = 0; type < types; type++)
-            beliefs[type] *= 1 - share;
-        for (int taken = 0; taken < NEIGHBOURS; taken++, next++) {
-            next += model->anchor_cells[*next] == cells[rows[at]];
+            posteriors[type] *= 1 - share;
+        for (int taken = 0; taken < neighbours; taken++, next++) {
+            next += model->sketch_cells[*next] == cells[rows[at]];
             for (int64_t type = 0; type < types; type++)
-                beliefs[type] += share / NEIGHBOURS * ca_row(model->anchor_beliefs, *next)[type];
+                posteriors[type] +=
+                    share / neighbours * ca_row(model->sketch_posteriors, *next)[type];
         }
     }
     return CA_OK;
@@ -385,8 +387,8 @@ static ca_status call_in_batch(ca_device *device, const ca_classify_settings *se
         double *pooled = ca_row(calls->adapted, row);
         join_pool(settings, &model->pools.evidence[pool_of[row]], &calls->evidence[row]);
         calls->evidence[row].of[CA_DIFFERENCE] = (float)summary->difference;
-        ca_believe_with_pool(settings, ca_row(calls->own, row),
-                             ca_row(model->pools.scores, pool_of[row]), types, pooled);
+        ca_posteriors_with_pool(settings, ca_row(calls->own, row),
+                                ca_row(model->pools.scores, pool_of[row]), types, pooled);
         calls->calls[row] =
             (ca_cell_call){.shift = model->pools.shifts[pool_of[row]],
                            .known_share = (float)summary->known_share,
@@ -399,11 +401,11 @@ static ca_status call_in_batch(ca_device *device, const ca_classify_settings *se
         for (int64_t type = 0; type < types; type++)
             pooled[type] *= pooled_share;
         if (adapts)
-            believe_adapted(settings, model, pool_of[row], ca_row(found, row) + axes);
+            adapted_posteriors(settings, model, pool_of[row], ca_row(found, row) + axes);
     }
     if (!adapts)
         return CA_OK;
-    CA_TRY(smooth_beliefs(device, settings, model, block.cells, calls->own, found));
+    CA_TRY(smooth_posteriors(device, settings, model, block.cells, calls->own, found));
     for (int64_t row = 0; row < rows; row++)
         for (int64_t type = 0; type < types; type++)
             ca_row(calls->adapted, row)[type] +=

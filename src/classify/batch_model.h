@@ -1,5 +1,5 @@
 /*
- * What a sample of one batch, its anchors, tells about all of its cells: the evidence for each pool
+ * What a sample of one batch, its sketch, tells about all of its cells: the evidence for each pool
  * of alike cells, the types as they lie there, and its doublets. Nothing here is collective.
  */
 #ifndef CA_CLASSIFY_BATCH_MODEL_H
@@ -7,12 +7,12 @@
 
 #include "classify/classifier.h"
 #include "classify/doublets.h"
-#include "classify/shifts.h"
+#include "classify/evidence.h"
 
 /* The fixed part of a batch's model. Its arrays follow it in one block, which can be sent whole. */
 typedef struct {
     int64_t number, bytes; /* its own among the batches; and of the block */
-    int64_t anchors, pools, axes;
+    int64_t sketched, pools, axes;
     double known_share;
     double difference; /* from 0, for cells of the reference's own platform, to 1 */
     double of_pools;   /* how far their scores count, likewise */
@@ -25,15 +25,16 @@ typedef struct {
 /* All zeros labels each cell alone. */
 typedef struct {
     ca_batch_summary *summary;
-    ca_matrix64 vectors; /* give a cell's place on the components, and then its adapted scores */
+    ca_matrix64
+        vectors; /* give a cell's coordinates on the components, and then its adapted scores */
     double *offsets;
     float *centroids; /* of the pools, as directions */
     ca_pool_results pools;
-    float *doublet_shares; /* of the pools' anchors; NaN for a pool with markers of its own */
-    int64_t *anchor_cells;
-    float *anchor_places;
-    ca_matrix64 anchor_beliefs; /* adapted */
-    ca_matrix centroids_on_device, places_on_device;
+    float *doublet_shares; /* of the pools' cells; NaN for a pool with markers of its own */
+    int64_t *sketch_cells;
+    float *sketch_coordinates;
+    ca_matrix64 sketch_posteriors; /* adapted */
+    ca_matrix centroids_on_device, coordinates_on_device;
 } ca_batch_model;
 
 /* `sample` has all of the matrix's columns, as they are. Cells that are all alike get no model. */
@@ -57,5 +58,37 @@ typedef struct {
 CA_CHECKED ca_status ca_call_cells(ca_device *device, ca_arena *arena,
                                    const ca_classifier *classifier, const ca_batch_model *model,
                                    ca_unit_cells block, ca_block_calls *calls);
+
+/* The models of all of a query's batches. One rank fits each, and sends it to the others. */
+
+/* Model 0 labels cells alone; each of the others has a batch, or one of its samples. */
+typedef struct {
+    int32_t *model_of; /* for every cell of every rank; -1 for one that is passed over */
+    ca_batch_model *models;
+    int32_t *rank_of; /* each model's rank */
+    bool *is_mixed;   /* for each model: it is of several samples */
+    int64_t count;
+
+    /* A part, from 1, is one sample's cells in one batch that has a model. */
+    int32_t *part_of; /* for every cell of every rank, or -1 */
+    int32_t *part_models;
+    int64_t parts;
+} ca_batch_models;
+
+/*
+ * Not collective. Gives a model to each batch that is large enough.
+ * Cells of a negative batch are passed over. Samples are from -1, and may be NULL.
+ */
+CA_CHECKED ca_status ca_batch_models_plan(ca_arena *arena, const ca_classify_settings *settings,
+                                          const int32_t *batch_of, const int32_t *sample_of,
+                                          int64_t cells, int64_t batches, ca_batch_models *plan);
+
+/*
+ * Fits those that this rank's cells have, and then adds and fits those that samples earn. The
+ * source has all of the matrix's columns.
+ */
+CA_CHECKED ca_status ca_batch_models_fit(const ca_context *context, ca_arena *arena,
+                                         const ca_classifier *classifier,
+                                         const ca_cell_source *source, ca_batch_models *plan);
 
 #endif

@@ -1,5 +1,6 @@
 #include "classify/classifier.h"
 
+#include "base/order.h"
 #include "classify/doublets.h"
 
 /* Dot products of a type's mean m, the mean type c, and the type's weights w. */
@@ -8,17 +9,12 @@ typedef struct ca_type_geometry {
 } geometry;
 
 static ca_status measure_types(ca_arena *arena, ca_classifier *self) {
-    CA_ARENA(scratch, arena->error);
     const ca_matrix64 means = self->solution.means;
-    ca_matrix64 centre;
     double apart = 0, whole = 1e-6;
-    CA_TRY(ca_host_new(&scratch, 1, means.cols, &centre));
     CA_NEW_UNSET(arena, self->geometry, means.rows);
-    for (int64_t type = 0; type < means.rows; type++)
-        ca_host_add(centre, 1 / (double)means.rows, CA_ROWS(means, type, 1));
     for (int64_t type = 0; type < means.rows; type++) {
         const double *m = ca_row(means, type), *w = ca_row(self->solution.weights, type);
-        const double *c = centre.data;
+        const double *c = self->solution.centre.data;
         const geometry own = {ca_dot64(m, m, means.cols) + 1e-6, ca_dot64(m, c, means.cols),
                               ca_dot64(c, c, means.cols) + 1e-6, ca_dot64(w, m, means.cols),
                               ca_dot64(w, c, means.cols)};
@@ -35,6 +31,69 @@ static ca_status measure_types(ca_arena *arena, ca_classifier *self) {
         self->rarities[gene] = (float)(1 / (1 + 10 * most / typical));
     }
     self->spread = log(0.05 + apart / whole);
+    return CA_OK;
+}
+
+static ca_status find_quartiles(ca_arena *arena, ca_known_types *known) {
+    CA_ARENA(scratch, arena->error);
+    const int64_t types = known->levels.rows, genes = known->levels.genes;
+    const int64_t below = (types - 2) / 4 + 1;
+    double *values;
+    int64_t *order;
+    CA_NEW_UNSET(&scratch, values, types);
+    CA_NEW_UNSET(&scratch, order, types);
+    CA_NEW(arena, known->quartiles, genes);
+    for (int64_t gene = 0; gene < genes; gene++) {
+        int64_t zeros = 0;
+        for (int64_t type = 0; type < types; type++)
+            zeros += (values[type] = known->levels.mid[type * genes + gene]) == 0;
+        if (zeros >= below)
+            continue;
+        ca_order_least(values, types, below, order);
+        known->quartiles[gene] = (float)values[order[below - 1]];
+    }
+    return CA_OK;
+}
+
+static void describe_gene(const ca_known_types *known, int32_t gene) {
+    const int64_t types = known->levels.rows;
+    double sum = 0, squares = 0;
+    for (int64_t type = 0; type < types; type++) {
+        const ca_levels row = ca_levels_row(known->levels, type);
+        sum += row.mid[gene];
+        squares +=
+            row.mid[gene] * row.mid[gene] - ca_level_error(row, gene) * ca_level_error(row, gene);
+    }
+    const double mean = sum / (double)types;
+    known->weights[gene] =
+        (float)sqrt(fmax(squares / (double)types - mean * mean, 0) / (mean + 0.3));
+    for (int64_t type = 0; type < types; type++) {
+        const ca_levels row = ca_levels_row(known->levels, type);
+        ca_markers_consider(&known->markers[type], gene, row.low[gene],
+                            (float)((sum - row.mid[gene]) / (double)(types - 1)));
+        ca_markers_consider(&known->broad_markers[type], gene, row.low[gene],
+                            known->quartiles[gene]);
+    }
+}
+
+/* `genes` are the profiles' own numbers of those that `known->columns` lists. */
+static ca_status find_markers(ca_arena *arena, ca_mean_profiles profiles, const int32_t *genes,
+                              int64_t count, ca_known_types *known) {
+    const int64_t types = profiles.rows;
+    CA_TRY(ca_levels_of(arena, profiles, genes, count, 0, &known->levels));
+    CA_TRY(find_quartiles(arena, known));
+    CA_NEW_UNSET(arena, known->weights, known->screened);
+    CA_NEW_UNSET(arena, known->markers, types);
+    CA_NEW_UNSET(arena, known->broad_markers, types);
+    known->total = 0;
+    for (int64_t type = 0; type < types; type++) {
+        ca_markers_start(&known->markers[type], known->settings->evidence.markers);
+        ca_markers_start(&known->broad_markers[type], known->settings->evidence.broad_markers);
+        for (int64_t gene = 0; gene < count; gene++)
+            known->total += profiles.means[type * profiles.genes + genes[gene]] / (double)types;
+    }
+    for (int32_t gene = 0; gene < known->screened; gene++)
+        describe_gene(known, gene);
     return CA_OK;
 }
 
@@ -60,7 +119,7 @@ static ca_status describe_types(ca_arena *arena, const bool *measured, ca_classi
             }
     if (count <= trained->settings->evidence.panel_genes)
         known->screened = count;
-    return ca_known_types_describe(arena, trained->profiles, genes, count, known);
+    return find_markers(arena, trained->profiles, genes, count, known);
 }
 
 ca_status ca_classifier_new(ca_device *device, ca_arena *arena, const ca_trained *trained,
@@ -136,8 +195,8 @@ ca_status ca_score_cells(ca_device *device, ca_arena *arena, const ca_classifier
         double *scores = ca_row(found, row), *probabilities = ca_row(cells->probabilities, row);
         for (int64_t type = 0; type < types; type++)
             scores[type] += solution->offsets[type];
-        ca_discriminant_believe(solution, scores, votes.rows ? ca_row(votes, row) : NULL,
-                                probabilities);
+        ca_discriminant_posteriors(solution, scores, votes.rows ? ca_row(votes, row) : NULL,
+                                   probabilities);
         cells->evidence[row] = weigh_cell(self, scores, scores + types,
                                           ca_greatest(probabilities, types), cells->x, row);
     }

@@ -1,6 +1,7 @@
 #include "classify/discriminant.h"
 
 #include "classify/settings.h"
+
 #include <math.h>
 
 /* Keeps it solvable when cells do not vary within their types. A cell's squared length is 1. */
@@ -63,9 +64,9 @@ static void penalize(const bool *measured, double growth, ca_solution *solution)
 static ca_status find_scores(ca_device *device, ca_arena *arena, ca_solution *solution) {
     CA_ARENA(scratch, device->error);
     const int64_t types = solution->means.rows, genes = solution->means.cols;
-    ca_matrix64 centre, apart;
+    const ca_matrix64 centre = solution->centre;
+    ca_matrix64 apart;
     double mean = 0;
-    CA_TRY(ca_host_new(&scratch, 1, genes, &centre));
     CA_TRY(ca_host_new(&scratch, types, genes, &apart));
     for (int64_t type = 0; type < types; type++)
         ca_host_add(centre, 1 / (double)types, CA_ROWS(solution->means, type, 1));
@@ -102,6 +103,7 @@ ca_status ca_discriminant_solve(ca_device *device, ca_arena *arena, const ca_dis
     CA_NEW(arena, solution->covariance.diagonal, genes);
     CA_NEW(arena, solution->offsets, types);
     CA_TRY(ca_host_new(arena, types, genes, &solution->means));
+    CA_TRY(ca_host_new(arena, 1, genes, &solution->centre));
     CA_TRY(ca_host_widen(arena, fitted->factors, CA_FACTORS, genes, &solution->covariance.factors));
     for (int64_t gene = 0; gene < genes; gene++)
         solution->measured += flags[gene] = !measured || measured[gene];
@@ -112,11 +114,11 @@ ca_status ca_discriminant_solve(ca_device *device, ca_arena *arena, const ca_dis
     return find_scores(device, arena, solution);
 }
 
-void ca_discriminant_believe(const ca_solution *solution, const double *scores, const double *votes,
-                             double *probabilities) {
+void ca_discriminant_posteriors(const ca_solution *solution, const double *scores,
+                                const double *votes, double *probabilities) {
     const ca_discriminant *fitted = solution->fitted;
     const int64_t kind = votes ? CA_WITH_VOTES : CA_WITHOUT_VOTES;
-    ca_head_believe(fitted->heads + kind * ca_calibration_size(fitted->types), fitted->types,
-                    (double)solution->measured / (double)fitted->genes, scores, votes,
-                    probabilities);
+    ca_head_posteriors(fitted->heads + kind * ca_calibration_size(fitted->types), fitted->types,
+                       (double)solution->measured / (double)fitted->genes, scores, votes,
+                       probabilities);
 }

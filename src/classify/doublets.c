@@ -65,7 +65,9 @@ static ca_doublet_markers find_markers(const ca_classify_settings *settings,
 }
 
 /* They lie on opposite sides of the reference's mean type. */
-static bool are_distant(ca_matrix64 means, const double *centre, int64_t first, int64_t second) {
+static bool are_distant(const ca_solution *solution, int64_t first, int64_t second) {
+    const ca_matrix64 means = solution->means;
+    const double *centre = solution->centre.data;
     double product = 0;
     for (int64_t gene = 0; gene < means.cols; gene++)
         product += (ca_row(means, first)[gene] - centre[gene]) *
@@ -74,10 +76,9 @@ static bool are_distant(ca_matrix64 means, const double *centre, int64_t first, 
 }
 
 ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x, const int32_t *type_of,
-                          ca_matrix64 means, ca_doublet_model *model, ca_error *error) {
+                          const ca_solution *solution, ca_doublet_model *model, ca_error *error) {
     CA_ARENA(scratch, error);
-    const int64_t types = means.rows;
-    ca_matrix64 centre;
+    const int64_t types = solution->means.rows;
     int64_t *starts, *rows, *commonest;
     double *keys, *depths;
     gene_facts *facts;
@@ -99,13 +100,10 @@ ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x, const 
         model->depths[model->count] = describe_type(settings, x, rows + starts[type], cells, depths,
                                                     facts + model->count * x.cols);
     }
-    CA_TRY(ca_host_new(&scratch, 1, means.cols, &centre));
-    for (int64_t type = 0; type < types; type++)
-        ca_host_add(centre, 1 / (double)types, CA_ROWS(means, type, 1));
     for (int32_t first = 0; first < model->count; first++)
         for (int32_t second = 0; second < model->count; second++)
             model->pairs[first][second] =
-                !are_distant(means, centre.data, model->types[first], model->types[second])
+                !are_distant(solution, model->types[first], model->types[second])
                     ? (ca_doublet_markers){0}
                     : find_markers(settings, facts + first * x.cols, facts + second * x.cols,
                                    x.cols);

@@ -6,8 +6,8 @@
 #ifndef CA_CLASSIFY_DOUBLETS_H
 #define CA_CLASSIFY_DOUBLETS_H
 
+#include "classify/discriminant.h"
 #include "classify/settings.h"
-#include "linalg/matrix.h"
 
 /* Only a batch's commonest types are looked for. */
 enum { CA_DOUBLET_TYPES = 24, CA_DOUBLET_MARKERS = 32 };
@@ -27,10 +27,9 @@ typedef struct {
     ca_doublet_markers pairs[CA_DOUBLET_TYPES][CA_DOUBLET_TYPES];
 } ca_doublet_model;
 
-/* `x` is on the host, with rows of length 1. A cell of no known type has a negative one. `means`
- * are the reference's. */
+/* `x` is on the host, with rows of length 1. A cell of no known type has a negative one. */
 CA_CHECKED ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x,
-                                     const int32_t *type_of, ca_matrix64 means,
+                                     const int32_t *type_of, const ca_solution *solution,
                                      ca_doublet_model *model, ca_error *error);
 
 /*

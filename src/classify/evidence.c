@@ -4,12 +4,12 @@
 
 #include <glib.h>
 
-void ca_believe_with_pool(const ca_classify_settings *settings, const double *probabilities,
-                          const double *pool_scores, int64_t types, double *believed) {
+void ca_posteriors_with_pool(const ca_classify_settings *settings, const double *probabilities,
+                             const double *pool_scores, int64_t types, double *posteriors) {
     for (int64_t type = 0; type < types; type++)
-        believed[type] = settings->evidence.of_probability * log(probabilities[type] + 1e-12) +
-                         pool_scores[type];
-    ca_softmax(believed, types);
+        posteriors[type] = settings->evidence.of_probability * log(probabilities[type] + 1e-12) +
+                           pool_scores[type];
+    ca_softmax(posteriors, types);
 }
 
 typedef struct {
@@ -51,7 +51,7 @@ typedef struct {
     double *sizes;
     double *earned;              /* how far each pool counts as known, by its own evidence */
     ca_matrix64 shown, weighted; /* pools by types */
-    ca_matrix64 beliefs;         /* likewise */
+    ca_matrix64 posteriors;      /* likewise */
     ca_matrix64 shares;          /* pools by pools: those that each is compared with */
     ca_marker_set *candidates;   /* for each pool's own markers */
     /* Genes by pools, so that a gene's levels in all pools are read in one run. */
@@ -89,11 +89,11 @@ static void score_types(const weighing *self, const float *ones, int64_t pool) {
 
 static ca_status choose_types(ca_arena *arena, const weighing *self) {
     const ca_pooled_cells *cells = self->cells;
-    const int64_t types = self->beliefs.cols;
+    const int64_t types = self->posteriors.cols;
     float *ones;
-    ca_matrix64 believed;
+    ca_matrix64 posteriors;
     CA_NEW_UNSET(arena, ones, self->known->screened);
-    CA_TRY(ca_host_new(arena, 1, types, &believed));
+    CA_TRY(ca_host_new(arena, 1, types, &posteriors));
     for (int64_t gene = 0; gene < self->known->screened; gene++)
         ones[gene] = 1;
 #pragma omp parallel for
@@ -101,12 +101,12 @@ static ca_status choose_types(ca_arena *arena, const weighing *self) {
         score_types(self, ones, pool);
     for (int64_t cell = 0; cell < cells->points.rows; cell++) {
         const int32_t pool = cells->pool_of[cell];
-        ca_believe_with_pool(self->known->settings, ca_row(cells->probabilities, cell),
-                             ca_row(self->results->scores, pool), types, believed.data);
-        ca_host_add(CA_ROWS(self->beliefs, pool, 1), 1 / self->sizes[pool], believed);
+        ca_posteriors_with_pool(self->known->settings, ca_row(cells->probabilities, cell),
+                                ca_row(self->results->scores, pool), types, posteriors.data);
+        ca_host_add(CA_ROWS(self->posteriors, pool, 1), 1 / self->sizes[pool], posteriors);
     }
     for (int64_t pool = 0; pool < cells->pools; pool++)
-        self->results->types[pool] = (int32_t)ca_greatest(ca_row(self->beliefs, pool), types);
+        self->results->types[pool] = (int32_t)ca_greatest(ca_row(self->posteriors, pool), types);
     return CA_OK;
 }
 
@@ -131,8 +131,8 @@ static void compare_with_type(const weighing *self, int64_t pool) {
     features[CA_LOG_SHIFT] =
         (float)log(fmax(self->results->shifts[pool], known->settings->evidence.least_shift));
     features[CA_ALONG] = fminf(features[CA_CELL_ALONG], 1);
-    features[CA_SHOWN] =
-        (float)ca_dot64(ca_row(self->shown, pool), ca_row(self->beliefs, pool), self->beliefs.cols);
+    features[CA_SHOWN] = (float)ca_dot64(ca_row(self->shown, pool), ca_row(self->posteriors, pool),
+                                         self->posteriors.cols);
 }
 
 /*
@@ -341,7 +341,7 @@ static double log_distance(const weighing *self, const double *move, const doubl
     const double along = ca_dot64(move, expected, axes), whole = ca_dot64(expected, expected, axes);
     const double share = CLAMP(along / (whole + 1e-12), 0, 1);
     const double squares = ca_dot64(move, move, axes) - share * (2 * along - share * whole);
-    return log(fmax(squares - noise, 0) + (double)self->beliefs.cols +
+    return log(fmax(squares - noise, 0) + (double)self->posteriors.cols +
                self->known->settings->evidence.least_distance);
 }
 
@@ -380,7 +380,7 @@ ca_status ca_weigh_pools(ca_device *device, const ca_known_types *known,
     CA_NEW_UNSET(&scratch, self.candidates, pools);
     CA_TRY(ca_host_new(&scratch, pools, types, &self.shown));
     CA_TRY(ca_host_new(&scratch, pools, types, &self.weighted));
-    CA_TRY(ca_host_new(&scratch, pools, types, &self.beliefs));
+    CA_TRY(ca_host_new(&scratch, pools, types, &self.posteriors));
     for (int64_t cell = 0; cell < cells->points.rows; cell++)
         self.sizes[cells->pool_of[cell]]++;
     CA_TRY(choose_types(&scratch, &self));

@@ -6,7 +6,20 @@
 #ifndef CA_CLASSIFY_EVIDENCE_H
 #define CA_CLASSIFY_EVIDENCE_H
 
-#include "classify/known_types.h"
+#include "classify/markers.h"
+#include "classify/settings.h"
+
+/* The reference's types, on the genes that a query measures. */
+typedef struct {
+    const ca_classify_settings *settings;
+    ca_levels levels;
+    int32_t *columns; /* each gene's in the query's matrix; the discriminant's come first */
+    int64_t screened; /* how many those are; or all, for a panel */
+    double total;     /* of a mean type's profile on all these genes */
+    float *quartiles; /* each gene's lower one, over the types */
+    float *weights;   /* of the screened genes in a correlation: how much types differ in them */
+    ca_marker_set *markers, *broad_markers; /* for each type */
+} ca_known_types;
 
 /* A sample of one batch. Matrices have a row for each cell. */
 typedef struct {
@@ -31,7 +44,28 @@ CA_CHECKED ca_status ca_weigh_pools(ca_device *device, const ca_known_types *kno
                                     const ca_pooled_cells *cells, const ca_pool_results *results);
 
 /* A cell's probabilities once its pool's scores are taken into account. They may be the same. */
-void ca_believe_with_pool(const ca_classify_settings *settings, const double *probabilities,
-                          const double *pool_scores, int64_t types, double *believed);
+void ca_posteriors_with_pool(const ca_classify_settings *settings, const double *probabilities,
+                             const double *pool_scores, int64_t types, double *posteriors);
+
+/* The known types of a batch that have moved most from the reference, and in which genes. */
+
+enum { CA_SHIFTED_TYPES = 5, CA_MOVED_GENES = 8 };
+
+typedef struct {
+    int32_t type;
+    float shift;                                      /* the mean of its cells' */
+    int32_t up[CA_MOVED_GENES], down[CA_MOVED_GENES]; /* the matrix's columns, then -1 for none */
+} ca_type_shift;
+
+/* By falling shift. */
+typedef struct {
+    int64_t count;
+    ca_type_shift items[CA_SHIFTED_TYPES];
+} ca_type_shifts;
+
+/* Not collective. A cell counts for its pool's type, unless its `type_of` is negative. */
+CA_CHECKED ca_status ca_find_shifts(const ca_known_types *known, const ca_pooled_cells *cells,
+                                    const ca_pool_results *pools, const int32_t *type_of,
+                                    ca_type_shifts *shifts, ca_error *error);
 
 #endif

@@ -2,12 +2,11 @@
  * The discriminant is fitted to a bounded sample of each type's cells. Ranks share the work on
  * those cells and on the matrices of genes by genes, and each repeats the small algebra.
  */
-#include "classify/fit.h"
+#include "classify/discriminant.h"
 
 #include "base/random.h"
-#include "classify/batches.h"
-#include "classify/imputation.h"
-#include "classify/screen.h"
+#include "classify/components.h"
+#include "classify/reference.h"
 #include "classify/settings.h"
 #include "comm/sample.h"
 #include "linalg/eigen.h"
@@ -17,14 +16,8 @@
 /* The head sees a part of the sample. */
 enum { HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6 };
 
-/* The one cell of a type is in no fold but a last group, which always teaches. */
+/* The one cell of a type is in no fold but a last group, which is never left out. */
 enum { FOLDS = 3, GROUPS = FOLDS + 1, ALL = FOLDS };
-
-/*
- * A type that only a panel measured has most of its genes from a neighbour. It takes a wide cell
- * from that neighbour only if its own genes give these log odds. Biases fade with a query's genes.
- */
-static const float BORROWED_HANDICAP = 5;
 
 /* Over the cells of a group, from all ranks. */
 typedef struct {
@@ -41,12 +34,12 @@ typedef struct {
     int32_t *group_of, *landmark_of; /* for every cell; -1 for none */
     bool *is_for_head, *is_borrowed; /* by cell, and by type */
     int64_t landmarks;
-    ca_unit_cells blocks[GROUPS];    /* this rank's shares */
-    moments moments[GROUPS];         /* of each fold, and then of ALL cells */
-    ca_matrix64 means, effects;      /* the types' plain means, and their batches' part in those */
-    ca_discriminant unseeing[FOLDS]; /* from the other groups */
-    ca_solution solutions[FOLDS];    /* of those */
-    ca_kernel kernels[FOLDS];        /* likewise */
+    ca_unit_cells blocks[GROUPS]; /* this rank's shares */
+    moments moments[GROUPS];      /* of each fold, and then of ALL cells */
+    ca_matrix64 means, effects;   /* the types' plain means, and their batches' part in those */
+    ca_discriminant without_fold[FOLDS]; /* from the other groups */
+    ca_solution solutions[FOLDS];        /* of those */
+    ca_kernel kernels[FOLDS];            /* likewise */
     ca_out_of_fold *results;
 } fitting;
 
@@ -58,7 +51,8 @@ static ca_status deal_cells(ca_arena *arena, fitting *self) {
     ca_sample sample;
     int32_t *type_of;
     double roots = 0;
-    CA_TRY(ca_choose_teachers(arena, reference, &self->coverage, &type_of, &self->is_borrowed));
+    CA_TRY(
+        ca_choose_training_cells(arena, reference, &self->coverage, &type_of, &self->is_borrowed));
     CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->context->seed, "discriminant cells"),
                             type_of, reference->cells.total, types,
                             ca_max(ca_classify_defaults.fitting.least_type_sample,
@@ -183,8 +177,8 @@ static ca_status find_factors(const fitting *self, const ca_discriminant *fitted
 
 /* Fills in the moments of all cells, or all but a fold's. `scatter` is room, such as that fold's.
  */
-static ca_status pool(ca_arena *arena, const fitting *self, const moments *left_out,
-                      ca_split_matrix scatter, ca_discriminant *fitted) {
+static ca_status pool_moments(ca_arena *arena, const fitting *self, const moments *left_out,
+                              ca_split_matrix scatter, ca_discriminant *fitted) {
     CA_ARENA(scratch, self->context->error);
     CA_NEW(arena, fitted->counts, fitted->types);
     CA_NEW(arena, fitted->means, fitted->types * fitted->genes);
@@ -209,14 +203,14 @@ static ca_status fit_kernel(ca_arena *arena, fitting *self) {
     ca_discriminant *fitted = self->fitted;
     const moments *all = &self->moments[ALL];
     ca_components components;
-    ca_kernel_lesson lesson = {self->blocks,
-                               GROUPS,
-                               FOLDS,
-                               self->reference->type_of,
-                               fitted->counts,
-                               fitted->types,
-                               self->landmark_of,
-                               .landmarks = self->landmarks};
+    ca_kernel_training training = {self->blocks,
+                                   GROUPS,
+                                   FOLDS,
+                                   self->reference->type_of,
+                                   fitted->counts,
+                                   fitted->types,
+                                   self->landmark_of,
+                                   .landmarks = self->landmarks};
     double cells = 0;
     CA_TRY(ca_host_new(&scratch, 1, fitted->genes, &components.mean));
     for (int64_t type = 0; type < fitted->types; type++)
@@ -225,9 +219,9 @@ static ca_status fit_kernel(ca_arena *arena, fitting *self) {
         ca_host_add(components.mean, 1 / cells, CA_ROWS(all->sums, type, 1));
     CA_TRY(ca_components_of(self->context, &scratch, all->products, cells, CA_KERNEL_AXES,
                             &components));
-    lesson.loadings = components.loadings;
-    lesson.means = self->means;
-    return ca_kernel_fit(self->context, arena, &lesson, &fitted->kernel, self->kernels);
+    training.loadings = components.loadings;
+    training.means = self->means;
+    return ca_kernel_fit(self->context, arena, &training, &fitted->kernel, self->kernels);
 }
 
 /* By the discriminant and the kernel that did not see this fold. */
@@ -289,14 +283,15 @@ static ca_status calibrate(const fitting *self) {
     int64_t cells = both.rows, right = 0;
     for (int64_t at = 0; at < both.rows; at++) {
         double *own = ca_row(both, at);
-        ca_discriminant_believe(self->solutions, own, own + types, own);
+        ca_discriminant_posteriors(self->solutions, own, own + types, own);
         right += ca_greatest(own, types) == type_of[at];
     }
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &cells, 1));
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &right, 1));
+    /* A type that only a panel measured has most of its genes from a neighbour. */
     for (int64_t at = 0; at < CA_HEADS * types; at++)
         self->fitted->heads[at / types * ca_calibration_size(types) + CA_BIASES + at % types] -=
-            self->is_borrowed[at % types] ? BORROWED_HANDICAP : 0;
+            self->is_borrowed[at % types] ? ca_classify_defaults.imputing.handicap : 0;
     self->results->cells = cells;
     self->results->accuracy = cells ? (double)right / (double)cells : NAN;
     return CA_OK;
@@ -310,8 +305,8 @@ static ca_status predict_block(void *state, int64_t fold, ca_unit_cells block) {
     CA_TRY(score(&scratch, self, fold, block.x, &scores, &votes));
     for (int64_t row = 0; row < scores.rows; row++) {
         const int64_t own = block.cells[row] - self->reference->cells.first;
-        ca_discriminant_believe(&self->solutions[fold], ca_row(scores, row),
-                                has_kernel ? ca_row(votes, row) : NULL, ca_row(scores, row));
+        ca_discriminant_posteriors(&self->solutions[fold], ca_row(scores, row),
+                                   has_kernel ? ca_row(votes, row) : NULL, ca_row(scores, row));
         ca_host_narrow(CA_ROWS(scores, row, 1), self->results->probabilities + own * scores.cols);
     }
     return CA_OK;
@@ -319,14 +314,14 @@ static ca_status predict_block(void *state, int64_t fold, ca_unit_cells block) {
 
 static ca_status solve_folds(ca_arena *arena, fitting *self, const bool *measured) {
     for (int fold = 0; fold < FOLDS; fold++)
-        CA_TRY(ca_discriminant_solve(self->context->device, arena, &self->unseeing[fold], measured,
-                                     &self->solutions[fold]));
+        CA_TRY(ca_discriminant_solve(self->context->device, arena, &self->without_fold[fold],
+                                     measured, &self->solutions[fold]));
     return CA_OK;
 }
 
 /*
  * No fold's discriminant saw a cell outside the sample, so the first takes them all. Each cell is
- * judged by the genes that it measured.
+ * scored on the genes that it measured.
  */
 static ca_status predict_all(fitting *self, const ca_cell_source *source) {
     CA_ARENA(scratch, self->context->error);
@@ -369,12 +364,12 @@ ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
     CA_TRY(sum_groups(&scratch, &self, &source));
     CA_TRY(find_effects(&scratch, &self));
     for (int fold = 0; fold < FOLDS; fold++) {
-        self.unseeing[fold] = *fitted;
-        CA_TRY(pool(&scratch, &self, &self.moments[fold], self.moments[fold].products,
-                    &self.unseeing[fold]));
+        self.without_fold[fold] = *fitted;
+        CA_TRY(pool_moments(&scratch, &self, &self.moments[fold], self.moments[fold].products,
+                            &self.without_fold[fold]));
     }
     CA_TRY(solve_folds(&scratch, &self, NULL));
-    CA_TRY(pool(arena, &self, NULL, self.moments[0].products, fitted));
+    CA_TRY(pool_moments(arena, &self, NULL, self.moments[0].products, fitted));
     CA_TRY(fit_kernel(arena, &self));
     CA_TRY(calibrate(&self));
     return results->probabilities ? predict_all(&self, &source) : CA_OK;

@@ -1,22 +1,13 @@
-#include "classify/imputation.h"
+#include "classify/reference.h"
 
 #include "base/order.h"
 #include "base/random.h"
+#include "classify/settings.h"
 #include "comm/sample.h"
 #include "device/csr.h"
 
 #include <glib.h>
 #include <string.h>
-
-/* Of a type: the cells that make its narrow ones needless, and those outside the folds that lend.
- */
-enum { ENOUGH_WIDE = 100, SPARE_LENDERS = 256 };
-
-/* Fewer wide cells do too, unless the narrow ones are this many times as many. */
-enum { NARROW_FOR_A_WIDE = 3 };
-
-/* What narrow cells borrow from this many wide ones is shrunk by half. */
-enum { DOUBTING_CELLS = 50 };
 
 static ca_status count_wide(ca_arena *arena, const ca_reference *reference,
                             const ca_coverage *coverage, const bool *is_narrow, int64_t **wide) {
@@ -46,7 +37,9 @@ static ca_status drop_needless(ca_arena *arena, const ca_reference *reference,
         if (type < 0 || !is_narrow[coverage->set_of[cell]])
             continue;
         const int64_t others = (*wide)[type];
-        if (others >= ENOUGH_WIDE || reference->sizes[type] - others < NARROW_FOR_A_WIDE * others)
+        if (others >= ca_classify_defaults.imputing.enough_wide ||
+            reference->sizes[type] - others <
+                ca_classify_defaults.imputing.narrow_for_a_wide * others)
             (*type_of)[cell] = -1;
     }
     return CA_OK;
@@ -79,8 +72,9 @@ ca_status ca_spare_panels(ca_arena *arena, const bool *is_panel, ca_reference *r
     return CA_OK;
 }
 
-ca_status ca_choose_teachers(ca_arena *arena, const ca_reference *reference,
-                             const ca_coverage *coverage, int32_t **type_of, bool **is_borrowed) {
+ca_status ca_choose_training_cells(ca_arena *arena, const ca_reference *reference,
+                                   const ca_coverage *coverage, int32_t **type_of,
+                                   bool **is_borrowed) {
     bool *is_narrow;
     int64_t *wide;
     CA_TRY(ca_find_narrow_sets(arena, coverage, &is_narrow));
@@ -101,8 +95,8 @@ static ca_status add_lenders(ca_arena *arena, uint64_t key, const ca_reference *
     CA_NEW_UNSET(arena, fold_of, cells);
     for (int64_t cell = 0; cell < cells; cell++)
         fold_of[cell] = folds->group_of[cell] < 0 ? reference->type_of[cell] : -1;
-    CA_TRY(
-        ca_sample_groups(&scratch, key, fold_of, cells, reference->types, SPARE_LENDERS, &spare));
+    CA_TRY(ca_sample_groups(&scratch, key, fold_of, cells, reference->types,
+                            ca_classify_defaults.imputing.spare_lenders, &spare));
     memcpy(fold_of, folds->group_of, (size_t)cells * sizeof *fold_of);
     for (int64_t at = 0; at < spare.count; at++)
         fold_of[spare.cells[at]] = (int32_t)(at % folds->count);
@@ -122,10 +116,10 @@ typedef struct {
     bool *is_narrow;                /* by set */
     int64_t *wide;                  /* by type */
     uint64_t key;
-} deck;
+} hot_deck;
 
 static ca_status list_rows(ca_arena *arena, uint64_t key, const ca_reference *reference,
-                           const ca_coverage *coverage, ca_grouping folds, deck *self) {
+                           const ca_coverage *coverage, ca_grouping folds, hot_deck *self) {
     const int64_t rows = self->x.rows, pools = self->types * self->folds;
     CA_NEW_UNSET(arena, self->set_of, rows);
     CA_NEW_UNSET(arena, self->pool_of, rows);
@@ -154,7 +148,7 @@ static ca_status list_rows(ca_arena *arena, uint64_t key, const ca_reference *re
 }
 
 /* Each type's means less the mean type's, with 0 where it has no cell that measured the gene. */
-static ca_status find_profiles(ca_arena *arena, const deck *self, const ca_coverage *coverage,
+static ca_status find_profiles(ca_arena *arena, const hot_deck *self, const ca_coverage *coverage,
                                ca_matrix64 *profiles, ca_matrix64 *is_known) {
     CA_ARENA(scratch, arena->error);
     ca_coverage of_rows = *coverage;
@@ -186,7 +180,7 @@ static ca_status find_profiles(ca_arena *arena, const deck *self, const ca_cover
 
 /* By the correlation of two types' profiles, over the genes that both have. */
 static ca_status order_lenders(ca_device *device, ca_arena *arena, const ca_coverage *coverage,
-                               deck *self) {
+                               hot_deck *self) {
     CA_ARENA(scratch, arena->error);
     const int64_t types = self->types;
     ca_matrix64 profiles, is_known, products, squares;
@@ -215,14 +209,14 @@ typedef struct {
     uint64_t *lacking;
 } growing_rows;
 
-static bool can_lend(const deck *self, const uint64_t *has, const uint64_t *lacking) {
+static bool can_lend(const hot_deck *self, const uint64_t *has, const uint64_t *lacking) {
     uint64_t any = 0;
     for (int64_t word = 0; word < self->words; word++)
         any |= has[word] & lacking[word];
     return any;
 }
 
-static void borrow(const deck *self, int64_t row, growing_rows *to) {
+static void borrow(const hot_deck *self, int64_t row, growing_rows *to) {
     const uint64_t *has = self->set_bits + self->set_of[row] * self->words;
     if (!can_lend(self, has, to->lacking))
         return;
@@ -241,16 +235,17 @@ static void borrow(const deck *self, int64_t row, growing_rows *to) {
  * The mean of a few wide cells is noisy, however many narrow ones repeat it. So some of those
  * borrow from any type instead, which shrinks that mean towards the common one.
  */
-static int64_t lending_type(const deck *self, int64_t row) {
+static int64_t lending_type(const hot_deck *self, int64_t row) {
     const int64_t type = self->pool_of[row] / self->folds, wide = self->wide[type];
-    const bool doubts =
+    const bool is_shrunk =
         wide && self->is_narrow[self->set_of[row]] &&
-        ca_random_below(self->key, 2 * (uint64_t)row, wide + DOUBTING_CELLS) >= wide;
-    return doubts ? ca_random_below(self->key, 2 * (uint64_t)row + 1, self->types) : type;
+        ca_random_below(self->key, 2 * (uint64_t)row,
+                        wide + ca_classify_defaults.imputing.half_shrunk) >= wide;
+    return is_shrunk ? ca_random_below(self->key, 2 * (uint64_t)row + 1, self->types) : type;
 }
 
 /* A cell starts with itself, and goes on round its pool, so that the lenders take turns. */
-static void complete_row(const deck *self, int64_t row, growing_rows *to) {
+static void complete_row(const hot_deck *self, int64_t row, growing_rows *to) {
     const int64_t type = lending_type(self, row), fold = self->pool_of[row] % self->folds;
     memset(to->lacking, -1, (size_t)self->words * sizeof *to->lacking);
     borrow(self, row, to);
@@ -266,8 +261,8 @@ static void complete_row(const deck *self, int64_t row, growing_rows *to) {
 }
 
 /* `*row` is that of the first of these cells that is in a fold, and moves on. */
-static ca_status add_slab(ca_slabs *slabs, const deck *self, const int32_t *fold_of, int64_t cells,
-                          int64_t *row, ca_error *error) {
+static ca_status add_slab(ca_slabs *slabs, const hot_deck *self, const int32_t *fold_of,
+                          int64_t cells, int64_t *row, ca_error *error) {
     CA_ARENA(scratch, error);
     CA_ARENA(memory, error);
     g_autoptr(GArray) columns = g_array_sized_new(false, false, sizeof(int32_t), 1);
@@ -297,8 +292,8 @@ ca_status ca_impute(const ca_context *context, ca_arena *arena, const ca_referen
                     ca_slabs **imputed) {
     CA_ARENA(scratch, context->error);
     const ca_share cells = source->cells;
-    deck self = {reference->types, folds.count, source->genes,
-                 .words = ca_div_up(source->genes, 64)};
+    hot_deck self = {reference->types, folds.count, source->genes,
+                     .words = ca_div_up(source->genes, 64)};
     int32_t *is_left_out;
     int64_t row = 0;
     CA_TRY(add_lenders(&scratch, ca_random_key(context->seed, "spare lenders"), reference, &folds));

@@ -45,7 +45,7 @@ static void make_rising(double counts[RANKS]) {
 }
 
 /* The lower half of the ranks holds wrong labels alone, and so tells how many each rank holds. */
-static void raise_doubts(const uint8_t *ranks, int64_t cells, float *doubts) {
+static void raise_chances(const uint8_t *ranks, int64_t cells, float *chances) {
     double counts[RANKS] = {0}, low = 1;
     for (int64_t cell = 0; cell < cells; cell++) {
         counts[ranks[cell]]++;
@@ -54,7 +54,7 @@ static void raise_doubts(const uint8_t *ranks, int64_t cells, float *doubts) {
     const double wrong = fmin(2 * low, HIGHEST_RATE * (double)cells) / RANKS;
     make_rising(counts);
     for (int64_t cell = 0; cell < cells; cell++)
-        doubts[cell] = fmaxf(doubts[cell], (float)(wrong / counts[ranks[cell]]));
+        chances[cell] = fmaxf(chances[cell], (float)(wrong / counts[ranks[cell]]));
 }
 
 /* Adds a row for all labels, each weighed by its cells. */
@@ -83,7 +83,7 @@ typedef struct {
  * A classifier learns errors that all come from one type, so they outrank most decoys. But where
  * two types merely overlap, a label loses no more cells to its rival than the rival contests.
  */
-static ca_status doubt_strays(const ca_labelled_study *study, float *doubts, ca_error *error) {
+static ca_status flag_strays(const ca_labelled_study *study, float *chances, ca_error *error) {
     CA_ARENA(scratch, error);
     int64_t *starts, *order;
     contest *contests;
@@ -104,7 +104,7 @@ static ca_status doubt_strays(const ca_labelled_study *study, float *doubts, ca_
             const contest with = contests[study->rivals[*cell]];
             const double right = (with.contested + PRIOR_CELLS) / (with.lost + PRIOR_CELLS);
             if (study->shares[*cell] < LOST && with.lost < sure)
-                doubts[*cell] = fmaxf(doubts[*cell], (float)(1 - right));
+                chances[*cell] = fmaxf(chances[*cell], (float)(1 - right));
         }
         for (const int64_t *cell = first; cell < end; cell++)
             contests[study->rivals[*cell]] = (contest){0};
@@ -114,9 +114,9 @@ static ca_status doubt_strays(const ca_labelled_study *study, float *doubts, ca_
 
 /*
  * The decoys of all labels are the sharper guide where errors are spread over the labels, and a
- * label's own where it has most of them. The greater doubt counts.
+ * label's own where it has most of them. The greater chance counts.
  */
-ca_status ca_find_mislabels(const ca_labelled_study *study, float *doubts, ca_error *error) {
+ca_status ca_find_mislabels(const ca_labelled_study *study, float *chances, ca_error *error) {
     CA_ARENA(scratch, error);
     double *below;
     uint8_t *in_own, *in_all;
@@ -129,12 +129,12 @@ ca_status ca_find_mislabels(const ca_labelled_study *study, float *doubts, ca_er
         const double place = place_of(study->shares[cell]);
         in_own[cell] = (uint8_t)rank_of(below + study->label_of[cell] * width, place);
         in_all[cell] = (uint8_t)rank_of(below + study->labels * width, place);
-        doubts[cell] = 0;
+        chances[cell] = 0;
     }
-    raise_doubts(in_own, study->cells, doubts);
-    raise_doubts(in_all, study->cells, doubts);
-    CA_TRY(doubt_strays(study, doubts, error));
+    raise_chances(in_own, study->cells, chances);
+    raise_chances(in_all, study->cells, chances);
+    CA_TRY(flag_strays(study, chances, error));
     for (int64_t cell = 0; cell < study->cells; cell++)
-        doubts[cell] = fminf(doubts[cell], 1 - study->shares[cell]);
+        chances[cell] = fminf(chances[cell], 1 - study->shares[cell]);
     return CA_OK;
 }

@@ -22,7 +22,7 @@ typedef struct {
 } ca_labelled_study;
 
 /* Gives each cell the probability that its label is wrong. */
-CA_CHECKED ca_status ca_find_mislabels(const ca_labelled_study *study, float *doubts,
+CA_CHECKED ca_status ca_find_mislabels(const ca_labelled_study *study, float *chances,
                                        ca_error *error);
 
 #endif

@@ -1,8 +1,7 @@
-#include "classify/new_types.h"
+#include "classify/predict.h"
 
 #include "base/order.h"
 #include "base/random.h"
-#include "classify/merging.h"
 #include "classify/pools.h"
 #include "comm/sample.h"
 
@@ -16,7 +15,7 @@ enum { FEWEST_COMMON_GENES = 20 };
 typedef struct {
     const ca_context *context;
     const ca_trained *trained;
-    const ca_question *question;
+    const ca_cells_to_label *asked;
     ca_new_types *found;       /* until the end, its cells' groups count from 1, and 0 is none */
     int32_t *genes, *screened; /* the columns that the sample's cells all measured */
     int64_t gene_count, screened_count;
@@ -26,7 +25,7 @@ typedef struct {
 
 static ca_status choose_genes(ca_arena *arena, const ca_sample *sample, grouping *self) {
     CA_ARENA(scratch, arena->error);
-    const ca_coverage *coverage = self->question->coverage;
+    const ca_coverage *coverage = self->asked->coverage;
     const ca_trained *trained = self->trained;
     bool *is_common, *is_met;
     int64_t common = 0;
@@ -123,8 +122,8 @@ static ca_status find_markers(ca_arena *arena, const grouping *self, const ca_ro
 
 static ca_status group_sample(ca_arena *arena, grouping *self, const ca_sample *sample) {
     CA_ARENA(scratch, arena->error);
-    const ca_share cells = self->question->cells;
-    const ca_cell_source source = {self->question->values, cells, .genes = self->trained->width};
+    const ca_share cells = self->asked->cells;
+    const ca_cell_source source = {self->asked->values, cells, .genes = self->trained->width};
     int32_t *kind_of;
     ca_rows rows;
     ca_unit_cells whole;
@@ -185,8 +184,8 @@ static ca_status place_block(void *state, int64_t kind, ca_unit_cells block) {
 
 static ca_status place_others(grouping *self, const int32_t *kind_of, const ca_sample *sample) {
     CA_ARENA(scratch, self->context->error);
-    const ca_share cells = self->question->cells;
-    const ca_cell_source source = {self->question->values, cells, self->screened,
+    const ca_share cells = self->asked->cells;
+    const ca_cell_source source = {self->asked->values, cells, self->screened,
                                    .genes = self->screened_count};
     int32_t *waiting;
     CA_NEW_UNSET(&scratch, waiting, cells.total);
@@ -226,11 +225,11 @@ static ca_status number_by_size(ca_arena *arena, int64_t cells, ca_new_types *fo
 }
 
 ca_status ca_find_new_types(const ca_context *context, ca_arena *arena, const ca_trained *trained,
-                            const ca_question *question, const int32_t *kind_of,
+                            const ca_cells_to_label *asked, const int32_t *kind_of,
                             ca_new_types *found) {
     CA_ARENA(scratch, context->error);
-    const int64_t cells = question->cells.total;
-    grouping self = {context, trained, question, .found = found};
+    const int64_t cells = asked->cells.total;
+    grouping self = {context, trained, asked, .found = found};
     ca_sample sample;
     *found = (ca_new_types){0};
     CA_NEW(arena, found->group_of, cells);

@@ -8,28 +8,28 @@
 
 #include <string.h>
 
-static ca_status find_places(ca_device *device, ca_arena *arena, const ca_pools *pools, ca_csr x,
-                             float **places) {
+static ca_status find_coordinates(ca_device *device, ca_arena *arena, const ca_pools *pools,
+                                  ca_csr x, float **coordinates) {
     CA_ARENA(scratch, device->error);
     ca_matrix64 found;
     CA_TRY(ca_cells_project(device, &scratch, x, pools->loadings, &found));
-    CA_NEW_UNSET(arena, *places, found.rows * found.cols);
+    CA_NEW_UNSET(arena, *coordinates, found.rows * found.cols);
     for (int64_t row = 0; row < found.rows; row++)
         for (int64_t axis = 0; axis < found.cols; axis++)
-            (*places)[row * found.cols + axis] =
+            (*coordinates)[row * found.cols + axis] =
                 (float)(ca_row(found, row)[axis] + pools->offsets[axis]);
     return CA_OK;
 }
 
 static ca_status assign(ca_device *device, ca_arena *arena, const ca_pools *pools,
-                        const float *places, int64_t cells, int32_t **pool_of) {
+                        const float *coordinates, int64_t cells, int32_t **pool_of) {
     CA_ARENA(scratch, device->error);
     const int64_t axes = pools->loadings.rows;
     ca_matrix points, centroids;
     float *squares;
     CA_NEW_UNSET(&scratch, squares, cells);
     CA_NEW_UNSET(arena, *pool_of, cells);
-    CA_TRY(ca_matrix_new(device, &scratch, cells, axes, places, &points));
+    CA_TRY(ca_matrix_new(device, &scratch, cells, axes, coordinates, &points));
     CA_TRY(ca_matrix_new(device, &scratch, pools->count, axes, pools->centroids, &centroids));
     return ca_nearest_on_host(device, points, centroids, 1, *pool_of, squares);
 }
@@ -37,9 +37,9 @@ static ca_status assign(ca_device *device, ca_arena *arena, const ca_pools *pool
 ca_status ca_pools_place(ca_device *device, ca_arena *arena, const ca_pools *pools, ca_csr x,
                          int32_t **pool_of) {
     CA_ARENA(scratch, device->error);
-    float *places;
-    CA_TRY(find_places(device, &scratch, pools, x, &places));
-    return assign(device, arena, pools, places, x.rows, pool_of);
+    float *coordinates;
+    CA_TRY(find_coordinates(device, &scratch, pools, x, &coordinates));
+    return assign(device, arena, pools, coordinates, x.rows, pool_of);
 }
 
 /* Numbers the pools by their first cells, and drops those that have none. */
@@ -66,7 +66,7 @@ static ca_status find_directions(ca_arena *arena, const ca_pools *pools, int64_t
                                  float **directions) {
     const int64_t axes = pools->loadings.rows;
     CA_NEW_UNSET(arena, *directions, cells * axes);
-    memcpy(*directions, pools->places, (size_t)(cells * axes) * sizeof **directions);
+    memcpy(*directions, pools->coordinates, (size_t)(cells * axes) * sizeof **directions);
     for (int64_t cell = 0; cell < cells; cell++)
         ca_unit_length(*directions + cell * axes, axes);
     return CA_OK;
@@ -137,12 +137,12 @@ ca_status ca_pools_find(const ca_context *context, ca_arena *arena,
     for (int64_t axis = 0; axis < axes; axis++)
         pools->offsets[axis] =
             -ca_dot64(ca_row(pools->loadings, axis), components.mean.data, x.cols);
-    CA_TRY(find_places(context->device, arena, pools, x, &pools->places));
+    CA_TRY(find_coordinates(context->device, arena, pools, x, &pools->coordinates));
     CA_TRY(find_directions(&scratch, pools, x.rows, &directions));
     CA_TRY(seed_pools(context, x, directions, pools));
     CA_TRY(
         ca_kmeans_from(context->device, directions, x.rows, axes, pools->count, pools->centroids));
-    CA_TRY(assign(context->device, arena, pools, pools->places, x.rows, &pools->pool_of));
+    CA_TRY(assign(context->device, arena, pools, pools->coordinates, x.rows, &pools->pool_of));
     return renumber(arena, x.rows, pools);
 }
 

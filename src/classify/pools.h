@@ -2,17 +2,18 @@
 #ifndef CA_CLASSIFY_POOLS_H
 #define CA_CLASSIFY_POOLS_H
 
+#include "classify/profiles.h"
 #include "classify/rows.h"
 #include "classify/settings.h"
 
-/* On the host. A cell's place is the loadings times its values, plus the offsets. */
+/* On the host. A cell's coordinates are the loadings times its values, plus the offsets. */
 typedef struct {
     int64_t count; /* 0 if the cells are all alike */
     ca_matrix64 loadings;
     double *offsets;
-    float *places;    /* cells by components */
-    float *centroids; /* of length 1; a cell is in the pool of the nearest */
-    int32_t *pool_of; /* no pool is without cells */
+    float *coordinates; /* cells by components */
+    float *centroids;   /* of length 1; a cell is in the pool of the nearest */
+    int32_t *pool_of;   /* no pool is without cells */
 } ca_pools;
 
 /* `x` is on the device, and has rows. There is room to keep apart at least `types` kinds of cell.
@@ -28,5 +29,14 @@ CA_CHECKED ca_status ca_pools_place(ca_device *device, ca_arena *arena, const ca
 /* Pools by pools: the share of a pool's cells' nearest neighbours that lie in each. */
 CA_CHECKED ca_status ca_pools_link(ca_device *device, ca_arena *arena, const ca_pools *pools,
                                    int64_t cells, int64_t neighbours, ca_matrix64 *links);
+
+/*
+ * Joins pools, the closest first, until those that are left differ by genes that are on in one and
+ * off in the other. `sizes` are the pools' cells; they and the profiles are destroyed. Groups are
+ * numbered by their first pools.
+ */
+CA_CHECKED ca_status ca_merge_pools(const ca_classify_settings *settings, ca_mean_profiles pools,
+                                    double *sizes, const int32_t *genes, int64_t gene_count,
+                                    int32_t *group_of, int64_t *groups, ca_error *error);
 
 #endif

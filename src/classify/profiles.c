@@ -1,10 +1,8 @@
 #include "classify/profiles.h"
 
-#include "classify/rows.h"
+#include "preprocess/value_kinds.h"
 
 #include <math.h>
-
-enum { WHOLE_CELL = 10000 };
 
 ca_status ca_mean_profiles_new(ca_arena *arena, int64_t rows, int64_t genes,
                                ca_mean_profiles *profiles) {
@@ -54,7 +52,7 @@ ca_status ca_profiles_estimate(ca_arena *arena, const ca_discriminant *fitted,
     const int64_t types = fitted->types;
     CA_TRY(ca_mean_profiles_new(arena, types, genes, profiles));
     for (int64_t at = 0; at < types * genes; at++) {
-        profiles->means[at] = fminf(shares[at % genes], 1) * WHOLE_CELL;
+        profiles->means[at] = fminf(shares[at % genes], 1) * CA_TARGET_TOTAL;
         profiles->errors[at] = -1;
     }
     for (int64_t gene = 0; gene < fitted->genes; gene++) {

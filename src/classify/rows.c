@@ -16,17 +16,31 @@ static ca_status sort_rows(ca_arena *arena, const int32_t *group_of, ca_rows *ro
     return CA_OK;
 }
 
-static ca_status select_genes(ca_device *device, ca_arena *arena, const ca_cell_source *source,
-                              ca_csr *x) {
+/* Each column's place in a list, or -1. */
+static ca_status number_columns(ca_arena *arena, int64_t width, const int32_t *columns,
+                                int64_t genes, int32_t **gene_of) {
+    CA_NEW_UNSET(arena, *gene_of, width);
+    for (int64_t column = 0; column < width; column++)
+        (*gene_of)[column] = -1;
+    for (int32_t gene = 0; gene < genes; gene++)
+        (*gene_of)[columns[gene]] = gene;
+    return CA_OK;
+}
+
+ca_status ca_keep_genes(ca_error *error, ca_slabs *values, const int32_t *columns, int64_t genes) {
+    CA_ARENA(scratch, error);
+    int32_t *gene_of;
+    CA_TRY(number_columns(&scratch, ca_slabs_cols(values), columns, genes, &gene_of));
+    return ca_slabs_select(values, gene_of, genes);
+}
+
+static ca_status select_genes(ca_device *device, ca_arena *arena, const int32_t *columns,
+                              int64_t genes, ca_csr *x) {
     int32_t *gene_of;
     ca_ints map;
-    CA_NEW_UNSET(arena, gene_of, x->cols);
-    for (int64_t column = 0; column < x->cols; column++)
-        gene_of[column] = -1;
-    for (int32_t gene = 0; gene < source->genes; gene++)
-        gene_of[source->columns[gene]] = gene;
+    CA_TRY(number_columns(arena, x->cols, columns, genes, &gene_of));
     CA_TRY(ca_ints_new(device, arena, x->cols, gene_of, &map));
-    return ca_sparse_select(device, arena, *x, map, source->genes, x);
+    return ca_sparse_select(device, arena, *x, map, genes, x);
 }
 
 /* The next slab that has a cell in a group, from this rank's row `*next` on. It may have no rows.
@@ -42,7 +56,7 @@ static ca_status open_next(ca_device *device, ca_arena *arena, const ca_cell_sou
         *next = slab.first + slab.x.rows;
         rows->x = slab.x;
         if (slab.x.cols != source->genes)
-            CA_TRY(select_genes(device, arena, source, &rows->x));
+            CA_TRY(select_genes(device, arena, source->columns, source->genes, &rows->x));
     }
     CA_NEW_UNSET(arena, rows->cells, rows->x.rows);
     for (int64_t row = 0; row < rows->x.rows; row++)
@@ -194,8 +208,7 @@ ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows,
 ca_status ca_cells_on_genes(ca_device *device, ca_arena *arena, ca_unit_cells whole,
                             const int32_t *columns, int64_t genes, ca_unit_cells *block) {
     *block = whole;
-    CA_TRY(select_genes(device, arena, &(ca_cell_source){.columns = columns, .genes = genes},
-                        &block->x));
+    CA_TRY(select_genes(device, arena, columns, genes, &block->x));
     return make_unit(device, block->x);
 }
 

@@ -52,6 +52,11 @@ CA_CHECKED ca_status ca_rows_deal(const ca_context *context, ca_arena *arena,
                                   int64_t groups, ca_unit_cells *blocks);
 
 /* Nothing from here on is collective. */
+
+/* Cuts a matrix down to some of its columns, which rise. */
+CA_CHECKED ca_status ca_keep_genes(ca_error *error, ca_slabs *values, const int32_t *columns,
+                                   int64_t genes);
+
 CA_CHECKED ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows,
                                    int64_t group, ca_unit_cells *block);
 

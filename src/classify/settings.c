@@ -1,7 +1,7 @@
 /*
  * Sources. "Pairs": chosen by the scores on pairs of studies, such as tools/label-fit draws.
  * "Blood": chosen on tasks of blood, pancreas and mouse cortex alone. "Cost": bounds time or
- * memory. "Custom": what the field commonly does.
+ * memory. "Custom": what the field commonly does. "Unrecorded": no measurement of it is kept.
  */
 #include "classify/settings.h"
 
@@ -19,21 +19,46 @@ const ca_classify_settings ca_classify_defaults = {
             .shrinkage = 0.7,        /* blood; stored models depend on it */
             .levelling = 0.3,        /* likewise */
             .kernel_genes = 0.95,    /* blood */
+            .smallest_batch = 50,    /* unrecorded, as is the next */
+            .unshifted_cells = 30,
+        },
+    .imputing =
+        {
+            /* Unrecorded, all of them. */
+            .largest_panel = 600,
+            .enough_wide = 100,
+            .narrow_for_a_wide = 3,
+            .spare_lenders = 256,
+            .half_shrunk = 50,
+            .handicap = 5,
+        },
+    .coarse =
+        {
+            .misfit_novelty = 3,  /* a wrong type costs more than a wrong doubt */
+            .fewest_misfits = 20, /* unrecorded, as is the next */
+            .misfits_one_in = 5,
         },
     .batches =
         {
-            .fewest_cells = 50,     /* blood */
-            .own_cells = 300,       /* ten types of `trusted_cells` each */
-            .least_anchors = 512,   /* cost */
-            .most_anchors = 4096,   /* cost */
-            .all_anchors = 1 << 16, /* cost */
-            .components = 32,       /* custom */
-            .most_components = 128, /* cost */
-            .pools_per_root = 1.5,  /* pairs */
-            .pools_per_type = 2,    /* chosen on simulations of up to 500 types, as is the next */
+            .fewest_cells = 50,      /* blood */
+            .own_cells = 300,        /* ten types of `trusted_cells` each */
+            .least_sketch = 512,     /* cost */
+            .most_sketch = 4096,     /* cost */
+            .all_sketches = 1 << 16, /* cost */
+            .components = 32,        /* custom */
+            .most_components = 128,  /* cost */
+            .pools_per_root = 1.5,   /* pairs */
+            .pools_per_type = 2,     /* chosen on simulations of up to 500 types, as is the next */
             .plain = 0.95,
             .links = 4,      /* pairs */
             .link_steps = 2, /* pairs */
+        },
+    .samples =
+        {
+            .tried_cells = 200,  /* cost */
+            .few = 16,           /* cost */
+            .other_types = 0.25, /* unrecorded, as is the next */
+            .more_new = 0.05,
         },
     .evidence =
         {
@@ -64,6 +89,7 @@ const ca_classify_settings ca_classify_defaults = {
             .earning = {0.5, 0.7},   /* chosen on tumours */
             .of_pools = 7,           /* pairs */
             .certain = 0.98,         /* cost */
+            .neighbours = 10,        /* custom */
             /* Blood, from here on. */
             .distance = {0.015, 0.045},
             .variety = {0.25, 0.4},
@@ -97,6 +123,11 @@ const ca_classify_settings ca_classify_defaults = {
             .of_depth = 2,
             .most_excess = 0.3,
         },
+    .shifts =
+        {
+            .fewest_cells = 10, /* unrecorded */
+            .least_move = 0.7F, /* about twofold, by custom */
+        },
     .groups =
         {
             .sample = 2048,        /* cost */
@@ -108,7 +139,7 @@ const ca_classify_settings ca_classify_defaults = {
         {
             .depth_share = 0.1,     /* for panels of genes, whose real cells have few counts */
             .sure_at_top = 1 / 3.0, /* so that a cell between two types is counted as one */
-            .misfit_novelty = 3,    /* a wrong type costs more than a wrong doubt */
+            .most_gain = 20,        /* unrecorded */
             .fits = 0.9,            /* a convention, as is the next */
             .does_not_fit = 0.7,
         },

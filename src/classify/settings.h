@@ -30,22 +30,46 @@ typedef struct {
         double shrinkage;          /* of the covariance towards its diagonal */
         double levelling;          /* of that diagonal towards its mean */
         double kernel_genes;       /* the share of its genes that the kernel needs */
+        int64_t smallest_batch;    /* that has an effect of its own */
+        double unshifted_cells;    /* pull a batch's effect towards 0 */
     } fitting;
+
+    struct {
+        int64_t largest_panel;     /* fewer genes are a targeted panel, beside twice as many */
+        int64_t enough_wide;       /* cells of a type, that make its narrow ones needless */
+        int64_t narrow_for_a_wide; /* fewer do too, unless the narrow are so many times more */
+        int64_t spare_lenders;     /* of each type, outside the folds */
+        int64_t half_shrunk;       /* is what narrow cells borrow from this many wide ones */
+        float handicap; /* the log odds that a type of a panel alone needs to win a wide cell */
+    } imputing;
+
+    struct {
+        double misfit_novelty; /* at which a coarsely labelled cell fits no finer type */
+        int64_t fewest_misfits, misfits_one_in; /* of a node's cells, to become a type */
+    } coarse;
 
     struct {
         int64_t fewest_cells;    /* of a batch; the cells of a smaller one are labelled alone */
         int64_t own_cells;       /* a sample with fewer always has its batch's model */
-        int64_t least_anchors;   /* sampled from a batch, however many batches there are */
-        int64_t most_anchors;    /* likewise, however few */
-        int64_t all_anchors;     /* which the batches share between those bounds */
+        int64_t least_sketch;    /* sampled from a batch, however many batches there are */
+        int64_t most_sketch;     /* likewise, however few */
+        int64_t all_sketches;    /* which the batches share between those bounds */
         int64_t components;      /* of a batch, in which its cells have neighbours and pools */
         int64_t most_components; /* with one for each type that is plainly there */
-        double pools_per_root;   /* pools, over the root of the anchors */
+        double pools_per_root;   /* pools, over the root of the sketch's cells */
         double pools_per_type;   /* or over the types that are plainly there, if that gives more */
-        double plain;   /* the chance that a cell alone is known and right, for its type to be so */
-        int64_t links;  /* of each anchor to its neighbours, along which pools share evidence */
+        double plain; /* the chance that a cell alone is known and right, for its type to be so */
+        int64_t
+            links; /* of each sketched cell to its neighbours, along which pools share evidence */
         int link_steps; /* for so many steps */
     } batches;
+
+    struct {
+        int64_t tried_cells; /* of each large sample, which has more */
+        int64_t few;         /* large samples, which can all have models */
+        double other_types;  /* the share that must be of known types other than its commonest */
+        double more_new;     /* of many, one differs if its share of new cells is so much greater */
+    } samples;
 
     struct {
         int64_t panel_genes; /* a query with no more is compared on all, not on the screened ones */
@@ -82,6 +106,7 @@ typedef struct {
         double most_shrinkage; /* of a difference between the reference's means, for their noise */
         double prior_cells;    /* a type's prior is its cells in the batch, plus these */
         double temperature;    /* by which the Gaussians are too sure of the cells that they fit */
+        int neighbours;        /* of a cell, in the sketch */
         double smoothing;      /* the neighbours' share in a cell's adapted probabilities */
         double certain; /* the chance that both models agree, from which neighbours have no say */
         double noise_spread; /* in squared deviations: what noise can give one type's labels */
@@ -103,6 +128,11 @@ typedef struct {
     } doublets;
 
     struct {
+        int64_t fewest_cells; /* of a type that is listed */
+        float least_move;     /* of a gene that is, in log1p */
+    } shifts;
+
+    struct {
         int64_t sample;        /* of the new cells, and of the known ones to compare them with */
         double least_contrast; /* the excess that each of two groups has over the other */
         double unseen_counts;  /* of each gene, which a group may lack by chance */
@@ -110,9 +140,9 @@ typedef struct {
     } groups;
 
     struct {
-        double depth_share;    /* of a reference cell's counts, from which no droplet is empty */
-        double sure_at_top;    /* the probability that a top-level node needs, without --sure */
-        double misfit_novelty; /* at which a coarsely labelled cell fits no finer type */
+        double depth_share; /* of a reference cell's counts, from which no droplet is empty */
+        double sure_at_top; /* the probability that a top-level node needs, without --sure */
+        double most_gain;   /* in counts, that a droplet gets from genes which the model lacks */
         double fits, does_not_fit; /* the least shares of labelled cells, and of new ones */
     } calls;
 } ca_classify_settings;

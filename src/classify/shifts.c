@@ -1,10 +1,6 @@
-#include "classify/shifts.h"
+#include "classify/evidence.h"
 
 #include "base/order.h"
-
-/* A type is listed from this many cells, and a gene from a change of about twofold. */
-enum { FEWEST_CELLS = 10 };
-static const float LEAST_MOVE = 0.7F;
 
 static void list_genes(const ca_known_types *known, const ca_marker_set *set, int32_t *columns) {
     for (int32_t at = 0; at < CA_MOVED_GENES; at++)
@@ -25,7 +21,7 @@ static void find_moved_genes(const ca_known_types *known, ca_levels pools, const
             mean[gene] += (float)shares[pool] * pools.mid[pool * pools.genes + gene];
     for (int32_t gene = 0; gene < pools.genes; gene++) {
         const float rise = mean[gene] - type.high[gene], fall = type.low[gene] - mean[gene];
-        if (fmaxf(rise, fall) > LEAST_MOVE)
+        if (fmaxf(rise, fall) > known->settings->shifts.least_move)
             ca_markers_offer(rise > 0 ? &up : &down,
                              (ca_marker_gene){gene, .score = fmaxf(rise, fall)});
     }
@@ -55,7 +51,9 @@ ca_status ca_find_shifts(const ca_known_types *known, const ca_pooled_cells *cel
             keys[pools->types[pool]] -= pools->shifts[pool];
         }
     for (int64_t type = 0; type < types; type++)
-        keys[type] = counts[type] < FEWEST_CELLS ? 0 : keys[type] / counts[type];
+        keys[type] = counts[type] < (double)known->settings->shifts.fewest_cells
+                         ? 0
+                         : keys[type] / counts[type];
     ca_order_rising(keys, types, order);
     for (shifts->count = 0; shifts->count < ca_min(types, CA_SHIFTED_TYPES); shifts->count++) {
         const int64_t type = order[shifts->count];

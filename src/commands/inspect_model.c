@@ -4,7 +4,7 @@
 #include "base/order.h"
 #include "expression/genes.h"
 #include "io/model_format.h"
-#include "methods/scsorterdl/explain.h"
+#include "methods/scsorterdl/swarm.h"
 
 enum { LISTED_GENES = 20, PRINTED_GENES = 8 };
 

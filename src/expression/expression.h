@@ -6,8 +6,6 @@
 #include "expression/genes.h"
 #include "preprocess/value_kinds.h"
 
-enum { CA_TARGET_TOTAL = 10000 };
-
 /* Which genes make up the total that a cell is scaled by. */
 typedef enum {
     CA_TOTAL_SHARED, /* those of the core, so that batches with other genes stay comparable */

@@ -4,7 +4,7 @@ static ca_status write_kernel(ca_h5 group, const ca_discriminant *fitted) {
     const ca_kernel *kernel = &fitted->kernel;
     CA_TRY(ca_h5_write(group, "axes", CA_H5_MATRIX(CA_KERNEL_AXES, fitted->genes), kernel->axes));
     CA_TRY(ca_h5_write(group, "landmarks", CA_H5_MATRIX(kernel->landmarks, CA_KERNEL_AXES),
-                       kernel->places));
+                       kernel->coordinates));
     return ca_h5_write(group, "votes", CA_H5_MATRIX(fitted->types, kernel->landmarks),
                        kernel->weights);
 }
@@ -46,7 +46,7 @@ static ca_status read_kernel(ca_arena *arena, ca_h5 group, ca_discriminant *fitt
     CA_TRY(read_within(arena, group, "axes", CA_H5_MATRIX(CA_KERNEL_AXES, fitted->genes), -1e6F,
                        1e6F, &kernel->axes));
     CA_TRY(read_within(arena, group, "landmarks", CA_H5_MATRIX(shape.rows, CA_KERNEL_AXES), -1e6F,
-                       1e6F, &kernel->places));
+                       1e6F, &kernel->coordinates));
     return read_within(arena, group, "votes", CA_H5_MATRIX(fitted->types, shape.rows), -1e6F, 1e6F,
                        &kernel->weights);
 }

@@ -1,5 +1,5 @@
 #include "io/model_format.h"
-#include "methods/scsorterdl/network_layout.h"
+#include "methods/scsorterdl/networks.h"
 
 #include <glib.h>
 

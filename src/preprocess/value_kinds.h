@@ -6,6 +6,9 @@
 #include "comm/context.h"
 #include "device/sparse.h"
 
+/* What a cell's counts are scaled to add up to. */
+enum { CA_TARGET_TOTAL = 10000 };
+
 typedef enum {
     CA_VALUES_COUNTS,
     CA_VALUES_LINEAR, /* such as CPM or TPM */

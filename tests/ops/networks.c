@@ -1,7 +1,6 @@
 /* Hidden layers, heads and voters together, against a plain network in double. */
 #include "methods/scsorterdl/networks.h"
 
-#include "methods/scsorterdl/network_layout.h"
 #include "support/support.h"
 
 enum { MOST_MEMBERS = 17, TYPES = 3, UNITS = 4, CELLS = 7, ROWS = CELLS + 2 };

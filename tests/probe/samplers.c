@@ -1,4 +1,4 @@
-#include "methods/scsorterdl/genes.h"
+#include "methods/scsorterdl/fit.h"
 #include "probe/probe.h"
 
 #include <string.h>

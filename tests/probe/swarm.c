@@ -1,6 +1,5 @@
-#include "methods/scsorterdl/moments.h"
+#include "methods/scsorterdl/fit.h"
 #include "methods/scsorterdl/voter.h"
-#include "methods/scsorterdl/wilcoxon.h"
 #include "probe/probe.h"
 
 #include <string.h>

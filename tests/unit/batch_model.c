@@ -1,5 +1,5 @@
 /* The parts of a batch's model, on cells that are drawn from types with markers of their own. */
-#include "classify/batch_models.h"
+#include "classify/batch_model.h"
 #include "classify/pools.h"
 
 #include "support/support.h"

@@ -1,5 +1,5 @@
 #include "classify/markers.h"
-#include "classify/merging.h"
+#include "classify/pools.h"
 
 #include "support/support.h"
 

@@ -1,4 +1,4 @@
-#include "methods/scsorterdl/cells.h"
+#include "methods/scsorterdl/fit.h"
 
 #include "base/order.h"
 #include "base/random.h"
@@ -37,4 +37,82 @@ ca_status ca_roles_deal(const ca_context *context, ca_arena *arena, const ca_ref
             roles->fold_of[own[at]] = (int32_t)(dealt++ % folds);
     }
     return CA_OK;
+}
+
+/* Each half of a split must have two types to tell apart. */
+enum { FEWEST_SPLIT_TYPES = 4 };
+
+/* The cells that members may see. */
+static ca_status list_cells(ca_arena *arena, const ca_reference *reference, const ca_roles *roles,
+                            int64_t **cells, int64_t *count) {
+    CA_NEW_UNSET(arena, *cells, reference->cells.total);
+    *count = 0;
+    for (int64_t cell = 0; cell < reference->cells.total; cell++)
+        if (roles->fold_of[cell] >= 0)
+            (*cells)[(*count)++] = cell;
+    return CA_OK;
+}
+
+ca_status ca_samples_choose(const ca_context *context, const ca_reference *reference,
+                            ca_cell_sampler sampler, ca_roles *roles) {
+    CA_ARENA(scratch, context->error);
+    roles->sampler = sampler;
+    if (sampler == CA_SPLIT_CELLS && reference->types < FEWEST_SPLIT_TYPES)
+        return ca_fail(context->error, "--cell-sampler split needs %d labels or more, not %lld",
+                       FEWEST_SPLIT_TYPES, (long long)reference->types);
+    if (sampler != CA_UNIFORM_CELLS)
+        return CA_OK;
+    int64_t *cells, count;
+    CA_TRY(list_cells(&scratch, reference, roles, &cells, &count));
+    ca_random_shuffle(ca_random_key(context->seed, "uniform cells"), cells, count, count);
+    for (int64_t at = 0; at < count; at++)
+        roles->fold_of[cells[at]] = (int32_t)(at % roles->folds);
+    return CA_OK;
+}
+
+/* Weighted draws without replacement are the first arrivals of exponential clocks. */
+static ca_status draw_balanced(const ca_context *context, const ca_reference *reference,
+                               const ca_roles *roles, int64_t member, int32_t *fold_of) {
+    CA_ARENA(scratch, context->error);
+    const uint64_t key =
+        ca_random(ca_random_key(context->seed, "balanced cells"), (uint64_t)member);
+    int64_t *cells, *order, count;
+    double *arrivals;
+    CA_TRY(list_cells(&scratch, reference, roles, &cells, &count));
+    CA_NEW_UNSET(&scratch, order, count);
+    CA_NEW_UNSET(&scratch, arrivals, count);
+    for (int64_t at = 0; at < count; at++)
+        arrivals[at] = -log(ca_random_uniform(key, (uint64_t)at)) *
+                       log1p((double)reference->sizes[reference->type_of[cells[at]]]);
+    ca_order_rising(arrivals, count, order);
+    for (int64_t at = 0; at < count - (roles->folds > 1 ? count / roles->folds : 0); at++)
+        fold_of[cells[order[at]]] = 0;
+    return CA_OK;
+}
+
+/* Two members in a row take the two halves of one shuffle of the types. */
+static ca_status draw_split(const ca_context *context, const ca_reference *reference,
+                            const ca_roles *roles, int64_t member, int32_t *fold_of) {
+    CA_ARENA(scratch, context->error);
+    const int64_t types = reference->types;
+    int64_t *half_of;
+    CA_NEW_UNSET(&scratch, half_of, types);
+    for (int64_t type = 0; type < types; type++)
+        half_of[type] = type % 2;
+    ca_random_shuffle(ca_random(ca_random_key(context->seed, "split cells"), (uint64_t)member / 2),
+                      half_of, types, types);
+    for (int64_t cell = 0; cell < reference->cells.total; cell++)
+        if (roles->fold_of[cell] >= 0 && half_of[reference->type_of[cell]] == member % 2)
+            fold_of[cell] = 0;
+    return CA_OK;
+}
+
+ca_status ca_samples_draw(const ca_context *context, ca_arena *arena, const ca_reference *reference,
+                          const ca_roles *roles, int64_t member, ca_roles *own) {
+    *own = (ca_roles){.folds = 1, .role_of = roles->role_of};
+    CA_NEW_UNSET(arena, own->fold_of, reference->cells.total);
+    for (int64_t cell = 0; cell < reference->cells.total; cell++)
+        own->fold_of[cell] = -1;
+    return (roles->sampler == CA_BALANCED_CELLS ? draw_balanced : draw_split)(
+        context, reference, roles, member, own->fold_of);
 }

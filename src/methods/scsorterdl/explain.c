@@ -1,5 +1,3 @@
-#include "methods/scsorterdl/explain.h"
-
 #include "methods/scsorterdl/voter.h"
 
 void ca_swarm_weigh_votes(const ca_swarm *swarm, double *votes) {

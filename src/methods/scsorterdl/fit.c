@@ -2,9 +2,6 @@
 
 #include "base/random.h"
 #include "comm/checkpoint.h"
-#include "methods/scsorterdl/moments.h"
-#include "methods/scsorterdl/samples.h"
-#include "methods/scsorterdl/wilcoxon.h"
 
 /* The scores kept for the heads by default, and the most types that get linear heads. */
 enum { HEAD_SCORES = 32 << 20, MOST_LINEAR_TYPES = 64 };
@@ -34,17 +31,6 @@ static ca_status screen_genes(const ca_context *context, ca_arena *arena, int64_
         if (chosen[column])
             swarm->columns[swarm->genes++] = column;
     return CA_OK;
-}
-
-ca_status ca_swarm_select(ca_error *error, const ca_swarm *swarm, ca_slabs *values) {
-    CA_ARENA(scratch, error);
-    int32_t *gene_of;
-    CA_NEW_UNSET(&scratch, gene_of, ca_slabs_cols(values));
-    for (int64_t column = 0; column < ca_slabs_cols(values); column++)
-        gene_of[column] = -1;
-    for (int32_t gene = 0; gene < swarm->genes; gene++)
-        gene_of[swarm->columns[gene]] = gene;
-    return ca_slabs_select(values, gene_of, swarm->genes);
 }
 
 /*
@@ -127,7 +113,7 @@ ca_status ca_swarm_fit(const ca_context *context, ca_arena *arena,
     CA_TRY(screen_genes(context, arena, settings->genes_per_type, reference, z, swarm));
     if (!swarm->genes)
         return ca_fail(context->error, "no gene differs between the labels");
-    CA_TRY(ca_swarm_select(context->error, swarm, reference->values));
+    CA_TRY(ca_keep_genes(context->error, reference->values, swarm->columns, swarm->genes));
 
     ca_progress_stage(context->progress, "Fitting members");
     ca_roles roles;

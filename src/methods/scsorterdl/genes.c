@@ -1,4 +1,4 @@
-#include "methods/scsorterdl/genes.h"
+#include "methods/scsorterdl/fit.h"
 
 #include "base/order.h"
 #include "base/random.h"

@@ -1,4 +1,4 @@
-#include "methods/scsorterdl/heads.h"
+#include "methods/scsorterdl/fit.h"
 
 #include "nn/parameters.h"
 

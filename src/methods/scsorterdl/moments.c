@@ -1,9 +1,7 @@
-#include "methods/scsorterdl/moments.h"
+#include "methods/scsorterdl/fit.h"
 
 #include "comm/checkpoint.h"
 #include "device/members.h"
-#include "methods/scsorterdl/products.h"
-#include "methods/scsorterdl/samples.h"
 #include "preprocess/moments.h"
 
 typedef struct {

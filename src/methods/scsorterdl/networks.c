@@ -1,7 +1,6 @@
 #include "methods/scsorterdl/networks.h"
 
 #include "device/networks.h"
-#include "methods/scsorterdl/network_layout.h"
 #include "nn/layers.h"
 
 /* Cells that vote at once, and that settle the norms. */

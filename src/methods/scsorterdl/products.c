@@ -2,7 +2,7 @@
  * A team of members shares its work: one Gram matrix of its genes is summed fold after fold, a band
  * of rows at a time, and each member picks its pairs of genes out of it.
  */
-#include "methods/scsorterdl/products.h"
+#include "methods/scsorterdl/fit.h"
 
 #include "device/members.h"
 #include "device/sparse.h"

@@ -1,4 +1,4 @@
-#include "methods/scsorterdl/wilcoxon.h"
+#include "methods/scsorterdl/fit.h"
 
 #include "base/order.h"
 #include "device/ranksum.h"

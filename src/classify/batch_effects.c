@@ -1,10 +1,6 @@
-#include "classify/batches.h"
+#include "classify/reference.h"
 
-/* A smaller batch has no shift. */
-enum { SMALLEST_BATCH = 50 };
-
-/* A shift is pulled towards 0 as if by this many more cells. */
-static const double STILL_CELLS = 30;
+#include "classify/settings.h"
 
 /* Numbers the batches that are large enough, and gives the others -1. */
 static ca_status choose_batches(const ca_context *context, const ca_reference *reference,
@@ -16,7 +12,9 @@ static ca_status choose_batches(const ca_context *context, const ca_reference *r
                 number_of[reference->batch_of[block->cells[row]]]++;
     CA_TRY(ca_comm_all(context->comm, CA_SUM, number_of, reference->batches));
     for (int64_t batch = 0; batch < reference->batches; batch++)
-        number_of[batch] = number_of[batch] < SMALLEST_BATCH ? -1 : (int32_t)(*count)++;
+        number_of[batch] = number_of[batch] < ca_classify_defaults.fitting.smallest_batch
+                               ? -1
+                               : (int32_t)(*count)++;
     return CA_OK;
 }
 
@@ -52,7 +50,7 @@ static ca_status solve(ca_device *device, ca_arena *arena, ca_matrix64 table, co
         double *own = ca_row(system, batch);
         for (int64_t other = 0; other < table.rows; other++)
             own[other] = -own[other];
-        own[batch] += STILL_CELLS;
+        own[batch] += ca_classify_defaults.fitting.unshifted_cells;
         for (int64_t type = 0; type < table.cols; type++)
             own[batch] += ca_row(table, batch)[type];
     }

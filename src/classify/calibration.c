@@ -3,7 +3,7 @@
  * Its weights take Newton's step together, and each bias takes half of its own.
  * Then its sharpness is set with all cells weighing alike, which changes no cell's best type.
  */
-#include "classify/head.h"
+#include "classify/discriminant.h"
 
 #include <math.h>
 
@@ -40,8 +40,8 @@ typedef struct {
     double *gradient, *curves, *mixed, *loss;
 } calibration;
 
-void ca_head_believe(const float *head, int64_t types, double measured, const double *scores,
-                     const double *votes, double *probabilities) {
+void ca_head_posteriors(const float *head, int64_t types, double measured, const double *scores,
+                        const double *votes, double *probabilities) {
     for (int64_t type = 0; type < types; type++)
         probabilities[type] = head[CA_OF_SCORES] * scores[type] +
                               measured * head[CA_BIASES + type] +
@@ -55,7 +55,7 @@ static void add_cell(const calibration *self, int64_t cell) {
     const double *scores = ca_row(self->scores, cell), weight = self->weights[own];
     const double *votes = self->votes.data ? ca_row(self->votes, cell) : NULL;
     double score = 0, vote = 0, score_square = 0, vote_square = 0, product = 0;
-    ca_head_believe(self->head, types, 1, scores, votes, self->probabilities);
+    ca_head_posteriors(self->head, types, 1, scores, votes, self->probabilities);
     for (int64_t type = 0; type < types; type++) {
         const double probability = self->probabilities[type], ahead = scores[type] - scores[own];
         const double votes_ahead = votes ? votes[type] - votes[own] : 0;

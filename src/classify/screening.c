@@ -1,4 +1,4 @@
-#include "classify/screen.h"
+#include "classify/reference.h"
 
 #include "base/order.h"
 #include "classify/settings.h"

@@ -1,4 +1,4 @@
-#include "classify/merging.h"
+#include "classify/pools.h"
 
 #include "classify/markers.h"
 
