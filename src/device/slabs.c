@@ -1,9 +1,96 @@
-#include "device/slab_steps.h"
+#include "device/slabs.h"
 
 #include "base/stop.h"
+#include "device/csr.h"
+#include "device/sparse.h"
 
 #include <glib.h>
 #include <malloc.h>
+#include <string.h>
+
+/* What has been done to a matrix, kept so that it can be done to a slab whenever that is read. */
+
+/* Either a selection of columns or a change of values. */
+typedef struct {
+    const int32_t *new_column; /* on the host */
+    int64_t cols;
+    ca_slab_visitor change;
+    void *state;
+    bool is_by_row; /* the change ignores columns, so a later selection may go first */
+} slab_step;
+
+/* The selections that may go first among some steps, as one. `new_column` is NULL without any. */
+typedef struct {
+    int32_t *new_column;
+    int64_t cols;
+    int64_t steps; /* that it spans, up to and with the first change that needs its columns */
+} selection;
+
+static ca_status join_selections(ca_arena *arena, const slab_step *steps, int64_t count,
+                                 int64_t old_cols, selection *joined) {
+    *joined = (selection){0};
+    while (joined->steps < count) {
+        const slab_step *step = &steps[joined->steps++];
+        if (!step->new_column && step->is_by_row)
+            continue;
+        if (!step->new_column)
+            break;
+        int32_t *map = joined->new_column;
+        if (map) {
+            for (int64_t column = 0; column < old_cols; column++)
+                map[column] = map[column] < 0 ? -1 : step->new_column[map[column]];
+        } else {
+            CA_NEW_UNSET(arena, joined->new_column, old_cols);
+            memcpy(joined->new_column, step->new_column, (size_t)old_cols * sizeof *map);
+        }
+        joined->cols = step->cols;
+    }
+    return CA_OK;
+}
+
+static ca_status make_changes(ca_device *device, const slab_step *steps, int64_t count,
+                              ca_slab slab) {
+    for (const slab_step *step = steps; step < steps + count; step++)
+        if (step->change)
+            CA_TRY(step->change(step->state, device, slab));
+    return CA_OK;
+}
+
+/* `memory` owns the slab's arrays on the device, and no more, before and after. */
+static ca_status run_steps(ca_device *device, const slab_step *steps, int64_t count,
+                           ca_arena *memory, ca_slab *slab) {
+    selection joined;
+    for (int64_t first = 0; first < count; first += joined.steps) {
+        CA_ARENA(scratch, device->error);
+        CA_TRY(join_selections(&scratch, steps + first, count - first, slab->x.cols, &joined));
+        if (joined.new_column) {
+            ca_ints map;
+            CA_TRY(ca_ints_new(device, &scratch, slab->x.cols, joined.new_column, &map));
+            ca_arena_move(&scratch, memory);
+            CA_TRY(ca_sparse_select(device, memory, slab->x, map, joined.cols, &slab->x));
+            ca_arena_clear(&scratch);
+        }
+        CA_TRY(make_changes(device, steps + first, joined.steps, *slab));
+    }
+    return CA_OK;
+}
+
+/* The same for a slab that is packed, as ca_csr_unpack gives it. `memory` starts empty. */
+static ca_status unpack_with_steps(ca_device *device, const slab_step *steps, int64_t count,
+                                   const ca_packed_csr *packed, const int32_t *needed,
+                                   ca_arena *memory, ca_slab *slab) {
+    CA_ARENA(scratch, device->error);
+    selection joined;
+    CA_TRY(join_selections(&scratch, steps, count, packed->cols, &joined));
+    /* Entries are picked one by one, which pays only if most are dropped. */
+    if (!joined.new_column || 3 * joined.cols > packed->cols) {
+        CA_TRY(ca_csr_unpack(memory, packed, needed, &slab->x));
+        return run_steps(device, steps, count, memory, slab);
+    }
+    CA_TRY(ca_csr_unpack_columns(memory, packed, needed, joined.new_column, joined.cols, &slab->x));
+    CA_TRY(make_changes(device, steps, joined.steps, *slab));
+    return run_steps(device, steps + joined.steps, count - joined.steps, memory, slab);
+}
 
 enum { MOST_PACKED_VISITS = 24 };
 
@@ -80,8 +167,8 @@ static ca_status apply_steps(const ca_slabs *slabs, int64_t first, ca_arena *mem
                              ca_slab *slab) {
     if (first == slabs->steps->len)
         return CA_OK;
-    return ca_slab_steps_apply(slabs->device, &g_array_index(slabs->steps, ca_slab_step, first),
-                               slabs->steps->len - first, memory, slab);
+    return run_steps(slabs->device, &g_array_index(slabs->steps, slab_step, first),
+                     slabs->steps->len - first, memory, slab);
 }
 
 static ca_status pack(ca_device *device, stored_slab *stored) {
@@ -103,10 +190,10 @@ static ca_status pack(ca_device *device, stored_slab *stored) {
 static ca_status visit_packed(ca_slabs *slabs, const stored_slab *stored, const int32_t *needed) {
     slabs->visited.first = stored->slab.first;
     const int64_t count = slabs->steps->len - stored->steps;
-    CA_TRY(ca_slab_steps_unpack(
-        slabs->device, count ? &g_array_index(slabs->steps, ca_slab_step, stored->steps) : NULL,
-        count, &stored->packed, needed ? needed + stored->slab.first : NULL, &slabs->visit,
-        &slabs->visited));
+    CA_TRY(unpack_with_steps(slabs->device,
+                             count ? &g_array_index(slabs->steps, slab_step, stored->steps) : NULL,
+                             count, &stored->packed, needed ? needed + stored->slab.first : NULL,
+                             &slabs->visit, &slabs->visited));
     slabs->is_whole_visit = !needed && !stored->omitted;
     return CA_OK;
 }
@@ -330,7 +417,8 @@ ca_status ca_slabs_narrow(ca_slabs *slabs, const int32_t *needed) {
     return CA_OK;
 }
 
-ca_status ca_slabs_catch_up(ca_slabs *slabs) {
+/* Applies every step to the slabs that are in memory, without waiting for a visit. */
+static ca_status catch_up_all(ca_slabs *slabs) {
     const int64_t room = slabs->device->host_room;
     end_visit(slabs);
     for (int64_t index = 0; index < ca_slabs_count(slabs); index++)
@@ -340,7 +428,8 @@ ca_status ca_slabs_catch_up(ca_slabs *slabs) {
     return CA_OK;
 }
 
-void ca_slabs_record(ca_slabs *slabs, ca_slab_step step) {
+/* Appends a step. What it refers to is in their lasting arena. */
+static void record_step(ca_slabs *slabs, slab_step step) {
     g_array_append_val(slabs->steps, step);
     slabs->cols = step.new_column ? step.cols : slabs->cols;
     slabs->is_whole_visit = false;
@@ -379,7 +468,7 @@ ca_status ca_slabs_new(ca_device *device, ca_arena *arena, int64_t cols, ca_slab
     CA_NEW(arena, *slabs, 1);
     **slabs = (ca_slabs){.device = device,
                          .stored = g_array_new(false, false, sizeof(stored_slab)),
-                         .steps = g_array_new(false, false, sizeof(ca_slab_step)),
+                         .steps = g_array_new(false, false, sizeof(slab_step)),
                          .lasting = {device->error, NULL},
                          .cols = cols,
                          .first_cols = cols,
@@ -389,14 +478,6 @@ ca_status ca_slabs_new(ca_device *device, ca_arena *arena, int64_t cols, ca_slab
 
 void ca_slabs_set_origin(ca_slabs *slabs, ca_slab_origin origin) {
     slabs->origin = origin;
-}
-
-ca_arena *ca_slabs_arena(ca_slabs *slabs) {
-    return &slabs->lasting;
-}
-
-ca_device *ca_slabs_device(const ca_slabs *slabs) {
-    return slabs->device;
 }
 
 int64_t ca_slabs_count(const ca_slabs *slabs) {
@@ -425,4 +506,63 @@ int64_t ca_slabs_find(const ca_slabs *slabs, int64_t row) {
         *(stored_at(slabs, middle)->slab.first <= row ? &index : &end) = middle;
     }
     return index;
+}
+
+ca_status ca_slabs_select(ca_slabs *slabs, const int32_t *new_column, int64_t cols) {
+    const int64_t old_cols = ca_slabs_cols(slabs);
+    bool unchanged = cols == old_cols;
+    for (int64_t column = 0; unchanged && column < cols; column++)
+        unchanged = new_column[column] == column;
+    if (unchanged)
+        return CA_OK;
+    int32_t *copy;
+    CA_NEW_UNSET(&slabs->lasting, copy, old_cols);
+    memcpy(copy, new_column, (size_t)old_cols * sizeof *copy);
+    record_step(slabs, (slab_step){.new_column = copy, .cols = cols});
+    return catch_up_all(slabs);
+}
+
+void ca_slabs_change(ca_slabs *slabs, ca_slab_visitor change, void *state) {
+    record_step(slabs, (slab_step){.change = change, .state = state});
+}
+
+typedef struct {
+    ca_row_map map;
+    ca_floats factors;
+} row_mapping;
+
+static ca_status map_rows(void *state, ca_device *device, ca_slab slab) {
+    const row_mapping *mapping = state;
+    return ca_sparse_map(device, slab.x, mapping->map,
+                         CA_SLICE(mapping->factors, slab.first, slab.x.rows));
+}
+
+ca_status ca_slabs_map(ca_slabs *slabs, ca_row_map map, const float *factors) {
+    row_mapping *mapping;
+    CA_NEW(&slabs->lasting, mapping, 1);
+    mapping->map = map;
+    CA_TRY(ca_floats_new(slabs->device, &slabs->lasting, ca_slabs_rows(slabs), factors,
+                         &mapping->factors));
+    record_step(slabs, (slab_step){.change = map_rows, .state = mapping, .is_by_row = true});
+    return CA_OK;
+}
+
+typedef struct {
+    ca_floats scales, limits;
+} column_scaling;
+
+static ca_status scale_columns(void *state, ca_device *device, ca_slab slab) {
+    const column_scaling *scaling = state;
+    return ca_sparse_scale_columns(device, slab.x, scaling->scales, scaling->limits);
+}
+
+ca_status ca_slabs_scale_columns(ca_slabs *slabs, const float *scales, const float *limits) {
+    ca_device *device = slabs->device;
+    ca_arena *arena = &slabs->lasting;
+    column_scaling *scaling;
+    CA_NEW(arena, scaling, 1);
+    CA_TRY(ca_floats_new(device, arena, ca_slabs_cols(slabs), scales, &scaling->scales));
+    CA_TRY(ca_floats_new(device, arena, ca_slabs_cols(slabs), limits, &scaling->limits));
+    ca_slabs_change(slabs, scale_columns, scaling);
+    return CA_OK;
 }

@@ -1,6 +1,6 @@
 /* Errors, handles, and reading numbers. */
+#include "io/h5.h"
 #include "base/files.h"
-#include "io/h5_private.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,6 +1,6 @@
 #include "io/h5_matrix.h"
 
-#include "io/h5_private.h"
+#include "io/h5.h"
 
 #include <omp.h>
 #include <unistd.h>

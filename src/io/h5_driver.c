@@ -4,7 +4,7 @@
  * look at, and HDF5 never hears of it.
  */
 #include "base/files.h"
-#include "io/h5_private.h"
+#include "io/h5.h"
 
 #include <errno.h>
 #include <fcntl.h>

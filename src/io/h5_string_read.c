@@ -1,6 +1,6 @@
 /* Reading strings from datasets and attributes. */
 #include "io/fields.h"
-#include "io/h5_private.h"
+#include "io/h5.h"
 #include "io/input_limits.h"
 
 #include <glib.h>

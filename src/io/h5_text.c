@@ -7,7 +7,7 @@
 #include "io/h5_text.h"
 
 #include "base/files.h"
-#include "io/h5_private.h"
+#include "io/h5.h"
 
 #include <glib.h>
 #include <string.h>

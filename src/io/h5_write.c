@@ -1,5 +1,5 @@
 #include "base/files.h"
-#include "io/h5_private.h"
+#include "io/h5.h"
 
 #include <errno.h>
 #include <glib.h>

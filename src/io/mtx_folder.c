@@ -1,8 +1,7 @@
-#include "io/mtx_folder.h"
+#include "io/mtx.h"
 
 #include "io/cell_table.h"
 #include "io/fields.h"
-#include "io/matrix_market.h"
 #include "io/text_file.h"
 
 #include <glib.h>

@@ -1,5 +1,5 @@
 /* Tells which tool wrote a folder, and which of its files belong together. */
-#include "io/mtx_folder.h"
+#include "io/mtx.h"
 
 #include <glib.h>
 #include <string.h>

@@ -99,25 +99,25 @@ static bool find_sign(const tallies *tally, const extremes *extreme, ca_value_ki
     return false;
 }
 
-static ca_detected_kind judge(const tallies *tally, const extremes *extreme) {
-    ca_detected_kind verdict = {.kind = CA_VALUES_LINEAR};
+static ca_detected_kind detect(const tallies *tally, const extremes *extreme) {
+    ca_detected_kind detected = {.kind = CA_VALUES_LINEAR};
     if (tally->negative)
         return (ca_detected_kind){.kind = CA_VALUES_SCALED};
     if (!tally->doubtful && !tally->large)
         return (ca_detected_kind){.kind = CA_VALUES_COUNTS};
-    if (tally->doubtful && !find_sign(tally, extreme, &verdict.kind)) {
-        verdict.is_guess = true;
+    if (tally->doubtful && !find_sign(tally, extreme, &detected.kind)) {
+        detected.is_guess = true;
         /* Counts that were corrected or estimated have fractions too. */
-        verdict.is_assumed = !tally->large && 2 * tally->mostly_whole < tally->doubtful;
+        detected.is_assumed = !tally->large && 2 * tally->mostly_whole < tally->doubtful;
         /* No cell has been sequenced as deeply as this, so such values are not to base e. */
         const bool too_deep = extreme->greatest[CA_VALUES_LOG1P] > 3e7;
         const ca_value_kind logarithm = too_deep ? CA_VALUES_LOG2 : CA_VALUES_LOG1P;
-        verdict.kind = verdict.is_assumed ? logarithm : CA_VALUES_LINEAR;
+        detected.kind = detected.is_assumed ? logarithm : CA_VALUES_LINEAR;
     }
-    verdict.total = common_total(tally, extreme, verdict.kind);
-    if (verdict.kind != CA_VALUES_LINEAR)
-        verdict.unlogged = tally->large + (verdict.kind == CA_VALUES_LOG2 ? 0 : tally->whole);
-    return verdict;
+    detected.total = common_total(tally, extreme, detected.kind);
+    if (detected.kind != CA_VALUES_LINEAR)
+        detected.unlogged = tally->large + (detected.kind == CA_VALUES_LOG2 ? 0 : tally->whole);
+    return detected;
 }
 
 static extremes no_extremes(void) {
@@ -132,7 +132,7 @@ ca_detected_kind ca_values_detect_alone(const double *facts, int64_t cells) {
     extremes extreme = no_extremes();
     for (int64_t cell = 0; cell < cells; cell++)
         weigh_cell(facts + cell * CA_ROW_FACTS, &tally, &extreme);
-    return judge(&tally, &extreme);
+    return detect(&tally, &extreme);
 }
 
 /* Studies that were merged as they came may leave linear cells among logarithms. */
@@ -147,16 +147,16 @@ static ca_value_kind kind_of_cell(ca_value_kind of_group, const double *fact) {
     return is_large ? CA_VALUES_LINEAR : of_group;
 }
 
-static bool follows_family(ca_detected_kind verdict, const tallies *own, const tallies *family) {
+static bool follows_family(ca_detected_kind detected, const tallies *own, const tallies *family) {
     if (!own->doubtful || own->large || own->negative || family->negative)
         return false;
-    return verdict.is_assumed ? own->doubtful < TINY_GROUP
-                              : own->doubtful < FEWEST_WITNESSES && family->doubtful >= TINY_GROUP;
+    return detected.is_assumed ? own->doubtful < TINY_GROUP
+                               : own->doubtful < FEWEST_WITNESSES && family->doubtful >= TINY_GROUP;
 }
 
 /* Weighs each cell for its group and, in the second half of the arrays, for its family. */
-static ca_status judge_groups(const ca_context *context, const double *facts, int64_t cells,
-                              ca_value_groups groups, ca_detected_kind *verdicts) {
+static ca_status detect_groups(const ca_context *context, const double *facts, int64_t cells,
+                               ca_value_groups groups, ca_detected_kind *by_group) {
     CA_ARENA(scratch, context->error);
     const int64_t slots = 2 * groups.count;
     tallies *tally;
@@ -177,10 +177,10 @@ static ca_status judge_groups(const ca_context *context, const double *facts, in
                        slots * (int64_t)(sizeof *extreme / sizeof(double))));
     for (int64_t group = 0; group < groups.count; group++) {
         const int64_t family = groups.count + groups.family_of[group];
-        const ca_detected_kind usual = judge(&tally[family], &extreme[family]);
-        verdicts[group] = judge(&tally[group], &extreme[group]);
-        if (follows_family(verdicts[group], &tally[group], &tally[family]))
-            verdicts[group] = (ca_detected_kind){usual.kind, usual.is_assumed, usual.total,
+        const ca_detected_kind usual = detect(&tally[family], &extreme[family]);
+        by_group[group] = detect(&tally[group], &extreme[group]);
+        if (follows_family(by_group[group], &tally[group], &tally[family]))
+            by_group[group] = (ca_detected_kind){usual.kind, usual.is_assumed, usual.total,
                                                  .is_guess = usual.is_guess};
     }
     return CA_OK;
@@ -191,14 +191,14 @@ ca_status ca_values_detect(const ca_context *context, ca_arena *arena, const dou
     CA_NEW(arena, values->verdicts, groups.count);
     CA_NEW_UNSET(arena, values->kinds, cells);
     CA_NEW_UNSET(arena, values->least, cells);
-    CA_TRY(judge_groups(context, facts, cells, groups, values->verdicts));
+    CA_TRY(detect_groups(context, facts, cells, groups, values->verdicts));
     for (int64_t cell = 0; cell < cells; cell++) {
         const double *fact = facts + cell * CA_ROW_FACTS;
-        const ca_detected_kind verdict = values->verdicts[groups.group_of[cell]];
-        values->kinds[cell] = kind_of_cell(verdict.kind, fact);
+        const ca_detected_kind detected = values->verdicts[groups.group_of[cell]];
+        values->kinds[cell] = kind_of_cell(detected.kind, fact);
         values->least[cell] = made_linear(values->kinds[cell], fact[CA_ROW_LEAST]);
         /* Linear values with no sign of scaling are corrected counts, whose unit is still 1. */
-        if (verdict.is_guess && verdict.kind == CA_VALUES_LINEAR && values->least[cell] > 0)
+        if (detected.is_guess && detected.kind == CA_VALUES_LINEAR && values->least[cell] > 0)
             values->least[cell] = fmax(values->least[cell], 1);
     }
     return CA_OK;

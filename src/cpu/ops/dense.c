@@ -1,9 +1,175 @@
 #include "device/dense.h"
-
-#include "cpu/ops/few_rows.h"
+#include "cpu/ops/simd.h"
 
 #include <cblas.h>
 #include <lapacke.h>
+
+/*
+ * Products in double of a few rows with a large matrix, as in a block of Lanczos vectors. BLAS
+ * would spend most of its time on packing that matrix.
+ */
+
+enum { FEW_ROWS = 8 };
+
+enum { COLS_AT_ONCE = CA_REGISTERS / 10 };
+
+/* c = alpha a b'. */
+static void few_dots(double alpha, ca_matrix64 a, ca_matrix64 b, ca_matrix64 c) {
+    const int64_t whole = a.cols - a.cols % CA_WIDE_LANES;
+#pragma omp parallel for if (b.rows * b.cols > 1 << 16)
+    for (int64_t left = 0; left < b.rows; left += COLS_AT_ONCE) {
+        const double *rows[FEW_ROWS], *cols[COLS_AT_ONCE];
+        for (int64_t i = 0; i < FEW_ROWS; i++)
+            rows[i] = a.data + ca_min(i, a.rows - 1) * a.stride;
+        for (int64_t j = 0; j < COLS_AT_ONCE; j++)
+            cols[j] = b.data + ca_min(left + j, b.rows - 1) * b.stride;
+        ca_wide sums[FEW_ROWS * COLS_AT_ONCE] = {0};
+        for (int64_t at = 0; at < whole; at += CA_WIDE_LANES) {
+            CA_UNROLL
+            for (int pair = 0; pair < CA_COUNT(sums); pair++)
+                sums[pair] += ca_load_wide(rows[pair / COLS_AT_ONCE] + at) *
+                              ca_load_wide(cols[pair % COLS_AT_ONCE] + at);
+        }
+        double lanes[FEW_ROWS][COLS_AT_ONCE][CA_WIDE_LANES];
+        memcpy(lanes, sums, sizeof lanes);
+        for (int64_t i = 0; i < a.rows; i++)
+            for (int64_t j = 0; j < ca_min(COLS_AT_ONCE, b.rows - left); j++) {
+                double sum = 0;
+                for (int lane = 0; lane < CA_WIDE_LANES; lane++)
+                    sum += lanes[i][j][lane];
+                for (int64_t at = whole; at < a.cols; at++)
+                    sum += rows[i][at] * cols[j][at];
+                c.data[i * c.stride + left + j] = alpha * sum;
+            }
+    }
+}
+
+/* Adds some rows of b, in some vectors of its columns. `weights` has a line for each row. */
+CA_SHARED void add_vectors(const double *weights, ca_matrix64 b, int64_t left, int vectors,
+                           ca_matrix64 c) {
+    ca_wide sums[FEW_ROWS][COLS_AT_ONCE] = {0};
+    for (int64_t row = 0; row < b.rows; row++) {
+        CA_UNROLL
+        for (int64_t i = 0; i < FEW_ROWS; i++) {
+            CA_UNROLL
+            for (int64_t j = 0; j < vectors; j++)
+                sums[i][j] += weights[row * FEW_ROWS + i] *
+                              ca_load_wide(b.data + row * b.stride + left + j * CA_WIDE_LANES);
+        }
+    }
+    CA_UNROLL
+    for (int64_t i = 0; i < FEW_ROWS; i++) {
+        CA_UNROLL
+        for (int64_t j = 0; j < vectors; j++)
+            if (i < c.rows)
+                ca_add_wide(c.data + i * c.stride + left + j * CA_WIDE_LANES, sums[i][j]);
+    }
+}
+
+/* The processor follows only so many rows of b at once. */
+static void add_columns(double alpha, ca_matrix64 a, ca_matrix64 b, ca_matrix64 c) {
+    enum { BAND = 16, STEP = COLS_AT_ONCE * CA_WIDE_LANES };
+    for (int64_t top = 0; top < b.rows; top += BAND) {
+        const ca_matrix64 band = CA_ROWS(b, top, ca_min(BAND, b.rows - top));
+        double weights[BAND * FEW_ROWS] = {0};
+        for (int64_t row = 0; row < band.rows; row++)
+            for (int64_t i = 0; i < a.rows; i++)
+                weights[row * FEW_ROWS + i] = alpha * a.data[i * a.stride + top + row];
+        int64_t left = 0;
+        for (; left + STEP <= c.cols; left += STEP)
+            add_vectors(weights, band, left, COLS_AT_ONCE, c);
+        for (; left + CA_WIDE_LANES <= c.cols; left += CA_WIDE_LANES)
+            add_vectors(weights, band, left, 1, c);
+        for (; left < c.cols; left++)
+            for (int64_t at = 0; at < band.rows * c.rows; at++)
+                c.data[at % c.rows * c.stride + left] +=
+                    weights[at / c.rows * FEW_ROWS + at % c.rows] *
+                    band.data[at / c.rows * b.stride + left];
+    }
+}
+
+/* c += alpha a b. */
+static void few_sums(double alpha, ca_matrix64 a, ca_matrix64 b, ca_matrix64 c) {
+#pragma omp parallel if (b.rows * b.cols > 1 << 16)
+    {
+        const int64_t share = ca_round_up(ca_div_up(c.cols, omp_get_num_threads()), CA_WIDE_LANES);
+        const int64_t left = ca_min(c.cols, share * omp_get_thread_num());
+        const int64_t count = ca_min(share, c.cols - left);
+        add_columns(alpha, a, CA_COLUMNS(b, left, count), CA_COLUMNS(c, left, count));
+    }
+}
+
+enum { STRIP = CA_REGISTERS == 32 ? 12 : 5, PARTS = FEW_ROWS / CA_WIDE_LANES };
+
+/*
+ * Each element of a strip's rows is loaded once and used twice, for itself and for its mirror
+ * image. `given` and `made` have a vector for each column, with rows of a and of c in its lanes.
+ */
+static void add_strip(ca_matrix64 b, int64_t top, const ca_wide *restrict given,
+                      ca_wide *restrict made) {
+    const int64_t end = ca_min(top + STRIP, b.rows), whole = end - top == STRIP ? top : 0;
+    const double *strip = b.data + top * b.stride;
+    if (whole) {
+        ca_wide own[STRIP], sums[STRIP] = {0};
+        CA_UNROLL
+        for (int64_t row = 0; row < STRIP; row++)
+            own[row] = given[top + row];
+        for (int64_t col = 0; col < whole; col++) {
+            ca_wide mirrored = made[col];
+            /* Over 8 columns, a line of each of the next strip's first 8 rows. */
+            __builtin_prefetch(strip + STRIP * b.stride + col / 8 * 8 + col % 8 * b.stride, 0, 2);
+            CA_UNROLL
+            for (int64_t row = 0; row < STRIP; row++) {
+                const double value = strip[row * b.stride + col];
+                sums[row] += value * given[col];
+                mirrored += value * own[row];
+            }
+            made[col] = mirrored;
+        }
+        CA_UNROLL
+        for (int64_t row = 0; row < STRIP; row++)
+            made[top + row] += sums[row];
+    }
+    for (int64_t row = top; row < end; row++) {
+        const double *values = b.data + row * b.stride;
+        ca_wide sum = values[row] * given[row];
+        for (int64_t col = whole; col < row; col++) {
+            sum += values[col] * given[col];
+            made[col] += values[col] * given[row];
+        }
+        made[row] += sum;
+    }
+}
+
+/* c = alpha a b, from the lower triangle of a symmetric b. */
+static ca_status few_by_symmetric(ca_device *device, double alpha, ca_matrix64 a, ca_matrix64 b,
+                                  ca_matrix64 c) {
+    CA_ARENA(scratch, device->error);
+    const int64_t order = b.rows, size = PARTS * order, threads = omp_get_max_threads();
+    ca_wide *given, *made;
+    CA_NEW(&scratch, given, size);
+    CA_NEW(&scratch, made, threads * size);
+    for (int64_t i = 0; i < a.rows; i++)
+        for (int64_t col = 0; col < order; col++)
+            given[i / CA_WIDE_LANES * order + col][i % CA_WIDE_LANES] = a.data[i * a.stride + col];
+#pragma omp parallel
+    {
+        ca_wide *own = made + omp_get_thread_num() * size;
+#pragma omp for schedule(static, 1)
+        for (int64_t top = 0; top < order; top += STRIP)
+            for (int64_t part = 0; part < PARTS; part++)
+                add_strip(b, top, given + part * order, own + part * order);
+#pragma omp for
+        for (int64_t at = 0; at < size; at++)
+            for (int64_t thread = 1; thread < threads; thread++)
+                made[at] += made[thread * size + at];
+    }
+    for (int64_t i = 0; i < c.rows; i++)
+        for (int64_t col = 0; col < order; col++)
+            c.data[i * c.stride + col] =
+                alpha * made[i / CA_WIDE_LANES * order + col][i % CA_WIDE_LANES];
+    return CA_OK;
+}
 
 static enum CBLAS_TRANSPOSE as_blas(ca_layout layout) {
     return layout == CA_AS_IS ? CblasNoTrans : CblasTrans;
@@ -25,13 +191,13 @@ static ca_status gemm(ca_device *device, float alpha, ca_matrix a, ca_layout a_l
 
 static ca_status gemm64(ca_device *device, double alpha, ca_matrix64 a, ca_layout a_layout,
                         ca_matrix64 b, ca_layout b_layout, double beta, ca_matrix64 c) {
-    const bool are_few = c.rows <= CA_FEW_ROWS && a_layout == CA_AS_IS;
+    const bool are_few = c.rows <= FEW_ROWS && a_layout == CA_AS_IS;
     if (are_few && b_layout == CA_SYMMETRIC && beta == 0)
-        return CA_ISA(ca_few_by_symmetric)(device, alpha, a, b, c);
+        return few_by_symmetric(device, alpha, a, b, c);
     if (are_few && b_layout == CA_TRANSPOSED && beta == 0)
-        CA_ISA(ca_few_dots)(alpha, a, b, c);
+        few_dots(alpha, a, b, c);
     else if (are_few && b_layout == CA_AS_IS && beta == 1 && CA_LANES > 4) /* or BLAS is faster */
-        CA_ISA(ca_few_sums)(alpha, a, b, c);
+        few_sums(alpha, a, b, c);
     else
         GEMM(cblas_dgemm);
     return CA_OK;

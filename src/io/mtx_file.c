@@ -1,4 +1,4 @@
-#include "io/matrix_market.h"
+#include "io/mtx.h"
 
 #include "io/fields.h"
 #include "io/rows.h"
