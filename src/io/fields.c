@@ -6,13 +6,35 @@
 #include <math.h>
 #include <string.h>
 
-const char *ca_field_end(const char *field, char delimiter) {
-    while (*field == '"') {
-        const char *closing = strchr(field + 1, '"');
-        if (!closing)
-            break;
-        field = closing + 1;
+static bool is_escape(const char *text, char delimiter) {
+    return (*text == '"' || (*text == '\\' && delimiter == ' ')) && text[1] == '"';
+}
+
+ca_quoted ca_find_closing_quote(const char *field, char delimiter) {
+    ca_quoted found = {field, NULL};
+    for (const char *at = field + 1; *at && !found.end; at++) {
+        if (is_escape(at, delimiter)) {
+            found.last_quote = ++at;
+        } else if (*at == '"') {
+            const char *next = at + 1;
+            while (*next == ' ' && delimiter != ' ')
+                next++;
+            const bool closes = *next == delimiter || *next == '\r' || *next == '\n' || !*next;
+            found = (ca_quoted){at, closes ? next : NULL};
+        }
     }
+    return found;
+}
+
+void ca_unescape_quotes(char *text, char delimiter) {
+    for (const char *from = text; *from; *text++ = *from++)
+        from += is_escape(from, delimiter);
+    *text = '\0';
+}
+
+const char *ca_field_end(const char *field, char delimiter) {
+    if (*field == '"')
+        field = ca_find_closing_quote(field, delimiter).last_quote;
     while (*field && *field != delimiter)
         field++;
     return field;
@@ -41,12 +63,7 @@ char *ca_from_latin1(const char *text) {
     return g_convert(text, -1, "UTF-8", "ISO-8859-1", NULL, NULL, NULL);
 }
 
-static void undouble_quotes(char *name) {
-    for (const char *from = name; (*name++ = *from); from++)
-        from += from[0] == '"' && from[1] == '"';
-}
-
-ca_status ca_name_list_add(ca_name_list *list, const char *field, const char *end) {
+ca_status ca_name_list_add(ca_name_list *list, const char *field, const char *end, char delimiter) {
     while (field < end && *field == ' ')
         field++;
     while (field < end && end[-1] == ' ')
@@ -60,7 +77,7 @@ ca_status ca_name_list_add(ca_name_list *list, const char *field, const char *en
         return ca_fail(list->error, "there are more names than the limit of %d", CA_MOST_CELLS);
     char *name = g_string_chunk_insert_len(list->text, field + is_quoted, length);
     if (is_quoted)
-        undouble_quotes(name);
+        ca_unescape_quotes(name, delimiter);
     if (!g_utf8_validate(name, -1, NULL)) {
         g_autofree char *valid = ca_from_latin1(name);
         name = g_string_chunk_insert(list->text, valid);

@@ -41,8 +41,8 @@ static ca_status read_list(ca_arena *arena, const char *path, int64_t most_rows,
         const char *field = line;
         for (int at = 0; at < *width; at++) {
             const char *end = ca_field_end(field, delimiter);
-            CA_TRY_IN(ca_name_list_add(lists[at], field, end), arena->error, "%s: line %" PRId64,
-                      path, number);
+            CA_TRY_IN(ca_name_list_add(lists[at], field, end, delimiter), arena->error,
+                      "%s: line %" PRId64, path, number);
             if (rows == 1 && !*end)
                 *width = at + 1;
             field = end + (*end != '\0');

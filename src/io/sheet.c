@@ -1,5 +1,6 @@
 #include "io/sheet.h"
 
+#include "io/fields.h"
 #include "io/input_limits.h"
 #include "io/text_file.h"
 
@@ -55,24 +56,6 @@ static void end_row(sheet_parser *parser) {
     parser->row_line = parser->line + 1;
 }
 
-/*
- * Reads a field that opens with a quote, and returns what follows it, or NULL if it never closes.
- * Two quotes stand for one, and a lone one that does not end the field is text. Between spaces, as
- * R's write.table has them, so is one after a backslash.
- */
-static const char *read_quoted(sheet_parser *parser, const char *text, const char *ends,
-                               GString *field) {
-    g_string_truncate(field, 0);
-    for (text++; *text; text++) {
-        if (*text == '"' && strchr(ends, text[1])) /* which the end of the text matches too */
-            return text + 1;
-        text += (*text == '"' || (*text == '\\' && *ends == ' ')) && text[1] == '"';
-        parser->line += *text == '\n' || (*text == '\r' && text[1] != '\n');
-        g_string_append_c(field, *text);
-    }
-    return NULL;
-}
-
 /* How fields are parted. */
 typedef struct {
     char delimiter;
@@ -86,10 +69,15 @@ static bool split_rows(sheet_parser *parser, const char *text, dialect form, int
     for (parser->line = parser->row_line = 1; parser->rows->len < most_rows; text++) {
         text += form.is_spaced ? strspn(text, " ") : 0;
         if (*text == '"') {
-            text = read_quoted(parser, text, ends, quoted);
-            if (!text)
+            const ca_quoted found = ca_find_closing_quote(text, form.delimiter);
+            if (!found.end)
                 return false;
-            add_field(parser, quoted->str, quoted->len, true);
+            g_string_append_len(g_string_truncate(quoted, 0), text + 1,
+                                found.last_quote - text - 1);
+            ca_unescape_quotes(quoted->str, form.delimiter);
+            add_field(parser, quoted->str, strlen(quoted->str), true);
+            parser->line += ca_count_line_ends(text, found.end);
+            text = found.end;
         } else {
             const size_t length = strcspn(text, ends);
             add_field(parser, text, length, false);

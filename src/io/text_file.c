@@ -85,11 +85,11 @@ static ca_status read_bytes(const char *path, GString *bytes, ca_error *error) {
     return CA_OK;
 }
 
-static int64_t line_at(const char *text, const char *place) {
-    int64_t line = 1;
-    for (; text < place; text++)
-        line += *text == '\n' || (*text == '\r' && text[1] != '\n');
-    return line;
+int64_t ca_count_line_ends(const char *text, const char *end) {
+    int64_t count = 0;
+    for (; text < end; text++)
+        count += *text == '\n' || (*text == '\r' && text[1] != '\n');
+    return count;
 }
 
 ca_status ca_text_read(ca_arena *arena, const char *path, const char **text) {
@@ -106,7 +106,7 @@ ca_status ca_text_read(ca_arena *arena, const char *path, const char **text) {
     }
     if (!g_utf8_validate_len(start, length, &end))
         return ca_fail(arena->error, "%s: line %" PRId64 " is not UTF-8 text; save it as UTF-8",
-                       path, line_at(start, end));
+                       path, 1 + ca_count_line_ends(start, end));
     CA_FORMAT(arena, *text, "%s", start + (g_str_has_prefix(start, "\xef\xbb\xbf") ? 3 : 0));
     return CA_OK;
 }

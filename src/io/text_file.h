@@ -27,6 +27,8 @@ CA_CHECKED ca_status ca_unzip_peek(const char *path, ca_file_start *start, ca_er
 CA_CHECKED ca_status ca_text_read(ca_arena *arena, const char *path, const char **text);
 CA_CHECKED ca_status ca_text_write(const char *path, const char *text, ca_error *error);
 
+int64_t ca_count_line_ends(const char *text, const char *end);
+
 /*
  * Streams a large file in batches of whole lines that threads can parse. Lines may end in LF, CRLF
  * or CR.

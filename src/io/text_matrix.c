@@ -106,11 +106,11 @@ static ca_status read_headings(ca_arena *arena, const ca_text_matrix *matrix, co
     ca_name_list *list;
     CA_TRY(ca_name_list_new(arena, &list));
     if (count == matrix->cols)
-        CA_TRY(ca_name_list_add(list, header, header));
+        CA_TRY(ca_name_list_add(list, header, header, matrix->delimiter));
     for (int64_t at = 0; at < count; at++) {
         const char *end = ca_field_end(header, matrix->delimiter);
-        CA_TRY_IN(ca_name_list_add(list, header, end), arena->error, "%s: the header",
-                  matrix->path);
+        CA_TRY_IN(ca_name_list_add(list, header, end, matrix->delimiter), arena->error,
+                  "%s: the header", matrix->path);
         header = end + 1;
     }
     *headings = ca_name_list_names(list).items;
@@ -163,7 +163,7 @@ static ca_status check_marks(const ca_text_matrix *matrix, const char *numbers, 
 static ca_status add_keys(const ca_text_matrix *matrix, const char *line, ca_name_list **lists) {
     for (int key = 0; key <= matrix->more_keys; key++) {
         const char *end = ca_field_end(line, matrix->delimiter);
-        CA_TRY(ca_name_list_add(lists[key], line, end));
+        CA_TRY(ca_name_list_add(lists[key], line, end, matrix->delimiter));
         line = end + (*end != '\0');
     }
     return CA_OK;
@@ -283,8 +283,8 @@ static ca_status name_by_keys(ca_arena *arena, const ca_text_matrix *matrix,
             const char *part = keys[matrix->cell_key ? of_cosmx[at] : at].items[row];
             g_string_append_printf(name, "%s%.*s", at ? "_" : "", (int)ca_key_length(part), part);
         }
-        CA_TRY_IN(ca_name_list_add(list, name->str, name->str + name->len), arena->error, "%s",
-                  matrix->path);
+        CA_TRY_IN(ca_name_list_add(list, name->str, name->str + name->len, matrix->delimiter),
+                  arena->error, "%s", matrix->path);
     }
     *names = ca_name_list_names(list);
     return CA_OK;

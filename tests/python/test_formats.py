@@ -109,6 +109,27 @@ def test_values_and_names(tmp_path, name, ranks):
     assert list(found.uns["values_columns"]) == gene_names(30)
 
 
+@pytest.mark.parametrize(
+    ("delimiter", "field", "name"),
+    [
+        (",", '"a ""b"", c"', 'a "b", c'),
+        (",", '"5" end, long"', '5" end, long'),
+        (",", '"a,b"  ', "a,b"),
+        (" ", r'"a \"b\" c"', 'a "b" c'),
+    ],
+)
+def test_a_matrix_and_its_table_read_quotes_alike(tmp_path, delimiter, field, name):
+    cells = [field, *(f'"c{at}"' for at in range(1, 40))]
+    matrix = [['"cell"', *gene_names(5)]]
+    matrix += [[cell, *map(str, row + 1)] for cell, row in zip(cells, counts(40, 5).astype(int))]
+    table = [['"cell"', '"label"'], *([cell, field] for cell in cells)]
+    for path, rows in (("cells.txt", matrix), ("obs.txt", table)):
+        (tmp_path / path).write_text("".join(delimiter.join(row) + "\n" for row in rows))
+    found = read(tmp_path / "cells.txt", obs=tmp_path / "obs.txt", label_key="label").obs
+    assert found["cell"].iloc[0] == name
+    assert set(found["label"]) == {name}
+
+
 @pytest.mark.parametrize("name", ["folder", "csv", "R, tabs", "loom"])
 def test_more_than_one_buffer_and_one_block(tmp_path, name):
     values = counts(8500, 130)
