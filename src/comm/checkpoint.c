@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 /* A run's checkpoints as a whole: where they are, and which of an earlier run's can be trusted. */
-
 struct ca_checkpoints {
     const ca_comm *comm;
     char *folder;           /* NULL while they are idle */

@@ -1,16 +1,13 @@
 #include "device/slabs.h"
 
 #include "base/stop.h"
-#include "device/csr.h"
 #include "device/sparse.h"
 
 #include <glib.h>
 #include <malloc.h>
 #include <string.h>
 
-/* What has been done to a matrix, kept so that it can be done to a slab whenever that is read. */
-
-/* Either a selection of columns or a change of values. */
+/* A selection of columns or a change of values, kept to be done to a slab whenever it is read. */
 typedef struct {
     const int32_t *new_column; /* on the host */
     int64_t cols;

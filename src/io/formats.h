@@ -18,7 +18,7 @@ CA_CHECKED ca_status ca_loom_open(ca_arena *arena, ca_h5 file, ca_source *source
 
 CA_CHECKED ca_status ca_text_matrix_open(ca_arena *arena, ca_source *source);
 
-/* Of every generation. They can mix in one file, so each element is read by its own. */
+/* Generations of the format can mix in one file, so each element says which it is of. */
 CA_CHECKED ca_status ca_h5ad_open(ca_arena *arena, ca_h5 file, ca_source *source);
 
 /* Opens obs or a var, which may have at most `most_rows`. */

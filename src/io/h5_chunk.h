@@ -7,12 +7,10 @@
 #include <hdf5.h>
 #include <libdeflate.h>
 
-/* The ways of compressing that HDF5 leaves to plug-ins, and that are read without any. */
-
 /* Returns how many bytes it made; 0 if the chunk is damaged or needs more room. On any thread. */
 typedef size_t (*ca_unpack)(const void *stored, size_t bytes, void *plain, size_t room);
 
-/* For LZF, Blosc or Zstandard; NULL for another filter. */
+/* For LZF, Blosc or Zstandard, which HDF5 leaves to plug-ins; NULL for another filter. */
 ca_unpack ca_filter_unpacker(H5Z_filter_t filter);
 
 /* Teaches HDF5 to read those. */

@@ -5,10 +5,9 @@
 #include "io/rows.h"
 #include "io/source.h"
 
-/* A sparse matrix in Matrix Market's coordinate format, with its entries in any order. */
-
 #define CA_MATRIX_MARKET "%%MatrixMarket"
 
+/* A sparse matrix in Matrix Market's coordinate format, with its entries in any order. */
 typedef struct {
     const char *path;
     ca_error *error;

@@ -3,7 +3,6 @@
 #include "io/input_limits.h"
 #include "io/table.h"
 #include "io/text_file.h"
-#include "tree/tree.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,10 +1,8 @@
 #include "preprocess/pca.h"
 
 #include "comm/checkpoint.h"
-#include "comm/context.h"
 #include "comm/message.h"
 #include "device/dense.h"
-#include "device/slabs.h"
 #include "device/sparse.h"
 #include "linalg/eigen.h"
 #include "preprocess/moments.h"

@@ -4,7 +4,6 @@
  * mass that has yet to move. The simplex sees only a few arcs for each source: a pass over all
  * pairs adds those that would lower the cost, until there are none.
  */
-#include "base/sizes.h"
 #include "device/dense.h"
 #include "transport/solvers.h"
 

@@ -1,7 +1,6 @@
 #include "tree/metrics.h"
 
 #include "tree/naming.h"
-#include "tree/tree.h"
 
 #include <glib.h>
 #include <math.h>
@@ -9,7 +8,6 @@
 #include <string.h>
 
 /* Two trees side by side: which of their annotations and nodes are the same. */
-
 typedef struct {
     const ca_tree *tree;
     ca_outline outline; /* with siblings sorted by their annotations, as the convention says */
@@ -22,8 +20,6 @@ typedef struct {
     int32_t annotation_count;
     matched_tree sides[2];
 } tree_pair;
-
-/* The edit distance of two ordered trees at unit costs (Zhang and Shasha 1989). */
 
 static int compare_annotations(const void *left, const void *right) {
     const ca_annotation *a = left, *b = right;
@@ -138,6 +134,8 @@ static ca_status match_trees(ca_arena *arena, const ca_tree *tree, const ca_tree
     CA_TRY(find_partners(arena, matching->annotation_count, &sides[0], &sides[1]));
     return find_partners(arena, matching->annotation_count, &sides[1], &sides[0]);
 }
+
+/* The edit distance of two ordered trees at unit costs (Zhang and Shasha 1989). */
 
 /* No distance exceeds the two trees' nodes together. */
 typedef uint16_t edits;

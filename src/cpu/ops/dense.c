@@ -8,10 +8,7 @@
  * Products in double of a few rows with a large matrix, as in a block of Lanczos vectors. BLAS
  * would spend most of its time on packing that matrix.
  */
-
-enum { FEW_ROWS = 8 };
-
-enum { COLS_AT_ONCE = CA_REGISTERS / 10 };
+enum { FEW_ROWS = 8, COLS_AT_ONCE = CA_REGISTERS / 10 };
 
 /* c = alpha a b'. */
 static void few_dots(double alpha, ca_matrix64 a, ca_matrix64 b, ca_matrix64 c) {

@@ -5,7 +5,6 @@
 #include "cpu/ops/simd.h"
 #include "device/members.h"
 
-__typeof__(ca_members_gram) CA_ISA(ca_cpu_members_gram);
 __typeof__(ca_members_solve) CA_ISA(ca_cpu_members_solve);
 __typeof__(ca_members_score) CA_ISA(ca_cpu_members_score);
 

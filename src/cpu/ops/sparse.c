@@ -1,7 +1,13 @@
+/* Passes over sparse rows. Their products have files of their own. */
 #include "cpu/ops/sparse.h"
 
+#include "base/order.h"
 #include "cpu/ops/lanes.h"
 #include "device/csr.h"
+
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
 
 #define EACH_ROW _Pragma("omp parallel for schedule(dynamic, 64)")
 
@@ -184,12 +190,189 @@ static ca_status scale_columns(ca_device *device, ca_csr x, ca_floats scales, ca
     return CA_OK;
 }
 
+/* To select, one pass marks the entries that stay, a bit for each, and a second copies them. */
+
+enum { RUN = 16, WORD_BITS = 32, WINDOW_WORDS = 32 };
+
+/* The bits of at most RUN columns. */
+CA_SHARED unsigned mark_run(const uint32_t *is_kept, const int32_t *columns, int64_t count) {
+#ifdef __AVX512F__
+    /* Rising columns lie close together, so two registers hold their bits. A gather is slower. */
+    if (count == RUN) {
+        const int32_t first = columns[0] / WORD_BITS;
+        const __m512i own = _mm512_loadu_si512(columns);
+        const __m512i words = _mm512_sub_epi32(_mm512_srli_epi32(own, 5), _mm512_set1_epi32(first));
+        const __m512i found =
+            _mm512_cmpge_epu32_mask(words, _mm512_set1_epi32(WINDOW_WORDS))
+                ? _mm512_i32gather_epi32(words, is_kept + first, sizeof *is_kept)
+                : _mm512_permutex2var_epi32(_mm512_loadu_si512(is_kept + first), words,
+                                            _mm512_loadu_si512(is_kept + first + RUN));
+        return _mm512_test_epi32_mask(_mm512_rorv_epi32(found, own), _mm512_set1_epi32(1));
+    }
+#endif
+    unsigned marks = 0;
+    for (int64_t at = 0; at < count; at++) {
+        const uint32_t column = (uint32_t)columns[at];
+        marks |= (is_kept[column / WORD_BITS] >> column % WORD_BITS & 1) << at;
+    }
+    return marks;
+}
+
+/* `end` is that of the row in `made`. What is written before it may be overwritten later. */
+CA_SHARED void copy_run(ca_csr x, int64_t from, unsigned marks, ca_csr made, int64_t to,
+                        int64_t end) {
+#ifdef __AVX512F__
+    if (from + RUN <= x.nonzeros && to + RUN <= end) {
+        const __m512i columns = _mm512_loadu_si512(x.columns + from);
+        const __m512 values = _mm512_loadu_ps(x.values + from);
+        _mm512_storeu_si512(made.columns + to,
+                            _mm512_mask_compress_epi32(columns, (__mmask16)marks, columns));
+        _mm512_storeu_ps(made.values + to,
+                         _mm512_mask_compress_ps(values, (__mmask16)marks, values));
+        return;
+    }
+#endif
+    for (; marks && to < end; marks &= marks - 1, to++) {
+        made.columns[to] = x.columns[from + __builtin_ctz(marks)];
+        made.values[to] = x.values[from + __builtin_ctz(marks)];
+    }
+}
+
+/* Each row's marks start a new run. */
+CA_SHARED int64_t first_run(ca_csr x, int64_t row) {
+    return x.offsets[row] / RUN + row;
+}
+
+static int64_t mark_row(ca_csr x, int64_t row, const uint32_t *is_kept, uint16_t *marks) {
+    const int64_t end = x.offsets[row + 1];
+    int64_t kept = 0;
+    for (int64_t at = x.offsets[row]; at < end; at += RUN, marks++) {
+        *marks = (uint16_t)mark_run(is_kept, x.columns + at, ca_min(RUN, end - at));
+        kept += __builtin_popcount(*marks);
+    }
+    return kept;
+}
+
+static void copy_row(ca_csr x, int64_t row, const uint16_t *marks, const int32_t *new_column,
+                     ca_csr made) {
+    const int64_t end = x.offsets[row + 1];
+    int64_t to = made.offsets[row];
+    for (int64_t from = x.offsets[row]; from < end; from += RUN, marks++) {
+        ca_fetch_ahead(x, from);
+        copy_run(x, from, *marks, made, to, made.offsets[row + 1]);
+        to += __builtin_popcount(*marks);
+    }
+    for (int64_t at = made.offsets[row]; at < to; at++)
+        made.columns[at] = new_column[made.columns[at]];
+}
+
+static ca_status select_columns(ca_device *device, ca_arena *arena, ca_csr x, ca_ints new_column,
+                                int64_t cols, ca_csr *selected) {
+    CA_ARENA(scratch, device->error);
+    ca_csr made = {.rows = x.rows, .cols = cols};
+    uint32_t *is_kept;
+    uint16_t *marks;
+    CA_NEW(&scratch, is_kept, x.cols / WORD_BITS + WINDOW_WORDS);
+    CA_NEW_UNSET(&scratch, marks, first_run(x, x.rows));
+    CA_NEW(arena, made.offsets, x.rows + 1);
+    for (int64_t column = 0; column < x.cols; column++)
+        is_kept[column / WORD_BITS] |= (uint32_t)(new_column.data[column] >= 0)
+                                       << column % WORD_BITS;
+#pragma omp parallel for schedule(dynamic, 64)
+    for (int64_t row = 0; row < x.rows; row++)
+        made.offsets[row + 1] = mark_row(x, row, is_kept, marks + first_run(x, row));
+    CA_TRY(ca_csr_allocate_by_lengths(arena, &made));
+#pragma omp parallel for schedule(dynamic, 64)
+    for (int64_t row = 0; row < x.rows; row++)
+        copy_row(x, row, marks + first_run(x, row), new_column.data, made);
+    *selected = made;
+    return CA_OK;
+}
+
+/* A column's sum and sum of squares lie side by side, so that a value costs one store. */
+typedef double pair __attribute__((vector_size(2 * sizeof(double))));
+
+enum { LINE = 16, AHEAD = 512 };
+
+/* A group's rows lie apart, so the start of the next is fetched as this one ends. */
+static void add_row(ca_csr x, int64_t row, int64_t next_row, float *unlogged, pair *pairs) {
+    const int64_t first = x.offsets[row], count = x.offsets[row + 1] - first;
+    const int64_t beyond = x.offsets[next_row] - count;
+    const int32_t *columns = x.columns + first;
+    const float *values = x.values + first;
+    if (unlogged) {
+#pragma omp simd
+        for (int64_t at = 0; at < count; at++)
+            unlogged[at] = ca_expm1(values[at]);
+        values = unlogged;
+    }
+    int64_t at = 0;
+    for (; at + LINE <= count; at += LINE) {
+        const int64_t ahead = at + AHEAD + (at + AHEAD < count ? first : beyond);
+        __builtin_prefetch(x.columns + ahead);
+        __builtin_prefetch(x.values + (unlogged ? beyond + count + at : ahead));
+        double made[LINE][2];
+#pragma omp simd
+        for (int lane = 0; lane < LINE; lane++) {
+            made[lane][0] = values[at + lane];
+            made[lane][1] = made[lane][0] * made[lane][0];
+        }
+        CA_UNROLL
+        for (int lane = 0; lane < LINE; lane++)
+            pairs[columns[at + lane]] += (pair){made[lane][0], made[lane][1]};
+    }
+    for (; at < count; at++)
+        pairs[columns[at]] += (pair){values[at], (double)values[at] * values[at]};
+}
+
+static void move_pairs(pair *pairs, int64_t count, double *restrict sums,
+                       double *restrict squares) {
+    double *both = (double *)pairs;
+#pragma omp simd
+    for (int64_t column = 0; column < count; column++) {
+        sums[column] += both[2 * column];
+        squares[column] += both[2 * column + 1];
+        both[2 * column] = both[2 * column + 1] = 0;
+    }
+}
+
+/* Each thread sums a run of one group's rows on its own, then adds that to the result. */
+static ca_status moments(ca_device *device, ca_csr x, ca_ints groups, bool unlog, ca_matrix64 sums,
+                         ca_matrix64 squares) {
+    CA_ARENA(scratch, device->error);
+    int64_t *starts, *order, stride;
+    CA_NEW(&scratch, starts, sums.rows + 1);
+    CA_NEW_UNSET(&scratch, order, x.rows);
+    ca_order_by_group(groups.data, x.rows, sums.rows, starts, order);
+    char *space;
+    CA_ASSIGN(space,
+              ca_cpu_workspace(device, x.cols * (int64_t)(sizeof(pair) + sizeof(float)), &stride));
+#pragma omp parallel
+    {
+        int64_t first, last;
+        ca_share_out(starts[sums.rows], &first, &last);
+        pair *pairs =
+            memset(space + omp_get_thread_num() * stride, 0, (size_t)x.cols * sizeof *pairs);
+        float *unlogged = unlog ? (float *)(pairs + x.cols) : NULL;
+        for (int64_t end; first < last; first = end) {
+            const int32_t group = groups.data[order[first]];
+            end = ca_min(last, starts[group + 1]);
+            for (int64_t at = first; at < end; at++)
+                add_row(x, order[at], order[ca_min(at + 1, last - 1)], unlogged, pairs);
+#pragma omp critical(ca_moments)
+            move_pairs(pairs, x.cols, sums.data + group * sums.stride,
+                       squares.data + group * squares.stride);
+        }
+    }
+    return CA_OK;
+}
+
 CA_CPU_OPS(sparse) = {profile,
                       map,
                       row_sums,
-                      CA_ISA(ca_cpu_sparse_select),
+                      select_columns,
                       take,
-                      CA_ISA(ca_cpu_sparse_moments),
+                      moments,
                       scale_columns,
                       CA_ISA(ca_cpu_sparse_gram),
                       CA_ISA(ca_cpu_sparse_product)};

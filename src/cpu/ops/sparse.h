@@ -5,8 +5,6 @@
 #include "cpu/ops/simd.h"
 #include "device/sparse.h"
 
-__typeof__(ca_sparse_select) CA_ISA(ca_cpu_sparse_select);
-__typeof__(ca_sparse_moments) CA_ISA(ca_cpu_sparse_moments);
 __typeof__(ca_sparse_gram) CA_ISA(ca_cpu_sparse_gram);
 __typeof__(ca_sparse_product) CA_ISA(ca_cpu_sparse_product);
 

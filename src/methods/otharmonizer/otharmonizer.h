@@ -6,18 +6,16 @@
 #include "comm/context.h"
 #include "transport/transport.h"
 
-/* Leiden clusters of points (Traag 2019), on the neighbour graph that scanpy would build. */
-
 /*
+ * Leiden clusters of points (Traag 2019), on the neighbour graph that scanpy would build.
  * Every rank has the points and searches neighbours for its share. Rank 0 clusters them, by
  * modularity at resolution 1, and only it gets `cluster_of` and `clusters`.
  */
 CA_CHECKED ca_status ca_leiden(const ca_context *context, ca_matrix points, int32_t *cluster_of,
                                int64_t *clusters);
 
-/* How coarsely each batch is labelled, which orders the batches (2.4.2). */
-
 /*
+ * How coarsely each batch is labelled, which orders the batches (2.4.2).
  * Clusters up to `most_cells` annotated cells of each batch, and counts on rank 0 the
  * clusters that each batch has cells in. `annotation_of` covers the cells of all ranks.
  */
@@ -27,7 +25,6 @@ CA_CHECKED ca_status ca_count_clusters(const ca_context *context, const ca_label
                                        int64_t *clusters_in);
 
 /* Transport between every two batches. */
-
 typedef struct {
     ca_transport *transports; /* groups are the batches' annotations */
     int64_t (*batches)[2];    /* each one's source and target */
@@ -43,7 +40,6 @@ CA_CHECKED ca_status ca_transport_pairs(const ca_context *context, ca_arena *are
  * Transport between groups of annotations, which rank 0 asks for as it builds a tree while the
  * other ranks stand by to take their rows of each problem.
  */
-
 typedef struct {
     const ca_context *context;
     const ca_transport_settings *settings;
@@ -62,7 +58,6 @@ CA_CHECKED ca_status ca_compare(const ca_comparer *comparer, ca_arena *arena,
 CA_CHECKED ca_status ca_compare_finish(const ca_comparer *comparer);
 
 /* OTHarmonizer's rules for reading relations off a transport plan (2.4.3 and 2.4.4). */
-
 typedef struct {
     double child_share; /* of a group's moved mass that must land in its parent */
     double equal_share; /* both ways */
@@ -88,9 +83,10 @@ CA_CHECKED ca_status ca_relate(ca_arena *arena, const ca_relation_settings *sett
 /* The share of a group's moved mass that it exchanged with a group of the other side. */
 double ca_share_in(const ca_relations *relations, int64_t group, int64_t other);
 
-/* OTHarmonizer's tree, grown one batch at a time (2.4.5). */
-
-/* Rank 0 builds the tree, and needs the order of the batches. Every annotation gets a place. */
+/*
+ * OTHarmonizer's tree, grown one batch at a time (2.4.5).
+ * Rank 0 builds the tree, and needs the order of the batches. Every annotation gets a place.
+ */
 CA_CHECKED ca_status ca_grow_tree(const ca_context *context, const ca_transport_settings *transport,
                                   const ca_relation_settings *rules, const ca_labelled *labelled,
                                   const int64_t *order, ca_tree *tree);
