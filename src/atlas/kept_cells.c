@@ -19,7 +19,6 @@ typedef struct {
     ca_share cells;
     int32_t *is_kept; /* for every cell */
     const char *path;
-    ca_h5_text names;
     ca_h5ad_writer *writer; /* on rank 0 */
 } keeper;
 
@@ -69,20 +68,18 @@ static ca_status add_groups(ca_h5ad_writer *writer, const char *column, ca_group
     return ca_h5ad_add_categories(writer, column, names, groups.group_of);
 }
 
-static ca_status plan_names(keeper *self, ca_comm *writers, ca_arena *arena,
+static ca_status start_file(keeper *self, ca_comm *writers, ca_arena *arena,
                             const ca_dataset *dataset) {
-    const ca_share rows =
-        ca_share_of(self->cells.total, CA_H5_TEXT_GRAIN, writers->rank, writers->ranks);
+    const ca_share rows = ca_share_of(self->cells.total, CA_TILE, writers->rank, writers->ranks);
     ca_names own;
     CA_TRY(ca_dataset_names(dataset, arena, CA_BY_NUMBER, rows, &own));
-    return ca_h5_text_plan(writers, own, &self->names);
+    return ca_h5ad_create_shared(arena, writers, self->path, own,
+                                 self->expression ? self->expression->genes : (ca_names){0},
+                                 &self->writer);
 }
 
-static ca_status start_file(keeper *self, ca_arena *arena, const ca_dataset *dataset) {
+static ca_status add_columns(keeper *self, ca_arena *arena, const ca_dataset *dataset) {
     const char *answers[] = {"no", CA_KEPT_VALUE};
-    CA_TRY(ca_h5ad_create_shared(arena, self->path, &self->names,
-                                 self->expression ? self->expression->genes : (ca_names){0},
-                                 &self->writer));
     if (self->expression)
         CA_TRY(ca_h5ad_name_genes(self->writer, "alias", self->expression->aliases));
     CA_TRY(ca_h5ad_add_categories(self->writer, "batch", dataset->shown.batches,
@@ -206,9 +203,9 @@ ca_status ca_output_kept_cells(ca_run *run, ca_output *output, const ca_harmoniz
     CA_TRY(ca_output_path(output, CA_KEPT_FILE, &self.path));
     CA_TRY(ca_output_writers(output, &writers));
     if (writers)
-        CA_TRY(plan_names(&self, writers, &scratch, &atlas->dataset));
+        CA_TRY(start_file(&self, writers, &scratch, &atlas->dataset));
     if (run->context->comm->rank == 0)
-        CA_TRY(start_file(&self, &scratch, &atlas->dataset));
+        CA_TRY(add_columns(&self, &scratch, &atlas->dataset));
     if (expression)
         CA_TRY(write_counts(&self));
     const char *key = g_hash_table_lookup(run->values, "embedding");
@@ -218,7 +215,5 @@ ca_status ca_output_kept_cells(ca_run *run, ca_output *output, const ca_harmoniz
     json_object_set_new(run->record, "kept_covariates",
                         json_boolean(ca_has_covariates(&atlas->dataset)));
     json_object_set_new(run->record, "kept_cells", json_integer(sample.count));
-    if (self.writer)
-        CA_TRY(ca_h5ad_close(self.writer));
-    return writers ? ca_h5_text_fill(writers, self.path, &self.names) : CA_OK;
+    return self.writer ? ca_h5ad_close(self.writer) : CA_OK;
 }

@@ -11,8 +11,7 @@
 
 /* Of a file that is being written. */
 typedef struct {
-    int failure;       /* the first errno, or 0 */
-    haddr_t allocated; /* its length; HDF5 takes new space from here on */
+    int failure; /* the first errno, or 0 */
 } ca_h5_disk;
 
 /* An open file, group or dataset. */
@@ -184,7 +183,7 @@ CA_CHECKED ca_status ca_h5_fetch(ca_h5 dataset, hid_t type, hid_t in_memory, hid
                                  hid_t transfer, void *values);
 
 /* UTF-8 of variable length. */
-CA_CHECKED ca_status ca_h5_text_type(ca_arena *arena, ca_h5 object, hid_t *type);
+CA_CHECKED ca_status ca_h5_string_type(ca_arena *arena, ca_h5 object, hid_t *type);
 
 /* Given a field, turns a type in memory into one that reads that field alone. */
 CA_CHECKED ca_status ca_h5_select_field(ca_arena *arena, ca_h5 dataset, const char *field,

@@ -19,7 +19,8 @@ typedef struct {
     H5FD_t base;
     int descriptor;
     ca_h5_disk disk;
-    haddr_t written; /* the end of the last byte that was */
+    haddr_t allocated; /* its length */
+    haddr_t written;   /* the end of the last byte that was */
 } written_file;
 
 static herr_t remember(written_file *file, bool failed) {
@@ -58,12 +59,12 @@ static herr_t list_features(const H5FD_t *base, unsigned long *features) {
 
 static haddr_t get_end(const H5FD_t *base, H5FD_mem_t use) {
     (void)use;
-    return ((const written_file *)base)->disk.allocated;
+    return ((const written_file *)base)->allocated;
 }
 
 static herr_t set_end(H5FD_t *base, H5FD_mem_t use, haddr_t end) {
     (void)use;
-    ((written_file *)base)->disk.allocated = end;
+    ((written_file *)base)->allocated = end;
     return 0;
 }
 
@@ -105,7 +106,7 @@ static herr_t write_file(H5FD_t *base, H5FD_mem_t use, hid_t transfer, haddr_t a
 static herr_t set_length(H5FD_t *base, hid_t transfer, hbool_t closing) {
     (void)transfer, (void)closing;
     written_file *file = (written_file *)base;
-    return remember(file, ftruncate(file->descriptor, (off_t)file->disk.allocated) != 0);
+    return remember(file, ftruncate(file->descriptor, (off_t)file->allocated) != 0);
 }
 
 /* A network file system reports a full disk only when a descriptor is closed. */

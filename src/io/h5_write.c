@@ -103,7 +103,7 @@ ca_status ca_h5_write_as(ca_h5 parent, const char *name, hid_t type, ca_h5_shape
     return ca_h5_write_rows(dataset, type, 0, shape.rows, values);
 }
 
-ca_status ca_h5_text_type(ca_arena *arena, ca_h5 object, hid_t *type) {
+ca_status ca_h5_string_type(ca_arena *arena, ca_h5 object, hid_t *type) {
     CA_TRY(ca_h5_keep(arena, object, H5Tcopy(H5T_C_S1), "write text", type));
     CA_TRY(ca_h5_check(object, H5Tset_size(*type, H5T_VARIABLE), "write text"));
     return ca_h5_check(object, H5Tset_cset(*type, H5T_CSET_UTF8), "write text");
@@ -112,7 +112,7 @@ ca_status ca_h5_text_type(ca_arena *arena, ca_h5 object, hid_t *type) {
 ca_status ca_h5_write_names(ca_h5 parent, const char *name, ca_names names) {
     CA_ARENA(scratch, parent.error);
     hid_t type;
-    CA_TRY(ca_h5_text_type(&scratch, parent, &type));
+    CA_TRY(ca_h5_string_type(&scratch, parent, &type));
     return ca_h5_write_as(parent, name, type, CA_H5_VECTOR(names.count), (const void *)names.items);
 }
 
@@ -137,14 +137,14 @@ ca_status ca_h5_set_as(ca_h5 object, const char *name, hid_t type, int64_t count
 ca_status ca_h5_set_text(ca_h5 object, const char *name, const char *text) {
     CA_ARENA(scratch, object.error);
     hid_t type;
-    CA_TRY(ca_h5_text_type(&scratch, object, &type));
+    CA_TRY(ca_h5_string_type(&scratch, object, &type));
     return set_attribute(object, name, type, 0, 1, (const void *)&text);
 }
 
 ca_status ca_h5_set_names(ca_h5 object, const char *name, ca_names names) {
     CA_ARENA(scratch, object.error);
     hid_t type;
-    CA_TRY(ca_h5_text_type(&scratch, object, &type));
+    CA_TRY(ca_h5_string_type(&scratch, object, &type));
     return set_attribute(object, name, type, 1, names.count, (const void *)names.items);
 }
 

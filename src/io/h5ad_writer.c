@@ -1,8 +1,13 @@
 #include "io/h5ad_writer.h"
 
+#include "comm/message.h"
+#include "io/h5.h"
+
+#include <glib.h>
 #include <string.h>
 
 enum { CHUNK_VALUES = 1 << 16, WRITTEN_VALUES = 1 << 24 /* at a time: MPI counts in int */ };
+enum { GATHERED_STRINGS = 1 << 15 }; /* at a time, which bounds rank 0's memory */
 
 struct ca_h5ad_writer {
     ca_arena handles;
@@ -28,11 +33,6 @@ static ca_status encode_array(ca_h5 parent, const char *name, const char *type) 
 
 static ca_status write_strings(ca_h5 parent, const char *name, ca_names strings) {
     CA_TRY(ca_h5_write_names(parent, name, strings));
-    return encode_array(parent, name, "string-array");
-}
-
-static ca_status reserve_strings(ca_h5 parent, const char *name, ca_h5_text *strings) {
-    CA_TRY(ca_h5_text_reserve(parent, name, strings));
     return encode_array(parent, name, "string-array");
 }
 
@@ -111,10 +111,47 @@ ca_status ca_h5ad_create(ca_arena *arena, const char *path, ca_names cells, ca_n
     return write_strings((*writer)->obs, "_index", cells);
 }
 
-ca_status ca_h5ad_create_shared(ca_arena *arena, const char *path, ca_h5_text *cells,
-                                ca_names genes, ca_h5ad_writer **writer) {
-    CA_TRY(create(arena, path, cells->rows.total, genes, writer));
-    return reserve_strings((*writer)->obs, "_index", cells);
+static ca_status gather_strings(ca_h5ad_writer *writer, ca_comm *comm, const char *name,
+                                ca_names own, ca_share rows) {
+    CA_ARENA(scratch, comm->error);
+    hid_t type = H5I_INVALID_HID;
+    ca_h5 array;
+    if (writer) {
+        CA_TRY(ca_h5_string_type(&scratch, writer->obs, &type));
+        CA_TRY(ca_h5_new_dataset(&scratch, writer->obs, name, type, CA_H5_VECTOR(rows.total), 0,
+                                 &array));
+        CA_TRY(set_encoding(array, "string-array", "0.2.0"));
+    }
+    for (int64_t first = 0; first < rows.total; first += GATHERED_STRINGS) {
+        CA_ARENA(memory, comm->error);
+        const int64_t from = CLAMP(first - rows.first, 0, own.count);
+        const int64_t end = CLAMP(first + GATHERED_STRINGS - rows.first, 0, own.count);
+        ca_names joined;
+        CA_TRY(ca_comm_gather_names(comm, &memory, (ca_names){own.items + from, end - from}, 0,
+                                    &joined));
+        if (writer)
+            CA_TRY(ca_h5_write_rows(array, type, first, joined.count, (const void *)joined.items));
+    }
+    return CA_OK;
+}
+
+ca_status ca_h5ad_create_shared(ca_arena *arena, ca_comm *comm, const char *path,
+                                ca_names own_cells, ca_names genes, ca_h5ad_writer **writer) {
+    ca_share rows;
+    CA_TRY(ca_comm_line_up(comm, own_cells.count, &rows));
+    *writer = NULL;
+    if (comm->rank == 0)
+        CA_TRY(create(arena, path, rows.total, genes, writer));
+    return gather_strings(*writer, comm, "_index", own_cells, rows);
+}
+
+ca_status ca_h5ad_add_shared_text(ca_h5ad_writer *writer, ca_comm *comm, const char *name,
+                                  ca_names own) {
+    ca_share rows;
+    CA_TRY(ca_comm_line_up(comm, own.count, &rows));
+    if (writer)
+        ca_dictionary_add(writer->columns, name);
+    return gather_strings(writer, comm, name, own, rows);
 }
 
 static hid_t stored_type(const ca_column *column) {
@@ -227,11 +264,6 @@ ca_status ca_h5ad_reserve_numbers(ca_h5ad_writer *writer, const char *name) {
 ca_status ca_h5ad_put_numbers(ca_h5ad_writer *writer, const char *name, ca_share rows,
                               const float *numbers) {
     return put_rows(writer->obs, name, H5T_NATIVE_FLOAT, 1, rows, numbers);
-}
-
-ca_status ca_h5ad_reserve_text(ca_h5ad_writer *writer, const char *name, ca_h5_text *text) {
-    ca_dictionary_add(writer->columns, name);
-    return reserve_strings(writer->obs, name, text);
 }
 
 ca_status ca_h5ad_name_genes(ca_h5ad_writer *writer, const char *name, ca_names text) {

@@ -2,8 +2,8 @@
 #ifndef CA_IO_H5AD_WRITER_H
 #define CA_IO_H5AD_WRITER_H
 
+#include "comm/comm.h"
 #include "io/column.h"
-#include "io/h5_text.h"
 
 typedef struct ca_h5ad_writer ca_h5ad_writer;
 
@@ -11,9 +11,17 @@ typedef struct ca_h5ad_writer ca_h5ad_writer;
 CA_CHECKED ca_status ca_h5ad_create(ca_arena *arena, const char *path, ca_names cells,
                                     ca_names genes, ca_h5ad_writer **writer);
 
-/* The same, with space for names of cells that the ranks fill in once the file is closed. */
-CA_CHECKED ca_status ca_h5ad_create_shared(ca_arena *arena, const char *path, ca_h5_text *cells,
-                                           ca_names genes, ca_h5ad_writer **writer);
+/*
+ * Collective. The same, where each rank has a run of the cells' names, in the order of ranks.
+ * Parallel HDF5 cannot write such strings, so rank 0 does, and only it gets a writer.
+ */
+CA_CHECKED ca_status ca_h5ad_create_shared(ca_arena *arena, ca_comm *comm, const char *path,
+                                           ca_names own_cells, ca_names genes,
+                                           ca_h5ad_writer **writer);
+
+/* Collective. Likewise adds a column of text to obs. */
+CA_CHECKED ca_status ca_h5ad_add_shared_text(ca_h5ad_writer *writer, ca_comm *comm,
+                                             const char *name, ca_names own);
 
 /*
  * Opens a complete file on one of several ranks, which may all do so at once. Each may then put
@@ -30,8 +38,6 @@ CA_CHECKED ca_status ca_h5ad_add_categories(ca_h5ad_writer *writer, const char *
 CA_CHECKED ca_status ca_h5ad_reserve_categories(ca_h5ad_writer *writer, const char *name,
                                                 ca_names categories);
 CA_CHECKED ca_status ca_h5ad_reserve_numbers(ca_h5ad_writer *writer, const char *name);
-CA_CHECKED ca_status ca_h5ad_reserve_text(ca_h5ad_writer *writer, const char *name,
-                                          ca_h5_text *text);
 
 /* These write some of its rows. */
 CA_CHECKED ca_status ca_h5ad_put_codes(ca_h5ad_writer *writer, const char *name,

@@ -1,6 +1,6 @@
 /*
- * cells.h5ad and labels.tsv. Rank 0 lays out cells.h5ad, and then each rank that can reach it fills
- * in its own rows: numbers through Parallel HDF5, and names in their own way.
+ * cells.h5ad and labels.tsv. Rank 0 lays out cells.h5ad and writes its names. Each rank that can
+ * reach it then fills in its own rows of numbers, through Parallel HDF5.
  */
 #include "dataset/carried.h"
 #include "io/h5ad_writer.h"
@@ -12,8 +12,6 @@ enum { GATHERED_VALUES = 1 << 20 };
 typedef struct {
     const char *path;
     ca_result_table table;
-    bool has_repeats;
-    ca_h5_text index, names; /* the names as they came, if they have repeats */
     ca_h5ad_writer *writer;
 } cells_file;
 
@@ -54,20 +52,21 @@ static ca_status gather_matrix(ca_comm *comm, ca_h5ad_writer *writer, const ca_d
     return CA_OK;
 }
 
-static ca_status plan_names(ca_comm *writers, ca_arena *arena, cells_file *file) {
+/* The index has no repeats. The column `cell` has the names as they came. */
+static ca_status write_names(ca_comm *writers, ca_arena *arena, cells_file *file) {
     ca_names index;
-    CA_TRY(ca_make_unique(writers, arena, file->table.cells, &index, &file->has_repeats));
-    CA_TRY(ca_h5_text_plan(writers, index, &file->index));
-    return file->has_repeats ? ca_h5_text_plan(writers, file->table.cells, &file->names) : CA_OK;
+    bool has_repeats;
+    CA_TRY(ca_make_unique(writers, arena, file->table.cells, &index, &has_repeats));
+    CA_TRY(ca_h5ad_create_shared(arena, writers, file->path, index, (ca_names){0}, &file->writer));
+    if (has_repeats)
+        return ca_h5ad_add_shared_text(file->writer, writers, "cell", file->table.cells);
+    return file->writer ? ca_h5ad_add_index(file->writer, "cell") : CA_OK;
 }
 
 /* On rank 0. Only the carried columns get their values here. */
-static ca_status lay_out(ca_run *run, ca_arena *arena, const ca_dataset *dataset,
-                         const ca_cell_matrix *matrix, cells_file *file) {
-    CA_TRY(ca_h5ad_create_shared(arena, file->path, &file->index, (ca_names){0}, &file->writer));
+static ca_status lay_out(ca_run *run, const ca_dataset *dataset, const ca_cell_matrix *matrix,
+                         cells_file *file) {
     ca_h5ad_writer *writer = file->writer;
-    CA_TRY(file->has_repeats ? ca_h5ad_reserve_text(writer, "cell", &file->names)
-                             : ca_h5ad_add_index(writer, "cell"));
     for (int64_t at = 0; at < file->table.count; at++) {
         const ca_cell_column *column = &file->table.columns[at];
         CA_TRY(column->codes ? ca_h5ad_reserve_categories(writer, column->name, column->categories)
@@ -121,20 +120,16 @@ ca_status ca_output_cells(ca_run *run, ca_output *output, const ca_dataset *data
             CA_TRY(ca_output_path(output, "labels.tsv", &path));
             CA_TRY(ca_result_table_write(writers, path, &file.table));
         }
-        CA_TRY(plan_names(writers, &scratch, &file));
+        CA_TRY(write_names(writers, &scratch, &file));
         if (comm->rank == 0)
-            CA_TRY(lay_out(run, &scratch, dataset, matrix, &file));
+            CA_TRY(lay_out(run, dataset, matrix, &file));
         CA_TRY(fill_columns(writers, &scratch, &file));
     }
     if (matrix)
         CA_TRY(writers == comm
                    ? put_rows(file.writer, dataset, matrix, dataset->cells, matrix->rows)
                    : gather_matrix(comm, file.writer, dataset, matrix));
-    if (writers) {
+    if (writers)
         CA_TRY(ca_h5ad_close(file.writer));
-        CA_TRY(ca_h5_text_fill(writers, file.path, &file.index));
-        if (file.has_repeats)
-            CA_TRY(ca_h5_text_fill(writers, file.path, &file.names));
-    }
     return ca_comm_barrier(comm);
 }

@@ -2,7 +2,6 @@
 
 #include "comm/message.h"
 #include "dataset/selection.h"
-#include "io/h5_text.h"
 
 #include <string.h>
 
@@ -31,7 +30,7 @@ static ca_status put_in_input_order(ca_arena *arena, const ca_dataset *dataset,
 }
 
 static ca_share rows_of(const ca_comm *comm, const ca_dataset *dataset, int rank) {
-    return ca_share_of(dataset->cells.total, CA_H5_TEXT_GRAIN, rank, comm->ranks);
+    return ca_share_of(dataset->cells.total, CA_TILE, rank, comm->ranks);
 }
 
 /* From rank 0's value for every cell, by number, to each rank's rows. */

@@ -148,19 +148,17 @@ def tangled_names(count, seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("last", [["c"], ["c"] * 169, ["c"] * 169 + [""], ["c"] * 170])
-def test_names_are_anndatas_at_any_number_of_ranks(tmp_path, last):
-    """The last names leave HDF5's last collection of strings with much, 24, 8 and no bytes free."""
-    parts = [tangled_names(1000, 0), tangled_names(2072, 1) + last]
+def test_names_are_anndatas_at_any_number_of_ranks(tmp_path):
+    """There are more than rank 0 gathers at once."""
+    parts = [tangled_names(1000, 0), tangled_names(33_000, 1)]
     paths = []
     for names, options in zip(parts, ({"compression": "gzip"}, {})):
         cells = study(counts(len(names), 2))
         cells.obs.index = pd.Index(names, dtype=object if options else "string")
         paths.append(save(cells, tmp_path / f"{len(names)}.h5ad", **options))
     run(*paths, output=tmp_path / "alone")
-    if len(last) == 1:
-        run(*paths, output=tmp_path / "ranks", ranks=3)
-        assert_same_files(tmp_path / "ranks", tmp_path / "alone")
+    run(*paths, output=tmp_path / "ranks", ranks=3)
+    assert_same_files(tmp_path / "ranks", tmp_path / "alone")
     names, path = parts[0] + parts[1], tmp_path / "alone" / "cells.h5ad"
     assert [row["cell"] for row in read_table(tmp_path / "alone" / "labels.tsv")] == names
     obs = anndata.read_h5ad(path).obs
