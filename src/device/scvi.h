@@ -5,7 +5,7 @@
 #ifndef CA_DEVICE_SCVI_H
 #define CA_DEVICE_SCVI_H
 
-#include "device/layers.h"
+#include "device/minibatch.h"
 #include "kernels/scvi.h"
 
 enum { CA_MOST_COUNTED_GENES = 65535 };
