@@ -81,8 +81,9 @@ static ca_status rank_by_text(const ca_tree *tree, double *keys, ca_error *error
     return CA_OK;
 }
 
-static ca_status arrange(ca_arena *arena, const tree_pair *matching, ca_convention convention,
-                         matched_tree *side) {
+static ca_status arrange(ca_arena *arena, tree_pair *matching, ca_convention convention,
+                         int which) {
+    matched_tree *side = &matching->sides[which];
     const ca_tree *tree = side->tree;
     double *keys;
     CA_NEW(arena, keys, tree->nodes);
@@ -129,8 +130,8 @@ static ca_status match_trees(ca_arena *arena, const ca_tree *tree, const ca_tree
     *matching = (tree_pair){.sides = {{.tree = tree}, {.tree = truth}}};
     matched_tree *sides = matching->sides;
     CA_TRY(unite_annotations(arena, matching));
-    CA_TRY(arrange(arena, matching, convention, &sides[0]));
-    CA_TRY(arrange(arena, matching, convention, &sides[1]));
+    CA_TRY(arrange(arena, matching, convention, 0));
+    CA_TRY(arrange(arena, matching, convention, 1));
     CA_TRY(find_partners(arena, matching->annotation_count, &sides[0], &sides[1]));
     return find_partners(arena, matching->annotation_count, &sides[1], &sides[0]);
 }

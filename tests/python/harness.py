@@ -38,7 +38,7 @@ def read_table(path):
         return list(csv.DictReader(table, delimiter="\t"))
 
 
-def seal(model):
+def append_checksum(model):
     """Give a model that a test has changed the checksum of its new contents."""
     contents = Path(model).read_bytes()
     Path(model).write_bytes(contents + b"\ncellarbor crc32 %08x\n" % zlib.crc32(contents))

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from harness import cellarbor, read_table, seal
+from harness import append_checksum, cellarbor, read_table
 from scipy import sparse, special
 
 LABELS = np.array(["T/NK", "γδ T", 'a,"b"', "NULL", "root"])
@@ -250,7 +250,7 @@ def test_a_damaged_model_is_refused(tmp_path, model, message):
     damaged = shutil.copy(model, tmp_path / "bad.h5")
     with h5py.File(damaged, "r+") as file:
         DAMAGE[message](file)
-    seal(damaged)
+    append_checksum(damaged)
     said = annotate(tmp_path, damaged, make_study(5, 16), status=1).stderr
     assert "bad.h5" in said
     assert message in said.replace(str(tmp_path), "")

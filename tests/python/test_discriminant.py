@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from harness import seal
+from harness import append_checksum
 from scipy import spatial, special
 from studies import study
 from test_annotate import accuracy, annotate, replace, train
@@ -205,5 +205,5 @@ def test_a_damaged_part_is_refused(tmp_path, model, name, change):
     damaged = shutil.copy(model, tmp_path / "bad.h5")
     with h5py.File(damaged, "r+") as file:
         replace(file, f"discriminant/{name}", change)
-    seal(damaged)
+    append_checksum(damaged)
     assert "bad.h5" in annotate(tmp_path, damaged, cells_of([0], 5, 18), status=1).stderr

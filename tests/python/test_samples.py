@@ -5,7 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from harness import cellarbor, seal
+from harness import append_checksum, cellarbor
 from report_page import Page
 from studies import study
 from test_annotate import annotate, save, train
@@ -58,7 +58,7 @@ def test_format_1_knows_types_by_genes_that_were_not_screened(tmp_path):
         assert len(file["screened"]) < GENES
         del file["profiles"]
         file.attrs.modify("format_version", 1)
-    seal(path)
+    append_checksum(path)
     kinds = each(range(5), 60)
     found = annotate(tmp_path, path, draw(kinds), options=["--evidence"]).obs
     assert list(found["label"][kinds < 4]) == [f"t{kind}" for kind in kinds[kinds < 4]]

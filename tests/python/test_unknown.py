@@ -6,7 +6,7 @@ import anndata
 import h5py
 import numpy as np
 import pytest
-from harness import cellarbor, read_table, seal
+from harness import append_checksum, cellarbor, read_table
 from report_page import Page
 from studies import study
 from test_annotate import annotate, save, train
@@ -150,7 +150,7 @@ def test_a_model_of_format_1_finds_new_types(tmp_path):
     with h5py.File(tmp_path / "model.h5", "r+") as file:
         del file["profiles"]
         file.attrs.modify("format_version", 1)
-    seal(tmp_path / "model.h5")
+    append_checksum(tmp_path / "model.h5")
     kinds = each(range(5), 60)
     found = annotate(tmp_path, tmp_path / "model.h5", draw(kinds)).obs
     assert list(found["label"]) == [f"t{kind}" if kind < 4 else "unknown" for kind in kinds]
