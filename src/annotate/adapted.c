@@ -1,6 +1,7 @@
 #include "annotate/adapted.h"
 
 #include "base/order.h"
+#include "report/page.h"
 
 /* Only the greatest shifts of a cohort are recorded. */
 enum { MOST_SHIFTS = 200 };

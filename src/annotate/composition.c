@@ -1,7 +1,7 @@
 #include "annotate/composition.h"
 
 #include "base/order.h"
-#include "dataset/carried.h"
+#include "dataset/user_columns.h"
 #include "io/table.h"
 
 #include <string.h>
@@ -116,7 +116,7 @@ ca_status ca_output_composition(ca_run *run, ca_output *output, const ca_dataset
     int32_t *group_of;
     int64_t *starts, *order;
     bool *is_written;
-    CA_TRY(ca_carry_traits(run, &scratch, dataset, samples, &self.traits));
+    CA_TRY(ca_sample_traits_find(&scratch, dataset, samples, &self.traits));
     CA_TRY(start(&scratch, output, model, labelling, cells, &self));
     CA_NEW_UNSET(&scratch, group_of, cells);
     CA_NEW_UNSET(&scratch, order, cells);

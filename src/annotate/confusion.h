@@ -2,7 +2,7 @@
 #ifndef CA_ANNOTATE_CONFUSION_H
 #define CA_ANNOTATE_CONFUSION_H
 
-#include "output/outputs.h"
+#include "output/cells.h"
 
 typedef struct {
     ca_names labels; /* those that are true or predicted for some cell */

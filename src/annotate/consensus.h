@@ -2,8 +2,9 @@
 #ifndef CA_ANNOTATE_CONSENSUS_H
 #define CA_ANNOTATE_CONSENSUS_H
 
-#include "dataset/groups.h"
-#include "output/outputs.h"
+#include "dataset/dataset.h"
+#include "output/cells.h"
+#include "runtime/command.h"
 #include "tree/taxonomy.h"
 
 enum { CA_CONSENSUS_COLUMNS = 2 };

@@ -164,11 +164,11 @@ static ca_status find_types(fitting *self) {
     return CA_OK;
 }
 
-static ca_status check_types(ca_run *run, const ca_model *model) {
+static ca_status check_types(ca_run *run, const ca_dataset *dataset, const ca_model *model) {
     char labels[512];
     if (model->labels.count < 2 || model->labels.count > CA_MOST_TYPES)
-        return ca_fail_on_inputs(
-            run,
+        return ca_fail_on_dataset(
+            run->context->error, dataset,
             "training needs from 2 to %d finest labels on cells with counts, and finds "
             "%lld (%s)",
             CA_MOST_TYPES, (long long)model->labels.count,
@@ -400,25 +400,20 @@ ca_status ca_model_fit(ca_run *run, const ca_dataset *dataset, const ca_expressi
     CA_TRY(ca_slabs_narrow(expression->values, expression->sample));
     CA_TRY(find_panel_cells(&scratch, expression, &self));
     CA_TRY(find_types(&self));
-    CA_TRY(check_types(run, model));
+    CA_TRY(check_types(run, dataset, model));
     CA_TRY(ca_typical_depth(run->context->comm, expression, dataset->cells, self.node_of,
                             &model->depth));
     const ca_status status = fit_parts(&self, out_of_fold);
     if (status != CA_OK) {
-        ca_blame_inputs(run);
+        ca_blame_dataset(run->context->error, dataset);
         return status;
     }
     CA_TRY(ca_model_add_lineages(run, placement, model));
     return ca_slabs_narrow(expression->values, NULL);
 }
 
-ca_status ca_output_model(ca_run *run, ca_output *output, const char *name, const ca_tree *tree,
-                          const ca_model *model) {
-    const char *record, *path;
-    ca_model shared;
-    CA_TRY(ca_run_record(run));
-    CA_TRY(ca_model_for_sharing(run, tree, model, &shared, &record));
-    ca_progress_stage(run->context->progress, "Writing the model");
-    CA_TRY(ca_output_path(output, name, &path));
-    return ca_model_write(run->context->comm, path, &shared, record);
+int64_t ca_discriminant_genes(const ca_run *run) {
+    fitting_settings settings;
+    ca_options_fill(&ca_fitting_options, run->values, &settings);
+    return settings.genes;
 }

@@ -2,11 +2,12 @@
 #ifndef CA_ANNOTATE_FITTING_H
 #define CA_ANNOTATE_FITTING_H
 
-#include "dataset/lineage_options.h"
 #include "dataset/placement.h"
 #include "expression/expression.h"
+#include "harmonize/lineages.h"
 #include "io/model.h"
-#include "output/outputs.h"
+#include "output/cells.h"
+#include "runtime/command.h"
 
 /* A command that fits has this group, and those of the swarm, of lineages and of expression. */
 extern const ca_option_group ca_fitting_options;
@@ -24,9 +25,6 @@ CA_CHECKED ca_status ca_model_fit(ca_run *run, const ca_dataset *dataset,
                                   const ca_expression *expression, const ca_placement *placement,
                                   ca_model *model, float **out_of_fold);
 
-/* Writes a model that was fitted on `tree`, as a file of a folder or, with NULL, as the one file.
- */
-CA_CHECKED ca_status ca_output_model(ca_run *run, ca_output *output, const char *name,
-                                     const ca_tree *tree, const ca_model *model);
+int64_t ca_discriminant_genes(const ca_run *run);
 
 #endif

@@ -30,7 +30,7 @@ static ca_status deal_groups(ca_run *run, const ca_dataset *dataset, const int32
                              const char *key, int64_t wanted, ca_groups *folds) {
     CA_ARENA(scratch, run->context->error);
     ca_groups groups;
-    CA_TRY(ca_groups_read(run, dataset, key, CA_ACROSS_FILES, &groups));
+    CA_TRY(ca_groups_read(run->context, run->arena, dataset, key, CA_ACROSS_FILES, &groups));
     double *keys, *filled;
     int64_t *order, count = 0;
     int32_t *place_of, *fold_of; /* a group's place counts from 1 */

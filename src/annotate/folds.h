@@ -2,8 +2,9 @@
 #ifndef CA_ANNOTATE_FOLDS_H
 #define CA_ANNOTATE_FOLDS_H
 
-#include "dataset/groups.h"
+#include "dataset/dataset.h"
 #include "dataset/placement.h"
+#include "runtime/command.h"
 
 /*
  * Deals the cells that have a node into at most `wanted` folds, none of them empty: node by node

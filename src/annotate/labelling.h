@@ -4,9 +4,10 @@
 
 #include "annotate/verdicts.h"
 #include "classify/predict.h"
-#include "expression/expression.h"
+#include "expression/query_genes.h"
 #include "io/model.h"
-#include "output/outputs.h"
+#include "output/cells.h"
+#include "runtime/command.h"
 
 /* A command that labels has this group. */
 extern const ca_option_group ca_labelling_options;
@@ -16,7 +17,8 @@ typedef struct {
     ca_expression expression; /* its columns are the model's genes, or the screened ones */
     /* For this rank's cells, the share of a whole cell that their totals stand for; NULL for 1. */
     double *whole_shares;
-    const bool *measured; /* files by screened genes, for reports; NULL for a reference */
+    ca_reference_genes reference;
+    bool *measured;       /* files by screened genes, for reports; NULL for a reference */
     const bool *left_out; /* cells of every rank whose results are not wanted; may be NULL */
     ca_groups samples;    /* to adapt to within their batches; all zeros for none */
     bool keeps_evidence;
@@ -28,9 +30,12 @@ static inline const int32_t *ca_query_genes(const ca_query *query, const ca_mode
                                                                          : model->swarm.columns;
 }
 
-/* Reads open studies on the model's genes, and refuses a file that has too few of them. */
-CA_CHECKED ca_status ca_query_read(ca_run *run, const ca_dataset *dataset, const ca_model *model,
-                                   ca_query *query);
+/* Matches open studies with the model's genes, and refuses a file that has too few of them. */
+CA_CHECKED ca_status ca_query_match(ca_run *run, const ca_dataset *dataset, const ca_model *model,
+                                    ca_query *query);
+
+/* Then reads them on those genes. */
+CA_CHECKED ca_status ca_query_read(ca_run *run, const ca_model *model, ca_query *query);
 
 /* Not collective. Cuts the expression down to the screened genes, unless it is already. */
 CA_CHECKED ca_status ca_query_screen(ca_run *run, const ca_model *model, ca_query *query);

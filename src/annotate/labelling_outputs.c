@@ -1,6 +1,6 @@
 #include "annotate/consensus.h"
 #include "annotate/groups_table.h"
-#include "output/term_outputs.h"
+#include "output/cells.h"
 
 static bool names_a_node(ca_names names, const char *text) {
     return ca_names_find((ca_names){names.items + 1, names.count - 1}, text) >= 0;
@@ -97,5 +97,5 @@ ca_status ca_output_labelling(ca_run *run, ca_output *output, const ca_dataset *
             add_evidence(run->context->comm, &scratch, dataset->cells, labelling, columns, &count));
     const ca_cell_matrix matrix = {"probabilities", labelling->probabilities, model->labels.count,
                                    model->labels};
-    return ca_output_cells(run, output, dataset, columns, count, &matrix, true);
+    return ca_output_cells(run->context, output, dataset, columns, count, &matrix, true);
 }

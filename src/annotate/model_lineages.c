@@ -39,6 +39,8 @@ ca_status ca_model_add_lineages(ca_run *run, const ca_placement *placement, ca_m
     for (int32_t type = 0; type < model->labels.count; type++)
         means.type_of[model->label_nodes[type]] = type + 1;
     CA_TRY(ca_gene_symbols(&scratch, model->genes, model->aliases, &evidence.features.genes));
-    CA_TRY(ca_add_lineages(run, &evidence, false, &tree));
+    int64_t added;
+    CA_TRY(ca_add_lineages(run->context, run->arena, &evidence, false, &tree, &added));
+    json_object_set_new(run->record, "added_lineages", json_integer(added));
     return take_lineages(run->arena, &tree, &model->taxonomy);
 }

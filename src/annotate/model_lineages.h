@@ -2,9 +2,10 @@
 #ifndef CA_ANNOTATE_MODEL_LINEAGES_H
 #define CA_ANNOTATE_MODEL_LINEAGES_H
 
-#include "dataset/lineage_options.h"
 #include "dataset/placement.h"
+#include "harmonize/lineages.h"
 #include "io/model.h"
+#include "runtime/command.h"
 
 /*
  * Not collective; every rank finds the same nodes. Does nothing unless the placement is flat. The

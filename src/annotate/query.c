@@ -2,6 +2,7 @@
 #include "expression/normalizing.h"
 #include "expression/query_genes.h"
 #include "methods/scsorterdl/swarm.h"
+#include "report/page.h"
 
 #include <string.h>
 
@@ -85,9 +86,8 @@ static ca_status find_whole_shares(ca_arena *arena, const ca_model *model, ca_qu
     return CA_OK;
 }
 
-ca_status ca_query_read(ca_run *run, const ca_dataset *dataset, const ca_model *model,
-                        ca_query *query) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_query_match(ca_run *run, const ca_dataset *dataset, const ca_model *model,
+                         ca_query *query) {
     const ca_swarm *swarm = &model->swarm;
     /* A batch's evidence is on all genes. Cells that are labelled alone need only the screened. */
     const ca_reference_genes reference = {model->genes,
@@ -97,17 +97,22 @@ ca_status ca_query_read(ca_run *run, const ca_dataset *dataset, const ca_model *
                                           model->adapts ? 0 : swarm->genes,
                                           model->aliases,
                                           model->labels.count};
-    bool *measured;
-    CA_NEW(run->arena, measured, dataset->file_count * swarm->genes);
-    *query = (ca_query){dataset, .measured = measured};
+    *query = (ca_query){dataset, .reference = reference};
+    CA_NEW(run->arena, query->measured, dataset->file_count * swarm->genes);
+    CA_TRY(ca_expression_match(run->context, run->arena, dataset, &reference, &query->expression));
+    return check_overlaps(run->context->error, model, query, query->measured);
+}
+
+ca_status ca_query_read(ca_run *run, const ca_model *model, ca_query *query) {
+    const ca_dataset *dataset = query->dataset;
+    const ca_swarm *swarm = &model->swarm;
     ca_expression *expression = &query->expression;
-    CA_TRY(ca_expression_match(run, dataset, &reference, expression));
-    CA_TRY(check_overlaps(scratch.error, model, query, measured));
+    bool *measured = query->measured;
     const ca_coverage listed = expression->coverage;
-    CA_TRY(ca_expression_read(run, dataset, &reference, expression));
+    CA_TRY(ca_expression_read(run->context, run->arena, dataset, &query->reference, expression));
     /* Only the values show which batches were padded with zeros, which then get new sets. */
     if (expression->coverage.measured != listed.measured)
-        CA_TRY(check_overlaps(scratch.error, model, query, measured));
+        CA_TRY(check_overlaps(run->context->error, model, query, measured));
     CA_TRY(find_whole_shares(run->arena, model, query));
     if (!model->adapts)
         CA_TRY(ca_query_screen(run, model, query));

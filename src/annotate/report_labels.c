@@ -61,7 +61,8 @@ ca_status ca_label_report_new(ca_run *run, const ca_dataset *dataset, ca_groups 
     CA_NEW(run->arena, self->votes, self->voting * self->voting);
     memset(self->node, -1, (size_t)cells * sizeof *self->node);
     if (truth.truth_key)
-        CA_TRY(ca_groups_read(run, dataset, truth.truth_key, CA_ACROSS_FILES, &self->truth));
+        CA_TRY(ca_groups_read(run->context, run->arena, dataset, truth.truth_key, CA_ACROSS_FILES,
+                              &self->truth));
     if (self->truth.names.count > MOST_TRUE_LABELS)
         return ca_fail(run->context->error,
                        "'%s' has more than %d values; does --truth-key name the right column?",
@@ -271,7 +272,8 @@ static ca_status read_again(const ca_label_report *self, ca_expression *expressi
     ca_expression_settings settings;
     ca_options_fill(&ca_expression_options, run.values, &settings);
     settings.only_to_fit = true;
-    const ca_status status = ca_expression_join(&run, self->dataset, &settings, expression);
+    const ca_status status =
+        ca_expression_join(run.context, run.arena, self->dataset, &settings, expression);
     progress->stream = stream;
     return status;
 }
@@ -304,5 +306,5 @@ ca_status ca_output_label_report(ca_output *output, ca_label_report *report,
     if (run->context->comm->rank != 0)
         return CA_OK;
     CA_TRY(describe(report, tested, &map, document));
-    return ca_output_report(run, output, report->dataset, document);
+    return ca_output_report(run->context, output, report->dataset, document);
 }

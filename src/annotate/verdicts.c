@@ -1,6 +1,7 @@
 #include "annotate/verdicts.h"
 
 #include "classify/settings.h"
+#include "report/page.h"
 
 /* Of more batches, the terminal lists only so many that do not fit. */
 enum { MOST_PRINTED = 12 };

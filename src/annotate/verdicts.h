@@ -2,7 +2,8 @@
 #ifndef CA_ANNOTATE_VERDICTS_H
 #define CA_ANNOTATE_VERDICTS_H
 
-#include "dataset/groups.h"
+#include "dataset/dataset.h"
+#include "runtime/command.h"
 
 typedef enum {
     CA_LABELLED = -1,

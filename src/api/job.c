@@ -3,10 +3,10 @@
 #include "comm/checkpoint.h"
 #include "comm/world.h"
 #include "commands/config.h"
+#include "commands/inputs.h"
 #include "cpu/cpu.h"
-#include "dataset/dataset.h"
-#include "expression/dry_run.h"
-#include "output/workplace.h"
+#include "output/staging.h"
+#include "report/page.h"
 #include "runtime/budget.h"
 #include "runtime/hardware.h"
 
@@ -68,7 +68,7 @@ void cellarbor_request_stop(void) {
 }
 
 void cellarbor_abandon(void) {
-    ca_workplace_abandon();
+    ca_staging_abandon();
 }
 
 int cellarbor_rank(void) {
@@ -100,44 +100,6 @@ static void note_unused_flags(const cellarbor_job *job, const ca_run *run) {
                              job->command);
 }
 
-static void depend_on_option(const ca_run *run, const ca_option *option) {
-    const char *given = g_hash_table_lookup(run->values, option->name);
-    /* A preset's values count in their own right. */
-    if (ca_option_is_idle(option->name) || strcmp(option->name, "preset") == 0)
-        return;
-    g_autofree char *flag = g_strconcat("--", option->name, NULL);
-    ca_checkpoints_depend_on(run->context, flag, "%s%s", given ? "=" : "", given ? given : "");
-    if (given && ca_option_is_path(option))
-        ca_checkpoints_depend_on_path(run->context, given);
-}
-
-/* All that a result may depend on. */
-static ca_status describe_circumstances(const ca_run *run) {
-    const ca_context *context = run->context;
-    ca_checkpoints_depend_on(context, "cellarbor's version", "%s", CA_VERSION);
-    ca_checkpoints_depend_on(context, "the command", "%s", run->command->about.name);
-    ca_checkpoints_depend_on(context, "the kind of device", "%d",
-                             context->device->shares_host_memory);
-    for (const ca_option_group *const *group = run->command->groups; *group; group++)
-        for (int at = 0; at < (*group)->count; at++)
-            depend_on_option(run, &(*group)->options[at]);
-    ca_checkpoints_depend_on(context, "the list of inputs", "%lld", (long long)run->inputs.count);
-    for (int64_t at = 0; at < run->inputs.count; at++)
-        ca_checkpoints_depend_on(context, "the list of inputs", "%s", run->inputs.items[at]);
-    ca_names files = run->inputs;
-    if (ca_option_find(run->command->groups, "layer"))
-        CA_TRY(ca_study_list_files(run->arena, run->inputs, &files));
-    for (int64_t at = 0; at < files.count; at++)
-        ca_checkpoints_depend_on_path(context, files.items[at]);
-    return CA_OK;
-}
-
-/* Whether starting a GPU would take longer than it saves. */
-static bool is_light(const ca_command *command) {
-    return g_strv_contains((const char *const[]){"inspect", "score", "simulate", NULL},
-                           command->about.name);
-}
-
 static ca_status run_command(cellarbor_job *job, ca_comm *comm) {
     ca_error *error = &job->error;
     const ca_command *command = ca_command_find(job->command);
@@ -152,16 +114,16 @@ static ca_status run_command(cellarbor_job *job, ca_comm *comm) {
                              command->about.usage);
     ca_run_settings settings;
     ca_options_fill(&ca_run_options, values, &settings);
-    if (is_light(command) && settings.device == CA_DEVICE_AUTO)
+    if (command->is_light && settings.device == CA_DEVICE_AUTO)
         settings.device = CA_DEVICE_CPU;
 
     ca_progress progress = {.stream = comm->rank == 0 && !settings.quiet ? stderr : NULL};
     ca_context context = {error, NULL, comm, &progress, settings.seed, NULL};
     CA_ARENA(arena, error);
     CA_TRY(ca_checkpoints_new(&arena, comm, &context.checkpoints));
-    ca_run run = {command, &context, &arena, inputs, values, NULL, job->result};
+    ca_run run = {command, &context, &arena, inputs, values, .result = job->result};
     /* A job is checked where it is submitted, which may be far from its GPUs. */
-    if (ca_is_dry(&run))
+    if (ca_run_is_dry(&run))
         settings.device = CA_DEVICE_CPU;
     CA_TRY(ca_hardware_open(&context, &arena, &settings));
     context.device->host_room = ca_matrix_budget(settings.memory, comm->local_ranks);
@@ -169,9 +131,7 @@ static ca_status run_command(cellarbor_job *job, ca_comm *comm) {
     if (!record)
         return ca_out_of_memory(error);
     note_unused_flags(job, &run);
-    CA_TRY(describe_circumstances(&run));
-    const ca_status status = command->run(&run);
-    return ca_dry_run_has_ended(&run) ? CA_OK : status;
+    return command->run(&run);
 }
 
 /* Whatever followed a lack of memory, that was the cause. */

@@ -4,8 +4,8 @@
 #include "base/random.h"
 #include "io/text_file.h"
 #include "io/tree_file.h"
+#include "output/run_json.h"
 #include "output/shared_model.h"
-#include "runtime/contents.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +36,7 @@ static ca_status compare_shapes(const char *folder, const json_t *record, const 
     CA_ARENA(scratch, error);
     CA_PATH(path, folder, "tree.txt");
     const char *built, *edited;
-    *are_same = ca_contents_match(path, ca_contents_entry(record, "tree.txt"));
+    *are_same = ca_run_json_matches(path, ca_run_json_entry(record, "tree.txt"));
     if (!*are_same)
         return CA_OK;
     CA_TRY(ca_text_read(&scratch, path, &built));
@@ -111,18 +111,18 @@ static ca_status take_names(ca_arena *arena, const ca_tree *tree, ca_taxonomy cu
     return reorder(arena, curated.term_names, node_of, &own->term_names);
 }
 
-static ca_status follow(ca_run *run, const char *folder, const json_t *record, bool is_edited,
-                        ca_model *model) {
-    ca_error *error = run->context->error;
+static ca_status follow(const ca_context *context, ca_arena *arena, const char *folder,
+                        const json_t *record, bool is_edited, ca_model *model) {
+    ca_error *error = context->error;
     CA_PATH(path, folder, "tree.tsv");
     ca_tree tree;
     ca_tree_form form;
     ca_taxonomy curated;
     int32_t *node_of;
     bool fits = true;
-    CA_TRY(ca_tree_read(run->arena, path, &tree, &form));
-    CA_TRY(ca_taxonomy_of_tree(run->arena, &tree, &curated));
-    CA_NEW(run->arena, node_of, tree.nodes);
+    CA_TRY(ca_tree_read(arena, path, &tree, &form));
+    CA_TRY(ca_taxonomy_of_tree(arena, &tree, &curated));
+    CA_NEW(arena, node_of, tree.nodes);
     if (is_edited)
         CA_TRY(compare_shapes(folder, record, &tree, error, &fits));
     if (!fits || !match_nodes(&curated, &model->taxonomy, node_of))
@@ -134,28 +134,31 @@ static ca_status follow(ca_run *run, const char *folder, const json_t *record, b
                        path, path);
     CA_TRY(check_names(path, &tree, &curated, &model->taxonomy, node_of, error));
     if (is_edited)
-        ca_progress_note(run->context->progress,
+        ca_progress_note(context->progress,
                          "%s was edited; the model's types take their names from it", path);
-    return take_names(run->arena, &tree, curated, node_of, model);
+    return take_names(arena, &tree, curated, node_of, model);
 }
 
-static ca_status follow_beside(ca_run *run, const char *path, ca_model *model, bool *is_in_atlas) {
+static ca_status follow_beside(const ca_context *context, ca_arena *arena, const char *path,
+                               ca_model *model, bool *is_in_atlas) {
     g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
     CA_PATH(tree, folder, "tree.tsv");
-    json_auto_t *record = ca_contents_record(folder);
-    const json_t *entry = ca_contents_entry(record, name);
-    *is_in_atlas = entry && g_file_test(tree, G_FILE_TEST_EXISTS) && ca_contents_match(path, entry);
+    json_auto_t *record = ca_run_json_read(folder);
+    const json_t *entry = ca_run_json_entry(record, name);
+    *is_in_atlas =
+        entry && g_file_test(tree, G_FILE_TEST_EXISTS) && ca_run_json_matches(path, entry);
     if (!*is_in_atlas)
         return CA_OK;
-    const bool is_edited = !ca_contents_match(tree, ca_contents_entry(record, "tree.tsv"));
-    const ca_status status = follow(run, folder, record, is_edited, model);
+    const bool is_edited = !ca_run_json_matches(tree, ca_run_json_entry(record, "tree.tsv"));
+    const ca_status status = follow(context, arena, folder, record, is_edited, model);
     /* A model is whole without the tree that it was made with. */
     return is_edited ? status : CA_OK;
 }
 
-ca_status ca_follow_curated_tree(ca_run *run, const char *path, ca_model *model) {
+ca_status ca_follow_curated_tree(const ca_context *context, ca_arena *arena, const char *path,
+                                 ca_model *model) {
     bool is_in_atlas;
-    CA_TRY(follow_beside(run, path, model, &is_in_atlas));
+    CA_TRY(follow_beside(context, arena, path, model, &is_in_atlas));
     g_autofree char *linked = is_in_atlas ? NULL : realpath(path, NULL);
-    return linked ? follow_beside(run, linked, model, &is_in_atlas) : CA_OK;
+    return linked ? follow_beside(context, arena, linked, model, &is_in_atlas) : CA_OK;
 }

@@ -1,9 +1,10 @@
-#include "atlas/kept_cells.h"
+/* An atlas's reference.h5ad. */
+#include "atlas/atlas.h"
 
 #include "base/random.h"
 #include "comm/message.h"
 #include "comm/sample.h"
-#include "dataset/covariates.h"
+#include "dataset/dataset.h"
 #include "expression/measured.h"
 #include "io/h5ad_writer.h"
 #include "kernels/math.h"
@@ -34,7 +35,7 @@ static ca_status choose(keeper *self, ca_arena *arena, const ca_harmonized *atla
                              ? atlas->annotations.fitted[cell]
                              : -1;
     const int64_t each =
-        ca_min(atlas->settings.group_cells, ca_max(FEWEST_KEPT, most_cells / annotations));
+        ca_min(atlas->settings.tree.group_cells, ca_max(FEWEST_KEPT, most_cells / annotations));
     CA_TRY(ca_sample_groups(arena, ca_random_key(self->context->seed, "cells to keep"), eligible,
                             cells, annotations, each, sample));
     for (int64_t at = 0; at < sample->count; at++)
@@ -193,10 +194,11 @@ static ca_status write_embedding(const keeper *self, const char *key, ca_matrix 
     return CA_OK;
 }
 
-ca_status ca_output_kept_cells(ca_run *run, ca_output *output, const ca_harmonized *atlas,
-                               const ca_expression *expression, int64_t most_cells) {
-    CA_ARENA(scratch, run->context->error);
-    keeper self = {run->context, expression, .cells = atlas->dataset.cells};
+ca_status ca_output_kept_cells(const ca_context *context, ca_output *output,
+                               const ca_harmonized *atlas, const ca_expression *expression,
+                               int64_t most_cells, int64_t *kept) {
+    CA_ARENA(scratch, context->error);
+    keeper self = {context, expression, .cells = atlas->dataset.cells};
     ca_sample sample;
     CA_TRY(choose(&self, &scratch, atlas, most_cells, &sample));
     ca_comm *writers;
@@ -204,16 +206,13 @@ ca_status ca_output_kept_cells(ca_run *run, ca_output *output, const ca_harmoniz
     CA_TRY(ca_output_writers(output, &writers));
     if (writers)
         CA_TRY(start_file(&self, writers, &scratch, &atlas->dataset));
-    if (run->context->comm->rank == 0)
+    if (context->comm->rank == 0)
         CA_TRY(add_columns(&self, &scratch, &atlas->dataset));
     if (expression)
         CA_TRY(write_counts(&self));
-    const char *key = g_hash_table_lookup(run->values, "embedding");
+    const char *key = atlas->settings.embed.given;
     if (key)
-        CA_TRY(write_embedding(&self, key, atlas->embedding, sample.count));
-    json_object_set_new(run->record, "label_levels", json_integer(atlas->dataset.levels));
-    json_object_set_new(run->record, "kept_covariates",
-                        json_boolean(ca_has_covariates(&atlas->dataset)));
-    json_object_set_new(run->record, "kept_cells", json_integer(sample.count));
+        CA_TRY(write_embedding(&self, key, atlas->embedding.rows, sample.count));
+    *kept = sample.count;
     return self.writer ? ca_h5ad_close(self.writer) : CA_OK;
 }

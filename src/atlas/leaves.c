@@ -1,35 +1,16 @@
-#include "atlas/leaves.h"
+/* Takes each cell of an atlas down to a leaf, and tests its label, by fits that did not see it. */
+#include "atlas/atlas.h"
 
+#include "annotate/labelling.h"
 #include "annotate/type_places.h"
 #include "base/random.h"
 #include "classify/mislabels.h"
 #include "classify/reference.h"
 #include "comm/sample.h"
-#include "output/term_outputs.h"
 
 #include <inttypes.h>
 
 enum { DECOY_CELLS = 4000 }; /* of a study, at most */
-
-typedef struct {
-    double most_doubt;
-    bool no_leaves;
-} leaf_settings;
-
-static const ca_option options[] = {
-    {"most-doubt", CA_REAL, offsetof(leaf_settings, most_doubt), "X", "0.5",
-     "Flag a cell whose label is wrong with a greater probability", .most = 1},
-    {"no-leaves", CA_FLAG, offsetof(leaf_settings, no_leaves),
-     .help = "Neither find each cell's leaf nor judge its label"},
-};
-
-const ca_option_group ca_leaf_options = CA_OPTION_GROUP("Model", options, leaf_settings);
-
-bool ca_leaves_are_wanted(const ca_run *run) {
-    leaf_settings settings;
-    ca_options_fill(&ca_leaf_options, run->values, &settings);
-    return !settings.no_leaves;
-}
 
 /* Of one cell. The nodes are -1 if it has none. */
 typedef struct {
@@ -225,46 +206,32 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
     return CA_OK;
 }
 
-static ca_status make_columns(const judge *self, const verdict *verdicts, ca_harmonized *atlas) {
-    static const char *answers[] = {"no", "yes"};
+static ca_status fill_leaves(const judge *self, const verdict *verdicts, double most_doubt,
+                             ca_leaves *leaves) {
     ca_run *run = self->run;
-    const ca_taxonomy *taxonomy = &self->fitted->model->taxonomy;
-    const int64_t cells = atlas->dataset.cells.total;
-    leaf_settings settings;
-    int32_t *leaves, *best, *doubted;
-    float *confidence, *doubts;
-    ca_options_fill(&ca_leaf_options, run->values, &settings);
-    CA_NEW_UNSET(run->arena, leaves, cells);
-    CA_NEW_UNSET(run->arena, best, cells);
-    CA_NEW_UNSET(run->arena, doubted, cells);
-    CA_NEW_UNSET(run->arena, confidence, cells);
-    CA_NEW_UNSET(run->arena, doubts, cells);
-    CA_TRY(find_doubts(self, verdicts, doubts));
-    int64_t flagged = 0;
+    const int64_t cells = self->dataset->cells.total;
+    CA_NEW_UNSET(run->arena, leaves->leaf, cells);
+    CA_NEW_UNSET(run->arena, leaves->best, cells);
+    CA_NEW_UNSET(run->arena, leaves->is_doubted, cells);
+    CA_NEW_UNSET(run->arena, leaves->confidence, cells);
+    CA_NEW_UNSET(run->arena, leaves->doubt, cells);
+    CA_TRY(find_doubts(self, verdicts, leaves->doubt));
     for (int64_t cell = 0; cell < cells; cell++) {
-        leaves[cell] = verdicts[cell].leaf;
-        best[cell] = verdicts[cell].best;
-        confidence[cell] = verdicts[cell].confidence;
-        doubted[cell] = isnan(doubts[cell]) ? -1 : doubts[cell] > settings.most_doubt;
-        flagged += doubted[cell] > 0;
+        const float doubt = leaves->doubt[cell];
+        leaves->leaf[cell] = verdicts[cell].leaf;
+        leaves->best[cell] = verdicts[cell].best;
+        leaves->confidence[cell] = verdicts[cell].confidence;
+        leaves->is_doubted[cell] = isnan(doubt) ? -1 : doubt > most_doubt;
+        leaves->doubted_cells += leaves->is_doubted[cell] > 0;
     }
-    json_object_set_new(run->record, "doubted_cells", json_integer(flagged));
     ca_progress_note(run->context->progress, "cells whose labels are probably wrong: %" PRId64,
-                     flagged);
-    ca_cell_column *columns;
-    CA_NEW(run->arena, columns, 5 + CA_TERM_COLUMNS);
-    columns[0] = (ca_cell_column){"leaf", taxonomy->names, .codes = leaves};
-    columns[1] = (ca_cell_column){"leaf_confidence", .numbers = confidence};
-    columns[2] = (ca_cell_column){"doubt", .numbers = doubts};
-    columns[3] = (ca_cell_column){"doubted", {answers, 2}, .codes = doubted};
-    columns[4] = (ca_cell_column){"best_label", taxonomy->names, .codes = best};
-    atlas->further = (ca_cell_columns){columns, 5};
-    return ca_term_columns(run->arena, taxonomy, "leaf_term", leaves, cells, columns,
-                           &atlas->further.count);
+                     leaves->doubted_cells);
+    return CA_OK;
 }
 
-ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, int64_t old_files,
-                         ca_harmonized *atlas) {
+ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, const ca_harmonized *atlas,
+                         double most_doubt, ca_leaves *leaves) {
+    *leaves = (ca_leaves){0};
     CA_ARENA(scratch, run->context->error);
     const ca_dataset *dataset = &atlas->dataset;
     judge self = {run, fitted, dataset, &atlas->annotations, .tree = &atlas->built.tree};
@@ -276,7 +243,7 @@ ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, int64_t old
     CA_NEW(&scratch, self.decoys, bins);
     CA_NEW(&scratch, self.is_wanted, dataset->cells.total);
     CA_NEW_UNSET(&scratch, self.verdicts, dataset->cells.count);
-    for (int64_t at = old_files; at < dataset->file_count; at++) {
+    for (int64_t at = dataset->settings.added.count; at < dataset->file_count; at++) {
         const ca_study_file *file = &dataset->files[at];
         for (int64_t cell = file->first; cell < file->first + file->cells; cell++)
             self.is_wanted[cell] =
@@ -290,5 +257,5 @@ ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, int64_t old
     ca_received all;
     CA_TRY(ca_comm_gather(run->context->comm, &scratch, self.verdicts,
                           dataset->cells.count * (int64_t)sizeof(verdict), 0, &all));
-    return run->context->comm->rank == 0 ? make_columns(&self, all.data, atlas) : CA_OK;
+    return run->context->comm->rank == 0 ? fill_leaves(&self, all.data, most_doubt, leaves) : CA_OK;
 }

@@ -128,3 +128,11 @@ ca_status ca_file_part_close(ca_file_part *part, ca_error *error) {
     remember(part, part->descriptor >= 0 && close(part->descriptor) != 0);
     return part->failure ? ca_fail_to_write(error, part->path, part->failure) : CA_OK;
 }
+
+ca_status ca_path_enter_folder(ca_arena *arena, const char *name, const char **path) {
+    if (!g_file_test(*path, G_FILE_TEST_IS_DIR))
+        return CA_OK;
+    CA_PATH(inside, *path, name);
+    CA_FORMAT(arena, *path, "%s", inside);
+    return CA_OK;
+}

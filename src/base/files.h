@@ -2,6 +2,7 @@
 #ifndef CA_BASE_FILES_H
 #define CA_BASE_FILES_H
 
+#include "base/arena.h"
 #include "base/sizes.h"
 #include "base/status.h"
 
@@ -58,5 +59,8 @@ void ca_file_part_open(const char *path, int64_t first, int64_t bytes, bool is_s
 void ca_file_part_put(ca_file_part *part, int64_t at, const void *data, int64_t bytes);
 
 CA_CHECKED ca_status ca_file_part_close(ca_file_part *part, ca_error *error);
+
+/* If `*path` is a folder, points it at the file of that name in it. */
+CA_CHECKED ca_status ca_path_enter_folder(ca_arena *arena, const char *name, const char **path);
 
 #endif

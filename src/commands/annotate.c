@@ -3,8 +3,10 @@
 #include "annotate/groups_table.h"
 #include "annotate/report_labels.h"
 #include "atlas/curated_tree.h"
-#include "dataset/carried.h"
-#include "runtime/contents.h"
+#include "base/files.h"
+#include "commands/dry_run.h"
+#include "commands/inputs.h"
+#include "commands/output.h"
 
 typedef struct {
     const char *model, *cluster_key, *sample_key;
@@ -34,20 +36,20 @@ static const ca_option_group model_options = CA_OPTION_GROUP("Model", options, a
 static ca_status annotate(ca_run *run) {
     const ca_context *context = run->context;
     annotate_settings settings;
-    ca_input_settings input;
+    ca_dataset_settings input;
     ca_options_fill(&model_options, run->values, &settings);
-    ca_options_fill(&ca_input_options, run->values, &input);
+    CA_TRY(ca_dataset_settings_read(run, &input));
     ca_output *output;
-    CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
 
     ca_model model;
     ca_dataset dataset;
     ca_query query;
     ca_labelling labelling;
     ca_progress_stage(context->progress, "Reading the model");
-    CA_TRY(ca_contents_choose(run->arena, "model.h5", &settings.model));
+    CA_TRY(ca_path_enter_folder(run->arena, "model.h5", &settings.model));
     CA_TRY(ca_model_read(run->arena, context->comm, settings.model, &model));
-    CA_TRY(ca_follow_curated_tree(run, settings.model, &model));
+    CA_TRY(ca_follow_curated_tree(run->context, run->arena, settings.model, &model));
     if (model.estimates_profiles)
         ca_progress_note(context->progress,
                          "the model is of format 1, which takes more known cells for new ones: "
@@ -55,16 +57,24 @@ static ca_status annotate(ca_run *run) {
     model.adapts &= !settings.no_adapt;
     ca_progress_stage(context->progress, "Reading the query");
     input.known_genes = model.genes;
-    CA_TRY(ca_dataset_open(run, &input, NULL, &dataset));
+    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
     ca_groups clusters = {0};
     if (settings.cluster_key)
-        CA_TRY(ca_groups_read(run, &dataset, settings.cluster_key, CA_WITHIN_FILES, &clusters));
+        CA_TRY(ca_groups_read(run->context, run->arena, &dataset, settings.cluster_key,
+                              CA_WITHIN_FILES, &clusters));
     ca_groups samples = {dataset.batches, dataset.batch_of};
     if (settings.sample_key)
-        CA_TRY(ca_groups_read(run, &dataset, settings.sample_key, CA_ACROSS_FILES, &samples));
+        CA_TRY(ca_groups_read(run->context, run->arena, &dataset, settings.sample_key,
+                              CA_ACROSS_FILES, &samples));
     ca_label_report *report;
     CA_TRY(ca_label_report_new(run, &dataset, samples, &model.taxonomy, &report));
-    CA_TRY(ca_query_read(run, &dataset, &model, &query));
+    CA_TRY(ca_query_match(run, &dataset, &model, &query));
+    if (ca_run_is_dry(run))
+        return ca_run_estimate(
+            run, &dataset,
+            &(ca_planned_stages){.reference = &query.reference, .matched = &query.expression});
+    CA_TRY(ca_query_read(run, &model, &query));
+    ca_record_expression(run->record, &dataset, &query.expression);
     query.samples = settings.sample_key ? samples : (ca_groups){0};
     query.keeps_evidence = settings.evidence;
     ca_progress_stage(context->progress, "Labelling cells");
@@ -79,7 +89,7 @@ static ca_status annotate(ca_run *run) {
     }
     CA_TRY(ca_label_report_add(report, &model, &query, &labelling));
     CA_TRY(ca_output_label_report(output, report, NULL));
-    return ca_output_publish(run, output);
+    return ca_run_publish(run, output);
 }
 
 static const ca_option_group *const groups[] = {
@@ -94,4 +104,5 @@ const ca_command ca_annotate_command = {
     .fewest_inputs = 1,
     .most_inputs = INT_MAX,
     .groups = groups,
-    .run = annotate};
+    .run = annotate,
+    .files = "labels.tsv counts.tsv"};

@@ -1,44 +1,138 @@
 /* The command that builds the studies' tree or takes a curator's, and trains a model on it. */
-#include "atlas/finish.h"
-#include "atlas/given_tree.h"
-#include "dataset/subtree.h"
+#include "commands/atlas.h"
+
+#include "io/text_file.h"
 
 typedef struct {
-    const char *tree;
-} curation_settings;
+    int64_t kept_cells;
+    double most_doubt;
+    bool no_leaves;
+} atlas_settings;
+
+static const ca_option atlas_options[] = {
+    {"kept-cells", CA_INTEGER, offsetof(atlas_settings, kept_cells), "N", "60000",
+     "Cells whose counts the atlas keeps for later grafts; each label keeps at least 50",
+     .most = 1e9},
+    {"most-doubt", CA_REAL, offsetof(atlas_settings, most_doubt), "X", "0.5",
+     "Flag a cell whose label is wrong with a greater probability", .most = 1},
+    {"no-leaves", CA_FLAG, offsetof(atlas_settings, no_leaves),
+     .help = "Neither find each cell's leaf nor judge its label"},
+};
+
+const ca_option_group ca_atlas_options = CA_OPTION_GROUP("Model", atlas_options, atlas_settings);
 
 static const ca_option options[] = {
-    {"tree", CA_TEXT, offsetof(curation_settings, tree), "FILE",
+    {"tree", CA_TEXT, offsetof(ca_harmonize_settings, curated_tree), "FILE",
      .help = "A tree.tsv that you have edited, to take as it is instead of searching for one"},
 };
 
 static const ca_option_group curation_options =
-    CA_OPTION_GROUP("Input", options, curation_settings);
+    CA_OPTION_GROUP("Input", options, ca_harmonize_settings);
 
-/* The command that built a tree still works once --tree is added to it. */
-static ca_status take_tree(ca_run *run, const char *path, ca_harmonized *atlas) {
-    ca_tree *tree;
-    if (atlas->settings.constraints)
-        ca_progress_note(run->context->progress, "--constraints has no effect with --tree");
-    atlas->settings.constraints = NULL;
-    atlas->settings.method = CA_TREE_SEARCH;
-    CA_NEW(run->arena, tree, 1);
-    atlas->curated = tree;
-    return ca_given_tree_whole(run, path, atlas, tree);
+/* Places the cells that take part in the tree. */
+static ca_status place(ca_run *run, const ca_harmonized *atlas, ca_placement *placement) {
+    const ca_tree *tree = &atlas->built.tree;
+    const int64_t cells = atlas->dataset.cells.total;
+    CA_NEW_UNSET(run->arena, placement->node_of, cells);
+    for (int64_t cell = 0; cell < cells; cell++) {
+        const int32_t annotation = atlas->annotations.fitted[cell];
+        placement->node_of[cell] = annotation < 0 ? -1 : tree->node_of[annotation];
+    }
+    return ca_taxonomy_of_tree(run->arena, tree, &placement->taxonomy);
+}
+
+static ca_status keep_cells(ca_run *run, ca_output *output, const ca_harmonized *atlas,
+                            const ca_expression *expression, int64_t most) {
+    int64_t kept;
+    CA_TRY(ca_output_kept_cells(run->context, output, atlas, expression, most, &kept));
+    json_object_update_new(
+        run->record, json_pack("{sI sb sI}", "label_levels", (json_int_t)atlas->dataset.levels,
+                               "kept_covariates", ca_has_covariates(&atlas->dataset), "kept_cells",
+                               (json_int_t)kept));
+    return CA_OK;
+}
+
+/* Integration has cut and scaled the matrix where it stood, so it is read again. */
+static ca_status train(ca_run *run, ca_output *output, const atlas_settings *settings,
+                       const ca_harmonized *atlas, ca_model *model, ca_leaves *leaves) {
+    ca_expression_settings reading = atlas->settings.embed.expression;
+    ca_expression expression;
+    ca_placement placement = {0};
+    float *out_of_fold = NULL;
+    reading.only_to_fit = true;
+    ca_progress_stage(run->context->progress, "Reading the studies again, to train");
+    CA_TRY(place(run, atlas, &placement));
+    CA_TRY(ca_expression_join(run->context, run->arena, &atlas->dataset, &reading, &expression));
+    ca_record_expression(run->record, &atlas->dataset, &expression);
+    CA_TRY(keep_cells(run, output, atlas, &expression, settings->kept_cells));
+    CA_TRY(ca_model_fit(run, &atlas->dataset, &expression, &placement, model,
+                        settings->no_leaves ? NULL : &out_of_fold));
+    const ca_fitted_atlas fitted = {model, &expression, placement.node_of, out_of_fold};
+    if (!settings->no_leaves) {
+        CA_TRY(ca_leaves_find(run, &fitted, atlas, settings->most_doubt, leaves));
+        json_object_set_new(run->record, "doubted_cells", json_integer(leaves->doubted_cells));
+    }
+    ca_slabs_clear(expression.values);
+    return CA_OK;
+}
+
+static ca_status copy_ontology(ca_run *run, ca_output *output, const char *path) {
+    CA_ARENA(scratch, run->context->error);
+    const char *text, *copy;
+    CA_TRY(ca_text_read(&scratch, path, &text));
+    CA_TRY(ca_output_path(output, CA_ONTOLOGY_FILE, &copy));
+    return ca_text_write(copy, text, scratch.error);
+}
+
+ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizing,
+                             const ca_dataset *dataset, ca_output *output) {
+    const ca_context *context = run->context;
+    atlas_settings settings;
+    ca_report_settings report;
+    ca_options_fill(&ca_atlas_options, run->values, &settings);
+    ca_options_fill(&ca_report_options, run->values, &report);
+
+    ca_harmonized atlas;
+    ca_model model;
+    ca_leaves leaves = {0};
+    CA_TRY(ca_run_prepare_tree(run, harmonizing, dataset, &atlas));
+    if (ca_run_is_dry(run))
+        return ca_run_estimate_tree(run, &atlas, ca_discriminant_genes(run));
+    CA_TRY(ca_harmonize(context, run->arena, &atlas));
+    ca_record_harmonized(run->record, &atlas);
+    if (atlas.frozen && context->comm->rank == 0)
+        CA_TRY(ca_output_changes(context, output, atlas.frozen, &atlas.built.tree));
+    if (atlas.frozen)
+        CA_TRY(ca_graft_blank_absent(context, &atlas));
+    CA_TRY(atlas.has_genes ? train(run, output, &settings, &atlas, &model, &leaves)
+                           : keep_cells(run, output, &atlas, NULL, settings.kept_cells));
+    CA_TRY(ca_harmonized_write(context, output, &report, &atlas, &leaves));
+    if (atlas.terms.path)
+        CA_TRY(copy_ontology(run, output, atlas.terms.path));
+    if (atlas.has_genes)
+        CA_TRY(ca_run_write_model(run, output, "model.h5", &atlas.built.tree, &model));
+    return ca_run_publish(run, output);
 }
 
 static ca_status build_atlas(ca_run *run) {
-    curation_settings settings;
-    ca_options_fill(&curation_options, run->values, &settings);
+    ca_dataset_settings input;
+    ca_harmonize_settings settings;
+    CA_TRY(ca_harmonize_settings_read(run, &input, &settings));
+    ca_options_add(&curation_options, run->values, &settings);
+
     ca_output *output;
-    ca_harmonized atlas;
-    CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
-    CA_TRY(ca_harmonize_open(run, (ca_study_list){0}, &atlas));
-    if (settings.tree)
-        CA_TRY(take_tree(run, settings.tree, &atlas));
-    CA_TRY(ca_harmonize_build(run, NULL, &atlas));
-    CA_TRY(ca_atlas_finish(run, output, 0, &atlas));
-    return ca_output_publish(run, output);
+    ca_dataset dataset;
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
+    ca_progress_stage(run->context->progress, "Reading the studies");
+    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    /* The command that built a tree still works once --tree is added to it. */
+    if (settings.curated_tree) {
+        if (settings.tree.constraints)
+            ca_progress_note(run->context->progress, "--constraints has no effect with --tree");
+        settings.tree.constraints = NULL;
+        settings.tree.method = CA_TREE_SEARCH;
+    }
+    return ca_run_build_atlas(run, &settings, &dataset, output);
 }
 
 static const ca_option_group *const groups[] = {CA_ATLAS_OPTIONS, &curation_options,
@@ -54,4 +148,5 @@ const ca_command ca_atlas_command = {
     .fewest_inputs = 1,
     .most_inputs = INT_MAX,
     .groups = groups,
-    .run = build_atlas};
+    .run = build_atlas,
+    .files = CA_ATLAS_FILES};

@@ -5,8 +5,9 @@
 #include "annotate/report_labels.h"
 #include "annotate/swarm_options.h"
 #include "comm/checkpoint.h"
-#include "dataset/selection.h"
-#include "dataset/subtree.h"
+#include "commands/dry_run.h"
+#include "commands/inputs.h"
+#include "commands/output.h"
 
 typedef struct {
     int64_t folds;
@@ -55,7 +56,9 @@ static ca_status fit(ca_run *run, const evaluation *self, const ca_placement *pl
                      ca_expression *expression, ca_model *model) {
     ca_expression_settings normalizing;
     ca_options_fill(&ca_expression_options, run->values, &normalizing);
-    CA_TRY(ca_expression_join(run, &self->reference, &normalizing, expression));
+    CA_TRY(
+        ca_expression_join(run->context, run->arena, &self->reference, &normalizing, expression));
+    ca_record_expression(run->record, &self->reference, expression);
     return ca_model_fit(run, &self->reference, expression, placement, model, NULL);
 }
 
@@ -156,6 +159,8 @@ static ca_status cross_validate(evaluation *self, const evaluate_settings *setti
     CA_TRY(start_results(self, &self->reference));
     CA_TRY(ca_folds_deal(run, &self->reference, &self->placement, settings->group_key,
                          settings->folds, &self->folds));
+    if (ca_run_is_dry(run))
+        return CA_OK;
     json_t *records = json_array();
     json_object_set_new(run->record, "folds", records);
     ca_progress_stage(run->context->progress, "Cross-validating");
@@ -207,24 +212,29 @@ static ca_status match_labels(evaluation *self) {
     return CA_OK;
 }
 
-static ca_status test_query(evaluation *self, const char *path, const ca_input_settings *input,
-                            const char *label_key) {
+static ca_status test_query(evaluation *self, const char *path) {
     ca_run asking = *self->run;
-    asking.inputs = (ca_names){&path, 1};
+
     asking.record = json_object();
     json_object_set_new(self->run->record, "query", asking.record);
-    ca_input_settings of_query = *input;
-    of_query.is_query = true;
-    CA_TRY(ca_dataset_open(&asking, &of_query, label_key, &self->query));
+    ca_dataset_settings of_query = self->reference.settings;
+    CA_NEW(asking.arena, of_query.arguments.items, of_query.arguments.count = 1);
+    of_query.arguments.items[0] = path;
+    of_query.reference = &self->reference;
+    CA_TRY(ca_run_open_dataset(&asking, &of_query, &self->query));
     CA_TRY(match_labels(self));
     CA_TRY(start_results(self, &self->query));
+    if (ca_run_is_dry(self->run))
+        return CA_OK;
     ca_expression expression;
     ca_model model;
     ca_query query;
     CA_TRY(fit(self->run, self, &self->placement, &expression, &model));
     ca_slabs_clear(expression.values);
     ca_progress_stage(self->run->context->progress, "Reading the query");
-    CA_TRY(ca_query_read(&asking, &self->query, &model, &query));
+    CA_TRY(ca_query_match(&asking, &self->query, &model, &query));
+    CA_TRY(ca_query_read(&asking, &model, &query));
+    ca_record_expression(asking.record, &self->query, &query.expression);
     return test(&asking, self, &model, &query);
 }
 
@@ -237,14 +247,14 @@ static ca_status write_tables(const evaluation *self, const ca_confusion *confus
                                       {"confidence", .numbers = self->confidence},
                                       {"reason", ca_reason_names, .codes = self->reason},
                                       {"fold", self->folds.names, .codes = self->folds.group_of}};
-    CA_TRY(ca_output_cells(run, output, self->tested, columns,
+    CA_TRY(ca_output_cells(run->context, output, self->tested, columns,
                            CA_COUNT(columns) - !self->folds.group_of, NULL, true));
     if (run->context->comm->rank == 0)
         CA_TRY(ca_confusion_write(run->arena, output, confusion));
     const ca_tested tested = {self->labels, self->truth, self->predicted,
                               json_object_get(run->record, "evaluation")};
     CA_TRY(ca_output_label_report(output, self->report, &tested));
-    return ca_output_publish(run, output);
+    return ca_run_publish(run, output);
 }
 
 static ca_status report(const evaluation *self, bool as_json) {
@@ -272,22 +282,26 @@ static ca_status report(const evaluation *self, bool as_json) {
 
 static ca_status evaluate(ca_run *run) {
     evaluate_settings settings;
-    ca_input_settings input;
-    ca_label_settings label;
+    ca_dataset_settings input;
+    ca_expression_settings reading;
     ca_options_fill(&evaluate_options, run->values, &settings);
-    ca_options_fill(&ca_input_options, run->values, &input);
-    ca_options_fill(&ca_label_options, run->values, &label);
+    ca_options_fill(&ca_expression_options, run->values, &reading);
+    CA_TRY(ca_dataset_settings_read(run, &input));
     if (settings.query && settings.group_key)
         return ca_fail_usage(run->context->error, "give either --query or --group-key, not both");
     evaluation self = {.run = run};
     if (settings.output)
-        CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &self.output));
+        CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &self.output));
     ca_progress_stage(run->context->progress, "Reading the reference");
-    CA_TRY(ca_dataset_open(run, &input, label.label_key, &self.reference));
-    CA_TRY(settings.tree ? ca_place_by_file(run, &self.reference, settings.tree, &self.placement)
-                         : ca_place_flat(run, &self.reference, &self.placement));
-    CA_TRY(settings.query ? test_query(&self, settings.query, &input, label.label_key)
-                          : cross_validate(&self, &settings));
+    CA_TRY(ca_run_open_dataset(run, &input, &self.reference));
+    CA_TRY(settings.tree
+               ? ca_place_by_file(run->arena, &self.reference, settings.tree, &self.placement)
+               : ca_place_flat(run->arena, &self.reference, &self.placement));
+    CA_TRY(settings.query ? test_query(&self, settings.query) : cross_validate(&self, &settings));
+    if (ca_run_is_dry(run))
+        return ca_run_estimate(
+            run, &self.reference,
+            &(ca_planned_stages){&reading, .discriminant_genes = ca_discriminant_genes(run)});
     return report(&self, settings.json);
 }
 
@@ -315,4 +329,5 @@ const ca_command ca_evaluate_command = {
     .fewest_inputs = 1,
     .most_inputs = INT_MAX,
     .groups = groups,
-    .run = evaluate};
+    .run = evaluate,
+    .files = "labels.tsv"};

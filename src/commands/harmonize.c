@@ -1,29 +1,43 @@
 /* The command that aligns the studies' labels in one tree. */
-#include "dataset/subtree.h"
-#include "harmonize/harmonizing.h"
+#include "commands/harmonizing.h"
 
 static ca_status harmonize(ca_run *run) {
+    ca_dataset_settings input;
+    ca_harmonize_settings settings;
+    ca_report_settings report;
+    CA_TRY(ca_harmonize_settings_read(run, &input, &settings));
+    ca_options_fill(&ca_report_options, run->values, &report);
+
     ca_output *output;
+    ca_dataset dataset;
     ca_harmonized result;
-    CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
-    CA_TRY(ca_harmonize_open(run, (ca_study_list){0}, &result));
-    CA_TRY(ca_harmonize_build(run, NULL, &result));
-    CA_TRY(ca_harmonize_write(run, output, &result));
-    return ca_output_publish(run, output);
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
+    ca_progress_stage(run->context->progress, "Reading the studies");
+    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    CA_TRY(ca_run_prepare_tree(run, &settings, &dataset, &result));
+    if (ca_run_is_dry(run))
+        return ca_run_estimate_tree(run, &result, 0);
+    CA_TRY(ca_harmonize(run->context, run->arena, &result));
+    ca_record_harmonized(run->record, &result);
+    CA_TRY(ca_harmonized_write(run->context, output, &report, &result, &(ca_leaves){0}));
+    return ca_run_publish(run, output);
 }
 
 static const ca_option_group *const groups[] = {CA_HARMONIZING_OPTIONS, &ca_subtree_options,
                                                 &ca_run_options, NULL};
 
 const ca_command ca_harmonize_command = {
-    {"harmonize", "Integrate labelled studies, and align their labels in one tree",
-     "FILE... --label-key COLUMN [--batch-key COLUMN] -o DIR",
-     "cellarbor harmonize a.h5ad b.h5ad c.h5ad --label-key cell_type -o tree\n"
-     "cellarbor harmonize all.h5ad --batch-key study --label-key cell_type --embedding X_scVI -o "
-     "tree\n"
-     "mpirun -np 4 cellarbor harmonize *.h5ad --label-key cell_type --preset otharmonizer -o "
-     "tree\n"},
-    1,
-    INT32_MAX,
-    groups,
-    harmonize};
+    .about =
+        {"harmonize", "Integrate labelled studies, and align their labels in one tree",
+         "FILE... --label-key COLUMN [--batch-key COLUMN] -o DIR",
+         "cellarbor harmonize a.h5ad b.h5ad c.h5ad --label-key cell_type -o tree\n"
+         "cellarbor harmonize all.h5ad --batch-key study --label-key cell_type --embedding X_scVI "
+         "-o "
+         "tree\n"
+         "mpirun -np 4 cellarbor harmonize *.h5ad --label-key cell_type --preset otharmonizer -o "
+         "tree\n"},
+    .fewest_inputs = 1,
+    .most_inputs = INT_MAX,
+    .groups = groups,
+    .run = harmonize,
+    .files = CA_HARMONIZED_FILES};

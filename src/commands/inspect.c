@@ -1,10 +1,14 @@
 /* The command that says what a file holds, and how the other commands would read it. */
+#include "base/files.h"
+#include "commands/dry_run.h"
+#include "commands/inputs.h"
 #include "commands/inspect_model.h"
 #include "expression/detection.h"
-#include "expression/gaps.h"
 #include "expression/gene_names.h"
 #include "expression/loading.h"
-#include "runtime/contents.h"
+#include "expression/measured.h"
+#include "output/run_json.h"
+#include "report/page.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -73,28 +77,28 @@ static ca_status map_as_stored(ca_arena *arena, const ca_study_file *file, bool 
 static ca_status add_values(ca_run *run, const ca_dataset *dataset, const ca_gene_map *map,
                             findings found) {
     ca_loaded loaded;
-    ca_detected detected;
+    ca_detected_values detected;
     double sum;
     /* The facts of each row are enough, so no gene is kept. */
     const ca_load_plan plan = {.maps = map, .genes = map->matched, .kept = &(int32_t){0}};
-    CA_TRY(ca_load_rows(run, run->arena, dataset, &plan, &loaded));
+    CA_TRY(ca_load_rows(run->context, run->arena, run->arena, dataset, &plan, &loaded));
     /* Values are judged by the genes alone. */
     ca_gene_map genes;
     ca_loaded of_genes = loaded;
     CA_TRY(map_as_stored(run->arena, dataset->files, true, &genes));
     const ca_load_plan narrower = {.maps = &genes, .genes = genes.matched, .kept = plan.kept};
     if (genes.matched < map->matched)
-        CA_TRY(ca_load_rows(run, run->arena, dataset, &narrower, &of_genes));
-    CA_TRY(ca_gaps_remove(run, dataset, map, loaded.gaps, NULL, &(bool){0}));
-    CA_TRY(ca_detect_values(run, dataset, of_genes.facts, &detected));
+        CA_TRY(ca_load_rows(run->context, run->arena, run->arena, dataset, &narrower, &of_genes));
+    CA_TRY(ca_gaps_remove(run->context, run->arena, dataset, map, loaded.gaps, NULL, &(bool){0}));
+    CA_TRY(ca_detect_values(run->context, run->arena, dataset, of_genes.facts, &detected));
     CA_TRY(sum_matrix(run->context, dataset->cells, loaded.facts, &sum));
     int64_t nonzeros = 0;
     for (int64_t cell = 0; cell < dataset->cells.count; cell++)
         nonzeros += (int64_t)loaded.facts[cell * CA_ROW_FACTS + CA_ROW_NONZEROS];
     CA_TRY(ca_comm_all(run->context->comm, CA_SUM, &nonzeros, 1));
     json_object_update_new(found.json,
-                           json_pack("{sI sf sO}", "nonzeros", (json_int_t)nonzeros, "sum", sum,
-                                     "values", json_object_get(run->record, "values")));
+                           json_pack("{sI sf so}", "nonzeros", (json_int_t)nonzeros, "sum", sum,
+                                     "values", ca_values_json(dataset, &detected)));
     g_string_append_printf(found.text, "non-zeros: %" PRId64 ", which sum to %.10g\n", nonzeros,
                            sum);
     for (int64_t at = 0; at < detected.lines.count; at++)
@@ -215,9 +219,9 @@ static ca_status add_file(ca_run *run, const ca_dataset *all, ca_study_file file
 
 /* A folder of results stands for its model. */
 static ca_status enter_result(const ca_run *run, const char **path) {
-    json_auto_t *files = ca_contents_listed(*path);
+    json_auto_t *files = ca_run_json_files(*path);
     if (json_object_get(files, "model.h5"))
-        return ca_contents_choose(run->arena, "model.h5", path);
+        return ca_path_enter_folder(run->arena, "model.h5", path);
     if (json_object_get(files, "cells.h5ad"))
         return ca_fail(run->context->error,
                        "%s: it is a folder of results without a model; give its cells.h5ad", *path);
@@ -226,16 +230,21 @@ static ca_status enter_result(const ca_run *run, const char **path) {
 
 static ca_status inspect(ca_run *run) {
     inspect_settings settings;
-    ca_input_settings input;
+    ca_dataset_settings input;
     ca_dataset dataset;
     ca_options_fill(&inspect_options, run->values, &settings);
-    ca_options_fill(&ca_input_options, run->values, &input);
+    CA_TRY(ca_dataset_settings_read(run, &input));
     ca_progress_stage(run->context->progress, "Reading the file");
     const char *path = run->inputs.items[0];
     CA_TRY(enter_result(run, &path));
     if (ca_is_model(path))
         return ca_inspect_model(run, path, settings.json);
-    CA_TRY(ca_dataset_open(run, &input, NULL, &dataset));
+    CA_TRY(ca_dataset_open(run->context, run->arena, &input, &dataset));
+    if (ca_run_is_dry(run))
+        return ca_run_estimate(run, &dataset,
+                               &(ca_planned_stages){.join = dataset.files->no_layer
+                                                                ? NULL
+                                                                : &(ca_expression_settings){0}});
     json_auto_t *list = json_array();
     for (int64_t at = 0; at < dataset.file_count; at++)
         CA_TRY(add_file(run, &dataset, dataset.files[at], list));
@@ -253,4 +262,5 @@ const ca_command ca_inspect_command = {
     .most_inputs = 1,
     .groups = (const ca_option_group *const[]){&ca_input_options, &inspect_options, &ca_run_options,
                                                NULL},
-    .run = inspect};
+    .run = inspect,
+    .is_light = true};

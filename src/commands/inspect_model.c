@@ -5,6 +5,7 @@
 #include "expression/genes.h"
 #include "io/model_format.h"
 #include "methods/scsorterdl/swarm.h"
+#include "report/page.h"
 
 enum { LISTED_GENES = 20, PRINTED_GENES = 8 };
 

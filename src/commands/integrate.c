@@ -1,14 +1,10 @@
 /* The command that puts the studies in one embedding. */
-#include "dataset/selection.h"
-#include "dataset/subtree.h"
-#include "harmonize/annotations.h"
-#include "harmonize/embed_scvi.h"
-#include "harmonize/views.h"
-#include "output/outputs.h"
+#include "commands/dry_run.h"
+#include "commands/harmonizing.h"
 
 /* Excluded cells, and those without a batch, are embedded, but take no part in any fit. */
 static ca_status choose_fitted(ca_run *run, const ca_dataset *dataset, int32_t **fitted) {
-    CA_TRY(ca_check_batch_count(run, dataset));
+    CA_TRY(ca_check_batch_count(run->context->error, dataset));
     CA_NEW_UNSET(run->arena, *fitted, dataset->cells.total);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
         (*fitted)[cell] = ca_is_excluded(dataset, cell) ? -1 : dataset->batch_of[cell];
@@ -22,38 +18,42 @@ static ca_status write_cells(ca_run *run, ca_output *output, const ca_dataset *d
     CA_TRY(ca_embedding_for_output(run->context->device, &scratch, embedding, &matrix));
     const ca_cell_column labels = {"label", dataset->shown.labels,
                                    .codes = dataset->shown.label_of};
-    return ca_output_cells(run, output, dataset, &labels, dataset->labels.count > 0, &matrix,
-                           false);
+    return ca_output_cells(run->context, output, dataset, &labels, dataset->labels.count > 0,
+                           &matrix, false);
 }
 
 static ca_status integrate(ca_run *run) {
-    ca_input_settings input;
-    ca_label_settings labels;
-    ca_options_fill(&ca_input_options, run->values, &input);
-    ca_options_fill(&ca_optional_label_options, run->values, &labels);
-    input.covariates = ca_embed_covariates(run);
+    const ca_context *context = run->context;
+    ca_dataset_settings input;
+    ca_embed_settings settings;
+    CA_TRY(ca_embed_settings_read(run, &input, &settings));
 
     ca_output *output;
     ca_dataset dataset;
     int32_t *fitted;
-    CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
-    ca_progress_stage(run->context->progress, "Reading the studies");
-    CA_TRY(ca_dataset_open(run, &input, labels.label_key, &dataset));
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
+    ca_progress_stage(context->progress, "Reading the studies");
+    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
     CA_TRY(choose_fitted(run, &dataset, &fitted));
+    if (ca_run_is_dry(run))
+        return ca_run_estimate(
+            run, &dataset,
+            &(ca_planned_stages){settings.given ? NULL : &settings.expression, .embed = &settings});
 
     ca_expression joined = {0}, chosen = {0};
-    ca_matrix embedding;
-    if (!ca_embedding_is_given(run)) {
-        CA_TRY(ca_embed_read(run, &dataset, fitted, &joined));
+    ca_embedding embedding;
+    if (!settings.given) {
+        CA_TRY(ca_embed_read(context, run->arena, &settings, &dataset, fitted, &joined));
         chosen = joined;
-        CA_TRY(ca_embed_choose_genes(run, &dataset, fitted, &chosen));
+        CA_TRY(ca_embed_choose_genes(context, run->arena, &settings, &dataset, fitted, &chosen));
     }
-    CA_TRY(
-        ca_embed_views(run, &dataset, fitted, &joined, &chosen, (ca_view_visitor){0}, &embedding));
+    CA_TRY(ca_embed(context, run->arena, &settings, &dataset, fitted, &joined, &chosen,
+                    (ca_view_visitor){0}, &embedding));
+    ca_record_embedding(run->record, &settings, &dataset, &joined, &embedding);
 
-    ca_progress_stage(run->context->progress, "Writing");
-    CA_TRY(write_cells(run, output, &dataset, embedding));
-    return ca_output_publish(run, output);
+    ca_progress_stage(context->progress, "Writing");
+    CA_TRY(write_cells(run, output, &dataset, embedding.rows));
+    return ca_run_publish(run, output);
 }
 
 static const ca_option_group *const groups[] = {&ca_input_options,      &ca_optional_label_options,
@@ -63,13 +63,14 @@ static const ca_option_group *const groups[] = {&ca_input_options,      &ca_opti
                                                 &ca_run_options,        NULL};
 
 const ca_command ca_integrate_command = {
-    {"integrate", "Embed the cells of several studies, without their batch effects",
-     "FILE... [--batch-key COLUMN] [--label-key COLUMN] -o DIR",
-     "cellarbor integrate a.h5ad b.h5ad c.h5ad -o embedding\n"
-     "cellarbor integrate all.h5ad --batch-key study --integrate scvi -o embedding\n"
-     "cellarbor integrate all.h5ad --batch-key study --label-key cell_type --embedding X_umap -o "
-     "scores\n"},
-    1,
-    INT32_MAX,
-    groups,
-    integrate};
+    .about = {"integrate", "Embed the cells of several studies, without their batch effects",
+              "FILE... [--batch-key COLUMN] [--label-key COLUMN] -o DIR",
+              "cellarbor integrate a.h5ad b.h5ad c.h5ad -o embedding\n"
+              "cellarbor integrate all.h5ad --batch-key study --integrate scvi -o embedding\n"
+              "cellarbor integrate all.h5ad --batch-key study --label-key cell_type --embedding "
+              "X_umap -o "
+              "scores\n"},
+    .fewest_inputs = 1,
+    .most_inputs = INT_MAX,
+    .groups = groups,
+    .run = integrate};

@@ -1,9 +1,11 @@
 /* The command that compares a tree with a true one, or with an ontology. */
+#include "base/files.h"
 #include "dataset/label_terms.h"
 #include "io/obo.h"
 #include "io/text_file.h"
 #include "io/tree_file.h"
-#include "runtime/contents.h"
+#include "report/page.h"
+#include "runtime/command.h"
 #include "tree/metrics.h"
 
 typedef struct {
@@ -48,7 +50,8 @@ static ca_status read_by_terms(ca_run *run, const char *ontology, ca_tree trees[
     if (form == CA_TREE_TEXT)
         return ca_fail(run->context->error,
                        "%s: indented text does not tell labels from batches; give tree.tsv", path);
-    CA_TRY(ca_label_terms_of_tree(run, ontology, &whole, &terms));
+    CA_TRY(ca_label_terms_find(run->context, run->arena, &(ca_ontology_settings){.path = ontology},
+                               NULL, NULL, &whole, &terms));
     CA_NEW(run->arena, unscored->items, whole.annotation_count);
     for (int32_t at = 0; at < whole.annotation_count; at++)
         if (terms.term_of[at] < 0)
@@ -118,7 +121,7 @@ static ca_status enter_folders(ca_run *run) {
     CA_NEW(run->arena, run->inputs.items, run->inputs.count);
     for (int64_t at = 0; at < run->inputs.count; at++) {
         run->inputs.items[at] = given[at];
-        CA_TRY(ca_contents_choose(run->arena, "tree.tsv", &run->inputs.items[at]));
+        CA_TRY(ca_path_enter_folder(run->arena, "tree.tsv", &run->inputs.items[at]));
     }
     return CA_OK;
 }
@@ -155,4 +158,5 @@ const ca_command ca_score_command = {
     .most_inputs = 2,
     .groups = (const ca_option_group *const[]){&score_options, &ca_run_options, NULL},
     .run = score,
+    .is_light = true,
 };

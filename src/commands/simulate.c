@@ -1,8 +1,8 @@
 /* The command that writes studies whose tree is known. */
+#include "commands/output.h"
 #include "io/h5ad_writer.h"
 #include "io/table.h"
 #include "io/tree_file.h"
-#include "output/outputs.h"
 #include "simulate/cells.h"
 #include "simulate/counts.h"
 
@@ -200,12 +200,12 @@ static ca_status simulate(ca_run *run) {
         return ca_fail_usage(context->error,
                              "that makes %" PRId64 " cells in all, and the limit is %" PRId64,
                              cells, MOST_CELLS);
-    CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
     ca_progress_stage(context->progress, "Simulating");
     /* An h5ad file has one writer, so the other ranks wait. */
     if (context->comm->rank == 0)
         CA_TRY(write_files(context, &scenario, &settings, output));
-    return ca_output_publish(run, output);
+    return ca_run_publish(run, output);
 }
 
 const ca_command ca_simulate_command = {
@@ -220,4 +220,5 @@ const ca_command ca_simulate_command = {
     .groups = (const ca_option_group *const[]){&simulate_options, &ca_output_options,
                                                &ca_run_options, NULL},
     .run = simulate,
+    .is_light = true,
 };

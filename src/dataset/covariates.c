@@ -1,7 +1,10 @@
-#include "dataset/covariates.h"
+/* Columns, such as donor and assay, whose effects are removed along with those of the batches. */
+#include "dataset/steps.h"
 
 #include <inttypes.h>
 #include <math.h>
+
+enum { MOST_STRATA = 2000 };
 
 /* A column with more values than both of these allow names cells or measures them. */
 enum { FEW_VALUES = 20, CELLS_A_VALUE = 10 };
@@ -37,9 +40,9 @@ static ca_status check_values(const ca_study_file *file, const char *key, ca_nam
                    file->included, ca_names_preview(values, 3, some, sizeof some));
 }
 
-static ca_status check_column(ca_run *run, const ca_dataset *dataset, const ca_study_file *file,
-                              const char *key, ca_names text) {
-    CA_ARENA(scratch, run->context->error);
+static ca_status check_column(const ca_context *context, const ca_dataset *dataset,
+                              const ca_study_file *file, const char *key, ca_names text) {
+    CA_ARENA(scratch, context->error);
     ca_dictionary *values;
     int64_t missing = 0;
     CA_TRY(ca_dictionary_new(&scratch, &values));
@@ -51,7 +54,7 @@ static ca_status check_column(ca_run *run, const ca_dataset *dataset, const ca_s
         missing += !text.items[cell];
     }
     if (missing)
-        ca_progress_note(run->context->progress,
+        ca_progress_note(context->progress,
                          "%s: '%s' is missing for %" PRId64
                          " cells, which count as one value of it",
                          file->path, key, missing);
@@ -91,14 +94,14 @@ static void number_file(const ca_dataset *dataset, const ca_study_file *file,
     }
 }
 
-static ca_status number_files(ca_run *run, int64_t added, ca_dataset *dataset) {
-    CA_ARENA(scratch, run->context->error);
+static ca_status number_files(const ca_context *context, ca_arena *arena, ca_dataset *dataset) {
+    CA_ARENA(scratch, context->error);
     numbering donors, strata;
     ca_names *keys, **columns; /* by file */
     CA_TRY(ca_dictionary_new(&scratch, &donors.keys));
     CA_TRY(ca_dictionary_new(&scratch, &strata.keys));
-    CA_NEW_UNSET(run->arena, donors.group_of, dataset->cells.total);
-    CA_NEW_UNSET(run->arena, strata.group_of, dataset->cells.total);
+    CA_NEW_UNSET(arena, donors.group_of, dataset->cells.total);
+    CA_NEW_UNSET(arena, strata.group_of, dataset->cells.total);
     CA_NEW(&scratch, keys, dataset->file_count);
     CA_NEW(&scratch, columns, dataset->file_count);
     for (int64_t at = 0; at < dataset->file_count; at++) {
@@ -106,9 +109,10 @@ static ca_status number_files(ca_run *run, int64_t added, ca_dataset *dataset) {
         CA_TRY(split_names(&scratch, file->input.covariates, &keys[at]));
         CA_NEW(&scratch, columns[at], keys[at].count);
         for (int64_t key = 0; key < keys[at].count; key++) {
-            CA_TRY(ca_study_groups(run, &scratch, file, keys[at].items[key], &columns[at][key]));
-            if (file - dataset->files >= added)
-                CA_TRY(check_column(run, dataset, file, keys[at].items[key], columns[at][key]));
+            CA_TRY(
+                ca_study_groups(context, &scratch, file, keys[at].items[key], &columns[at][key]));
+            if (file - dataset->files >= dataset->settings.added.count)
+                CA_TRY(check_column(context, dataset, file, keys[at].items[key], columns[at][key]));
         }
     }
     for (int excluded = 0; excluded < 2; excluded++)
@@ -120,26 +124,24 @@ static ca_status number_files(ca_run *run, int64_t added, ca_dataset *dataset) {
     return CA_OK;
 }
 
-ca_status ca_covariates_read(ca_run *run, int64_t added, ca_dataset *dataset) {
+ca_status ca_covariates_read(const ca_context *context, ca_arena *arena, ca_dataset *dataset) {
     dataset->donors = dataset->strata = (ca_grouping){dataset->batch_of, dataset->batches.count};
     bool any = false;
     for (int64_t at = 0; at < dataset->file_count; at++)
         any |= dataset->files[at].input.covariates != NULL;
-    if (!any || !ca_option_find(run->command->groups, "covariates"))
+    if (!any || !dataset->settings.reads_covariates)
         return CA_OK;
-    CA_TRY(number_files(run, added, dataset));
-    if (dataset->strata.count > CA_MOST_STRATA)
-        return ca_fail_on_inputs(
-            run,
+    CA_TRY(number_files(context, arena, dataset));
+    if (dataset->strata.count > MOST_STRATA)
+        return ca_fail_on_dataset(
+            context->error, dataset,
             "the batches and --covariates part the cells into %" PRId64
             " groups, and the limit is %d; name fewer columns, or coarser ones",
-            dataset->strata.count, CA_MOST_STRATA);
-    ca_progress_note(run->context->progress,
+            dataset->strata.count, MOST_STRATA);
+    ca_progress_note(context->progress,
                      "the covariates part %" PRId64 " batches into %" PRId64 " groups",
                      dataset->batches.count, dataset->strata.count);
-    json_object_set_new(run->record, "covariates",
-                        json_pack("{sI sI}", "donors", (json_int_t)dataset->donors.count, "groups",
-                                  (json_int_t)dataset->strata.count));
+    dataset->listed_strata = dataset->strata.count;
     return CA_OK;
 }
 
@@ -178,8 +180,9 @@ static bool is_mostly(tally group, double share) {
     return group.labelled && (double)group.alike >= share * (double)group.labelled;
 }
 
-ca_status ca_covariates_pool_sorted(ca_run *run, ca_dataset *dataset) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_covariates_pool_sorted(const ca_context *context, ca_arena *arena,
+                                    ca_dataset *dataset) {
+    CA_ARENA(scratch, context->error);
     const ca_grouping old = dataset->strata, batches = {dataset->batch_of, dataset->batches.count};
     if (old.count == batches.count)
         return CA_OK;
@@ -198,15 +201,14 @@ ca_status ca_covariates_pool_sorted(ca_run *run, ca_dataset *dataset) {
         numbers[at] = is_sorted ? pools[own.batch] - 1 : count++;
         sorted += is_sorted;
     }
-    json_object_set_new(json_object_get(run->record, "covariates"), "sorted_groups",
-                        json_integer(sorted));
+    dataset->sorted_strata = sorted;
     if (!sorted)
         return CA_OK;
     ca_progress_note(
-        run->context->progress,
+        context->progress,
         "%d of those groups have nearly only one label, so they are not corrected one by one",
         sorted);
-    CA_NEW_UNSET(run->arena, group_of, dataset->cells.total);
+    CA_NEW_UNSET(arena, group_of, dataset->cells.total);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
         group_of[cell] = old.group_of[cell] < 0 ? -1 : numbers[old.group_of[cell]];
     dataset->strata = (ca_grouping){group_of, count};

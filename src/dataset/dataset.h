@@ -9,39 +9,66 @@
 #define CA_DATASET_DATASET_H
 
 #include "base/order.h"
-#include "dataset/file_names.h"
+#include "comm/context.h"
 #include "dataset/nesting.h"
 #include "dataset/study_list.h"
 #include "io/cell_table.h"
 #include "io/orthologs.h"
 #include "io/source.h"
 
+#include <glib.h>
+
+typedef struct ca_dataset ca_dataset;
+
 typedef struct {
+    const char *path;
+    int64_t cells;
+} ca_earlier_file;
+
+typedef struct {
+    ca_earlier_file *items;
+    int64_t count;
+} ca_earlier_files;
+
+/* Any text may be NULL. It must last as long as the data set. */
+typedef struct {
+    ca_names arguments;    /* each is FILE, FILE:COLUMN or a manifest */
     const char *batch_key; /* without one, each file is a batch */
     const char *layer, *obs, *gene_map;
     ca_cells_in cells_in;
-    bool dry_run;
-
-    /* No option sets these; a command may. */
-    const char *covariates; /* columns, parted by commas */
-    ca_study_list added;    /* files that come before the arguments; no option applies to them */
     ca_names known_genes;   /* such as a model's, to tell which side of a text matrix has genes */
-    bool is_query;          /* of a command that fits on other files; only --ignore-label applies */
-} ca_input_settings;
+    ca_names named_columns; /* that later stages will ask for, to spell a table's headings by */
+    const char *carry;      /* the user's columns for outputs: "all", "none" or a list */
 
-extern const ca_option_group ca_input_options;
-
-typedef struct {
     const char *label_key;
-    const char *unlabelled; /* labels that stand for none, parted by commas; or NULL */
-} ca_label_settings;
+    const char *labels_needed_by; /* the command that refuses a file without a label key */
+    const char *unlabelled;       /* labels that stand for none, parted by commas */
 
-extern const ca_option_group ca_label_options, ca_optional_label_options;
+    const char *covariates; /* columns, parted by commas */
+    bool reads_covariates;  /* those, and any that a manifest names */
+    bool pools_sorted_strata;
 
-/* In the run's record: how many cells have each label that counts as missing. */
-#define CA_UNLABELLED_CELLS "unlabelled_cells"
+    /* The cells to fit on. */
+    const char *where, *ignored_labels; /* a line for each */
+    const char *subtree;                /* a node of the earlier atlas, or else of the given tree */
+    const char *earlier_atlas, *given_tree;
+
+    /* If these cells only test a model of other ones. Then they are chosen by label alone. */
+    const ca_dataset *reference;
+
+    /* For a graft. */
+    ca_study_list
+        added; /* files that come before the arguments; no other setting applies to them */
+    ca_earlier_files earlier_files; /* that its atlas was made of */
+} ca_dataset_settings;
 
 enum { CA_MOST_LEVELS = 16 };
+
+/* Parts the labels of one cell, which run from coarse to fine. No UTF-8 text has this byte. */
+#define CA_LEVEL_MARK "\xff"
+
+/* The column of outputs that says why a cell was excluded. */
+#define CA_EXCLUDED_COLUMN "excluded"
 
 /* About as many genes as a tissue expresses: a study that lists more is no wider for that. */
 enum { CA_AMPLE_GENES = 12000 };
@@ -54,6 +81,7 @@ typedef struct {
     ca_study_input input; /* with the command's options where it has none of its own */
     ca_cell_table *obs;   /* or NULL; its columns are among the source's */
     int64_t obs_matched;  /* cells */
+    int64_t missing_labels, missing_batches;
     ca_layer layer;
     const char *layer_reason; /* why the layer is not X, or NULL */
     const char *no_layer;     /* the message if it has no usable matrix, or NULL */
@@ -66,8 +94,21 @@ typedef struct {
     ca_paths paths; /* with several levels */
 } ca_shown_cells;
 
-/* Every rank has all of this; only the matrix and the embedding are split. */
+/* What a report calls files: a path's last part or, of several alike, "a.h5ad (file 2, 700 cells)".
+ */
 typedef struct {
+    ca_dictionary *paths;
+    ca_names names;
+} ca_file_names;
+
+typedef struct {
+    ca_dictionary *labels;
+    GArray *cells; /* an int64_t for each */
+} ca_label_counts;
+
+/* Every rank has all of this; only the matrix and the embedding are split. */
+struct ca_dataset {
+    ca_dataset_settings settings;
     ca_study_file *files;    /* in the order of the arguments, which outputs follow */
     ca_study_file **ordered; /* in the order of their cells' numbers */
     int64_t file_count;
@@ -81,33 +122,43 @@ typedef struct {
     int32_t *label_of; /* each cell's finest; -1 where it is missing, and for an excluded cell */
     int64_t levels;    /* the most label columns that a file has, and at least 1 */
     ca_paths paths;    /* with several levels, each cell's labels */
+    ca_label_counts unlabelled; /* that counted as missing */
 
     /* The batches, parted by the first covariate and by all of them; without any, the batches. */
     ca_grouping donors, strata;
+    int64_t listed_strata; /* before any were pooled; 0 without covariates */
+    int64_t sorted_strata; /* that were pooled */
 
-    ca_names exclusions;   /* reasons */
-    int32_t *exclusion_of; /* each cell's, or -1; NULL if no option excludes cells */
+    ca_names exclusions;     /* reasons */
+    int32_t *exclusion_of;   /* each cell's, or -1; NULL if no option excludes cells */
+    int64_t *excluded_cells; /* for each reason */
     ca_shown_cells shown;
-} ca_dataset;
+};
 
 static inline bool ca_is_excluded(const ca_dataset *dataset, int64_t cell) {
     return dataset->exclusion_of && dataset->exclusion_of[cell] >= 0;
 }
 
-/*
- * Opens the studies that run->inputs name, and reads their batches and, given a key, their labels.
- * A command that has ca_label_options needs labels from every file.
- */
-CA_CHECKED ca_status ca_dataset_open(ca_run *run, const ca_input_settings *settings,
-                                     const char *label_key, ca_dataset *dataset);
+static inline bool ca_has_covariates(const ca_dataset *dataset) {
+    return ca_max(dataset->donors.count, dataset->strata.count) > dataset->batches.count;
+}
+
+/* Opens the files, and reads their batches and, given a key, their labels. */
+CA_CHECKED ca_status ca_dataset_open(const ca_context *context, ca_arena *arena,
+                                     const ca_dataset_settings *settings, ca_dataset *dataset);
+
+/* As ca_fail, with the arguments before the message, for a fault of no one file. */
+#define ca_fail_on_dataset(error, dataset, ...)                                                    \
+    (ca_error_set(error, __VA_ARGS__), ca_blame_dataset(error, dataset), CA_FAILED)
+void ca_blame_dataset(ca_error *error, const ca_dataset *dataset);
 
 /* Not collective. A column of a file's cells as text. */
 CA_CHECKED ca_status ca_study_column(ca_arena *arena, const ca_study_file *file, const char *key,
                                      ca_names *text);
 
 /* Likewise, for batches, donors or samples: there a table's NA is missing unless it has quotes. */
-CA_CHECKED ca_status ca_study_groups(ca_run *run, ca_arena *arena, const ca_study_file *file,
-                                     const char *key, ca_names *text);
+CA_CHECKED ca_status ca_study_groups(const ca_context *context, ca_arena *arena,
+                                     const ca_study_file *file, const char *key, ca_names *text);
 
 /* The cells of a file, counted from its first, that lie in a share of all cells. */
 ca_share ca_study_part(const ca_study_file *file, ca_share cells);
@@ -124,7 +175,50 @@ CA_CHECKED ca_status ca_dataset_gather_names(ca_comm *comm, ca_arena *arena,
                                              int64_t count, ca_names *names);
 
 /* This rank's rows of obsm[key], on the device. */
-CA_CHECKED ca_status ca_dataset_embedding(ca_run *run, const ca_dataset *dataset, const char *key,
+CA_CHECKED ca_status ca_dataset_embedding(const ca_context *context, ca_arena *arena,
+                                          const ca_dataset *dataset, const char *key,
                                           ca_matrix *embedding);
+
+/* A column that puts cells in groups, such as donors or clusters, numbered by their first cells. */
+typedef struct {
+    ca_names names;
+    int32_t *group_of; /* for every cell; -1 where it is missing */
+} ca_groups;
+
+typedef enum { CA_ACROSS_FILES, CA_WITHIN_FILES } ca_group_scope;
+
+/* Not collective. Within files, one name in two files is two groups. */
+CA_CHECKED ca_status ca_groups_read(const ca_context *context, ca_arena *arena,
+                                    const ca_dataset *dataset, const char *key,
+                                    ca_group_scope scope, ca_groups *groups);
+
+/* The cells of one batch in one file came from one source, and so were processed alike. */
+typedef struct {
+    const ca_study_file *file;
+    int32_t batch;         /* or -1 */
+    int32_t first_of_file; /* a file's follow each other, from this one on */
+    int64_t cells, included, first_cell;
+} ca_file_batch;
+
+typedef struct {
+    ca_file_batch *items; /* in the order of the arguments */
+    int64_t count;
+    int32_t *number_of; /* for every cell */
+} ca_file_batches;
+
+/* Not collective. */
+CA_CHECKED ca_status ca_file_batches_find(ca_arena *arena, const ca_dataset *dataset,
+                                          ca_file_batches *found);
+
+/* Any other text stays as it is. */
+const char *ca_file_name_of(const ca_file_names *files, const char *path);
+const char *ca_file_path_of(const ca_file_names *files, const char *name);
+
+/* Not collective. Marks the genes that CELLxGENE zeroes in X, and keeps in raw. */
+CA_CHECKED ca_status ca_find_filtered_genes(ca_arena *arena, const ca_frame *genes,
+                                            bool **is_filtered);
+
+/* Where the sign of a condition such as COLUMN=VALUE starts, or else its end. */
+const char *ca_condition_sign(const char *text);
 
 #endif

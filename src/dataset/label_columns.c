@@ -1,4 +1,5 @@
-#include "dataset/label_columns.h"
+/* A file's labels, from one column or from one for each level. */
+#include "dataset/steps.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -26,23 +27,33 @@ static bool is_unlabelled(const char *label, char **given, int levels) {
            (levels > 1 && strcmp(label, "None") == 0);
 }
 
-static void report_unlabelled(ca_run *run, const ca_study_file *file, const char *label,
-                              int64_t cells) {
-    json_t *counts = json_object_get(run->record, CA_UNLABELLED_CELLS);
-    json_object_set_new(counts, label,
-                        json_integer(cells + json_integer_value(json_object_get(counts, label))));
-    ca_progress_note(run->context->progress,
+static void free_counts(void *counts, void *context) {
+    (void)context;
+    g_array_unref(counts);
+}
+
+ca_status ca_label_counts_new(ca_arena *arena, ca_label_counts *counts) {
+    counts->cells = g_array_new(false, true, sizeof(int64_t));
+    CA_TRY(ca_arena_own(arena, counts->cells, free_counts, NULL));
+    return ca_dictionary_new(arena, &counts->labels);
+}
+
+static void report_unlabelled(const ca_context *context, ca_label_counts counts,
+                              const ca_study_file *file, const char *label, int64_t cells) {
+    const int32_t number = ca_dictionary_add(counts.labels, label);
+    g_array_set_size(counts.cells, (guint)ca_dictionary_names(counts.labels).count);
+    g_array_index(counts.cells, int64_t, number) += cells;
+    ca_progress_note(context->progress,
                      "%s: the label '%s' of %" PRId64
                      " cells counts as missing; --unlabelled changes that",
                      file->path, label, cells);
 }
 
-static ca_status drop_unlabelled(ca_run *run, const ca_study_file *file, int levels,
-                                 ca_names labels) {
-    CA_ARENA(scratch, run->context->error);
-    ca_label_settings settings;
-    ca_options_fill(&ca_label_options, run->values, &settings);
-    g_auto(GStrv) given = settings.unlabelled ? g_strsplit(settings.unlabelled, ",", -1) : NULL;
+static ca_status drop_unlabelled(const ca_context *context, ca_dataset *dataset,
+                                 const ca_study_file *file, int levels, ca_names labels) {
+    CA_ARENA(scratch, context->error);
+    const char *listed = dataset->settings.unlabelled;
+    g_auto(GStrv) given = listed ? g_strsplit(listed, ",", -1) : NULL;
     ca_dictionary *seen;
     int32_t *label_of;
     CA_TRY(ca_dictionary_new(&scratch, &seen));
@@ -58,7 +69,7 @@ static ca_status drop_unlabelled(ca_run *run, const ca_study_file *file, int lev
                 labels.items[cell] = NULL;
                 dropped++;
             }
-        report_unlabelled(run, file, distinct.items[label], dropped);
+        report_unlabelled(context, dataset->unlabelled, file, distinct.items[label], dropped);
     }
     return CA_OK;
 }
@@ -147,8 +158,9 @@ static ca_status join_levels(ca_arena *arena, const level *levels, int count, ca
     return CA_OK;
 }
 
-ca_status ca_label_columns_read(ca_run *run, ca_arena *arena, const ca_study_file *file,
-                                ca_selection *selection, ca_study_columns *columns) {
+ca_status ca_label_columns_read(const ca_context *context, ca_arena *arena, ca_dataset *dataset,
+                                const ca_study_file *file, ca_selection *selection,
+                                ca_study_columns *columns) {
     if (!file->input.label_key)
         return CA_OK;
     g_auto(GStrv) names = split_key(file);
@@ -165,11 +177,10 @@ ca_status ca_label_columns_read(ca_run *run, ca_arena *arena, const ca_study_fil
         if (selection)
             CA_TRY(ca_select_by_labels(selection, next->labels, columns->exclusions));
     }
-    if (!json_object_get(run->record, CA_UNLABELLED_CELLS))
-        json_object_set_new(run->record, CA_UNLABELLED_CELLS, json_object());
+
     /* The labels of an atlas's own cells were settled when it was built. */
     for (int at = 0; selection && at < count; at++)
-        CA_TRY(drop_unlabelled(run, file, count, levels[at].labels));
+        CA_TRY(drop_unlabelled(context, dataset, file, count, levels[at].labels));
     if (selection)
         sort_levels(levels, count);
     for (int fine = 1; selection && fine < count; fine++)

@@ -6,38 +6,14 @@
 
 #include <string.h>
 
-#define CELLXGENE_KEY "cell_type_ontology_term_id"
-
 /* More than this share of a label's cells with terms lie at or below the label's term. */
 static const double COVERED = 0.9;
 
-typedef struct {
-    const char *path, *key;
-} ontology_settings;
-
-static const ca_option options[] = {
-    {"ontology", CA_TEXT, offsetof(ontology_settings, path), "FILE",
-     .help = "An ontology in OBO, such as cl.obo, whose terms the cell types get"},
-    {"term-key", CA_TEXT, offsetof(ontology_settings, key), "COLUMN",
-     .help = "The column of obs with each cell's term, if it is not " CELLXGENE_KEY},
-};
-
-const ca_option_group ca_ontology_options = CA_OPTION_GROUP("Input", options, ontology_settings);
-
-typedef struct {
-    ca_run *run;
-    ca_label_terms *terms;
-    json_t *unusable; /* why, by text */
-} finder;
-
 /* A label that is no term is nothing unusual, but such an id is. */
-static int32_t look_up(const finder *self, const char *text, bool is_id) {
-    const int32_t term = ca_ontology_find(&self->terms->ontology, text);
+static int32_t look_up(ca_label_terms *terms, const char *text, bool is_id) {
+    const int32_t term = ca_ontology_find(&terms->ontology, text);
     if (term < CA_NO_TERM || (term == CA_NO_TERM && is_id))
-        json_object_set_new(self->unusable, text,
-                            json_string(term == CA_NO_TERM          ? "not in the ontology"
-                                        : term == CA_AMBIGUOUS_TERM ? "ambiguous"
-                                                                    : "obsolete"));
+        ca_dictionary_add(terms->unusable, text);
     return term;
 }
 
@@ -52,10 +28,10 @@ static ca_status read_column(ca_arena *arena, const ca_dataset *dataset, const c
         CA_ARENA(scratch, arena->error);
         ca_names text;
         source = dataset->files[at].source;
-        if (ca_names_find(source->cells.columns, key ? key : CELLXGENE_KEY) < 0)
+        if (ca_names_find(source->cells.columns, key ? key : CA_TERM_KEY) < 0)
             continue;
         is_anywhere = true;
-        CA_TRY(ca_frame_text(&source->cells, &scratch, key ? key : CELLXGENE_KEY, &text));
+        CA_TRY(ca_frame_text(&source->cells, &scratch, key ? key : CA_TERM_KEY, &text));
         ca_number_text(values, text, *value_of + dataset->files[at].first);
     }
     return key && source && !is_anywhere
@@ -97,9 +73,9 @@ static ca_status annotations_by_level(ca_arena *arena, const ca_dataset *dataset
     return CA_OK;
 }
 
-static ca_status ask_cells(const finder *self, const ca_dataset *dataset, const char *key,
-                           const int32_t *finest, const ca_tree *tree) {
-    CA_ARENA(scratch, self->run->context->error);
+static ca_status ask_cells(ca_error *error, ca_label_terms *terms, const ca_dataset *dataset,
+                           const char *key, const int32_t *finest, const ca_tree *tree) {
+    CA_ARENA(scratch, error);
     const int32_t annotations = tree->annotation_count;
     const int64_t entries = dataset->cells.total * dataset->levels;
     ca_dictionary *dictionary;
@@ -128,91 +104,71 @@ static ca_status ask_cells(const finder *self, const ca_dataset *dataset, const 
                 continue;
             if (!ca_text_is_missing(values.items[value]))
                 votes[count++] =
-                    (ca_term_vote){look_up(self, values.items[value], true), cells_with[value]};
+                    (ca_term_vote){look_up(terms, values.items[value], true), cells_with[value]};
             cells_with[value] = 0;
         }
-        self->terms->term_of[annotation] =
-            ca_ontology_agree(&self->terms->ontology, votes, count, COVERED);
+        terms->term_of[annotation] = ca_ontology_agree(&terms->ontology, votes, count, COVERED);
     }
     return CA_OK;
 }
 
-static ca_status report(const finder *self, int32_t annotations) {
-    CA_ARENA(scratch, self->run->context->error);
-    ca_progress *progress = self->run->context->progress;
-    int32_t found = 0;
+static void report(ca_progress *progress, ca_label_terms *terms, int32_t annotations) {
     for (int32_t at = 0; at < annotations; at++)
-        found += self->terms->term_of[at] >= 0;
-    ca_progress_note(progress, "%d of %d labels have a term of the ontology", found, annotations);
-    ca_names unusable = {0};
-    const char *text;
-    json_t *reason;
-    CA_NEW(&scratch, unusable.items, (int64_t)json_object_size(self->unusable));
-    json_object_foreach(self->unusable, text, reason) {
-        unusable.items[unusable.count++] = text;
-    }
+        terms->found += terms->term_of[at] >= 0;
+    ca_progress_note(progress, "%d of %d labels have a term of the ontology", terms->found,
+                     annotations);
+    const ca_names unusable = ca_dictionary_names(terms->unusable);
     char preview[512];
     if (unusable.count)
         ca_progress_note(progress, "%s: absent, ambiguous, or obsolete without a replacement: %s",
-                         self->terms->path, ca_names_preview(unusable, 5, preview, sizeof preview));
-    json_object_set_new(self->run->record, "ontology",
-                        json_pack("{so si sO}", "version",
-                                  ca_json_text(self->terms->ontology.version), "labels_with_terms",
-                                  found, "unusable", self->unusable));
-    return CA_OK;
+                         terms->path, ca_names_preview(unusable, 5, preview, sizeof preview));
 }
 
-static ca_status find(ca_run *run, ontology_settings settings, const ca_dataset *dataset,
-                      const int32_t *annotation_of, const ca_tree *tree, ca_label_terms *terms) {
-    json_auto_t *unusable = json_object();
-    const finder self = {run, terms, unusable};
-    terms->path = settings.path;
-    CA_TRY(ca_obo_read(run->arena, settings.path, &terms->ontology));
-    CA_NEW(run->arena, terms->term_of, tree->annotation_count);
+ca_status ca_label_terms_find(const ca_context *context, ca_arena *arena,
+                              const ca_ontology_settings *settings, const ca_dataset *dataset,
+                              const int32_t *annotation_of, const ca_tree *tree,
+                              ca_label_terms *terms) {
+    *terms = (ca_label_terms){0};
+    if (settings->key && !settings->path)
+        return ca_fail_usage(context->error, "--term-key needs --ontology");
+    if (!settings->path || context->comm->rank != 0)
+        return CA_OK;
+    terms->path = settings->path;
+    CA_TRY(ca_dictionary_new(arena, &terms->unusable));
+    CA_TRY(ca_obo_read(arena, settings->path, &terms->ontology));
+    CA_NEW(arena, terms->term_of, tree->annotation_count);
     if (dataset)
-        CA_TRY(ask_cells(&self, dataset, settings.key, annotation_of, tree));
+        CA_TRY(ask_cells(context->error, terms, dataset, settings->key, annotation_of, tree));
     ca_names by_text = {.count = tree->annotation_count};
-    CA_NEW(run->arena, by_text.items, by_text.count);
+    CA_NEW(arena, by_text.items, by_text.count);
     for (int32_t at = 0; at < tree->annotation_count; at++) {
         const char *given = tree->terms ? tree->terms[at].own : NULL;
         by_text.items[at] = "";
         if (given && *given)
-            terms->term_of[at] = look_up(&self, given, true);
+            terms->term_of[at] = look_up(terms, given, true);
         else if (!dataset || terms->term_of[at] < 0)
             terms->term_of[at] =
-                look_up(&self, by_text.items[at] = tree->annotations[at].label, false);
+                look_up(terms, by_text.items[at] = tree->annotations[at].label, false);
     }
-    CA_TRY(ca_match_terms(&terms->ontology, by_text, terms->term_of, run->context->error));
-    return report(&self, tree->annotation_count);
+    CA_TRY(ca_match_terms(&terms->ontology, by_text, terms->term_of, context->error));
+    report(context->progress, terms, tree->annotation_count);
+    return CA_OK;
 }
 
-ca_status ca_label_terms_find(ca_run *run, const ca_dataset *dataset, const int32_t *annotation_of,
-                              const ca_tree *tree, ca_label_terms *terms) {
-    ontology_settings settings;
-    ca_options_fill(&ca_ontology_options, run->values, &settings);
-    *terms = (ca_label_terms){0};
-    if (settings.key && !settings.path)
-        return ca_fail_usage(run->context->error, "--term-key needs --ontology");
-    if (!settings.path || run->context->comm->rank != 0)
-        return CA_OK;
-    return find(run, settings, dataset, annotation_of, tree, terms);
-}
-
-ca_status ca_label_terms_of_tree(ca_run *run, const char *path, const ca_tree *tree,
-                                 ca_label_terms *terms) {
-    return find(run, (ontology_settings){.path = path}, NULL, NULL, tree, terms);
-}
-
-ca_status ca_placement_add_terms(ca_run *run, const ca_dataset *dataset, ca_placement *placement) {
+ca_status ca_placement_add_terms(const ca_context *context, ca_arena *arena,
+                                 const ca_ontology_settings *settings, const ca_dataset *dataset,
+                                 ca_placement *placement) {
     ca_tree *tree = &placement->tree;
     ca_label_terms *terms;
     ca_termed_tree termed;
-    CA_NEW(run->arena, terms, 1);
-    CA_TRY(ca_label_terms_find(run, dataset, placement->annotation_of, tree, terms));
+    CA_NEW(arena, terms, 1);
+    CA_TRY(ca_label_terms_find(context, arena, settings, dataset, placement->annotation_of, tree,
+                               terms));
     if (!terms->path)
         return CA_OK;
+    placement->terms = terms;
     placement->ontology = &terms->ontology;
     placement->term_of = terms->term_of;
-    CA_TRY(ca_tree_add_terms(run->arena, &terms->ontology, terms->term_of, tree, &termed));
-    return ca_taxonomy_take_terms(run->arena, tree, &placement->taxonomy);
+    CA_TRY(ca_tree_add_terms(arena, &terms->ontology, terms->term_of, tree, &termed));
+    return ca_taxonomy_take_terms(arena, tree, &placement->taxonomy);
 }

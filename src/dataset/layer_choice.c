@@ -1,6 +1,7 @@
-#include "dataset/layer_choice.h"
+/* Which of a file's matrices is read. */
+#include "dataset/steps.h"
 
-#include "dataset/glance.h"
+#include "dataset/value_probe.h"
 
 #include <string.h>
 
@@ -19,29 +20,30 @@ static preference preference_for(const char *name) {
 }
 
 /* Antibodies may be below 0 beside genes that are not. */
-static ca_status open_layer(ca_run *run, const ca_study_file *file, const char *name,
-                            ca_layer *layer, bool *is_usable) {
-    CA_ARENA(scratch, run->context->error);
-    CA_TRY(file->source->open_layer(file->source, run->arena, name, layer));
+static ca_status open_layer(const ca_context *context, ca_arena *arena, const ca_study_file *file,
+                            const char *name, ca_layer *layer, bool *is_usable) {
+    CA_ARENA(scratch, context->error);
+    CA_TRY(file->source->open_layer(file->source, arena, name, layer));
     *is_usable = layer->genes.rows > 0 && !layer->starts_negative;
     if (!layer->starts_negative)
         return CA_OK;
     bool *is_other;
-    ca_glance glance;
+    ca_value_probe probe;
     CA_TRY(ca_find_other_features(&scratch, &layer->genes, &is_other));
     if (!memchr(is_other, true, (size_t)layer->genes.rows))
         return CA_OK;
-    CA_TRY(ca_glance_at(run->context->device, layer, file->cells, &glance));
-    *is_usable = !glance.has_negative;
+    CA_TRY(ca_probe_values(context->device, layer, file->cells, &probe));
+    *is_usable = !probe.has_negative;
     return CA_OK;
 }
 
-static ca_status refuse_layers(ca_run *run, const ca_study_file *file, const char *reason) {
+static ca_status refuse_layers(const ca_context *context, ca_arena *arena,
+                               const ca_study_file *file, const char *reason) {
     const ca_source *source = file->source;
     for (int64_t at = 0; at < source->layers.count; at++) {
         ca_layer layer;
         bool is_usable;
-        CA_TRY(open_layer(run, file, source->layers.items[at], &layer, &is_usable));
+        CA_TRY(open_layer(context, arena, file, source->layers.items[at], &layer, &is_usable));
         if (is_usable)
             return ca_fail(
                 source->error,
@@ -76,7 +78,7 @@ static ca_status find_filtered(const ca_frame *genes, ca_error *error, bool *any
     return CA_OK;
 }
 
-static ca_status choose_widest(ca_run *run, ca_study_file *file) {
+static ca_status choose_widest(const ca_context *context, ca_arena *arena, ca_study_file *file) {
     const ca_names layers = file->source->layers;
     const char *against_x = "it has no X";
     bool is_filtered = false;
@@ -87,9 +89,9 @@ static ca_status choose_widest(ca_run *run, ca_study_file *file) {
                 continue;
             ca_layer found;
             bool is_usable;
-            CA_TRY(open_layer(run, file, layers.items[at], &found, &is_usable));
+            CA_TRY(open_layer(context, arena, file, layers.items[at], &found, &is_usable));
             if (wanted == X_ITSELF) {
-                CA_TRY(find_filtered(&found.genes, run->context->error, &is_filtered));
+                CA_TRY(find_filtered(&found.genes, context->error, &is_filtered));
                 against_x = !found.genes.rows ? "X has no genes"
                             : !is_usable      ? "X is scaled (it has negative values)"
                             : is_filtered     ? "X has genes that are marked as filtered"
@@ -100,26 +102,26 @@ static ca_status choose_widest(ca_run *run, ca_study_file *file) {
                 file->layer_reason = wanted == X_ITSELF ? NULL : against_x;
             }
         }
-    return file->layer.name ? CA_OK : refuse_layers(run, file, against_x);
+    return file->layer.name ? CA_OK : refuse_layers(context, arena, file, against_x);
 }
 
 /*
  * Counts may be estimates, with fractions, and raw often has plain logarithms. A layer whose name
  * says nothing could hold unspliced counts, unless it has values just where the doubted one does.
  */
-static bool is_better(preference name, ca_glance glance, ca_glance doubted) {
+static bool is_better(preference name, ca_value_probe probe, ca_value_probe doubted) {
     if (name == ANY_OTHER)
-        return glance.has_only_counts && glance.pattern == doubted.pattern;
-    return !glance.has_negative && glance.pattern &&
-           (!glance.has_guess || (name != RAW && !glance.has_logarithms));
+        return probe.has_only_counts && probe.pattern == doubted.pattern;
+    return !probe.has_negative && probe.pattern &&
+           (!probe.has_guess || (name != RAW && !probe.has_logarithms));
 }
 
 /* A layer that cannot be read is no alternative. */
-static ca_status avoid_guess(ca_run *run, ca_study_file *file) {
+static ca_status avoid_guess(const ca_context *context, ca_arena *arena, ca_study_file *file) {
     const ca_source *source = file->source;
-    ca_device *device = run->context->device;
-    ca_glance doubted, glance;
-    CA_TRY(ca_glance_at(device, &file->layer, file->cells, &doubted));
+    ca_device *device = context->device;
+    ca_value_probe doubted, probe;
+    CA_TRY(ca_probe_values(device, &file->layer, file->cells, &doubted));
     if (!doubted.has_guess && !doubted.has_negative)
         return CA_OK;
     for (preference wanted = COUNTS; wanted <= ANY_OTHER; wanted++)
@@ -127,10 +129,10 @@ static ca_status avoid_guess(ca_run *run, ca_study_file *file) {
              name < source->layers.items + source->layers.count; name++) {
             ca_layer found;
             if (preference_for(*name) != wanted || strcmp(*name, file->layer.name) == 0 ||
-                source->open_layer(source, run->arena, *name, &found) != CA_OK ||
+                source->open_layer(source, arena, *name, &found) != CA_OK ||
                 2 * found.genes.rows < file->layer.genes.rows ||
-                ca_glance_at(device, &found, file->cells, &glance) != CA_OK ||
-                !is_better(wanted, glance, doubted))
+                ca_probe_values(device, &found, file->cells, &probe) != CA_OK ||
+                !is_better(wanted, probe, doubted))
                 continue;
             file->layer = found;
             if (!file->layer_reason)
@@ -141,26 +143,25 @@ static ca_status avoid_guess(ca_run *run, ca_study_file *file) {
     return CA_OK;
 }
 
-static ca_status choose_best(ca_run *run, ca_study_file *file) {
-    CA_TRY(choose_widest(run, file));
+static ca_status choose_best(const ca_context *context, ca_arena *arena, ca_study_file *file) {
+    CA_TRY(choose_widest(context, arena, file));
     const preference chosen = preference_for(file->layer.name);
     return file->source->layers.count > 1 && (chosen == X_ITSELF || chosen == RAW)
-               ? avoid_guess(run, file)
+               ? avoid_guess(context, arena, file)
                : CA_OK;
 }
 
-ca_status ca_choose_layer(ca_run *run, ca_study_file *file) {
+ca_status ca_choose_layer(const ca_context *context, ca_arena *arena, ca_study_file *file) {
     const ca_source *source = file->source;
     const char *name = file->input.layer;
     if (!name || strcmp(name, "auto") == 0) {
-        if (choose_best(run, file) != CA_OK)
-            CA_FORMAT(run->arena, file->no_layer, "%s", run->context->error->message);
+        if (choose_best(context, arena, file) != CA_OK)
+            CA_FORMAT(arena, file->no_layer, "%s", context->error->message);
         return CA_OK;
     }
     CA_TRY(ca_source_require(source, "layer", source->layers, name));
-    CA_TRY(
-        source->open_layer(source, run->arena, ca_as_listed(source->layers, name), &file->layer));
+    CA_TRY(source->open_layer(source, arena, ca_as_listed(source->layers, name), &file->layer));
     if (file->layer.genes.rows == 0)
-        CA_FORMAT(run->arena, file->no_layer, "%s: %s has no genes", file->path, name);
+        CA_FORMAT(arena, file->no_layer, "%s: %s has no genes", file->path, name);
     return CA_OK;
 }

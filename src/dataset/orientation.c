@@ -1,4 +1,5 @@
-#include "dataset/orientation.h"
+/* Decides whether the cells of a matrix in text are its rows or its columns. */
+#include "dataset/steps.h"
 
 #include <string.h>
 
@@ -40,21 +41,23 @@ static bool is_open(const ca_study_file *file) {
     return file->source->orient && file->input.cells_in == CA_CELLS_IN_AUTO;
 }
 
-static ca_status orient(ca_run *run, ca_study_file *file, ca_cells_in side, const char *sign) {
+static ca_status orient(const ca_context *context, ca_arena *arena, ca_study_file *file,
+                        ca_cells_in side, const char *sign) {
     const bool in_rows = side == CA_CELLS_IN_ROWS;
     if (sign)
-        ca_progress_note(run->context->progress, "%s: its cells are in %s, to judge by the %s",
+        ca_progress_note(context->progress, "%s: its cells are in %s, to judge by the %s",
                          file->path, in_rows ? "rows" : "columns", sign);
     file->input.cells_in = side;
-    return file->source->orient(file->source, run->arena, in_rows);
+    return file->source->orient(file->source, arena, in_rows);
 }
 
 /* Each column of a table is indexed once, for all the files from `first` on that share it. */
-static ca_status try_table(ca_run *run, ca_study_file *first, const ca_study_file *end) {
+static ca_status try_table(const ca_context *context, ca_arena *arena, ca_study_file *first,
+                           const ca_study_file *end) {
     const ca_cell_table *table = first->obs;
     bool any_open = true;
     for (int64_t at = 0; any_open && at < table->columns.count; at++) {
-        CA_ARENA(scratch, run->context->error);
+        CA_ARENA(scratch, context->error);
         ca_dictionary *keys;
         CA_TRY(ca_dictionary_new(&scratch, &keys));
         for (int64_t row = 0; row < table->count; row++)
@@ -70,7 +73,7 @@ static ca_status try_table(ca_run *run, ca_study_file *first, const ca_study_fil
                                              share_in(file->source->column_names, keys), 0.2);
             any_open |= !side;
             if (side)
-                CA_TRY(orient(run, file, side, "table of cells"));
+                CA_TRY(orient(context, arena, file, side, "table of cells"));
         }
     }
     return CA_OK;
@@ -96,13 +99,14 @@ static ca_cells_in judge_by_names(const ca_source *source, const char **sign) {
 }
 
 /* Orients the file if there is a sign. */
-static ca_status try_file(ca_run *run, const ca_dictionary *genes, ca_study_file *file) {
+static ca_status try_file(const ca_context *context, ca_arena *arena, const ca_dictionary *genes,
+                          ca_study_file *file) {
     const ca_source *source = file->source;
     const char *sign = "genes of the other inputs";
     ca_cells_in side =
         verdict(share_in(source->column_names, genes), share_in(source->row_names, genes), 0.1);
     side = side ? side : judge_by_names(source, &sign);
-    return side ? orient(run, file, side, sign) : CA_OK;
+    return side ? orient(context, arena, file, side, sign) : CA_OK;
 }
 
 /* A matrix that cannot be opened is reported by the step that needs it. */
@@ -135,16 +139,17 @@ static ca_status refuse_open(const ca_study_file *file) {
 }
 
 /* Files that are oriented in one round lend their genes to the next, so order does not matter. */
-ca_status ca_dataset_orient(ca_run *run, ca_names known_genes, ca_dataset *dataset) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_dataset_orient(const ca_context *context, ca_arena *arena, ca_names known_genes,
+                            ca_dataset *dataset) {
+    CA_ARENA(scratch, context->error);
     ca_study_file *files = dataset->files, *end = files + dataset->file_count, *open = NULL;
     for (ca_study_file *file = files; file < end; file++)
         if (file->source->orient && !is_open(file))
-            CA_TRY(orient(run, file, file->input.cells_in, NULL));
+            CA_TRY(orient(context, arena, file, file->input.cells_in, NULL));
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
     for (ca_study_file *file = files; file < end; file++) {
         if (is_open(file) && file->obs && g_hash_table_add(tried, file->obs))
-            CA_TRY(try_table(run, file, end));
+            CA_TRY(try_table(context, arena, file, end));
         open = is_open(file) ? file : open;
     }
     for (int round = 0; open && round < 2; round++) {
@@ -157,7 +162,7 @@ ca_status ca_dataset_orient(ca_run *run, ca_names known_genes, ca_dataset *datas
         open = NULL;
         for (ca_study_file *file = files; file < end; file++) {
             if (is_open(file))
-                CA_TRY(try_file(run, genes, file));
+                CA_TRY(try_file(context, arena, genes, file));
             open = !open && is_open(file) ? file : open;
         }
     }

@@ -1,7 +1,6 @@
 #include "dataset/placement.h"
 
-#include "dataset/label_columns.h"
-#include "runtime/contents.h"
+#include "base/files.h"
 
 #include <string.h>
 
@@ -20,21 +19,21 @@ static ca_status nest_levels(const ca_dataset *dataset, ca_placement *placement,
     return CA_OK;
 }
 
-ca_status ca_place_flat(ca_run *run, const ca_dataset *dataset, ca_placement *placement) {
+ca_status ca_place_flat(ca_arena *arena, const ca_dataset *dataset, ca_placement *placement) {
     *placement = (ca_placement){.is_flat = dataset->levels == 1};
-    CA_NEW_UNSET(run->arena, placement->node_of, dataset->cells.total);
+    CA_NEW_UNSET(arena, placement->node_of, dataset->cells.total);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
         placement->node_of[cell] = dataset->label_of[cell] < 0 ? -1 : dataset->label_of[cell] + 1;
     ca_annotation *annotations;
-    CA_NEW(run->arena, annotations, dataset->labels.count);
-    CA_TRY(ca_tree_new(run->arena, annotations, (int32_t)dataset->labels.count, &placement->tree));
+    CA_NEW(arena, annotations, dataset->labels.count);
+    CA_TRY(ca_tree_new(arena, annotations, (int32_t)dataset->labels.count, &placement->tree));
     for (int32_t label = 0; label < dataset->labels.count; label++) {
         annotations[label] = (ca_annotation){.batch = "", .label = dataset->labels.items[label]};
         ca_tree_add(&placement->tree, label, CA_ROOT);
     }
     placement->annotation_of = dataset->label_of;
-    CA_TRY(ca_taxonomy_flat(run->arena, dataset->labels, &placement->taxonomy));
-    return dataset->levels > 1 ? nest_levels(dataset, placement, run->context->error) : CA_OK;
+    CA_TRY(ca_taxonomy_flat(arena, dataset->labels, &placement->taxonomy));
+    return dataset->levels > 1 ? nest_levels(dataset, placement, arena->error) : CA_OK;
 }
 
 /* Each annotation's key, and then those that differ once their text is plain. */
@@ -139,21 +138,21 @@ static ca_status place_cells(const ca_dataset *dataset, const ca_tree *tree, ca_
     return CA_OK;
 }
 
-ca_status ca_place_by_file(ca_run *run, const ca_dataset *dataset, const char *path,
+ca_status ca_place_by_file(ca_arena *arena, const ca_dataset *dataset, const char *path,
                            ca_placement *placement) {
-    ca_error *error = run->context->error;
+    ca_error *error = arena->error;
     ca_tree tree;
     ca_tree_form form;
     ca_annotation *annotations;
     *placement = (ca_placement){0};
-    CA_TRY(ca_contents_choose(run->arena, "tree.tsv", &path));
-    CA_TRY(ca_tree_read(run->arena, path, &tree, &form));
-    CA_NEW_UNSET(run->arena, annotations, tree.annotation_count);
+    CA_TRY(ca_path_enter_folder(arena, "tree.tsv", &path));
+    CA_TRY(ca_tree_read(arena, path, &tree, &form));
+    CA_NEW_UNSET(arena, annotations, tree.annotation_count);
     tree.annotations =
         memcpy(annotations, tree.annotations, (size_t)tree.annotation_count * sizeof *annotations);
-    CA_NEW_UNSET(run->arena, placement->node_of, dataset->cells.total);
-    CA_NEW_UNSET(run->arena, placement->annotation_of, dataset->cells.total);
+    CA_NEW_UNSET(arena, placement->node_of, dataset->cells.total);
+    CA_NEW_UNSET(arena, placement->annotation_of, dataset->cells.total);
     placement->tree = tree;
     CA_TRY_IN(place_cells(dataset, &tree, form, annotations, placement, error), error, "%s", path);
-    return ca_taxonomy_of_tree(run->arena, &tree, &placement->taxonomy);
+    return ca_taxonomy_of_tree(arena, &tree, &placement->taxonomy);
 }

@@ -18,15 +18,17 @@ typedef struct {
     bool is_flat; /* neither a tree nor levels of labels were given */
 
     /* From ca_placement_add_terms, on rank 0; or NULL. */
+    const struct ca_label_terms *terms;
     const ca_ontology *ontology;
     const int32_t *term_of; /* each annotation's */
 } ca_placement;
 
 /* Each label is a node, whatever its batch: under a coarser one that it nests in, or the root. */
-CA_CHECKED ca_status ca_place_flat(ca_run *run, const ca_dataset *dataset, ca_placement *placement);
+CA_CHECKED ca_status ca_place_flat(ca_arena *arena, const ca_dataset *dataset,
+                                   ca_placement *placement);
 
 /* By a tree file, which must hold every label of every batch. */
-CA_CHECKED ca_status ca_place_by_file(ca_run *run, const ca_dataset *dataset, const char *path,
+CA_CHECKED ca_status ca_place_by_file(ca_arena *arena, const ca_dataset *dataset, const char *path,
                                       ca_placement *placement);
 
 /* For each wanted annotation, the one that stands for it in a tree that was read, or -1. */

@@ -1,28 +1,13 @@
-#include "dataset/selection.h"
-
+/* The cells that the user keeps out of fitting: by conditions, by labels, or by lineage. */
+#include "base/files.h"
+#include "dataset/placement.h"
+#include "dataset/steps.h"
 #include "io/text_matrix.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MOST_LISTED = 40 };
-
-typedef struct {
-    const char *where, *ignored;
-} selection_settings;
-
-static const ca_option selection_options[] = {
-    {"where", CA_TEXT, offsetof(selection_settings, where), "COLUMN=VALUE",
-     .help = "Fit only on the cells that pass; also with !=, <, <=, > or >=. Repeat it for more "
-             "conditions, or for more values of one column",
-     .repeats = true},
-    {"ignore-label", CA_TEXT, offsetof(selection_settings, ignored), "LABEL",
-     .help = "Keep cells with this label, such as doublet, out of fitting. Repeat it for more",
-     .repeats = true},
-};
-
-const ca_option_group ca_selection_options =
-    CA_OPTION_GROUP("Choosing cells", selection_options, selection_settings);
 
 /* The outcomes of comparing a cell's value with a condition's. A sign accepts a set of them. */
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNLIKE = 8 };
@@ -87,6 +72,11 @@ static ca_status keep_value(ca_arena *arena, const char *text, condition *self) 
     return ca_dictionary_new(arena, &self->seen);
 }
 
+const char *ca_condition_sign(const char *text) {
+    const char *sign = text + strcspn(text, "=<>");
+    return sign - (sign > text && *sign == '=' && sign[-1] == '!');
+}
+
 static ca_status parse_condition(ca_arena *arena, const char *text, condition *self) {
     const char *rest = ca_condition_sign(text);
     g_autofree char *column = g_strstrip(g_strndup(text, (size_t)(rest - text)));
@@ -108,11 +98,11 @@ static ca_status parse_condition(ca_arena *arena, const char *text, condition *s
     return CA_OK;
 }
 
-ca_status ca_selection_new(const ca_run *run, ca_arena *arena, ca_selection **selection) {
-    selection_settings settings;
-    ca_options_fill(&ca_selection_options, run->values, &settings);
-    g_auto(GStrv) where = ca_option_values(settings.where);
-    g_auto(GStrv) ignored = ca_option_values(settings.ignored);
+ca_status ca_selection_new(ca_arena *arena, const ca_dataset_settings *settings,
+                           ca_selection **selection) {
+    g_auto(GStrv) where = g_strsplit(settings->where ? settings->where : "", "\n", -1);
+    g_auto(GStrv) ignored =
+        g_strsplit(settings->ignored_labels ? settings->ignored_labels : "", "\n", -1);
     const int64_t conditions = g_strv_length(where);
     ca_selection *self;
     CA_NEW(arena, self, 1);
@@ -261,7 +251,7 @@ static bool has_met_choice(const ca_selection *self, const condition *like) {
     return false;
 }
 
-ca_status ca_selection_check(const ca_run *run, const ca_selection *self) {
+ca_status ca_selection_check(const ca_context *context, const ca_selection *self) {
     for (const condition *next = self->conditions; next < self->conditions + self->count; next++) {
         char listed[1400];
         if (next->is_met)
@@ -271,10 +261,57 @@ ca_status ca_selection_check(const ca_run *run, const ca_selection *self) {
         if (is_ordering(next) || (next->accepts == EQUAL && !has_met_choice(self, next)))
             return ca_fail(self->error, "--where '%s': no cell passes; the column has %s",
                            next->text, listed);
-        ca_progress_note(run->context->progress, "%s '%s': no cell has that %s%s",
+        ca_progress_note(context->progress, "%s '%s': no cell has that %s%s",
                          next->column ? "--where" : "--ignore-label", next->text,
                          next->column ? "value" : "label",
                          strchr(next->value, ',') ? "; for several, repeat the option" : "");
     }
+    return CA_OK;
+}
+
+/* A node is known by its id, by its name, or by a label that no other node has. */
+static ca_status find_node(const ca_placement *placement, const char *wanted, int32_t *node,
+                           ca_error *error) {
+    const ca_names names = placement->taxonomy.names;
+    *node = (int32_t)ca_names_find(placement->taxonomy.ids, wanted);
+    if (*node < 0)
+        *node = (int32_t)ca_names_find(names, wanted);
+    if (*node >= 0)
+        return CA_OK;
+    int32_t other;
+    *node = ca_tree_find_label(&placement->tree, wanted, &other);
+    if (other >= 0)
+        return ca_fail(error, "the label '%s' is in both %s and %s; give one of those ids", wanted,
+                       placement->taxonomy.ids.items[*node], placement->taxonomy.ids.items[other]);
+    char listed[1400];
+    if (*node < 0)
+        return ca_fail(error, "there is no node '%s'; the nodes are %s", wanted,
+                       ca_names_preview((ca_names){names.items + 1, names.count - 1}, MOST_LISTED,
+                                        listed, sizeof listed));
+    return CA_OK;
+}
+
+ca_status ca_select_subtree(ca_arena *arena, const ca_dataset *dataset, bool **inside,
+                            const char **reason) {
+    ca_error *error = arena->error;
+    const ca_dataset_settings *settings = &dataset->settings;
+    *inside = NULL;
+    if (!settings->subtree)
+        return settings->earlier_atlas
+                   ? ca_fail_usage(error, "--atlas needs --subtree; 'graft' adds to an atlas")
+                   : CA_OK;
+    const char *path = settings->earlier_atlas ? settings->earlier_atlas : settings->given_tree;
+    if (!path)
+        return ca_fail_usage(error, "--subtree needs --atlas, the folder of the earlier tree");
+    CA_TRY(ca_path_enter_folder(arena, "tree.tsv", &path));
+    ca_placement placement;
+    int32_t top;
+    CA_TRY(ca_place_by_file(arena, dataset, path, &placement));
+    CA_TRY_IN(find_node(&placement, settings->subtree, &top, error), error, "%s", path);
+    CA_FORMAT(arena, *reason, "outside %s", placement.taxonomy.names.items[top]);
+    CA_NEW_UNSET(arena, *inside, dataset->cells.total);
+    for (int64_t cell = 0; cell < dataset->cells.total; cell++)
+        (*inside)[cell] = placement.node_of[cell] >= 0 &&
+                          ca_taxonomy_contains(&placement.taxonomy, top, placement.node_of[cell]);
     return CA_OK;
 }

@@ -4,6 +4,7 @@
 #include "io/source.h"
 #include "io/text_file.h"
 
+#include <glib.h>
 #include <inttypes.h>
 #include <string.h>
 

@@ -2,7 +2,8 @@
 #ifndef CA_DATASET_STUDY_LIST_H
 #define CA_DATASET_STUDY_LIST_H
 
-#include "runtime/command.h"
+#include "base/names.h"
+#include "base/progress.h"
 
 typedef enum { CA_CELLS_IN_AUTO, CA_CELLS_IN_ROWS, CA_CELLS_IN_COLUMNS } ca_cells_in;
 
@@ -14,9 +15,8 @@ typedef struct {
     const char *obs; /* a table with more columns for its cells */
     ca_cells_in cells_in;
     const char *covariates; /* columns, parted by commas */
-    /* The columns to carry, if not the file's own. Its rows are named by the files they came from.
-     */
-    const struct ca_frame *carried;
+    /* In place of the file's own, for outputs. Its rows are named by the files they came from. */
+    const struct ca_frame *user_columns;
 } ca_study_input;
 
 typedef struct {

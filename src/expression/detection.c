@@ -1,9 +1,10 @@
 #include "expression/detection.h"
 
-#include "dataset/file_batches.h"
-#include "dataset/glance.h"
+#include "dataset/dataset.h"
+#include "dataset/value_probe.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { MOST_LINES = 8 };
 
@@ -37,7 +38,7 @@ static ca_status find_scaling(const ca_dataset *dataset, const ca_file_batch *gr
         in_doubt[groups[at].batch + 1] = verdicts[at].is_guess;
     for (int64_t cell = 0; cell < file->cells; cell++)
         is_marked[cell] = in_doubt[dataset->batch_of[file->first + cell] + 1];
-    CA_TRY(ca_glance_for_scaling(&file->layer, is_marked, file->cells, error, &is_scaled));
+    CA_TRY(ca_probe_scaling(&file->layer, is_marked, file->cells, error, &is_scaled));
     for (int64_t at = 0; is_scaled && at < count; at++)
         if (verdicts[at].is_guess)
             verdicts[at] = (ca_detected_kind){CA_VALUES_SCALED, .is_uncentred = true};
@@ -45,7 +46,8 @@ static ca_status find_scaling(const ca_dataset *dataset, const ca_file_batch *gr
 }
 
 static ca_status describe_each(ca_arena *arena, const ca_dataset *dataset,
-                               const ca_file_batch *groups, int64_t count, ca_detected *detected) {
+                               const ca_file_batch *groups, int64_t count,
+                               ca_detected_values *detected) {
     for (int64_t at = 0; at < count; at++) {
         g_autoptr(GString) text = g_string_new(groups[at].file->path);
         if (groups[at].batch < 0)
@@ -59,7 +61,7 @@ static ca_status describe_each(ca_arena *arena, const ca_dataset *dataset,
     return CA_OK;
 }
 
-static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected *detected) {
+static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected_values *detected) {
     int64_t groups[CA_VALUE_KINDS] = {0};
     for (int64_t at = 0; at < count; at++)
         groups[detected->values.verdicts[at].kind]++;
@@ -73,19 +75,10 @@ static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected *d
     return CA_OK;
 }
 
-static json_t *record_of(const ca_dataset *dataset, const ca_file_batch *group,
-                         ca_detected_kind verdict) {
-    return json_pack("{so ss? sI ss so? sb sI}", "file", ca_json_text(group->file->path), "batch",
-                     group->batch < 0 ? NULL : dataset->batches.items[group->batch], "cells",
-                     (json_int_t)group->cells, "kind", ca_value_kind_name(verdict.kind), "total",
-                     verdict.total > 0 ? json_real(verdict.total) : NULL, "assumed",
-                     verdict.is_assumed, "unlogged_cells", (json_int_t)verdict.unlogged);
-}
-
-ca_status ca_detect_values(ca_run *run, const ca_dataset *dataset, const double *facts,
-                           ca_detected *detected) {
-    CA_ARENA(scratch, run->context->error);
-    *detected = (ca_detected){0};
+ca_status ca_detect_values(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                           const double *facts, ca_detected_values *detected) {
+    CA_ARENA(scratch, context->error);
+    *detected = (ca_detected_values){0};
     ca_values *values = &detected->values;
     ca_file_batches found;
     int32_t *family_of;
@@ -96,7 +89,7 @@ ca_status ca_detect_values(ca_run *run, const ca_dataset *dataset, const double 
     CA_NEW_UNSET(&scratch, family_of, count);
     for (int64_t at = 0; at < count; at++)
         family_of[at] = groups[at].first_of_file;
-    CA_TRY(ca_values_detect(run->context, run->arena, facts, dataset->cells.count,
+    CA_TRY(ca_values_detect(context, arena, facts, dataset->cells.count,
                             (ca_value_groups){count, group_of, family_of}, values));
     for (int64_t first = 0, end = 0; first < count; first = end) {
         while (end < count && groups[end].first_of_file == first)
@@ -104,7 +97,7 @@ ca_status ca_detect_values(ca_run *run, const ca_dataset *dataset, const double 
         CA_TRY(find_scaling(dataset, groups + first, end - first, scratch.error,
                             values->verdicts + first));
     }
-    json_auto_t *records = json_array();
+
     for (int64_t at = 0; at < count; at++) {
         if (values->verdicts[at].kind == CA_VALUES_SCALED) {
             detected->scaled = groups[at].file;
@@ -112,10 +105,10 @@ ca_status ca_detect_values(ca_run *run, const ca_dataset *dataset, const double 
                                  ? "one spread or one ceiling across genes"
                                  : "negative values";
         }
-        json_array_append_new(records, record_of(dataset, &groups[at], values->verdicts[at]));
     }
-    json_object_set(run->record, "values", records);
-    CA_NEW(run->arena, detected->lines.items, count);
-    return count <= MOST_LINES ? describe_each(run->arena, dataset, groups, count, detected)
-                               : describe_briefly(run->arena, count, detected);
+    CA_NEW_UNSET(arena, detected->batches, detected->count = count);
+    memcpy(detected->batches, groups, (size_t)count * sizeof *groups);
+    CA_NEW(arena, detected->lines.items, count);
+    return count <= MOST_LINES ? describe_each(arena, dataset, groups, count, detected)
+                               : describe_briefly(arena, count, detected);
 }

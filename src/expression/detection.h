@@ -6,14 +6,17 @@
 #include "preprocess/value_kinds.h"
 
 typedef struct {
-    ca_values values;
+    ca_file_batch *batches;
+    int64_t count;
+    ca_values values;            /* with a verdict for each of those */
     ca_names lines;              /* what was found, for the user; brief if batches are many */
     const ca_study_file *scaled; /* a file with scaled values, or NULL */
     const char *sign;            /* what it has that shows so */
-} ca_detected;
+} ca_detected_values;
 
-/* Collective. Also adds "values" to the run's record. */
-CA_CHECKED ca_status ca_detect_values(ca_run *run, const ca_dataset *dataset, const double *facts,
-                                      ca_detected *detected);
+/* Collective.  */
+CA_CHECKED ca_status ca_detect_values(const ca_context *context, ca_arena *arena,
+                                      const ca_dataset *dataset, const double *facts,
+                                      ca_detected_values *detected);
 
 #endif

@@ -1,24 +1,10 @@
 #include "expression/expression.h"
 
-#include "expression/gaps.h"
 #include "expression/measured.h"
 #include "expression/normalizing.h"
 #include "preprocess/moments.h"
 
 #include <inttypes.h>
-
-static const ca_option expression_options[] = {
-    {"total-genes", CA_CHOICE, offsetof(ca_expression_settings, total_genes), "shared|all",
-     "shared",
-     .help = "The genes whose total a cell is scaled by: those that the widest studies share, or "
-             "all of its file's"},
-    {"fit-cells", CA_INTEGER, offsetof(ca_expression_settings, fit_cells), "N", "50000",
-     "Of more cells, sample about this many to fit genes, components and models on; 0 takes all",
-     .most = 1e10},
-};
-
-const ca_option_group ca_expression_options =
-    CA_OPTION_GROUP("Input", expression_options, ca_expression_settings);
 
 ca_status ca_expression_sample(ca_arena *arena, const ca_expression *expression, ca_share cells,
                                const int32_t *group_of, int32_t **own) {
@@ -28,7 +14,8 @@ ca_status ca_expression_sample(ca_arena *arena, const ca_expression *expression,
     return CA_OK;
 }
 
-static void note_sample(ca_run *run, const ca_dataset *dataset, const ca_expression *expression) {
+static void note_sample(const ca_context *context, const ca_dataset *dataset,
+                        ca_expression *expression) {
     const ca_share cells = dataset->cells;
     int64_t sampled = 0, included = 0;
     for (int64_t at = 0; at < dataset->file_count; at++)
@@ -36,16 +23,17 @@ static void note_sample(ca_run *run, const ca_dataset *dataset, const ca_express
     for (int64_t cell = 0; cell < cells.total; cell++)
         sampled += expression->is_sampled[cell];
     if (sampled < included)
-        ca_progress_note(run->context->progress,
+        ca_progress_note(context->progress,
                          "fitting on %" PRId64 " of %" PRId64 " cells; see --fit-cells", sampled,
                          included);
-    json_object_set_new(run->record, "sampled_cells", json_integer(sampled));
+    expression->sampled_cells = sampled;
 }
 
-static void note_genes(ca_run *run, const ca_dataset *dataset, const ca_assays *assays) {
+static void note_genes(const ca_context *context, const ca_dataset *dataset,
+                       const ca_assays *assays) {
     const ca_overlap *core = &assays->core;
-    ca_progress *progress = run->context->progress;
-    json_t *recorded = json_array();
+    ca_progress *progress = context->progress;
+
     int64_t narrow = 0;
     for (int64_t batch = 0; batch < assays->count; batch++)
         narrow += !core->has_assay[batch];
@@ -59,9 +47,6 @@ static void note_genes(ca_run *run, const ca_dataset *dataset, const ca_assays *
                 progress, "'%s' has %" PRId64 " genes, and shares %" PRId64 " with the widest",
                 dataset->batches.items[batch], genes,
                 ca_count_shared_genes(assays->genes_of[batch], core->has_gene, assays->genes));
-        json_array_append_new(recorded, json_pack("{so sI}", "batch",
-                                                  ca_json_text(dataset->batches.items[batch]),
-                                                  "genes", (json_int_t)genes));
     }
     int64_t apart = 0;
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
@@ -73,16 +58,13 @@ static void note_genes(ca_run *run, const ca_dataset *dataset, const ca_assays *
             "%" PRId64 " cells have far fewer genes than others of their batch, so a tree "
             "rests on those others; to compare them too, make them a batch of their own",
             apart);
-    json_object_update_new(
-        run->record, json_pack("{sI sI so}", "all_genes", (json_int_t)assays->genes, "shared_genes",
-                               (json_int_t)core->genes, "measured_genes", recorded));
 }
 
 /* Each core gene's share of a cell's total. Values are linear, on each batch's own scale. */
-static ca_status find_core_shares(ca_run *run, const ca_dataset *dataset,
+static ca_status find_core_shares(const ca_context *context, const ca_dataset *dataset,
                                   const ca_expression *expression, float *shares) {
     enum { POOLS = 16 }; /* of batches */
-    CA_ARENA(scratch, run->context->error);
+    CA_ARENA(scratch, context->error);
     const ca_overlap *core = &expression->assays.core;
     int32_t *pool_of;
     ca_matrix64 sums;
@@ -93,7 +75,7 @@ static ca_status find_core_shares(ca_run *run, const ca_dataset *dataset,
         pool_of[row] =
             pool_of[row] >= 0 && core->has_assay[pool_of[row]] ? pool_of[row] % POOLS : -1;
     const ca_grouped_cells cells = {expression->values, pool_of, POOLS, .are_sample = true};
-    CA_TRY(ca_gene_sums(run->context, &scratch, cells, &sums));
+    CA_TRY(ca_gene_sums(context, &scratch, cells, &sums));
     for (const double *pool = sums.data; pool < sums.data + POOLS * sums.cols; pool += sums.cols) {
         double total = 0;
         for (int64_t gene = 0; gene < sums.cols; gene++)
@@ -108,9 +90,9 @@ static ca_status find_core_shares(ca_run *run, const ca_dataset *dataset,
 }
 
 /* A cell that measured only some of the core's genes gets the total that those usually have. */
-static ca_status scale_joined(ca_run *run, const ca_dataset *dataset, ca_total_genes total_genes,
-                              ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
+static ca_status scale_joined(const ca_context *context, const ca_dataset *dataset,
+                              ca_total_genes total_genes, ca_expression *expression) {
+    CA_ARENA(scratch, context->error);
     const ca_coverage *coverage = &expression->coverage;
     const ca_overlap *core = &expression->assays.core;
     float *shares = NULL;
@@ -124,73 +106,80 @@ static ca_status scale_joined(ca_run *run, const ca_dataset *dataset, ca_total_g
             continue;
         if (!shares) {
             CA_NEW(&scratch, shares, coverage->genes);
-            CA_TRY(find_core_shares(run, dataset, expression, shares));
+            CA_TRY(find_core_shares(context, dataset, expression, shares));
         }
         parts[set] = ca_part_measured(coverage, set, shares);
     }
-    return ca_scale_cells(run, dataset, coverage, parts, expression);
+    return ca_scale_cells(context, dataset, coverage, parts, expression);
 }
 
-static ca_status join_genes(ca_run *run, const ca_dataset *dataset, ca_expression *expression) {
+static ca_status join_genes(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                            ca_expression *expression) {
     ca_gene_map *maps;
-    CA_NEW(run->arena, maps, dataset->file_count);
-    CA_TRY(ca_genes_join(run, dataset, &expression->genes, &expression->aliases, maps));
+    CA_NEW(arena, maps, dataset->file_count);
+    CA_TRY(ca_genes_join(context, arena, dataset, &expression->genes, &expression->aliases, maps));
     expression->maps = maps;
-    CA_TRY(ca_measured_find(run->arena, dataset, maps, expression->genes.count,
-                            &expression->coverage));
-    return ca_assays_find(run->arena, dataset, &expression->coverage, &expression->assays);
+    CA_TRY(ca_measured_find(arena, dataset, maps, expression->genes.count, &expression->coverage));
+    return ca_assays_find(arena, dataset, &expression->coverage, &expression->assays);
 }
 
-bool ca_expression_can_join(const ca_run *run, const ca_dataset *dataset) {
-    CA_ARENA(scratch, run->context->error);
-    ca_progress silent = {0};
-    const ca_context context = {scratch.error, .progress = &silent};
-    ca_run trial = {.context = &context, .arena = &scratch};
+bool ca_expression_can_join(const ca_context *context, const ca_dataset *dataset) {
+    CA_ARENA(scratch, context->error);
+    const ca_context silent = {scratch.error, .progress = &(ca_progress){0}};
     ca_expression expression;
-    return join_genes(&trial, dataset, &expression) == CA_OK;
+    return join_genes(&silent, &scratch, dataset, &expression) == CA_OK;
 }
 
-static ca_status load_joined(ca_run *run, ca_arena *scratch, const ca_dataset *dataset,
-                             const ca_expression_settings *settings, ca_gene_tally *tally,
-                             ca_expression *expression, ca_loaded *loaded) {
+static ca_status load_joined(const ca_context *context, ca_arena *arena, ca_arena *scratch,
+                             const ca_dataset *dataset, const ca_expression_settings *settings,
+                             ca_gene_tally *tally, ca_expression *expression, ca_loaded *loaded) {
     const ca_overlap *core = &expression->assays.core;
-    CA_TRY(ca_draw_sample(run, dataset, settings->fit_cells, &expression->assays, expression));
+
     const ca_load_plan plan = {expression->maps,
                                expression->genes.count,
                                .needed = expression->sample,
                                .is_narrowed = settings->only_to_fit,
                                .is_counted = core->has_gene,
                                .tally = tally};
-    return ca_load_rows(run, scratch, dataset, &plan, loaded);
+    return ca_load_rows(context, arena, scratch, dataset, &plan, loaded);
 }
 
-ca_status ca_expression_join(ca_run *run, const ca_dataset *dataset,
+ca_status ca_expression_plan(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                              const ca_expression_settings *settings, ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
+    *expression = (ca_expression){.only_to_fit = settings->only_to_fit};
+    CA_TRY(join_genes(context, arena, dataset, expression));
+    for (int64_t at = 0; at < dataset->file_count; at++)
+        ca_report_matrix(context, dataset, at, &expression->maps[at]);
+    return ca_draw_sample(context, arena, dataset, settings->fit_cells, &expression->assays,
+                          expression);
+}
+
+ca_status ca_expression_join(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                             const ca_expression_settings *settings, ca_expression *expression) {
+    CA_ARENA(scratch, context->error);
     ca_gene_tally *tally;
     ca_loaded loaded;
-    bool has_gaps, is_padded;
-    expression->only_to_fit = settings->only_to_fit;
-    CA_TRY(join_genes(run, dataset, expression));
-    for (int64_t at = 0; at < dataset->file_count; at++)
-        ca_report_matrix(run, dataset, at, &expression->maps[at]);
+    bool has_gaps;
+    CA_TRY(ca_expression_plan(context, arena, dataset, settings, expression));
     ca_names symbols;
     CA_TRY(ca_gene_symbols(&scratch, expression->genes, expression->aliases, &symbols));
     CA_TRY(ca_gene_tally_new(&scratch, dataset, expression->maps, symbols, NULL, &tally));
-    CA_TRY(load_joined(run, &scratch, dataset, settings, tally, expression, &loaded));
-    CA_TRY(ca_gaps_remove(run, dataset, expression->maps, loaded.gaps, &expression->coverage,
-                          &has_gaps));
-    CA_TRY(ca_padding_remove(run, tally, &expression->coverage, &is_padded));
-    if (has_gaps || is_padded) {
+    CA_TRY(load_joined(context, arena, &scratch, dataset, settings, tally, expression, &loaded));
+    CA_TRY(ca_gaps_remove(context, arena, dataset, expression->maps, loaded.gaps,
+                          &expression->coverage, &has_gaps));
+    CA_TRY(ca_padding_remove(context, arena, tally, &expression->coverage, &expression->padded));
+    if (has_gaps || expression->padded.count) {
         /* The totals were over genes that some batches turn out to lack. */
         ca_slabs_clear(loaded.slabs);
-        CA_TRY(ca_assays_find(run->arena, dataset, &expression->coverage, &expression->assays));
-        CA_TRY(load_joined(run, &scratch, dataset, settings, NULL, expression, &loaded));
+        CA_TRY(ca_assays_find(arena, dataset, &expression->coverage, &expression->assays));
+        CA_TRY(ca_draw_sample(context, arena, dataset, settings->fit_cells, &expression->assays,
+                              expression));
+        CA_TRY(load_joined(context, arena, &scratch, dataset, settings, NULL, expression, &loaded));
     }
-    note_genes(run, dataset, &expression->assays);
-    note_sample(run, dataset, expression);
-    CA_TRY(ca_make_linear(run, dataset, &loaded, settings->total_genes, expression));
-    return scale_joined(run, dataset, settings->total_genes, expression);
+    note_genes(context, dataset, &expression->assays);
+    note_sample(context, dataset, expression);
+    CA_TRY(ca_make_linear(context, arena, dataset, &loaded, settings->total_genes, expression));
+    return scale_joined(context, dataset, settings->total_genes, expression);
 }
 
 static ca_status select_names(ca_arena *arena, const int32_t *columns, int64_t count,
@@ -250,10 +239,11 @@ static ca_status find_skipped(ca_arena *arena, const ca_dataset *dataset, const 
     return CA_OK;
 }
 
-ca_status ca_expression_of_overlap(ca_run *run, const ca_dataset *dataset,
-                                   const ca_expression *joined, ca_total_genes total_genes,
-                                   const ca_overlap *overlap, ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_expression_of_overlap(const ca_context *context, ca_arena *arena,
+                                   const ca_dataset *dataset, const ca_expression *joined,
+                                   ca_total_genes total_genes, const ca_overlap *overlap,
+                                   ca_expression *expression) {
+    CA_ARENA(scratch, context->error);
     int32_t *number_of;
     ca_ints kept;
     ca_loaded loaded;
@@ -261,11 +251,11 @@ ca_status ca_expression_of_overlap(ca_run *run, const ca_dataset *dataset,
     *expression = *joined;
     expression->assays.core = *overlap;
     CA_TRY(number_genes(&scratch, overlap->has_gene, joined->genes.count, &number_of, &kept));
-    CA_TRY(ca_expression_rename(run->arena, dataset, kept.data, kept.count, expression));
+    CA_TRY(ca_expression_rename(arena, dataset, kept.data, kept.count, expression));
     CA_TRY(ca_gene_maps_select(&scratch, dataset, joined->maps, number_of, kept.count, &plan.maps));
     CA_TRY(find_skipped(&scratch, dataset, joined->assays.assay_of, overlap->has_assay,
                         &plan.is_skipped));
-    CA_TRY(ca_load_rows(run, &scratch, dataset, &plan, &loaded));
-    CA_TRY(ca_make_linear(run, dataset, &loaded, total_genes, expression));
-    return ca_scale_cells(run, dataset, NULL, NULL, expression);
+    CA_TRY(ca_load_rows(context, arena, &scratch, dataset, &plan, &loaded));
+    CA_TRY(ca_make_linear(context, arena, dataset, &loaded, total_genes, expression));
+    return ca_scale_cells(context, dataset, NULL, NULL, expression);
 }

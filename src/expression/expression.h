@@ -3,7 +3,9 @@
 #define CA_EXPRESSION_EXPRESSION_H
 
 #include "expression/assays.h"
+#include "expression/detection.h"
 #include "expression/genes.h"
+#include "expression/measured.h"
 #include "preprocess/value_kinds.h"
 
 /* Which genes make up the total that a cell is scaled by. */
@@ -15,10 +17,8 @@ typedef enum {
 typedef struct {
     ca_total_genes total_genes;
     int64_t fit_cells;
-    bool only_to_fit; /* no option: the matrix comes narrowed to the sample, which saves memory */
+    bool only_to_fit; /* the matrix comes narrowed to the sample, which saves memory */
 } ca_expression_settings;
-
-extern const ca_option_group ca_expression_options;
 
 typedef struct {
     ca_slabs *values;        /* this rank's cells: log1p of counts scaled to 10,000 */
@@ -44,21 +44,34 @@ typedef struct {
     double *totals, *least;
     double *file_totals; /* over all of the file's genes */
     ca_value_kind *kinds;
+
+    /* What reading found. */
+    ca_detected_values detected;
+    ca_padded_batches padded;
+    int64_t sampled_cells, empty_cells;
 } ca_expression;
 
 /* Joins the files on every gene that any of them has. */
-CA_CHECKED ca_status ca_expression_join(ca_run *run, const ca_dataset *dataset,
+CA_CHECKED ca_status ca_expression_join(const ca_context *context, ca_arena *arena,
+                                        const ca_dataset *dataset,
                                         const ca_expression_settings *settings,
                                         ca_expression *expression);
 
-/* Not collective. Whether the files' genes allow that. It prints and records nothing. */
-bool ca_expression_can_join(const ca_run *run, const ca_dataset *dataset);
+/* Not collective. Its first half, which reads no matrix: the genes, their maps and the sample. */
+CA_CHECKED ca_status ca_expression_plan(const ca_context *context, ca_arena *arena,
+                                        const ca_dataset *dataset,
+                                        const ca_expression_settings *settings,
+                                        ca_expression *expression);
+
+/* Not collective. Whether the files' genes allow a join. It prints nothing. */
+bool ca_expression_can_join(const ca_context *context, const ca_dataset *dataset);
 
 /*
  * Reads the assays of an overlap again, on its genes, which then make up the totals. Other cells
  * may come empty. `joined` is as it was before any genes were selected, but for its values.
  */
-CA_CHECKED ca_status ca_expression_of_overlap(ca_run *run, const ca_dataset *dataset,
+CA_CHECKED ca_status ca_expression_of_overlap(const ca_context *context, ca_arena *arena,
+                                              const ca_dataset *dataset,
                                               const ca_expression *joined,
                                               ca_total_genes total_genes, const ca_overlap *overlap,
                                               ca_expression *expression);

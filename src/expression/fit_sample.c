@@ -1,4 +1,5 @@
-#include "expression/fit_sample.h"
+/* The cells that genes, components and models are fitted on, where the studies have very many. */
+#include "expression/normalizing.h"
 
 #include "base/random.h"
 

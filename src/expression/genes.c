@@ -143,8 +143,8 @@ static const ca_naming *naming_of(const ca_file_genes *genes, const char *column
 }
 
 /* Mouse and human share a few symbols, such as C3, and a result from those alone would be noise. */
-static ca_status check_matches(ca_run *run, ca_arena *arena, ca_file_genes *genes, int64_t matched,
-                               const char *other, gene_list wanted) {
+static ca_status check_matches(const ca_context *context, ca_arena *arena, ca_file_genes *genes,
+                               int64_t matched, const char *other, gene_list wanted) {
     const ca_names names = ca_dictionary_names(wanted.names);
     ca_gene_map caseless = {0};
     if (!wanted.ignores_case && 2 * matched < ca_min(names.count, genes->file->layer.genes.rows)) {
@@ -158,23 +158,22 @@ static ca_status check_matches(ca_run *run, ca_arena *arena, ca_file_genes *gene
         "between mouse and human; give --gene-map case, or a table of orthologs",
         genes->file->path, matched, other, caseless.matched);
     if (caseless.matched > 10 * matched)
-        return ca_fail(run->context->error, "%s", hint);
-    ca_progress_note(run->context->progress, "%s", hint);
+        return ca_fail(context->error, "%s", hint);
+    ca_progress_note(context->progress, "%s", hint);
     return CA_OK;
 }
 
-static void report_gene_map(ca_run *run, const ca_dataset *dataset, const ca_file_genes *genes,
-                            const ca_naming *named) {
+static void report_gene_map(const ca_context *context, const ca_file_genes *genes,
+                            ca_gene_map *map) {
+    const ca_naming *named = naming_of(genes, map->column);
     if (!genes->orthologs)
         return;
-    ca_progress_note(run->context->progress,
+    ca_progress_note(context->progress,
                      "%s: %s renames %" PRId64 " of its genes, and leaves out %" PRId64
                      " that have several partners",
                      genes->file->path, genes->orthologs->path, named->renamed, named->ambiguous);
-    json_object_update_new(
-        json_array_get(json_object_get(run->record, "files"), genes->file - dataset->files),
-        json_pack("{sI sI}", "renamed_genes", (json_int_t)named->renamed, "ambiguous_genes",
-                  (json_int_t)named->ambiguous));
+    map->renamed = named->renamed;
+    map->ambiguous = named->ambiguous;
 }
 
 /* The union of some files' genes. */
@@ -281,9 +280,9 @@ static ca_status choose_anchor(ca_arena *arena, ca_file_genes *files, int64_t co
     return CA_OK;
 }
 
-ca_status ca_genes_join(ca_run *run, const ca_dataset *dataset, ca_names *genes, ca_names *aliases,
-                        ca_gene_map *maps) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_genes_join(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                        ca_names *genes, ca_names *aliases, ca_gene_map *maps) {
+    CA_ARENA(scratch, context->error);
     ca_file_genes *files;
     const ca_naming *anchor;
     gene_union all;
@@ -296,25 +295,25 @@ ca_status ca_genes_join(ca_run *run, const ca_dataset *dataset, ca_names *genes,
         CA_TRY(ca_file_genes_open(&scratch, &files[at]));
     }
     CA_TRY(choose_anchor(&scratch, files, count, dataset->ignores_gene_case, &anchor));
-    CA_TRY(union_new(run->arena, dataset->ignores_gene_case, &all));
+    CA_TRY(union_new(arena, dataset->ignores_gene_case, &all));
     for (int64_t at = 0; at < count; at++) {
         ca_gene_map *map = &maps[dataset->ordered[at] - dataset->files];
         CA_TRY(at ? map_best(&scratch, &files[at], list_of(&all), map)
                   : map_naming(&scratch, files, anchor, list_of(&all), NULL, map));
         if (at)
-            CA_TRY(check_matches(run, &scratch, &files[at], map->matched, files->file->path,
+            CA_TRY(check_matches(context, &scratch, &files[at], map->matched, files->file->path,
                                  list_of(&all)));
         CA_TRY(add_file(&all, &scratch, &files[at], map));
         if (!map->matched)
             return ca_fail(scratch.error, "%s: its genes have no names", files->file->path);
-        report_gene_map(run, dataset, &files[at], naming_of(&files[at], map->column));
+        report_gene_map(context, &files[at], map);
     }
     *genes = ca_dictionary_names(all.names);
     *aliases = list_of(&all).aliases;
     for (ca_study_file **file = dataset->ordered + count;
          file < dataset->ordered + dataset->file_count; file++)
-        CA_TRY(
-            ca_genes_match(run, dataset, *file, *genes, *aliases, &maps[*file - dataset->files]));
+        CA_TRY(ca_genes_match(context, arena, dataset, *file, *genes, *aliases,
+                              &maps[*file - dataset->files]));
     return CA_OK;
 }
 
@@ -369,9 +368,10 @@ static ca_status without_prefixes(ca_arena *arena, ca_names *names) {
     return ca_drop_genome_prefixes(*names, arena->error);
 }
 
-ca_status ca_genes_match(ca_run *run, const ca_dataset *dataset, const ca_study_file *file,
-                         ca_names genes, ca_names aliases, ca_gene_map *map) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_genes_match(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                         const ca_study_file *file, ca_names genes, ca_names aliases,
+                         ca_gene_map *map) {
+    CA_ARENA(scratch, context->error);
     CA_TRY(without_prefixes(&scratch, &genes));
     CA_TRY(without_prefixes(&scratch, &aliases));
     ca_file_genes own = {file, dataset->orthologs,
@@ -384,10 +384,10 @@ ca_status ca_genes_match(ca_run *run, const ca_dataset *dataset, const ca_study_
             return ca_fail(scratch.error, "the model has the gene '%s' twice", genes.items[at]);
     const gene_list wanted = {names, aliases, dataset->ignores_gene_case};
     CA_TRY(map_best(&scratch, &own, wanted, map));
-    CA_TRY(check_matches(run, &scratch, &own, map->matched, "the model", wanted));
-    report_gene_map(run, dataset, &own, naming_of(&own, map->column));
+    CA_TRY(check_matches(context, &scratch, &own, map->matched, "the model", wanted));
+    report_gene_map(context, &own, map);
     const int32_t *gene_of = map->gene_of;
-    CA_NEW_UNSET(run->arena, map->gene_of, file->layer.genes.rows);
+    CA_NEW_UNSET(arena, map->gene_of, file->layer.genes.rows);
     memcpy(map->gene_of, gene_of, (size_t)file->layer.genes.rows * sizeof *gene_of);
     return CA_OK;
 }

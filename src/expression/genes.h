@@ -8,20 +8,22 @@ enum { CA_GENE_UNMATCHED = -1, CA_NOT_A_GENE = -2 };
 
 /* How one file's columns stand to the common genes. */
 typedef struct {
-    int32_t *gene_of;   /* each column's, or one of the above; several may have the same */
-    const char *column; /* of var that was matched on; NULL for the index */
-    bool by_aliases;    /* with the genes' second names */
-    int64_t matched;    /* distinct genes */
-    int64_t repeats;    /* columns whose gene an earlier one has */
-    int64_t others;     /* features that are not genes, such as antibodies */
+    int32_t *gene_of;           /* each column's, or one of the above; several may have the same */
+    const char *column;         /* of var that was matched on; NULL for the index */
+    bool by_aliases;            /* with the genes' second names */
+    int64_t matched;            /* distinct genes */
+    int64_t repeats;            /* columns whose gene an earlier one has */
+    int64_t others;             /* features that are not genes, such as antibodies */
+    int64_t renamed, ambiguous; /* by a table of orthologs; the latter have several partners */
 } ca_gene_map;
 
 /*
  * Lists every gene that a file with included cells has, in the files' order. `maps` is by
  * argument. `aliases` gives each gene another name, such as the symbol for an id, or "".
  */
-CA_CHECKED ca_status ca_genes_join(ca_run *run, const ca_dataset *dataset, ca_names *genes,
-                                   ca_names *aliases, ca_gene_map *maps);
+CA_CHECKED ca_status ca_genes_join(const ca_context *context, ca_arena *arena,
+                                   const ca_dataset *dataset, ca_names *genes, ca_names *aliases,
+                                   ca_gene_map *maps);
 
 /* The files' maps to fewer genes: gene g becomes number_of[g], below `genes`, or none with -1. */
 CA_CHECKED ca_status ca_gene_maps_select(ca_arena *arena, const ca_dataset *dataset,
@@ -38,8 +40,8 @@ CA_CHECKED ca_status ca_gene_symbols(ca_arena *arena, ca_names genes, ca_names a
  * Matches one of the studies' files with a list of distinct genes, or with their aliases if there
  * are any and they fit better. Fails if it has none of them.
  */
-CA_CHECKED ca_status ca_genes_match(ca_run *run, const ca_dataset *dataset,
-                                    const ca_study_file *file, ca_names genes, ca_names aliases,
-                                    ca_gene_map *map);
+CA_CHECKED ca_status ca_genes_match(const ca_context *context, ca_arena *arena,
+                                    const ca_dataset *dataset, const ca_study_file *file,
+                                    ca_names genes, ca_names aliases, ca_gene_map *map);
 
 #endif

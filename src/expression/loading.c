@@ -1,7 +1,6 @@
 #include "expression/loading.h"
 
 #include "device/sparse.h"
-#include "expression/dry_run.h"
 #include "io/rereading.h"
 
 #include <omp.h>
@@ -303,13 +302,13 @@ static ca_status read_file(file_reader *reader, uint64_t *gaps) {
                               : reader->file->layer.read(&reader->file->layer, &request);
 }
 
-ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_dataset *dataset,
-                       const ca_load_plan *plan, ca_loaded *loaded) {
-    CA_TRY(ca_end_if_dry(run, dataset, plan));
-    ca_device *device = run->context->device;
+ca_status ca_load_rows(const ca_context *context, ca_arena *arena, ca_arena *scratch,
+                       const ca_dataset *dataset, const ca_load_plan *plan, ca_loaded *loaded) {
+
+    ca_device *device = context->device;
     ca_loader *loader;
-    CA_NEW(run->arena, loader, 1);
-    *loader = (ca_loader){.context = run->context,
+    CA_NEW(arena, loader, 1);
+    *loader = (ca_loader){.context = context,
                           .genes = plan->genes,
                           .tally = plan->tally,
                           .first_cell = dataset->cells.first,
@@ -317,13 +316,13 @@ ca_status ca_load_rows(ca_run *run, ca_arena *scratch, const ca_dataset *dataset
     CA_NEW_UNSET(scratch, loader->facts, dataset->cells.count * CA_ROW_FACTS);
     *loaded = (ca_loaded){.facts = loader->facts, .loader = loader};
     CA_NEW(scratch, loaded->gaps, dataset->cells.count);
-    CA_TRY(open_readers(run->arena, dataset, plan, loader));
-    CA_TRY(order_counted(run->arena, plan->is_counted, loader));
-    CA_TRY(ca_slabs_new(device, run->arena, loader->cols, &loaded->slabs));
+    CA_TRY(open_readers(arena, dataset, plan, loader));
+    CA_TRY(order_counted(arena, plan->is_counted, loader));
+    CA_TRY(ca_slabs_new(device, arena, loader->cols, &loaded->slabs));
     ca_slabs_set_origin(loaded->slabs,
                         (ca_slab_origin){read_again, profile_slab, loader, plan->needed});
     CA_TRY(ca_slabs_narrow(loaded->slabs, plan->is_narrowed ? plan->needed : NULL));
-    CA_TRY(cut_columns(run->arena, plan, loader, loaded->slabs));
+    CA_TRY(cut_columns(arena, plan, loader, loaded->slabs));
     CA_TRY(ca_slab_filler_new(scratch, dataset->cells.count, &loader->filler));
     loader->filler->slabs = loaded->slabs;
     for (file_reader *reader = loader->readers; reader < loader->readers + loader->files; reader++)

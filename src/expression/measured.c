@@ -1,6 +1,6 @@
 #include "expression/measured.h"
 
-#include "dataset/layer_choice.h"
+#include "dataset/dataset.h"
 
 #include <stdlib.h>
 #include <string.h>

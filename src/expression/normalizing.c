@@ -1,23 +1,22 @@
 #include "expression/normalizing.h"
 
 #include "expression/detection.h"
-#include "expression/fit_sample.h"
 
 #include <float.h>
 #include <inttypes.h>
 
-static ca_status detect_usable(ca_run *run, const ca_dataset *dataset, const double *facts,
-                               ca_values *values) {
-    ca_detected detected;
-    CA_TRY(ca_detect_values(run, dataset, facts, &detected));
-    if (detected.scaled)
-        return ca_fail(run->context->error,
+static ca_status detect_usable(const ca_context *context, ca_arena *arena,
+                               const ca_dataset *dataset, const double *facts,
+                               ca_detected_values *detected) {
+    CA_TRY(ca_detect_values(context, arena, dataset, facts, detected));
+    if (detected->scaled)
+        return ca_fail(context->error,
                        "%s: '%s' has %s, so it is scaled; give --layer a matrix of "
                        "counts, CPM or log1p values",
-                       detected.scaled->path, detected.scaled->layer.name, detected.sign);
-    for (int64_t at = 0; at < detected.lines.count; at++)
-        ca_progress_note(run->context->progress, "%s", detected.lines.items[at]);
-    *values = detected.values;
+                       detected->scaled->path, detected->scaled->layer.name, detected->sign);
+    for (int64_t at = 0; at < detected->lines.count; at++)
+        ca_progress_note(context->progress, "%s", detected->lines.items[at]);
+
     return CA_OK;
 }
 
@@ -33,46 +32,47 @@ static ca_status undo_logarithms(ca_error *error, ca_slabs *slabs, const ca_valu
     return any ? ca_slabs_map(slabs, CA_MAP_EXPM1, factors) : CA_OK;
 }
 
-static ca_status share_empty_cells(ca_run *run, const ca_dataset *dataset, const double *facts,
+static ca_status share_empty_cells(const ca_context *context, ca_arena *arena,
+                                   const ca_dataset *dataset, const double *facts,
                                    ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
+    CA_ARENA(scratch, context->error);
     bool *own;
     ca_received all;
     CA_NEW_UNSET(&scratch, own, dataset->cells.count);
     for (int64_t cell = 0; cell < dataset->cells.count; cell++)
         own[cell] = ca_linear_sum(facts + cell * CA_ROW_FACTS, expression->kinds[cell], true) == 0;
-    CA_TRY(ca_comm_gather(run->context->comm, run->arena, own, dataset->cells.count, CA_ALL_RANKS,
-                          &all));
+    CA_TRY(ca_comm_gather(context->comm, arena, own, dataset->cells.count, CA_ALL_RANKS, &all));
     expression->is_empty = all.data;
     int64_t empty = 0;
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
         empty += expression->is_empty[cell] && !ca_is_excluded(dataset, cell);
     if (empty)
-        ca_progress_note(run->context->progress, "%" PRId64 " cells have no counts in these genes",
+        ca_progress_note(context->progress, "%" PRId64 " cells have no counts in these genes",
                          empty);
-    json_object_set_new(run->record, "empty_cells", json_integer(empty));
+    expression->empty_cells = empty;
     return CA_OK;
 }
 
-ca_status ca_make_linear(ca_run *run, const ca_dataset *dataset, const ca_loaded *loaded,
-                         ca_total_genes total_genes, ca_expression *expression) {
-    ca_values values;
-    CA_TRY(detect_usable(run, dataset, loaded->facts, &values));
-    CA_TRY(undo_logarithms(run->context->error, loaded->slabs, &values));
+ca_status ca_make_linear(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                         const ca_loaded *loaded, ca_total_genes total_genes,
+                         ca_expression *expression) {
+    CA_TRY(detect_usable(context, arena, dataset, loaded->facts, &expression->detected));
+    const ca_values values = expression->detected.values;
+    CA_TRY(undo_logarithms(context->error, loaded->slabs, &values));
     CA_TRY(ca_loaded_keep_genes(loaded));
     expression->values = loaded->slabs;
     expression->least = values.least;
     expression->kinds = values.kinds;
-    CA_NEW_UNSET(run->arena, expression->totals, dataset->cells.count);
+    CA_NEW_UNSET(arena, expression->totals, dataset->cells.count);
     for (int64_t cell = 0; cell < dataset->cells.count; cell++)
         expression->totals[cell] =
             ca_linear_sum(loaded->facts + cell * CA_ROW_FACTS, values.kinds[cell],
                           total_genes == CA_TOTAL_SHARED);
-    CA_NEW_UNSET(run->arena, expression->file_totals, dataset->cells.count);
+    CA_NEW_UNSET(arena, expression->file_totals, dataset->cells.count);
     for (int64_t cell = 0; cell < dataset->cells.count; cell++)
         expression->file_totals[cell] =
             ca_linear_sum(loaded->facts + cell * CA_ROW_FACTS, values.kinds[cell], false);
-    return share_empty_cells(run, dataset, loaded->facts, expression);
+    return share_empty_cells(context, arena, dataset, loaded->facts, expression);
 }
 
 double ca_part_measured(const ca_coverage *coverage, int64_t set, const float *shares) {
@@ -82,9 +82,10 @@ double ca_part_measured(const ca_coverage *coverage, int64_t set, const float *s
     return part;
 }
 
-ca_status ca_scale_cells(ca_run *run, const ca_dataset *dataset, const ca_coverage *coverage,
-                         const double *parts, ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_scale_cells(const ca_context *context, const ca_dataset *dataset,
+                         const ca_coverage *coverage, const double *parts,
+                         ca_expression *expression) {
+    CA_ARENA(scratch, context->error);
     float *factors;
     CA_NEW_UNSET(&scratch, factors, dataset->cells.count);
     for (int64_t at = 0; at < dataset->file_count; at++) {
@@ -129,28 +130,21 @@ static bool is_like_previous(const ca_dataset *dataset, int64_t at, const ca_gen
            map->others == map[-1].others && map->repeats == map[-1].repeats;
 }
 
-void ca_report_matrix(ca_run *run, const ca_dataset *dataset, int64_t at, const ca_gene_map *map) {
+void ca_report_matrix(const ca_context *context, const ca_dataset *dataset, int64_t at,
+                      const ca_gene_map *map) {
     const ca_study_file *file = &dataset->files[at];
     if (!is_like_previous(dataset, at, map))
-        note_matrix(run->context->progress, file, map);
+        note_matrix(context->progress, file, map);
     else if (!is_like_previous(dataset, at - 1, map - 1) &&
              (file->layer_reason || map->column || map->by_aliases || map->others || map->repeats))
-        ca_progress_note(run->context->progress,
-                         "and so for the files after it; run.json has each");
-    json_object_update_new(json_array_get(json_object_get(run->record, "files"), at),
-                           json_pack("{ss sI ss? sI sI sI}", "layer", file->layer.name, "features",
-                                     (json_int_t)file->layer.genes.rows, "gene_column", map->column,
-                                     "matched_genes", (json_int_t)map->matched, "repeated_genes",
-                                     (json_int_t)map->repeats, "other_features",
-                                     (json_int_t)map->others));
+        ca_progress_note(context->progress, "and so for the files after it; run.json has each");
 }
 
-ca_status ca_draw_sample(ca_run *run, const ca_dataset *dataset, int64_t wanted,
-                         const ca_assays *assays, ca_expression *expression) {
+ca_status ca_draw_sample(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                         int64_t wanted, const ca_assays *assays, ca_expression *expression) {
     const ca_share cells = dataset->cells;
-    CA_TRY(ca_fit_sample(run->arena, dataset, run->context->seed, wanted, assays,
-                         &expression->is_sampled));
-    CA_NEW_UNSET(run->arena, expression->sample, cells.count);
+    CA_TRY(ca_fit_sample(arena, dataset, context->seed, wanted, assays, &expression->is_sampled));
+    CA_NEW_UNSET(arena, expression->sample, cells.count);
     for (int64_t row = 0; row < cells.count; row++)
         expression->sample[row] = expression->is_sampled[cells.first + row] ? 0 : -1;
     return CA_OK;

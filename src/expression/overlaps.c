@@ -1,4 +1,5 @@
-#include "expression/overlaps.h"
+/* Plans the overlaps of genes on which assays are compared. */
+#include "expression/assays.h"
 
 #include <string.h>
 

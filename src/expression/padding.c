@@ -1,9 +1,10 @@
-#include "expression/padding.h"
+/* Finds the batches that have zeros for genes that they never measured, as after an outer join. */
+#include "expression/measured.h"
 
 #include "base/order.h"
-#include "dataset/file_batches.h"
+#include "dataset/dataset.h"
 #include "expression/gene_names.h"
-#include "expression/merged.h"
+#include "expression/merged_studies.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -320,9 +321,10 @@ static ca_status keep_others(const cell_group *head, const ca_coverage *listed, 
     return CA_OK;
 }
 
-static void report(ca_run *run, const ca_gene_tally *self, const ca_coverage *listed,
-                   const bool *measured) {
-    json_t *recorded = json_array();
+static ca_status list_padded(const ca_context *context, ca_arena *arena, const ca_gene_tally *self,
+                             const ca_coverage *listed, const bool *measured,
+                             ca_padded_batches *padded) {
+    CA_NEW(arena, padded->items, self->count);
     for (const cell_group *group = self->groups; group < self->groups + self->count; group++) {
         if (group->family < 0)
             continue;
@@ -334,20 +336,17 @@ static void report(ca_run *run, const ca_gene_tally *self, const ca_coverage *li
         g_autofree char *name = batch && group->of.cells < group->of.file->cells
                                     ? g_strdup_printf("%s, batch '%s'", group->of.file->path, batch)
                                     : g_strdup(group->of.file->path);
-        if (json_array_size(recorded) < MOST_NOTES)
-            ca_progress_note(run->context->progress,
+        if (padded->count < MOST_NOTES)
+            ca_progress_note(context->progress,
                              "%s: measured only %" PRId64 " of %" PRId64 " genes; the others are "
                              "zero in every cell, common ones too, and count as unmeasured",
                              name, kept, all);
-        json_array_append_new(recorded,
-                              json_pack("{so ss? sI sI}", "file",
-                                        ca_json_text(group->of.file->path), "batch", batch,
-                                        "measured", (json_int_t)kept, "listed", (json_int_t)all));
+        padded->items[padded->count++] = (ca_padded_batch){group->of.file, batch, kept, all};
     }
-    if (json_array_size(recorded) > MOST_NOTES)
-        ca_progress_note(run->context->progress, "%zu batches in all are padded with zeros so",
-                         json_array_size(recorded));
-    json_object_set_new(run->record, "padded_batches", recorded);
+    if (padded->count > MOST_NOTES)
+        ca_progress_note(context->progress, "%" PRId64 " batches in all are padded with zeros so",
+                         padded->count);
+    return CA_OK;
 }
 
 static ca_status refuse_merged(const ca_context *context, const ca_gene_tally *self,
@@ -357,24 +356,23 @@ static ca_status refuse_merged(const ca_context *context, const ca_gene_tally *s
     /* Each bit is set by one rank, so none carries. */
     CA_TRY(ca_comm_all(context->comm, CA_SUM, (int32_t *)group->presence,
                        columns * CA_PRESENCE_WORDS));
-    const ca_padded_run run = ca_find_padded_run(group->presence, columns, group->chosen);
-    if (!run.absent)
+    const ca_padded_run stretch = ca_find_padded_run(group->presence, columns, group->chosen);
+    if (!stretch.absent)
         return CA_OK;
     const uint8_t *places = self->place_of + file->first;
-    const uint8_t *first = memchr(places, run.first + 1, (size_t)file->cells);
-    const uint8_t *last = memchr(places, run.end, (size_t)file->cells);
+    const uint8_t *first = memchr(places, stretch.first + 1, (size_t)file->cells);
+    const uint8_t *last = memchr(places, stretch.end, (size_t)file->cells);
     return ca_fail(context->error,
                    "%s: cells from about number %td to %td have only zeros in %" PRId64
                    " genes that most other cells have, as if studies with different genes were "
                    "merged; name the column of studies or samples with --batch-key",
-                   file->path, first - places + 1, last - places + 1, run.absent);
+                   file->path, first - places + 1, last - places + 1, stretch.absent);
 }
 
-ca_status ca_padding_remove(ca_run *run, ca_gene_tally *tally, ca_coverage *coverage,
-                            bool *has_changed) {
-    const ca_context *context = run->context;
+ca_status ca_padding_remove(const ca_context *context, ca_arena *arena, ca_gene_tally *tally,
+                            ca_coverage *coverage, ca_padded_batches *padded) {
     CA_ARENA(scratch, context->error);
-    *has_changed = false;
+    *padded = (ca_padded_batches){0};
     if (!tally)
         return CA_OK;
     for (const cell_group *group = tally->groups; group < tally->groups + tally->count; group++)
@@ -392,19 +390,19 @@ ca_status ca_padding_remove(ca_run *run, ca_gene_tally *tally, ca_coverage *cove
         return CA_OK;
     const ca_coverage listed = *coverage;
     coverage->sets += families;
-    CA_NEW_UNSET(run->arena, coverage->measured, coverage->sets * coverage->genes);
+    CA_NEW_UNSET(arena, coverage->measured, coverage->sets * coverage->genes);
     memcpy(coverage->measured, listed.measured, (size_t)(listed.sets * listed.genes));
     CA_TRY(scan_families(context, tally, heads, families, ca_gene_set(coverage, listed.sets)));
     for (int64_t at = 0; at < families; at++)
         if (heads[at]->is_trimmed)
             CA_TRY(keep_others(heads[at], &listed, ca_gene_set(coverage, listed.sets + at),
                                context->error));
-    report(run, tally, &listed, ca_gene_set(coverage, listed.sets));
+    CA_TRY(list_padded(context, arena, tally, &listed, ca_gene_set(coverage, listed.sets), padded));
     for (int64_t cell = 0; cell < cells; cell++) {
         const int32_t family = tally->groups[tally->group_of[cell]].family;
         coverage->set_of[cell] =
             family < 0 ? coverage->set_of[cell] : (int32_t)listed.sets + family;
     }
-    *has_changed = true;
+
     return ca_coverage_tidy(coverage, cells, context->error);
 }

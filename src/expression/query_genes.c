@@ -1,6 +1,5 @@
 #include "expression/query_genes.h"
 
-#include "expression/gaps.h"
 #include "expression/measured.h"
 #include "expression/normalizing.h"
 
@@ -9,32 +8,32 @@
 /* A report draws its map from these cells, and so needs no pass over the others. */
 enum { QUERY_SAMPLE = 50000 };
 
-ca_status ca_expression_match(ca_run *run, const ca_dataset *dataset,
+ca_status ca_expression_match(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                               const ca_reference_genes *reference, ca_expression *expression) {
     const int64_t genes = reference->genes.count;
     ca_gene_map *maps;
-    CA_NEW(run->arena, maps, dataset->file_count);
+    CA_NEW(arena, maps, dataset->file_count);
     for (int64_t at = 0; at < dataset->file_count; at++) {
         const ca_study_file *file = &dataset->files[at];
-        CA_TRY(ca_genes_match(run, dataset, file, reference->genes, reference->aliases, &maps[at]));
-        ca_report_matrix(run, dataset, at, &maps[at]);
+        CA_TRY(ca_genes_match(context, arena, dataset, file, reference->genes, reference->aliases,
+                              &maps[at]));
+        ca_report_matrix(context, dataset, at, &maps[at]);
         if (dataset->file_count <= CA_NOTED_FILES)
-            ca_progress_note(run->context->progress,
+            ca_progress_note(context->progress,
                              "%s: has %" PRId64 " of the model's %" PRId64 " genes", file->path,
                              maps[at].matched, genes);
     }
-    expression->genes = reference->genes;
-    expression->maps = maps;
+    *expression = (ca_expression){.genes = reference->genes, .maps = maps};
     ca_coverage *coverage = &expression->coverage;
-    CA_TRY(ca_measured_find(run->arena, dataset, maps, genes, coverage));
+    CA_TRY(ca_measured_find(arena, dataset, maps, genes, coverage));
     for (int64_t at = 0; reference->total_genes == CA_TOTAL_SHARED && at < dataset->file_count;
          at++) {
         const ca_study_file *file = &dataset->files[at];
         if (!(ca_part_measured(coverage, coverage->set_of[file->first], reference->shares) > 0))
-            return ca_fail(run->context->error,
+            return ca_fail(context->error,
                            "%s: it has none of the genes that the reference expresses", file->path);
     }
-    return CA_OK;
+    return ca_draw_sample(context, arena, dataset, QUERY_SAMPLE, NULL, expression);
 }
 
 /*
@@ -55,31 +54,31 @@ static ca_status without_unseen_genes(ca_arena *arena, const ca_dataset *dataset
     return ca_gene_maps_select(arena, dataset, all, number_of, genes, maps);
 }
 
-ca_status ca_expression_read(ca_run *run, const ca_dataset *dataset,
+ca_status ca_expression_read(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                              const ca_reference_genes *reference, ca_expression *expression) {
-    CA_ARENA(scratch, run->context->error);
+    CA_ARENA(scratch, context->error);
     ca_coverage *coverage = &expression->coverage;
     ca_loaded loaded;
-    bool is_padded;
+    bool has_gaps;
     double *parts;
-    CA_TRY(ca_draw_sample(run, dataset, QUERY_SAMPLE, NULL, expression));
+
     ca_load_plan plan = {.genes = reference->genes.count,
                          .kept = reference->kept,
                          .kept_count = reference->kept_count,
-                         .needed = expression->sample,
-                         .types = reference->types};
+                         .needed = expression->sample};
     CA_TRY(without_unseen_genes(&scratch, dataset, reference, expression->maps, &plan.maps));
     ca_names symbols;
     CA_TRY(ca_gene_symbols(&scratch, reference->genes, reference->aliases, &symbols));
     CA_TRY(ca_gene_tally_new(&scratch, dataset, expression->maps, symbols, reference->shares,
                              &plan.tally));
-    CA_TRY(ca_load_rows(run, &scratch, dataset, &plan, &loaded));
-    CA_TRY(ca_gaps_remove(run, dataset, expression->maps, loaded.gaps, coverage, &is_padded));
-    CA_TRY(ca_padding_remove(run, plan.tally, coverage, &is_padded));
-    CA_TRY(ca_make_linear(run, dataset, &loaded, reference->total_genes, expression));
+    CA_TRY(ca_load_rows(context, arena, &scratch, dataset, &plan, &loaded));
+    CA_TRY(ca_gaps_remove(context, arena, dataset, expression->maps, loaded.gaps, coverage,
+                          &has_gaps));
+    CA_TRY(ca_padding_remove(context, arena, plan.tally, coverage, &expression->padded));
+    CA_TRY(ca_make_linear(context, arena, dataset, &loaded, reference->total_genes, expression));
     CA_NEW(&scratch, parts, coverage->sets);
     for (int64_t set = 0; set < coverage->sets; set++)
         parts[set] = ca_part_measured(coverage, set, reference->shares);
-    return ca_scale_cells(run, dataset, coverage,
+    return ca_scale_cells(context, dataset, coverage,
                           reference->total_genes == CA_TOTAL_SHARED ? parts : NULL, expression);
 }

@@ -15,8 +15,9 @@ typedef struct {
     int64_t types;
 } ca_reference_genes;
 
-/* Matches each file on its own with a reference's genes. Fills in the maps and the coverage. */
-CA_CHECKED ca_status ca_expression_match(ca_run *run, const ca_dataset *dataset,
+/* Matches each file on its own with a reference's genes. It reads no matrix. */
+CA_CHECKED ca_status ca_expression_match(const ca_context *context, ca_arena *arena,
+                                         const ca_dataset *dataset,
                                          const ca_reference_genes *reference,
                                          ca_expression *expression);
 
@@ -25,7 +26,8 @@ CA_CHECKED ca_status ca_expression_match(ca_run *run, const ca_dataset *dataset,
  * total over the ones that it measured becomes what they add up to in a mean reference cell. The
  * names and the coverage stay those of all genes, even if only some are kept.
  */
-CA_CHECKED ca_status ca_expression_read(ca_run *run, const ca_dataset *dataset,
+CA_CHECKED ca_status ca_expression_read(const ca_context *context, ca_arena *arena,
+                                        const ca_dataset *dataset,
                                         const ca_reference_genes *reference,
                                         ca_expression *expression);
 

@@ -1,11 +1,10 @@
 #include "harmonize/annotations.h"
 
 #include "base/order.h"
-#include "harmonize/tally.h"
 
 #include <string.h>
 
-static ca_status check_batches(const ca_run *run, const ca_dataset *dataset,
+static ca_status check_batches(ca_error *error, const ca_dataset *dataset,
                                const ca_labelled *labelled) {
     int64_t with_labels = 0, last = 0;
     for (int64_t batch = 0; batch < labelled->batches; batch++)
@@ -16,22 +15,24 @@ static ca_status check_batches(const ca_run *run, const ca_dataset *dataset,
     if (with_labels >= (dataset->levels > 1 ? 1 : 2))
         return CA_OK;
     if (!with_labels)
-        return ca_fail_on_inputs(run, "no cell has both a batch and a label");
-    return ca_fail_on_inputs(
-        run,
+        return ca_fail_on_dataset(error, dataset, "no cell has both a batch and a label");
+    return ca_fail_on_dataset(
+        error, dataset,
         "the labelled cells are all of one batch, '%s', and a tree needs at least "
         "two; give more files, or name the column of studies with --batch-key",
         dataset->batches.items[last]);
 }
 
-static ca_status refuse_size(const ca_run *run, const char *what, int limit, const char *option) {
-    return ca_fail_on_inputs(run, "there are more than %d %s; does %s name the right column?",
-                             limit, what, option);
+static ca_status refuse_size(ca_error *error, const ca_dataset *dataset, const char *what,
+                             int limit, const char *option) {
+    return ca_fail_on_dataset(error, dataset,
+                              "there are more than %d %s; does %s name the right column?", limit,
+                              what, option);
 }
 
-ca_status ca_check_batch_count(const ca_run *run, const ca_dataset *dataset) {
+ca_status ca_check_batch_count(ca_error *error, const ca_dataset *dataset) {
     return dataset->batches.count > CA_MOST_BATCHES
-               ? refuse_size(run, "batches", CA_MOST_BATCHES, "--batch-key")
+               ? refuse_size(error, dataset, "batches", CA_MOST_BATCHES, "--batch-key")
                : CA_OK;
 }
 
@@ -71,32 +72,64 @@ static bool add_batch(const ca_dataset *dataset, const ca_annotations *annotatio
     return true;
 }
 
-ca_status ca_annotations_find(ca_run *run, const ca_dataset *dataset, ca_annotations *annotations) {
+ca_status ca_annotations_find(ca_arena *arena, const ca_dataset *dataset,
+                              ca_annotations *annotations) {
     const int64_t cells = dataset->cells.total, batches = dataset->batches.count;
     ca_tally tally;
-    CA_TRY(ca_check_batch_count(run, dataset));
-    CA_TRY(ca_tally_new(run->arena, dataset->labels, batches,
+    CA_TRY(ca_check_batch_count(arena->error, dataset));
+    CA_TRY(ca_tally_new(arena, dataset->labels, batches,
                         ca_min(cells * dataset->levels, CA_MOST_ANNOTATIONS), &tally));
-    CA_NEW(run->arena, annotations->levels, batches);
-    CA_NEW(run->arena, annotations->cell_starts, batches + 1);
-    CA_NEW_UNSET(run->arena, annotations->cells, cells);
-    CA_NEW_UNSET(run->arena, annotations->annotation_of, cells);
-    CA_NEW_UNSET(run->arena, annotations->fitted, cells);
+    CA_NEW(arena, annotations->levels, batches);
+    CA_NEW(arena, annotations->cell_starts, batches + 1);
+    CA_NEW_UNSET(arena, annotations->cells, cells);
+    CA_NEW_UNSET(arena, annotations->annotation_of, cells);
+    CA_NEW_UNSET(arena, annotations->fitted, cells);
     memset(annotations->annotation_of, -1, (size_t)cells * sizeof(int32_t));
     ca_order_by_group(dataset->batch_of, cells, batches, annotations->cell_starts,
                       annotations->cells);
     for (int64_t batch = 0; batch < batches; batch++)
         if (!add_batch(dataset, annotations, batch, &tally))
-            return refuse_size(run, "labels in all batches together", CA_MOST_ANNOTATIONS,
-                               "--label-key");
+            return refuse_size(arena->error, dataset, "labels in all batches together",
+                               CA_MOST_ANNOTATIONS, "--label-key");
     memcpy(annotations->fitted, annotations->annotation_of, (size_t)cells * sizeof(int32_t));
     annotations->labelled = tally.labelled;
     annotations->label_of = tally.label_of;
-    return check_batches(run, dataset, &annotations->labelled);
+    return check_batches(arena->error, dataset, &annotations->labelled);
 }
 
 void ca_annotations_by_label(const ca_annotations *annotations, int64_t batch, int32_t *by_label) {
     const int64_t *starts = annotations->labelled.batch_starts + batch;
     for (int64_t at = starts[0]; at < starts[1]; at++)
         by_label[annotations->label_of[at]] = (int32_t)at;
+}
+
+ca_status ca_tally_new(ca_arena *arena, ca_names labels, int64_t most_batches,
+                       int64_t most_annotations, ca_tally *tally) {
+    *tally = (ca_tally){.labels = labels, .most = most_annotations};
+    CA_NEW(arena, tally->latest, labels.count);
+    CA_NEW(arena, tally->batch_starts, most_batches + 1);
+    CA_NEW(arena, tally->list, most_annotations);
+    CA_NEW(arena, tally->batch_of, most_annotations);
+    CA_NEW(arena, tally->label_of, most_annotations);
+    tally->labelled = (ca_labelled){tally->list, .batch_starts = tally->batch_starts,
+                                    .batch_of = tally->batch_of};
+    return CA_OK;
+}
+
+int32_t ca_tally_cell(ca_tally *tally, const char *batch, int32_t label) {
+    ca_labelled *all = &tally->labelled;
+    if (tally->latest[label] <= tally->batch_starts[all->batches]) {
+        if (all->count == tally->most)
+            return -1;
+        tally->list[all->count] = (ca_annotation){batch, tally->labels.items[label], 0};
+        tally->batch_of[all->count] = (int32_t)all->batches;
+        tally->label_of[all->count] = label;
+        tally->latest[label] = ++all->count;
+    }
+    tally->list[tally->latest[label] - 1].cells++;
+    return tally->latest[label] - 1;
+}
+
+void ca_tally_next(ca_tally *tally) {
+    tally->batch_starts[++tally->labelled.batches] = tally->labelled.count;
 }

@@ -1,6 +1,7 @@
-#include "harmonize/constraints.h"
+/* The curator's word on how labels are related. */
+#include "harmonize/build_tree.h"
 
-#include "dataset/label_columns.h"
+#include "dataset/dataset.h"
 #include "io/table.h"
 
 #include <glib.h>

@@ -1,6 +1,6 @@
 #include "harmonize/label_layers.h"
 
-#include "harmonize/tally.h"
+#include "harmonize/annotations.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,5 @@
-#include "harmonize/levels.h"
+/* What several levels of labels in a study say of its tree. */
+#include "harmonize/build_tree.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -36,7 +37,8 @@ static void add_rules(const nested_batch *self, GArray *rules) {
     }
 }
 
-static void report_strays(ca_run *run, const nested_batch *self, json_t *unnested) {
+static void report_strays(const ca_context *context, const nested_batch *self,
+                          ca_built_tree *built) {
     const ca_nesting *nesting = &self->nesting;
     for (int32_t at = self->first; at < self->end; at++) {
         const ca_annotation *annotation = &self->annotations->labelled.annotations[at];
@@ -46,17 +48,14 @@ static void report_strays(ca_run *run, const nested_batch *self, json_t *unneste
             continue;
         const char *holder = self->dataset->labels.items[nesting->holder[label]];
         const bool is_kept = (double)held >= CA_NESTED_SHARE * (double)placed;
-        if (json_array_size(unnested) < MOST_NOTES)
-            ca_progress_note(run->context->progress,
+        if (built->unnested_count < MOST_NOTES)
+            ca_progress_note(context->progress,
                              "'%s' of %s does not nest: %" PRId64 " of its %" PRId64
                              " cells are not under '%s'; %s",
                              annotation->label, annotation->batch, placed - held, placed, holder,
                              is_kept ? "the tree follows the rest" : "its cells decide its place");
-        json_array_append_new(
-            unnested, json_pack("{so so sI so sI sb}", "batch", ca_json_text(annotation->batch),
-                                "label", ca_json_text(annotation->label), "cells",
-                                (json_int_t)placed, "mostly_under", ca_json_text(holder),
-                                "cells_under_it", (json_int_t)held, "kept_under_it", is_kept));
+        built->unnested[built->unnested_count++] =
+            (ca_unnested_label){annotation, holder, placed, held, is_kept};
     }
 }
 
@@ -67,17 +66,17 @@ static bool is_frozen(const nested_batch *self, const ca_tree *frozen) {
     return false;
 }
 
-ca_status ca_levels_rules(ca_run *run, const ca_dataset *dataset, const ca_annotations *annotations,
-                          const ca_tree *frozen, ca_rules *rules) {
-    *rules = (ca_rules){0};
+ca_status ca_levels_rules(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                          const ca_annotations *annotations, const ca_tree *frozen,
+                          ca_built_tree *built) {
+    ca_rules *rules = &built->rules;
     if (dataset->levels == 1)
         return CA_OK;
     const ca_labelled *labelled = &annotations->labelled;
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(ca_rule));
-    json_t *unnested = json_array();
-    json_object_set_new(run->record, "unnested_labels", unnested);
+    CA_NEW(arena, built->unnested, labelled->count);
     for (int64_t batch = 0; batch < labelled->batches; batch++) {
-        CA_ARENA(scratch, run->context->error);
+        CA_ARENA(scratch, context->error);
         nested_batch self = {dataset, annotations, (int32_t)labelled->batch_starts[batch],
                              .end = (int32_t)labelled->batch_starts[batch + 1]};
         if (annotations->levels[batch] == 1 || is_frozen(&self, frozen))
@@ -92,12 +91,12 @@ ca_status ca_levels_rules(ca_run *run, const ca_dataset *dataset, const ca_annot
         CA_TRY(ca_nesting_find(&scratch, &dataset->paths, cells + 1, dataset->labels.count,
                                &self.nesting));
         add_rules(&self, found);
-        report_strays(run, &self, unnested);
+        report_strays(context, &self, built);
     }
-    if (json_array_size(unnested) > MOST_NOTES)
-        ca_progress_note(run->context->progress, "run.json lists all %zu such labels",
-                         json_array_size(unnested));
-    CA_NEW_UNSET(run->arena, rules->items, found->len);
+    if (built->unnested_count > MOST_NOTES)
+        ca_progress_note(context->progress, "run.json lists all %" PRId64 " such labels",
+                         built->unnested_count);
+    CA_NEW_UNSET(arena, rules->items, found->len);
     for (; rules->count < found->len; rules->count++)
         rules->items[rules->count] = g_array_index(found, ca_rule, rules->count);
     return CA_OK;

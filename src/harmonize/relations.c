@@ -1,4 +1,5 @@
-#include "harmonize/relations.h"
+/* The tables with a row for each pair of labels that share cells or names. */
+#include "harmonize/outputs.h"
 
 #include "align/pair_model.h"
 #include "io/table.h"

@@ -4,11 +4,11 @@
 
 #include "kernels/math.h"
 
-#define CA_LEAST_VARIANCE 1e-4F
+#define CA_SCVI_LEAST_VARIANCE 1e-4F
 
 /* One latent's posterior, from the encoder's two outputs for it. */
 CA_SHARED float ca_latent_variance(float log_variance) {
-    return ca_exp(log_variance) + CA_LEAST_VARIANCE;
+    return ca_exp(log_variance) + CA_SCVI_LEAST_VARIANCE;
 }
 
 /* Its Kullback-Leibler divergence from N(0, 1). */

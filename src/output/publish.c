@@ -1,13 +1,8 @@
-/*
- * A file or a new folder appears by one rename. A folder that exists holds users' files too, so it
- * is filled file by file, from a draft that was first renamed to `ready`. The old result leaves
- * before the new one comes, and run.json leaves first and comes last: the folder never mixes two
- * results, and has a run.json only while it holds a whole one. Every step can be repeated.
- */
-#include "output/publish.h"
+/* Puts a finished draft in its place. */
+#include "output/staging.h"
 
 #include "base/files.h"
-#include "runtime/contents.h"
+#include "output/run_json.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -83,14 +78,14 @@ static bool fill_folder(const char *ready, const char *target) {
     return ca_path_sync(target) && move(ready, target, CA_RECORD) && ca_path_sync(target);
 }
 
-static void clear_after(const ca_workplace *place) {
+static void clear_after(const ca_staging *place) {
     CA_PATH(checkpoints, place->path, CA_CHECKPOINTS);
     CA_PATH(ready, place->path, CA_READY);
     ca_path_remove(checkpoints);
     ca_path_remove(ready);
 }
 
-static bool take_over_access(const ca_workplace *place) {
+static bool take_over_access(const ca_staging *place) {
     g_autoptr(GPtrArray) names = ca_folder_names(place->draft);
     for (guint at = 0; at < names->len; at++) {
         CA_PATH(old, place->target, names->pdata[at]);
@@ -101,7 +96,7 @@ static bool take_over_access(const ca_workplace *place) {
     return true;
 }
 
-static bool publish_by_files(const ca_workplace *place, char **stale, char **edited) {
+static bool publish_by_files(const ca_staging *place, char **stale, char **edited) {
     CA_PATH(ready, place->path, CA_READY);
     return take_over_access(place) && write_list(place->draft, STALE, stale) &&
            write_list(place->draft, EDITED, edited) && sync_all(place->draft) &&
@@ -109,7 +104,7 @@ static bool publish_by_files(const ca_workplace *place, char **stale, char **edi
            fill_folder(ready, place->target);
 }
 
-static bool publish_at_once(const ca_workplace *place, bool is_folder) {
+static bool publish_at_once(const ca_staging *place, bool is_folder) {
     CA_PATH(from, place->draft, is_folder ? NULL : CA_ONE_FILE);
     if (!ca_file_copy_access(place->target, from) || !sync_all(place->draft) ||
         g_rename(from, place->target) != 0)
@@ -120,8 +115,8 @@ static bool publish_at_once(const ca_workplace *place, bool is_folder) {
     return true;
 }
 
-bool ca_publish(const ca_workplace *place, bool is_folder, char **stale, char **edited) {
-    g_autoptr(GMutexLocker) held = ca_workplace_hold();
+bool ca_publish(const ca_staging *place, bool is_folder, char **stale, char **edited) {
+    g_autoptr(GMutexLocker) held = ca_staging_hold();
     const bool by_files = is_folder && g_file_test(place->target, G_FILE_TEST_EXISTS);
     if (!(by_files ? publish_by_files(place, stale, edited) : publish_at_once(place, is_folder)))
         return false;
@@ -129,8 +124,8 @@ bool ca_publish(const ca_workplace *place, bool is_folder, char **stale, char **
     return true;
 }
 
-bool ca_publish_recover(const ca_workplace *place, bool *recovered) {
-    g_autoptr(GMutexLocker) held = ca_workplace_hold();
+bool ca_publish_recover(const ca_staging *place, bool *recovered) {
+    g_autoptr(GMutexLocker) held = ca_staging_hold();
     CA_PATH(ready, place->path, CA_READY);
     CA_PATH(record, ready, CA_RECORD);
     *recovered =

@@ -2,15 +2,6 @@
 
 #include <string.h>
 
-static const ca_option options[] = {
-    {"no-report", CA_FLAG, offsetof(ca_report_settings, no_report), .help = "Write no report.html"},
-    {"map-cells", CA_INTEGER, offsetof(ca_report_settings, map_cells), "N", "0",
-     "About how many cells its map shows; 0 takes 1,000 to 10,000, by the size of the run",
-     .most = 20000},
-};
-
-const ca_option_group ca_report_options = CA_OPTION_GROUP("Report", options, ca_report_settings);
-
 enum { MOST_FILES_LISTED = 100 };
 
 json_t *ca_json_term(const char *id, const char *name) {
@@ -49,13 +40,6 @@ ca_status ca_report_set_map_column(json_t *document, const ca_map *map, const ch
                        error);
 }
 
-static json_t *without_folders(const ca_option *option, const char *value) {
-    if (!ca_option_is_path(option))
-        return ca_json_text(value);
-    g_autofree char *name = g_path_get_basename(value);
-    return ca_json_text(g_file_test(value, G_FILE_TEST_IS_DIR) ? "a folder" : name);
-}
-
 /* A path stands for its file or its batch, or ends the name of a node, as in "T (a/b.h5ad)". */
 static void rename_path(const ca_file_names *files, json_t *string) {
     const char *text = json_string_value(string);
@@ -91,16 +75,11 @@ static void rename_paths(const ca_file_names *files, json_t *document) {
     }
 }
 
-/* Those that were given, but for what describes the machine: the page is the same on any. */
-static json_t *given_options(const ca_run *run) {
+static json_t *list_options(const ca_output_settings *settings) {
     json_t *given = json_object();
-    for (const ca_option_group *const *group = run->command->groups; *group; group++)
-        for (const ca_option *option = (*group)->options;
-             option < (*group)->options + (*group)->count; option++) {
-            const char *value = g_hash_table_lookup(run->values, option->name);
-            if (value && !ca_option_is_idle(option->name))
-                json_object_set_new(given, option->name, without_folders(option, value));
-        }
+    for (int64_t at = 0; at < settings->option_names.count; at++)
+        json_object_set_new(given, settings->option_names.items[at],
+                            ca_json_text(settings->option_values.items[at]));
     return given;
 }
 
@@ -113,21 +92,20 @@ static json_t *list_files(const ca_dataset *dataset) {
     return files;
 }
 
-ca_status ca_output_report(ca_run *run, ca_output *output, const ca_dataset *dataset,
+ca_status ca_output_report(const ca_context *context, ca_output *output, const ca_dataset *dataset,
                            json_t *document) {
-    ca_error *error = run->context->error;
+    const ca_output_settings *settings = ca_output_settings_of(output);
+    ca_error *error = context->error;
     const char *path;
     CA_TRY(ca_json_set(document, "run",
                        json_pack("{ss ss so so sI sI}", "version", CA_VERSION, "command",
-                                 run->command->about.name, "options", given_options(run), "files",
+                                 settings->command, "options", list_options(settings), "files",
                                  list_files(dataset), "file_count", (json_int_t)dataset->file_count,
                                  "cells", (json_int_t)dataset->cells.total),
                        error));
-    /* In a test on a query, the studies are the query's and the record is the reference's. */
-    ca_file_names recorded;
-    CA_TRY(ca_file_names_find(run, &recorded));
     rename_paths(&dataset->file_names, document);
-    rename_paths(&recorded, document);
+    if (dataset->settings.reference)
+        rename_paths(&dataset->settings.reference->file_names, document);
     CA_TRY(ca_output_path(output, "report.html", &path));
     return ca_page_write(path, document, error);
 }

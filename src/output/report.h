@@ -1,9 +1,9 @@
-/* What every report.html has: its options, the facts of the run, and a map of cells. */
+/* What every report.html has: the facts of the run, and a map of cells. */
 #ifndef CA_OUTPUT_REPORT_H
 #define CA_OUTPUT_REPORT_H
 
 #include "align/markers.h"
-#include "output/outputs.h"
+#include "output/cells.h"
 #include "report/map.h"
 #include "report/page.h"
 
@@ -11,9 +11,6 @@ typedef struct {
     bool no_report;
     int64_t map_cells;
 } ca_report_settings;
-
-/* A command that writes a report has this group. */
-extern const ca_option_group ca_report_options;
 
 /* Nothing from here on is collective; it is for rank 0. The caller owns what these give. */
 json_t *ca_json_term(const char *id, const char *name); /* NULL if the id is "" */
@@ -28,7 +25,7 @@ CA_CHECKED ca_status ca_report_set_map_column(json_t *document, const ca_map *ma
                                               const void *of_cells, ca_error *error);
 
 /* Adds the facts of the run, and writes the page. */
-CA_CHECKED ca_status ca_output_report(ca_run *run, ca_output *output, const ca_dataset *dataset,
-                                      json_t *document);
+CA_CHECKED ca_status ca_output_report(const ca_context *context, ca_output *output,
+                                      const ca_dataset *dataset, json_t *document);
 
 #endif

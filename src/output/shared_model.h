@@ -3,15 +3,11 @@
 #define CA_OUTPUT_SHARED_MODEL_H
 
 #include "io/model.h"
-#include "runtime/command.h"
+#include "tree/tree.h"
 
-/*
- * Not collective. Gives a copy of a model that was fitted on `tree`, and the text of as much of the
- * run's record as may go with it.
- */
-CA_CHECKED ca_status ca_model_for_sharing(const ca_run *run, const ca_tree *tree,
-                                          const ca_model *model, ca_model *shared,
-                                          const char **record);
+/* Not collective. Renames the nodes and labels of a model that was fitted on `tree`, as below. */
+CA_CHECKED ca_status ca_model_rename_for_sharing(ca_arena *arena, const ca_tree *tree,
+                                                 ca_model *model);
 
 /*
  * Nodes that share a label are told apart by a batch, as in "T (donor3)". A model has the node's id

@@ -97,3 +97,16 @@ ca_status ca_json_set(json_t *object, const char *name, json_t *value, ca_error 
 ca_status ca_json_append(json_t *array, json_t *value, ca_error *error) {
     return json_array_append_new(array, value) ? ca_out_of_memory(error) : CA_OK;
 }
+
+json_t *ca_json_text(const char *text) {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+json_t *ca_json_names(ca_names names) {
+    json_auto_t *list = json_array();
+    for (int64_t at = 0; at < names.count; at++)
+        if (json_array_append_new(list, ca_json_text(names.items[at])))
+            return NULL;
+    return g_steal_pointer(&list);
+}

@@ -6,6 +6,7 @@
 #define CA_REPORT_PAGE_H
 
 #include "base/arena.h"
+#include "base/names.h"
 
 #include <jansson.h>
 
@@ -17,6 +18,10 @@ CA_CHECKED ca_status ca_page_write(const char *path, const json_t *document, ca_
 /* An array in base64, which the script reads as a typed array of the same byte order. */
 json_t *ca_json_packed(const void *items, int64_t count, size_t size);
 #define CA_JSON_PACKED(items, count) ca_json_packed(items, count, sizeof *(items))
+
+/* A JSON string of any bytes, such as a path: what is not UTF-8 is replaced. */
+json_t *ca_json_text(const char *text);
+json_t *ca_json_names(ca_names names);
 
 /* What is not a number is null. */
 json_t *ca_json_number(double value);

@@ -53,43 +53,12 @@ static const ca_option run_options[] = {
 
 const ca_option_group ca_run_options = CA_OPTION_GROUP("Running", run_options, ca_run_settings);
 
-static const ca_option output_options[] = {
-    {"output", CA_TEXT, offsetof(ca_output_settings, path), "PATH", .help = "Where to write",
-     .letter = 'o', .required = true},
-    {"force", CA_FLAG, offsetof(ca_output_settings, force),
-     .help = "Replace an earlier result of this command"},
-    CA_CHECKPOINT_OPTION(ca_output_settings),
-};
-
-const ca_option_group ca_output_options =
-    CA_OPTION_GROUP("Output", output_options, ca_output_settings);
-
 /* A config file's values count in their own right. */
 bool ca_option_is_idle(const char *name) {
     const char *const idle[] = {"output", "force",   "checkpoint-seconds",
                                 "quiet",  "threads", "device",
                                 "memory", "config",  NULL};
     return g_strv_contains(idle, name);
-}
-
-void ca_blame_inputs(const ca_run *run) {
-    char files[512];
-    ca_error_prefix(run->context->error, "%s",
-                    run->inputs.count == 1 ? run->inputs.items[0]
-                                           : ca_names_preview(run->inputs, 3, files, sizeof files));
-}
-
-json_t *ca_json_text(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
-json_t *ca_json_names(ca_names names) {
-    json_auto_t *list = json_array();
-    for (int64_t at = 0; at < names.count; at++)
-        if (json_array_append_new(list, ca_json_text(names.items[at])))
-            return NULL;
-    return g_steal_pointer(&list);
 }
 
 ca_status ca_run_print_json(ca_run *run, const json_t *json) {

@@ -14,9 +14,10 @@ typedef struct {
     const ca_context *context;
     ca_arena *arena; /* lasts for the run */
     ca_names inputs;
-    GHashTable *values; /* of options, for ca_options_fill */
-    json_t *record;     /* becomes run.json; stages add what they found */
-    GString *result;    /* for stdout; only rank 0's counts */
+    GHashTable *values;      /* of options, for ca_options_fill */
+    json_t *record;          /* becomes run.json; stages add what they found */
+    ca_names further_inputs; /* files that it reads, which no argument or option names */
+    GString *result;         /* for stdout; only rank 0's counts */
 } ca_run;
 
 struct ca_command {
@@ -24,6 +25,8 @@ struct ca_command {
     int fewest_inputs, most_inputs;
     const ca_option_group *const *groups; /* ends in ca_run_options, then NULL */
     ca_status (*run)(ca_run *run);        /* collective */
+    const char *files; /* that its folder always has besides cells.h5ad, parted by spaces */
+    bool is_light;     /* starting a GPU would take longer than it saves */
 };
 
 /* Every command, then NULL. */
@@ -48,23 +51,10 @@ typedef struct {
     bool quiet;
 } ca_run_settings;
 
-extern const ca_option_group ca_run_options;
+extern const ca_option_group ca_run_options, ca_expression_options, ca_report_options,
+    ca_lineage_options;
 
-/* The options of a command that writes. */
-typedef struct {
-    const char *path;
-    bool force;
-    double checkpoint_seconds;
-} ca_output_settings;
-
-extern const ca_option_group ca_output_options;
-
-/* Its row, for a command whose output is optional too. */
-#define CA_CHECKPOINT_OPTION(settings)                                                             \
-    {                                                                                              \
-        "checkpoint-seconds", CA_REAL, offsetof(settings, checkpoint_seconds), "X", "300",         \
-            "How often a long stage saves its state", .most = 1e9                                  \
-    }
+bool ca_lineages_are_wanted(const ca_run *run);
 
 /*
  * Collective. Ends the last stage and completes run->record with every stage's seconds and the
@@ -72,16 +62,7 @@ extern const ca_option_group ca_output_options;
  */
 CA_CHECKED ca_status ca_run_record(ca_run *run);
 
-/* As ca_fail, with the run's inputs before the message, for a fault of no one file. */
-#define ca_fail_on_inputs(run, ...)                                                                \
-    (ca_error_set((run)->context->error, __VA_ARGS__), ca_blame_inputs(run), CA_FAILED)
-void ca_blame_inputs(const ca_run *run);
-
 /* Makes it the run's result. */
 CA_CHECKED ca_status ca_run_print_json(ca_run *run, const json_t *json);
-
-/* A JSON string of any bytes, such as a path: what is not UTF-8 is replaced. */
-json_t *ca_json_text(const char *text);
-json_t *ca_json_names(ca_names names);
 
 #endif

@@ -30,23 +30,6 @@ bool ca_option_is_path(const ca_option *option) {
     return kind && (strstr(kind, "FILE") || strstr(kind, "DIR"));
 }
 
-const char *ca_condition_sign(const char *text) {
-    const char *sign = text + strcspn(text, "=<>");
-    return sign - (sign > text && *sign == '=' && sign[-1] == '!');
-}
-
-char **ca_option_columns(const ca_option *option, const char *text) {
-    const char *kind = option->placeholder;
-    const size_t length = g_strcmp0(kind, "COLUMN=VALUE") == 0
-                              ? (size_t)(ca_condition_sign(text) - text)
-                              : strlen(text);
-    g_autofree char *named = g_strndup(text, kind && g_str_has_prefix(kind, "COLUMN") ? length : 0);
-    char **columns = g_strsplit(named, ",", g_strcmp0(kind, "COLUMN,...") == 0 ? -1 : 1);
-    for (char **column = columns; *column; column++)
-        g_strstrip(*column);
-    return columns;
-}
-
 static int place_in(const char *choices, const char *text) {
     g_auto(GStrv) names = g_strsplit(choices, "|", -1);
     for (int at = 0; names[at]; at++)
@@ -106,14 +89,17 @@ static const char *resolve(const ca_option *option, GHashTable *values, value *p
     return text;
 }
 
-void ca_options_fill(const ca_option_group *group, GHashTable *values, void *settings) {
-    memset(settings, 0, group->size);
+void ca_options_add(const ca_option_group *group, GHashTable *values, void *settings) {
     for (int at = 0; at < group->count; at++) {
         const ca_option *option = &group->options[at];
         value parsed;
         resolve(option, values, &parsed);
         memcpy((char *)settings + option->offset, &parsed, value_sizes[option->kind]);
     }
+}
+
+void ca_options_fill(const ca_option_group *group, GHashTable *values, void *settings) {
+    ca_options_add(group, values, memset(settings, 0, group->size));
 }
 
 GHashTable *ca_option_table_new(void) {

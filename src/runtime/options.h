@@ -49,17 +49,14 @@ const ca_option *ca_option_find(const ca_option_group *const *groups, const char
 /* Whether its value is the path of a file or a folder. */
 bool ca_option_is_path(const ca_option *option);
 
-/* The columns of obs that a value names, to judge by the placeholder. The caller frees them. */
-char **ca_option_columns(const ca_option *option, const char *text);
-
-/* Where the sign of a condition such as COLUMN=VALUE starts, or else its end. */
-const char *ca_condition_sign(const char *text);
-
 /* Checks one value. The message starts after the option's name. */
 CA_CHECKED ca_status ca_option_check(const ca_option *option, const char *text, ca_error *error);
 
 /* Fills a group's settings from `values`, a table of checked text by name, or from defaults. */
 void ca_options_fill(const ca_option_group *group, GHashTable *values, void *settings);
+
+/* The same for settings that several groups share: it leaves the other fields as they are. */
+void ca_options_add(const ca_option_group *group, GHashTable *values, void *settings);
 
 /* An empty table of that kind, which the caller owns. */
 GHashTable *ca_option_table_new(void);

@@ -1,5 +1,5 @@
 /* Tables of constraints, and the search for the lines that contradict each other. */
-#include "harmonize/constraints.h"
+#include "harmonize/build_tree.h"
 #include "support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -25,11 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         data = end ? end : limit;
         fuzz_write(names[count], start, data - start);
     }
-    ca_run *run = fuzz_run((const char *[]){".", NULL});
-    ca_studies studies;
-    if (fuzz_check(ca_studies_open(run, &(ca_input_settings){0}, NULL, &studies),
-                   run->context->error))
-        fuzz_read_matrix(studies.files);
+    ca_dataset dataset;
+    if (fuzz_open(&(ca_dataset_settings){.arguments = {(const char *[]){"."}, 1}}, &dataset))
+        fuzz_read_matrix(dataset.files);
     while (count--)
         remove(names[count]);
     return 0;

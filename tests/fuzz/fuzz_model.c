@@ -4,6 +4,7 @@
  * dataset's first values: as they are, or as lines of text.
  */
 #include "base/checksum.h"
+#include "cellarbor.h"
 #include "io/h5.h"
 #include "support.h"
 

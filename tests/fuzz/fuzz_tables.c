@@ -2,31 +2,33 @@
 #include "expression/genes.h"
 #include "support.h"
 
-static const char *const inputs[] = {"a.csv", "b.csv", NULL};
+static const char *inputs[] = {"a.csv", "b.csv"};
 
 static void read_as_obs(bool of_both) {
-    ca_run *run = fuzz_run(inputs + !of_both);
-    const ca_input_settings settings = {.obs = "table"};
-    ca_dataset dataset;
-    fuzz_check(ca_dataset_open(run, &settings, "label", &dataset), run->context->error);
+    const ca_dataset_settings settings = {
+        {inputs + !of_both, 1 + of_both}, .obs = "table", .label_key = "label"};
+    fuzz_open(&settings, &(ca_dataset){0});
 }
 
 static void read_as_gene_map(void) {
-    ca_run *run = fuzz_run(inputs);
+    ca_arena *arena;
+    const ca_context *context = fuzz_context(&arena);
+    const ca_dataset_settings settings = {{inputs, 2}, .gene_map = "table"};
     ca_dataset dataset;
     ca_names genes, aliases;
     ca_gene_map maps[2];
-    if (fuzz_check(ca_dataset_open(run, &(ca_input_settings){.gene_map = "table"}, NULL, &dataset),
-                   run->context->error))
-        fuzz_check(ca_genes_join(run, &dataset, &genes, &aliases, maps), run->context->error);
+    if (fuzz_check(ca_dataset_open(context, arena, &settings, &dataset), context->error))
+        fuzz_check(ca_genes_join(context, arena, &dataset, &genes, &aliases, maps), context->error);
 }
 
 /* The files that it names are not opened, as they could be anywhere. */
 static void read_as_manifest(void) {
-    const ca_run *run = fuzz_run((const char *[]){"table", NULL});
+    ca_arena *arena;
+    const ca_context *context = fuzz_context(&arena);
     ca_study_list list;
-    fuzz_check(ca_study_list_read(run->arena, run->inputs, run->context->progress, &list),
-               run->context->error);
+    fuzz_check(ca_study_list_read(arena, (ca_names){(const char *[]){"table"}, 1},
+                                  context->progress, &list),
+               context->error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -8,11 +8,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (memmem(data, size, "\211HDF", 4))
         return 0;
     fuzz_write("matrix.csv", data, size);
-    ca_run *run = fuzz_run((const char *[]){NULL});
+
     ca_study_input input = {"matrix.csv", .cells_in = (ca_cells_in)(size % 3)};
-    const ca_input_settings settings = {.added = {&input, 1}};
-    ca_studies studies;
-    if (fuzz_check(ca_studies_open(run, &settings, NULL, &studies), run->context->error))
-        fuzz_read_matrix(studies.files);
+    const ca_dataset_settings settings = {.added = {&input, 1}};
+    ca_dataset dataset;
+    if (fuzz_open(&settings, &dataset))
+        fuzz_read_matrix(dataset.files);
     return 0;
 }

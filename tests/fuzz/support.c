@@ -13,22 +13,22 @@ void fuzz_write(const char *path, const void *data, size_t size) {
     g_assert(written == size && closed == 0);
 }
 
-ca_run *fuzz_run(const char *const *inputs) {
+const ca_context *fuzz_context(ca_arena **arena) {
     static ca_error error;
-    static ca_arena arena = {.error = &error};
+    static ca_arena memory = {.error = &error};
     static ca_comm comm;
     static ca_progress progress;
-    static ca_context context = {.error = &error, .comm = &comm, .progress = &progress};
-    static ca_run run = {.context = &context, .arena = &arena};
-    ca_arena_clear(&arena);
-    json_decref(run.record);
+    static const ca_context context = {.error = &error, .comm = &comm, .progress = &progress};
+    ca_arena_clear(*arena = &memory);
     error.message[0] = '\0';
     comm = ca_comm_alone(&error);
-    run.command = ca_command_find("inspect");
-    run.inputs = (ca_names){(const char **)inputs, g_strv_length((char **)inputs)};
-    run.values = run.values ? run.values : g_hash_table_new(g_str_hash, g_str_equal);
-    run.record = json_object();
-    return &run;
+    return &context;
+}
+
+bool fuzz_open(const ca_dataset_settings *settings, ca_dataset *dataset) {
+    ca_arena *arena;
+    const ca_context *context = fuzz_context(&arena);
+    return fuzz_check(ca_dataset_open(context, arena, settings, dataset), context->error);
 }
 
 bool fuzz_check(ca_status status, const ca_error *error) {

@@ -8,8 +8,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 void fuzz_write(const char *path, const void *data, size_t size);
 
-/* A run of one rank on the files given, up to a NULL. It is valid until the next call. */
-ca_run *fuzz_run(const char *const *inputs);
+/* One rank, with an arena that is empty again at the next call. */
+const ca_context *fuzz_context(ca_arena **arena);
+
+/* Opens a data set there, and returns whether that went well. */
+bool fuzz_open(const ca_dataset_settings *settings, ca_dataset *dataset);
 
 /* A failure must have a message. Returns whether it went well. */
 bool fuzz_check(ca_status status, const ca_error *error);

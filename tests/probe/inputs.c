@@ -2,9 +2,10 @@
  * A command that reads studies and writes what it read as cells.h5ad: each cell's label, number and
  * total in obs, and its normalized values or its embedding in obsm["values"].
  */
+#include "commands/inputs.h"
 #include "comm/world.h"
+#include "commands/output.h"
 #include "expression/query_genes.h"
-#include "output/outputs.h"
 #include "probe/probe.h"
 
 #include <string.h>
@@ -34,7 +35,7 @@ static ca_status read_expression(ca_run *run, const ca_dataset *dataset, const c
     ca_expression_settings settings;
     ca_options_fill(&ca_expression_options, run->values, &settings);
     if (!genes)
-        return ca_expression_join(run, dataset, &settings, expression);
+        return ca_expression_join(run->context, run->arena, dataset, &settings, expression);
     g_auto(GStrv) split = g_strsplit(genes, ",", -1);
     ca_names names = {NULL, g_strv_length(split)};
     float *shares;
@@ -45,8 +46,8 @@ static ca_status read_expression(ca_run *run, const ca_dataset *dataset, const c
         shares[at] = 1 / (float)names.count;
     }
     const ca_reference_genes reference = {names, shares, .total_genes = settings.total_genes};
-    CA_TRY(ca_expression_match(run, dataset, &reference, expression));
-    CA_TRY(ca_expression_read(run, dataset, &reference, expression));
+    CA_TRY(ca_expression_match(run->context, run->arena, dataset, &reference, expression));
+    CA_TRY(ca_expression_read(run->context, run->arena, dataset, &reference, expression));
     json_t *flags = json_array();
     const ca_coverage *coverage = &expression->coverage;
     for (int64_t at = 0; at < dataset->file_count * names.count; at++) {
@@ -59,14 +60,14 @@ static ca_status read_expression(ca_run *run, const ca_dataset *dataset, const c
 
 static ca_status read_and_write(ca_run *run) {
     const char *key = g_hash_table_lookup(run->values, "embedding");
-    ca_input_settings input;
+    ca_dataset_settings input;
     ca_output *output;
     ca_dataset dataset;
     ca_cell_matrix matrix;
     float *numbers, *one_count;
-    ca_options_fill(&ca_input_options, run->values, &input);
-    CA_TRY(ca_output_begin(run, CA_OUTPUT_FOLDER, &output));
-    CA_TRY(ca_dataset_open(run, &input, g_hash_table_lookup(run->values, "label-key"), &dataset));
+    CA_TRY(ca_dataset_settings_read(run, &input));
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
+    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
     const ca_share cells = dataset.cells;
     CA_NEW(run->arena, numbers, cells.total);
     CA_NEW(run->arena, one_count, cells.total);
@@ -74,11 +75,12 @@ static ca_status read_and_write(ca_run *run) {
         numbers[cell] = (float)cell;
     if (key) {
         ca_matrix embedding;
-        CA_TRY(ca_dataset_embedding(run, &dataset, key, &embedding));
+        CA_TRY(ca_dataset_embedding(run->context, run->arena, &dataset, key, &embedding));
         matrix = (ca_cell_matrix){"values", embedding.data, .cols = embedding.cols};
     } else {
         ca_expression read;
         CA_TRY(read_expression(run, &dataset, g_hash_table_lookup(run->values, "genes"), &read));
+        ca_record_expression(run->record, &dataset, &read);
         CA_TRY(make_dense(run, &read, &matrix));
         for (int64_t cell = 0; cell < cells.count; cell++)
             if (!read.is_empty[cells.first + cell])
@@ -88,8 +90,9 @@ static ca_status read_and_write(ca_run *run) {
     const ca_cell_column columns[] = {{"label", dataset.labels, .codes = dataset.label_of},
                                       {"number", .numbers = numbers},
                                       {"one_count", .numbers = one_count, .not_in_table = true}};
-    CA_TRY(ca_output_cells(run, output, &dataset, columns, CA_COUNT(columns), &matrix, true));
-    return ca_output_publish(run, output);
+    CA_TRY(
+        ca_output_cells(run->context, output, &dataset, columns, CA_COUNT(columns), &matrix, true));
+    return ca_run_publish(run, output);
 }
 
 /* Takes lines of name=value, where the name `input` gives a file. It runs under mpirun too. */
@@ -100,7 +103,9 @@ PROBE(studies, const char *request) {
     g_auto(GStrv) lines = g_strsplit(request, "\n", -1);
     g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
     json_auto_t *record = json_object();
-    const ca_command command = {.groups = (const ca_option_group *const[]){NULL}};
+    const ca_option model[] = {{"model", CA_TEXT, .placeholder = "FILE"}};
+    const ca_option_group group = CA_OPTION_GROUP("Input", model, const char *);
+    const ca_command command = {.groups = (const ca_option_group *const[]){&group, NULL}};
     ca_run run = {&command, &context, &arena, .values = values, .record = record};
     CA_NEW(&arena, run.inputs.items, g_strv_length(lines));
     for (char **line = lines; *line; line++) {

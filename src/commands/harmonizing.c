@@ -1,0 +1,309 @@
+#include "commands/harmonizing.h"
+
+#include "commands/dry_run.h"
+#include "device/harmony.h"
+
+typedef struct {
+    ca_embed_settings embed;
+    const char *covariates;
+} embed_settings;
+
+#define AT(field) offsetof(embed_settings, embed.field)
+static const ca_option embed_options[] = {
+    {"integrate", CA_CHOICE, AT(method), "auto|harmony|scvi|pca", "auto",
+     "How to remove batch effects: auto is harmony, but lets the tree anchor the batches on "
+     "matched labels; pca leaves them",
+     .common = true},
+    {"embedding", CA_TEXT, AT(given), "OBSM_KEY",
+     .help = "Use this integrated embedding instead; no genes are then needed", .common = true},
+    {"covariates", CA_TEXT, offsetof(embed_settings, covariates), "COLUMN,...",
+     .help = "Columns of obs with more effects to remove, such as donor,assay; support resamples "
+             "the first",
+     .common = true},
+    {"variable-genes", CA_INTEGER, AT(variable_genes), "N", "2000", "Genes to integrate on", 2,
+     .most = 20000},
+    {"components", CA_INTEGER, AT(components), "N", "50", "Principal components", 1, .most = 1000},
+    {"harmony-clusters", CA_INTEGER, AT(harmony.clusters), "N", "100",
+     "Most clusters; there is one for every 30 cells", 1, .most = CA_MOST_CLUSTERS},
+    {"harmony-rounds", CA_INTEGER, AT(harmony.rounds), "N", "10", "Most rounds of correction", 1,
+     .most = 1000},
+    {"harmony-theta", CA_REAL, AT(harmony.theta), "X", "2",
+     "How strongly clusters are made to mix batches", .most = 20},
+    {"harmony-ridge", CA_REAL, AT(harmony.ridge), "X", "0.2",
+     "Shrinkage of corrections, times a batch's expected cells in a cluster", 1e-6, .most = 1e6},
+};
+#undef AT
+
+const ca_option_group ca_embed_options =
+    CA_OPTION_GROUP("Integration", embed_options, embed_settings);
+
+#define AT(field) offsetof(ca_scvi_settings, field)
+static const ca_option scvi_options[] = {
+    {"scvi-input", CA_CHOICE, AT(input), "counts|logs", "counts",
+     .help = "Counts, or log-normalized values in their place, as OTHarmonizer's program has it"},
+    {"scvi-latents", CA_INTEGER, AT(shape.latents), "N", "10", "Dimensions of the embedding", 1,
+     .most = 1000},
+    {"scvi-layers", CA_INTEGER, AT(shape.layers), "N", "1",
+     "Hidden layers in the encoder, and in the decoder", 1, .most = 100},
+    {"scvi-units", CA_INTEGER, AT(shape.units), "N", "128", "Units in a hidden layer", 1,
+     .most = 4096},
+    {"scvi-dropout", CA_REAL, AT(shape.dropout), "X", "0.1",
+     "Share of the encoder's units that a cell drops in a step", .most = 0.9},
+    {"scvi-likelihood", CA_CHOICE, AT(shape.likelihood), "zinb|nb", "zinb",
+     .help = "The negative binomial, with or without zero inflation"},
+    {"scvi-dispersion", CA_CHOICE, AT(shape.dispersion), "gene|gene-batch", "gene",
+     .help = "One dispersion for each gene, or for each gene in each batch"},
+    {"scvi-epochs", CA_INTEGER, AT(training.epochs), "N", "80", "Most passes over the cells", 1,
+     .most = 1e6},
+    {"scvi-minibatch", CA_INTEGER, AT(training.minibatch), "N", "128",
+     "Cells in a step, on all ranks together", 2, .most = 16384},
+    {"scvi-learning-rate", CA_REAL, AT(training.optimizer.rate), "X", "0.001", "Step size of Adam",
+     1e-9, .most = 1e3},
+    {"scvi-warm-up", CA_INTEGER, AT(warm_up), "N", "400",
+     "Epochs over which the weight of the KL divergence rises from 0 to 1", .most = 1e6},
+    {"scvi-held-out", CA_REAL, AT(held_out), "X", "0.1",
+     "Share of cells that only measures the loss", .most = 0.5},
+    {"scvi-patience", CA_INTEGER, AT(training.patience), "N", "0",
+     "Stop after this many epochs without a lower held-out loss; 0 never stops early", .most = 1e6},
+};
+#undef AT
+
+const ca_option_group ca_scvi_options = CA_OPTION_GROUP("scVI", scvi_options, ca_scvi_settings);
+
+#define AT(field) offsetof(ca_tree_settings, field)
+static const ca_option tree_options[] = {
+    {"tree-method", CA_CHOICE, AT(method), "search|grow", "search",
+     .help = "Search for the tree that all pairs of batches support best, or add one batch at a "
+             "time, as OTHarmonizer does"},
+    {"constraints", CA_TEXT, AT(constraints), "FILE",
+     .help = "Relations that the tree must have: a table of batch_a, label_a, relation (equal, "
+             "nested or apart), batch_b and label_b"},
+    {"no-names", CA_FLAG, AT(no_names),
+     .help = "Build the tree from the cells alone, whatever the labels are called"},
+    {"write-clues", CA_FLAG, AT(write_clues),
+     .help = "Write clues.tsv, with all that the search knew about each pair of labels"},
+    {"group-cells", CA_INTEGER, AT(group_cells), "N", "500", "Cells to sample from each label", 1,
+     .most = 1e5},
+    {"batch-order", CA_TEXT, AT(order.order), "ORDER", "auto",
+     .help = "This and the options below are for --tree-method grow. auto adds the most coarsely "
+             "labelled batch first; or reverse, random, or the "
+             "batches' names joined by commas"},
+    {"order-cells", CA_INTEGER, AT(order.cells), "N", "1000",
+     "Cells of each batch to cluster for that order; 0 takes all", .most = 1e9},
+    {"transport-mass", CA_REAL, AT(transport.mass), "X", "0.4",
+     "Share of the mass to move between samples of equal size", 0.001, .most = 1},
+    {"transport-solver", CA_CHOICE, AT(transport.solver), "entropic|exact", "entropic",
+     .help = "Sinkhorn sweeps, or the network simplex method"},
+    {"transport-cost", CA_CHOICE, AT(transport.cost), "euclidean|squared", "euclidean",
+     .help = "Cost of moving a cell"},
+    {"transport-entropy", CA_REAL, AT(transport.entropy), "X", "0.02",
+     "Entropy, times the median cost to the nearest cell of the other side", 0.001, .most = 100},
+    {"transport-tolerance", CA_REAL, AT(transport.tolerance), "X", "0.001",
+     "Error of the marginals at which to stop, as a share of the mass", .most = 1},
+    {"transport-sweeps", CA_INTEGER, AT(transport.sweeps), "N", "1000", "Most Sinkhorn sweeps", 1,
+     .most = 1e7},
+    {"least-moved", CA_REAL, AT(rules.least_moved), "X", "0.01",
+     "A label that moved less than this share of its weight moved none", .most = 1},
+    {"child-share", CA_REAL, AT(rules.child_share), "X", "0.65",
+     "Share of a label's moved mass that must land in its parent", 0.5, .most = 1},
+    {"equal-share", CA_REAL, AT(rules.equal_share), "X", "0.65",
+     "The same, both ways, for equal labels", 0.5, .most = 1},
+    {"equal-first", CA_FLAG, AT(rules.equal_first), .help = "Find equal labels before parents"},
+};
+#undef AT
+
+const ca_option_group ca_tree_options = CA_OPTION_GROUP("Tree", tree_options, ca_tree_settings);
+
+static const ca_option lineage_options[] = {
+    {"no-lineages", CA_FLAG, 0,
+     .help = "Add no nodes, such as T cell or myeloid cell, that no study names"},
+};
+
+const ca_option_group ca_lineage_options = CA_OPTION_GROUP("Tree", lineage_options, bool);
+
+bool ca_lineages_are_wanted(const ca_run *run) {
+    bool no_lineages;
+    ca_options_fill(&ca_lineage_options, run->values, &no_lineages);
+    return !no_lineages;
+}
+
+ca_status ca_embed_settings_read(const ca_run *run, ca_dataset_settings *input,
+                                 ca_embed_settings *settings) {
+    embed_settings read;
+    ca_options_fill(&ca_embed_options, run->values, &read);
+    *settings = read.embed;
+    ca_options_fill(&ca_scvi_options, run->values, &settings->scvi);
+    ca_options_fill(&ca_expression_options, run->values, &settings->expression);
+    CA_TRY(ca_dataset_settings_read(run, input));
+    input->covariates = read.covariates;
+    input->reads_covariates = true;
+    return CA_OK;
+}
+
+ca_status ca_harmonize_settings_read(const ca_run *run, ca_dataset_settings *input,
+                                     ca_harmonize_settings *settings) {
+    *settings = (ca_harmonize_settings){0};
+    ca_options_fill(&ca_tree_options, run->values, &settings->tree);
+    ca_options_fill(&ca_ontology_options, run->values, &settings->ontology);
+    ca_options_fill(&ca_lineage_options, run->values, &settings->no_lineages);
+    CA_TRY(ca_embed_settings_read(run, input, &settings->embed));
+    input->pools_sorted_strata = true;
+    return CA_OK;
+}
+
+ca_status ca_run_prepare_tree(ca_run *run, const ca_harmonize_settings *settings,
+                              const ca_dataset *dataset, ca_harmonized *result) {
+    for (const ca_option *option = tree_options; option < tree_options + CA_COUNT(tree_options);
+         option++)
+        if (settings->tree.method != CA_TREE_GROW &&
+            option->offset >= offsetof(ca_tree_settings, order) &&
+            g_hash_table_contains(run->values, option->name))
+            ca_progress_note(run->context->progress,
+                             "--%s has no effect without --tree-method grow", option->name);
+    return ca_harmonize_prepare(run->context, run->arena, settings, dataset, result);
+}
+
+ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prepared,
+                               int64_t discriminant_genes) {
+    const ca_embed_settings *embed = &prepared->settings.embed;
+    const ca_planned_stages stages = {prepared->has_genes ? &embed->expression : NULL, embed,
+                                      &prepared->settings.tree,
+                                      .discriminant_genes = discriminant_genes};
+    return ca_run_estimate(run, &prepared->dataset, &stages);
+}
+
+/* From the first epoch on. */
+static json_t *curve_json(const double *losses, int64_t epochs) {
+    json_t *curve = json_array();
+    for (int64_t epoch = 1; epoch <= epochs; epoch++)
+        json_array_append_new(curve, ca_json_number(losses[epoch]));
+    return curve;
+}
+
+static json_t *integration_json(const ca_embed_settings *settings, const ca_embedding *embedding) {
+    const json_int_t dimensions = embedding->rows.cols;
+    const ca_scvi_summary *scvi = &embedding->scvi;
+    const ca_history *history = &scvi->history;
+    if (settings->given || settings->method == CA_INTEGRATE_PCA)
+        return json_pack("{ss sI}", "method", settings->given ? "given" : "pca", "dimensions",
+                         dimensions);
+    if (settings->method != CA_INTEGRATE_SCVI)
+        return json_pack("{ss sI sI}", "method", "harmony", "rounds",
+                         (json_int_t)embedding->harmony_rounds, "dimensions", dimensions);
+    return json_pack("{ss sI sI sI sI so so sI}", "method", "scvi", "recovered_cells",
+                     (json_int_t)embedding->recovered_cells, "trained_cells",
+                     (json_int_t)scvi->trained, "held_out_cells", (json_int_t)scvi->held_out,
+                     "epochs", (json_int_t)history->epochs, "training_loss",
+                     curve_json(history->training, history->epochs), "held_out_loss",
+                     curve_json(history->held_out, scvi->held_out ? history->epochs : 0),
+                     "dimensions", dimensions);
+}
+
+static json_t *overlaps_json(ca_names batches, const ca_overlaps *overlaps) {
+    json_t *list = json_array();
+    for (const ca_overlap *overlap = overlaps->items; overlap < overlaps->items + overlaps->count;
+         overlap++) {
+        json_t *names = json_array();
+        for (int64_t batch = 0; batch < batches.count; batch++)
+            if (overlap->has_assay[batch])
+                json_array_append_new(names, ca_json_text(batches.items[batch]));
+        json_array_append_new(
+            list, json_pack("{sI so}", "genes", (json_int_t)overlap->genes, "batches", names));
+    }
+    return list;
+}
+
+void ca_record_embedding(json_t *record, const ca_embed_settings *settings,
+                         const ca_dataset *dataset, const ca_expression *joined,
+                         const ca_embedding *embedding) {
+    if (joined->maps) {
+        ca_record_expression(record, dataset, joined);
+        json_object_set_new(record, "variable_genes", json_integer(embedding->variable_genes));
+    }
+    if (!settings->given)
+        json_object_set_new(record, "gene_overlaps",
+                            overlaps_json(dataset->batches, &embedding->overlaps));
+    json_object_set_new(record, "integration", integration_json(settings, embedding));
+    const ca_mixing batches = embedding->of_batches, donors = embedding->of_donors;
+    json_t *widths =
+        json_pack("{so so so}", "batch_asw", ca_json_number(batches.batch), "batch_asw_scib",
+                  ca_json_number(batches.batch_scib), "label_asw", ca_json_number(batches.label));
+    if (dataset->donors.count != dataset->batches.count) {
+        json_object_set_new(widths, "donor_asw", ca_json_number(donors.batch));
+        json_object_set_new(widths, "donor_asw_scib", ca_json_number(donors.batch_scib));
+    }
+    json_object_set_new(record, "silhouettes", widths);
+}
+
+static json_t *label_json(const ca_annotation *label, int64_t cells) {
+    return json_pack("{so so sI}", "batch", ca_json_text(label->batch), "label",
+                     ca_json_text(label->label), "cells", (json_int_t)cells);
+}
+
+static json_t *unnested_json(const ca_built_tree *built) {
+    json_t *list = json_array();
+    for (const ca_unnested_label *item = built->unnested;
+         item < built->unnested + built->unnested_count; item++) {
+        json_t *row = label_json(item->label, item->cells);
+        json_object_update_new(row,
+                               json_pack("{so sI sb}", "mostly_under", ca_json_text(item->holder),
+                                         "cells_under_it", (json_int_t)item->held, "kept_under_it",
+                                         item->is_kept));
+        json_array_append_new(list, row);
+    }
+    return list;
+}
+
+static void record_growth(json_t *record, const ca_harmonized *result) {
+    const ca_built_tree *built = &result->built;
+    const int64_t *starts = result->annotations.labelled.batch_starts;
+    json_t *order = json_array();
+    for (int64_t at = 0; at < result->dataset.batches.count; at++) {
+        const int64_t batch = built->batch_order[at];
+        const json_int_t labels = starts[batch + 1] - starts[batch];
+        json_t *row =
+            json_pack("{so}", "batch", ca_json_text(result->dataset.batches.items[batch]));
+        if (built->clusters)
+            json_object_update_new(
+                row, json_pack("{sI sI sf}", "clusters", (json_int_t)built->clusters[batch],
+                               "labels", labels, "ratio",
+                               (double)built->clusters[batch] / (double)ca_max(1, labels)));
+        json_array_append_new(order, row);
+    }
+    json_object_set_new(record, "transport",
+                        json_pack("{sI sI}", "pairs", (json_int_t)built->pairs.count, "most_sweeps",
+                                  (json_int_t)built->most_sweeps));
+    json_object_set_new(record, "batch_order", order);
+}
+
+static void record_building(json_t *record, const ca_harmonized *result) {
+    const ca_built_tree *built = &result->built;
+    json_t *uncertain = json_array();
+    for (int64_t at = 0; at < built->uncertain_count; at++)
+        json_array_append_new(uncertain,
+                              label_json(&built->uncertain[at], built->uncertain[at].cells));
+    json_object_set_new(record, "uncertain_labels", uncertain);
+    if (result->settings.tree.method == CA_TREE_GROW)
+        record_growth(record, result);
+    else
+        json_object_set_new(record, "search",
+                            json_pack("{sI sI sI}", "label_pairs",
+                                      (json_int_t)built->evidence.count, "doubtful_labels",
+                                      (json_int_t)built->doubtful_labels, "labels_in_conflict",
+                                      (json_int_t)built->labels_in_conflict));
+}
+
+void ca_record_harmonized(json_t *record, const ca_harmonized *result) {
+    if (result->built.unnested)
+        json_object_set_new(record, "unnested_labels", unnested_json(&result->built));
+    ca_record_terms(record, &result->terms);
+    if (result->terms.path)
+        json_object_set_new(json_object_get(record, "ontology"), "disagreements",
+                            json_integer(result->disagreement_count));
+    ca_record_embedding(record, &result->settings.embed, &result->dataset, &result->expression,
+                        &result->embedding);
+    if (!result->curated)
+        record_building(record, result);
+    if (result->added_lineages >= 0)
+        json_object_set_new(record, "added_lineages", json_integer(result->added_lineages));
+}

@@ -1,0 +1,40 @@
+/* What `integrate`, `harmonize`, `atlas` and `graft` share: the options, and the part of run.json.
+ */
+#ifndef CA_COMMANDS_HARMONIZING_H
+#define CA_COMMANDS_HARMONIZING_H
+
+#include "commands/inputs.h"
+#include "commands/output.h"
+#include "harmonize/outputs.h"
+
+extern const ca_option_group ca_embed_options, ca_scvi_options, ca_tree_options;
+
+/* For a command's list of groups. */
+#define CA_HARMONIZING_OPTIONS                                                                     \
+    &ca_label_options, &ca_input_options, &ca_selection_options, &ca_ontology_options,             \
+        &ca_expression_options, &ca_output_options, &ca_embed_options, &ca_scvi_options,           \
+        &ca_tree_options, &ca_lineage_options, &ca_carry_options, &ca_report_options
+
+#define CA_HARMONIZED_FILES "labels.tsv tree.tsv tree.txt tree.nwk relations.tsv markers.tsv"
+
+/* Neither is collective. Both also read the settings of the data set. */
+CA_CHECKED ca_status ca_embed_settings_read(const ca_run *run, ca_dataset_settings *input,
+                                            ca_embed_settings *settings);
+CA_CHECKED ca_status ca_harmonize_settings_read(const ca_run *run, ca_dataset_settings *input,
+                                                ca_harmonize_settings *settings);
+
+/* As ca_harmonize_prepare, and says which options will have no effect. */
+CA_CHECKED ca_status ca_run_prepare_tree(ca_run *run, const ca_harmonize_settings *settings,
+                                         const ca_dataset *dataset, ca_harmonized *result);
+
+/* The dry run of studies that are prepared, and of a model on that many genes, which may be 0. */
+CA_CHECKED ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prepared,
+                                          int64_t discriminant_genes);
+
+/* `joined` is all zeros if no matrix was read. */
+void ca_record_embedding(json_t *record, const ca_embed_settings *settings,
+                         const ca_dataset *dataset, const ca_expression *joined,
+                         const ca_embedding *embedding);
+void ca_record_harmonized(json_t *record, const ca_harmonized *result);
+
+#endif

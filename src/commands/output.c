@@ -1,0 +1,126 @@
+#include "commands/output.h"
+
+#include "base/stop.h"
+#include "comm/checkpoint.h"
+#include "commands/inputs.h"
+
+#include <string.h>
+
+static const ca_option output_options[] = {
+    {"output", CA_TEXT, offsetof(ca_output_settings, path), "PATH", .help = "Where to write",
+     .letter = 'o', .required = true},
+    {"force", CA_FLAG, offsetof(ca_output_settings, force),
+     .help = "Replace an earlier result of this command"},
+    CA_CHECKPOINT_OPTION(ca_output_settings),
+};
+
+const ca_option_group ca_output_options =
+    CA_OPTION_GROUP("Output", output_options, ca_output_settings);
+
+static const ca_option report_options[] = {
+    {"no-report", CA_FLAG, offsetof(ca_report_settings, no_report), .help = "Write no report.html"},
+    {"map-cells", CA_INTEGER, offsetof(ca_report_settings, map_cells), "N", "0",
+     "About how many cells its map shows; 0 takes 1,000 to 10,000, by the size of the run",
+     .most = 20000},
+};
+
+const ca_option_group ca_report_options =
+    CA_OPTION_GROUP("Report", report_options, ca_report_settings);
+
+static void add_all(ca_dictionary *paths, ca_names more) {
+    for (int64_t at = 0; at < more.count; at++)
+        ca_dictionary_add(paths, more.items[at]);
+}
+
+/* What the arguments lead to, and the files and folders that options name. */
+static ca_status list_inputs(const ca_run *run, ca_names *inputs) {
+    ca_dictionary *paths;
+    ca_names files;
+    CA_TRY(ca_dictionary_new(run->arena, &paths));
+    CA_TRY(ca_study_list_files(run->arena, run->inputs, &files));
+    add_all(paths, files);
+    add_all(paths, run->further_inputs);
+    for (const ca_option_group *const *group = run->command->groups; *group; group++)
+        for (const ca_option *option = (*group)->options;
+             option < (*group)->options + (*group)->count; option++) {
+            const char *value = g_hash_table_lookup(run->values, option->name);
+            if (value && ca_option_is_path(option) && strcmp(option->name, "output") != 0)
+                ca_dictionary_add(paths, value);
+        }
+    *inputs = ca_dictionary_names(paths);
+    return CA_OK;
+}
+
+/* All that a result may depend on. A preset's values count in their own right, as a config's do. */
+static void describe_circumstances(const ca_run *run, ca_names inputs) {
+    const ca_context *context = run->context;
+    ca_checkpoints_depend_on(context, "cellarbor's version", "%s", CA_VERSION);
+    ca_checkpoints_depend_on(context, "the command", "%s", run->command->about.name);
+    ca_checkpoints_depend_on(context, "the kind of device", "%d",
+                             context->device->shares_host_memory);
+    for (const ca_option_group *const *group = run->command->groups; *group; group++)
+        for (const ca_option *option = (*group)->options;
+             option < (*group)->options + (*group)->count; option++) {
+            const char *given = g_hash_table_lookup(run->values, option->name);
+            g_autofree char *flag = g_strconcat("--", option->name, NULL);
+            if (!ca_option_is_idle(option->name) && strcmp(option->name, "preset") != 0)
+                ca_checkpoints_depend_on(context, flag, "%s%s", given ? "=" : "",
+                                         given ? given : "");
+        }
+    ca_checkpoints_depend_on(context, "the list of inputs", "%lld", (long long)run->inputs.count);
+    for (int64_t at = 0; at < run->inputs.count; at++)
+        ca_checkpoints_depend_on(context, "the list of inputs", "%s", run->inputs.items[at]);
+    for (int64_t at = 0; at < inputs.count; at++)
+        if (g_strcmp0(inputs.items[at], g_hash_table_lookup(run->values, "config")) != 0)
+            ca_checkpoints_depend_on_path(context, inputs.items[at]);
+}
+
+/* Those that were given, but for folders and for what describes the machine. */
+static ca_status list_for_report(const ca_run *run, ca_names *names, ca_names *values) {
+    CA_NEW(run->arena, names->items, g_hash_table_size(run->values));
+    CA_NEW(run->arena, values->items, g_hash_table_size(run->values));
+    for (const ca_option_group *const *group = run->command->groups; *group; group++)
+        for (const ca_option *option = (*group)->options;
+             option < (*group)->options + (*group)->count; option++) {
+            const char *value = g_hash_table_lookup(run->values, option->name);
+            if (!value || ca_option_is_idle(option->name))
+                continue;
+            g_autofree char *ending = g_path_get_basename(value);
+            if (ca_option_is_path(option))
+                value = g_file_test(value, G_FILE_TEST_IS_DIR) ? "a folder" : ending;
+            names->items[names->count++] = option->name;
+            CA_FORMAT(run->arena, values->items[values->count++], "%s", value);
+        }
+    return CA_OK;
+}
+
+ca_status ca_run_begin_output(ca_run *run, ca_output_kind kind, ca_output **output) {
+    ca_output_settings settings;
+    ca_options_fill(&ca_output_options, run->values, &settings);
+    settings.kind = kind;
+    settings.command = run->command->about.name;
+    settings.is_dry_run = ca_run_is_dry(run);
+    const char *files = run->command->files;
+    CA_FORMAT(run->arena, settings.usual_files, "cells.h5ad%s%s", files ? " " : "",
+              files ? files : "");
+    CA_TRY(list_inputs(run, &settings.inputs));
+    CA_TRY(list_for_report(run, &settings.option_names, &settings.option_values));
+    describe_circumstances(run, settings.inputs);
+    return ca_output_begin(run->context, run->arena, &settings, output);
+}
+
+static void record_user_columns(json_t *record, ca_stored_columns columns) {
+    json_t *carried = json_object();
+    for (int64_t at = 0; at < columns.names.count; at++)
+        json_object_set_new(carried, columns.names.items[at], ca_json_text(columns.stored_as[at]));
+    json_object_set_new(record, "carried", carried);
+}
+
+ca_status ca_run_publish(ca_run *run, ca_output *output) {
+    const ca_stored_columns columns = ca_output_user_columns(output);
+    CA_TRY(ca_stop_put_off(run->arena));
+    if (columns.stored_as)
+        record_user_columns(run->record, columns);
+    CA_TRY(ca_run_record(run));
+    return ca_output_publish(output, run->record);
+}

@@ -1,0 +1,23 @@
+/* A command's table of cells, in input order, with its rows split between the ranks that write. */
+#ifndef CA_OUTPUT_CELL_ROWS_H
+#define CA_OUTPUT_CELL_ROWS_H
+
+#include "output/cells.h"
+
+/* The columns `cell` and `batch`, then the command's. */
+typedef struct {
+    ca_share rows;
+    ca_names cells;
+    ca_cell_column *columns; /* all but `cell`, with this rank's rows alone */
+    int64_t count;
+} ca_cell_rows;
+
+/* Collective. Deals out the command's columns, which rank 0 has, and reads the cells' names. */
+CA_CHECKED ca_status ca_cell_rows_deal(ca_comm *comm, ca_arena *arena, const ca_dataset *dataset,
+                                       const ca_cell_column *columns, int64_t count,
+                                       ca_cell_rows *table);
+
+/* Collective. Writes it as text. */
+CA_CHECKED ca_status ca_cell_rows_write(ca_comm *comm, const char *path, const ca_cell_rows *table);
+
+#endif

@@ -1,0 +1,53 @@
+/* The outputs with a row for each cell: cells.h5ad and labels.tsv. */
+#ifndef CA_OUTPUT_CELLS_H
+#define CA_OUTPUT_CELLS_H
+
+#include "output/output.h"
+#include "tree/taxonomy.h"
+
+/* A column with a value for every cell, by number: categories or else numbers. */
+typedef struct {
+    const char *name;
+    ca_names categories;  /* may repeat */
+    const int32_t *codes; /* -1 where missing, which a table leaves empty */
+    const float *numbers;
+    bool not_in_table; /* it goes to cells.h5ad alone */
+} ca_cell_column;
+
+typedef struct {
+    ca_cell_column *items;
+    int64_t count;
+} ca_cell_columns;
+
+/* A matrix for obsm. Each rank has its own cells' rows, on the host and without gaps. */
+typedef struct {
+    const char *name;
+    const float *rows;
+    int64_t cols;
+    ca_names column_names; /* if there are any, they go to uns["<name>_columns"] */
+} ca_cell_matrix;
+
+/* Not collective. This rank's rows of the embedding, as such a matrix. */
+CA_CHECKED ca_status ca_embedding_for_output(ca_device *device, ca_arena *arena,
+                                             ca_matrix embedding, ca_cell_matrix *matrix);
+
+/*
+ * Collective; only rank 0's columns are read. Writes cells.h5ad and, `with_table`, labels.tsv,
+ * with cells in input order. Both start with the columns `cell` and `batch`.
+ */
+CA_CHECKED ca_status ca_output_cells(const ca_context *context, ca_output *output,
+                                     const ca_dataset *dataset, const ca_cell_column *columns,
+                                     int64_t column_count, const ca_cell_matrix *matrix,
+                                     bool with_table);
+
+enum { CA_TERM_COLUMNS = 2 };
+
+/*
+ * Not collective. If the taxonomy has terms, appends the columns `name` and `name`_name: the term
+ * of each cell's node, or else of the nearest one above it that has a term.
+ */
+CA_CHECKED ca_status ca_term_columns(ca_arena *arena, const ca_taxonomy *taxonomy, const char *name,
+                                     const int32_t *node_of, int64_t cells, ca_cell_column *columns,
+                                     int64_t *count);
+
+#endif

@@ -1,0 +1,52 @@
+/* A command's output, which appears whole or not at all. */
+#ifndef CA_OUTPUT_OUTPUT_H
+#define CA_OUTPUT_OUTPUT_H
+
+#include "dataset/user_columns.h"
+
+#include <jansson.h>
+
+typedef struct ca_output ca_output;
+
+typedef enum { CA_OUTPUT_FILE, CA_OUTPUT_FOLDER } ca_output_kind;
+
+typedef struct {
+    const char *path;
+    bool force;
+    double checkpoint_seconds;
+
+    ca_output_kind kind;     /* a file is a model */
+    const char *command;     /* of which alone it may replace a result */
+    const char *usual_files; /* parted by spaces, so that a refusal of one comes before the work */
+    ca_names inputs;         /* files, and folders of them, that it must not replace */
+    bool is_dry_run;         /* which keeps no checkpoints */
+    ca_names option_names, option_values; /* as a report lists them */
+} ca_output_settings;
+
+/*
+ * Collective; call it before the work. Checks what it would replace, locks the output against other
+ * runs, makes a hidden place to write, and starts the checkpoints, which live there too.
+ */
+CA_CHECKED ca_status ca_output_begin(const ca_context *context, ca_arena *arena,
+                                     const ca_output_settings *settings, ca_output **output);
+
+const ca_output_settings *ca_output_settings_of(const ca_output *output);
+
+/* For rank 0. Adds the user's columns to cells.h5ad, and keeps their names there for run.json. */
+CA_CHECKED ca_status ca_output_add_user_columns(ca_output *output, const ca_dataset *dataset,
+                                                ca_h5ad_writer *writer);
+ca_stored_columns ca_output_user_columns(const ca_output *output);
+
+/* Not collective. Where to write a file of the folder or, with NULL, the one file. */
+CA_CHECKED ca_status ca_output_path(ca_output *output, const char *name, const char **path);
+
+/*
+ * Collective. The ranks that write large files together: the run's own comm or, if some rank cannot
+ * reach the output, a comm of rank 0 alone. The other ranks then get NULL.
+ */
+CA_CHECKED ca_status ca_output_writers(ca_output *output, ca_comm **writers);
+
+/* Collective. Writes the record as a folder's run.json, and puts the output in its place. */
+CA_CHECKED ca_status ca_output_publish(ca_output *output, json_t *record);
+
+#endif
