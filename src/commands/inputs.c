@@ -221,7 +221,7 @@ json_t *ca_values_json(const ca_dataset *dataset, const ca_detected_values *dete
     json_t *list = json_array();
     for (int64_t at = 0; at < detected->count; at++) {
         const ca_file_batch *group = &detected->batches[at];
-        const ca_detected_kind found = detected->values.verdicts[at];
+        const ca_detected_kind found = detected->values.by_group[at];
         json_array_append_new(
             list,
             json_pack("{so ss? sI ss so? sb sI}", "file", ca_json_text(group->file->path), "batch",

@@ -28,20 +28,20 @@ static void describe(ca_detected_kind verdict, GString *text) {
 
 /* Of one file's groups, those without a sign may be scaled. Every rank looks at the same cells. */
 static ca_status find_scaling(const ca_dataset *dataset, const ca_file_batch *groups, int64_t count,
-                              ca_error *error, ca_detected_kind *verdicts) {
+                              ca_error *error, ca_detected_kind *by_group) {
     CA_ARENA(scratch, error);
     const ca_study_file *file = groups->file;
     bool *in_doubt, *is_marked, is_scaled; /* the missing batch comes first */
     CA_NEW(&scratch, in_doubt, dataset->batches.count + 1);
     CA_NEW_UNSET(&scratch, is_marked, file->cells);
     for (int64_t at = 0; at < count; at++)
-        in_doubt[groups[at].batch + 1] = verdicts[at].is_guess;
+        in_doubt[groups[at].batch + 1] = by_group[at].is_guess;
     for (int64_t cell = 0; cell < file->cells; cell++)
         is_marked[cell] = in_doubt[dataset->batch_of[file->first + cell] + 1];
     CA_TRY(ca_probe_scaling(&file->layer, is_marked, file->cells, error, &is_scaled));
     for (int64_t at = 0; is_scaled && at < count; at++)
-        if (verdicts[at].is_guess)
-            verdicts[at] = (ca_detected_kind){CA_VALUES_SCALED, .is_uncentred = true};
+        if (by_group[at].is_guess)
+            by_group[at] = (ca_detected_kind){CA_VALUES_SCALED, .is_uncentred = true};
     return CA_OK;
 }
 
@@ -55,7 +55,7 @@ static ca_status describe_each(ca_arena *arena, const ca_dataset *dataset,
         else if (groups[at].cells < groups[at].file->cells)
             g_string_append_printf(text, ", batch '%s'", dataset->batches.items[groups[at].batch]);
         g_string_append_printf(text, ": %" PRId64 " cells with ", groups[at].cells);
-        describe(detected->values.verdicts[at], text);
+        describe(detected->values.by_group[at], text);
         CA_FORMAT(arena, detected->lines.items[detected->lines.count++], "%s", text->str);
     }
     return CA_OK;
@@ -64,7 +64,7 @@ static ca_status describe_each(ca_arena *arena, const ca_dataset *dataset,
 static ca_status describe_briefly(ca_arena *arena, int64_t count, ca_detected_values *detected) {
     int64_t groups[CA_VALUE_KINDS] = {0};
     for (int64_t at = 0; at < count; at++)
-        groups[detected->values.verdicts[at].kind]++;
+        groups[detected->values.by_group[at].kind]++;
     for (ca_value_kind kind = 0; kind < CA_VALUE_KINDS; kind++) {
         g_autoptr(GString) text = g_string_new("");
         describe((ca_detected_kind){.kind = kind}, text);
@@ -95,13 +95,13 @@ ca_status ca_detect_values(const ca_context *context, ca_arena *arena, const ca_
         while (end < count && groups[end].first_of_file == first)
             end++;
         CA_TRY(find_scaling(dataset, groups + first, end - first, scratch.error,
-                            values->verdicts + first));
+                            values->by_group + first));
     }
 
     for (int64_t at = 0; at < count; at++) {
-        if (values->verdicts[at].kind == CA_VALUES_SCALED) {
+        if (values->by_group[at].kind == CA_VALUES_SCALED) {
             detected->scaled = groups[at].file;
-            detected->sign = values->verdicts[at].is_uncentred
+            detected->sign = values->by_group[at].is_uncentred
                                  ? "one spread or one ceiling across genes"
                                  : "negative values";
         }

@@ -188,13 +188,13 @@ static ca_status detect_groups(const ca_context *context, const double *facts, i
 
 ca_status ca_values_detect(const ca_context *context, ca_arena *arena, const double *facts,
                            int64_t cells, ca_value_groups groups, ca_values *values) {
-    CA_NEW(arena, values->verdicts, groups.count);
+    CA_NEW(arena, values->by_group, groups.count);
     CA_NEW_UNSET(arena, values->kinds, cells);
     CA_NEW_UNSET(arena, values->least, cells);
-    CA_TRY(detect_groups(context, facts, cells, groups, values->verdicts));
+    CA_TRY(detect_groups(context, facts, cells, groups, values->by_group));
     for (int64_t cell = 0; cell < cells; cell++) {
         const double *fact = facts + cell * CA_ROW_FACTS;
-        const ca_detected_kind detected = values->verdicts[groups.group_of[cell]];
+        const ca_detected_kind detected = values->by_group[groups.group_of[cell]];
         values->kinds[cell] = kind_of_cell(detected.kind, fact);
         values->least[cell] = made_linear(values->kinds[cell], fact[CA_ROW_LEAST]);
         /* Linear values with no sign of scaling are corrected counts, whose unit is still 1. */

@@ -43,7 +43,7 @@ typedef struct {
 } ca_value_groups;
 
 typedef struct {
-    ca_detected_kind *verdicts; /* each group's, from all of its cells on all ranks */
+    ca_detected_kind *by_group; /* each group's, from all of its cells on all ranks */
     ca_value_kind *kinds;       /* each of this rank's cells */
     double *least;              /* likewise: the linear value of one count, mostly its least */
 } ca_values;
