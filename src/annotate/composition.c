@@ -1,7 +1,5 @@
-#include "annotate/composition.h"
+#include "annotate/tables.h"
 
-#include "base/order.h"
-#include "dataset/user_columns.h"
 #include "io/table.h"
 
 #include <string.h>
@@ -87,7 +85,6 @@ static ca_status start(ca_arena *arena, ca_output *output, const ca_model *model
     const ca_taxonomy *taxonomy = self->taxonomy = &model->taxonomy;
     const int64_t nodes = taxonomy->ids.count;
     self->levels = ca_taxonomy_levels(taxonomy);
-    CA_TRY(ca_label_names(arena, taxonomy->names, &self->names));
     CA_NEW(arena, self->depth, nodes);
     CA_NEW(arena, self->is_end, nodes);
     CA_NEW(arena, self->at, nodes);
@@ -104,14 +101,16 @@ static ca_status start(ca_arena *arena, ca_output *output, const ca_model *model
     return ca_table_create(arena, path, header, &self->table);
 }
 
-/* Samples go by their first cells, in input order. Group 0 is that of the cells without a sample.
- */
-ca_status ca_output_composition(ca_run *run, ca_output *output, const ca_dataset *dataset,
-                                const ca_groups *samples, const ca_model *model,
-                                const ca_labelling *labelling) {
-    CA_ARENA(scratch, run->context->error);
+/* Samples go by their first cells, in input order. Group 0 is that of the cells without one. */
+ca_status ca_output_composition(ca_output *output, const ca_annotated *annotated, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_dataset *dataset = annotated->query.dataset;
+    const ca_model *model = annotated->model;
+    const ca_labelling *labelling = &annotated->labelling;
+    const ca_groups *samples = &annotated->samples;
     const int64_t cells = dataset->cells.total, groups = samples->names.count + 1;
-    counter self = {.samples = samples->names,
+    counter self = {.names = annotated->names,
+                    .samples = samples->names,
                     .has_zeros = samples->names.count <= MOST_FULL_SAMPLES};
     int32_t *group_of;
     int64_t *starts, *order;

@@ -1,6 +1,5 @@
-#include "annotate/consensus.h"
+#include "annotate/tables.h"
 
-#include "base/order.h"
 #include "io/table.h"
 
 typedef struct {
@@ -12,34 +11,35 @@ typedef struct {
  * The top-level node with the most cells at or below it, where unknown cells are the root's own;
  * then down for as long as one child has more than half of the cluster. `below` is left at 0.
  */
-static consensus agree(ca_cell_nodes nodes, const int64_t *cells, int64_t count, int64_t *below) {
-    const int32_t *parent = nodes.taxonomy->parent;
+static consensus agree(const ca_taxonomy *taxonomy, const int32_t *node_of, const int64_t *cells,
+                       int64_t count, int64_t *below) {
+    const int32_t *parent = taxonomy->parent;
     for (int64_t at = 0; at < count; at++) {
-        below[CA_ROOT] += nodes.node_of[cells[at]] == CA_ROOT;
-        for (int32_t node = nodes.node_of[cells[at]]; node != CA_ROOT; node = parent[node])
+        below[CA_ROOT] += node_of[cells[at]] == CA_ROOT;
+        for (int32_t node = node_of[cells[at]]; node != CA_ROOT; node = parent[node])
             below[node]++;
     }
     int32_t best = CA_ROOT;
     for (int64_t at = 0; at < count; at++) {
-        int32_t node = nodes.node_of[cells[at]];
+        int32_t node = node_of[cells[at]];
         while (node != CA_ROOT && parent[node] != CA_ROOT && 2 * below[node] <= count)
             node = parent[node];
-        const bool is_deeper = best != CA_ROOT && ca_taxonomy_contains(nodes.taxonomy, best, node);
-        const bool is_above = ca_taxonomy_contains(nodes.taxonomy, node, best) && node != CA_ROOT;
+        const bool is_deeper = best != CA_ROOT && ca_taxonomy_contains(taxonomy, best, node);
+        const bool is_above = ca_taxonomy_contains(taxonomy, node, best) && node != CA_ROOT;
         if (is_deeper || (!is_above && below[node] > below[best]))
             best = node;
     }
     const consensus found = {count, below[best], best};
     for (int64_t at = 0; at < count; at++)
-        for (int32_t node = nodes.node_of[cells[at]]; node >= CA_ROOT; node = parent[node])
+        for (int32_t node = node_of[cells[at]]; node >= CA_ROOT; node = parent[node])
             below[node] = 0;
     return found;
 }
 
 /* Rows go by the clusters' first cells, in input order. */
-static ca_status write_table(ca_run *run, ca_output *output, const ca_dataset *dataset,
+static ca_status write_table(ca_error *error, ca_output *output, const ca_dataset *dataset,
                              const ca_groups *clusters, ca_names names, const consensus *found) {
-    CA_ARENA(scratch, run->context->error);
+    CA_ARENA(scratch, error);
     const char *header[] = {"file", "cluster", "cells", "label", "share"}, *path;
     ca_table_writer *table;
     bool *written;
@@ -64,27 +64,25 @@ static ca_status write_table(ca_run *run, ca_output *output, const ca_dataset *d
     return ca_table_close(table);
 }
 
-ca_status ca_output_consensus(ca_run *run, ca_output *output, const ca_dataset *dataset,
-                              const ca_groups *clusters, ca_cell_nodes nodes,
-                              ca_cell_column columns[CA_CONSENSUS_COLUMNS]) {
-    CA_ARENA(scratch, run->context->error);
+ca_status ca_output_consensus(ca_arena *arena, ca_output *output, const ca_annotated *annotated,
+                              const ca_groups *clusters, const int32_t **node_of) {
+    CA_ARENA(scratch, arena->error);
+    const ca_dataset *dataset = annotated->query.dataset;
     const int64_t count = clusters->names.count, cells = dataset->cells.total;
     int32_t *codes;
-    CA_NEW_UNSET(run->arena, codes, cells);
-    columns[0] = (ca_cell_column){"cluster", clusters->names, .codes = clusters->group_of};
-    columns[1] = (ca_cell_column){"cluster_label", nodes.names, .codes = codes};
-    if (run->context->comm->rank != 0)
-        return CA_OK;
     int64_t *starts, *order, *below;
     consensus *found;
+    CA_NEW_UNSET(arena, codes, cells);
     CA_NEW(&scratch, starts, count + 1);
     CA_NEW_UNSET(&scratch, order, cells);
-    CA_NEW(&scratch, below, nodes.names.count);
+    CA_NEW(&scratch, below, annotated->names.count);
     CA_NEW(&scratch, found, count);
     ca_order_by_group(clusters->group_of, cells, count, starts, order);
     for (int64_t at = 0; at < count; at++)
-        found[at] = agree(nodes, order + starts[at], starts[at + 1] - starts[at], below);
+        found[at] = agree(&annotated->model->taxonomy, annotated->labelling.node,
+                          order + starts[at], starts[at + 1] - starts[at], below);
     for (int64_t cell = 0; cell < cells; cell++)
         codes[cell] = clusters->group_of[cell] < 0 ? -1 : found[clusters->group_of[cell]].node;
-    return write_table(run, output, dataset, clusters, nodes.names, found);
+    *node_of = codes;
+    return write_table(arena->error, output, dataset, clusters, annotated->names, found);
 }

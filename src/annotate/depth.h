@@ -2,7 +2,7 @@
 #ifndef CA_ANNOTATE_DEPTH_H
 #define CA_ANNOTATE_DEPTH_H
 
-#include "annotate/labelling.h"
+#include "annotate/query.h"
 
 /* The geometric mean over the cells whose type is not negative. */
 CA_CHECKED ca_status ca_typical_depth(ca_comm *comm, const ca_expression *expression,

@@ -1,4 +1,4 @@
-#include "annotate/folds.h"
+#include "annotate/evaluate.h"
 
 #include "base/order.h"
 #include "base/random.h"
@@ -26,11 +26,12 @@ static ca_status deal_cells(const ca_context *context, int64_t cells, const ca_p
  * The largest group goes first, and each goes to the fold that has the fewest cells. Equal groups
  * go by their first cells that take part, as their numbers count excluded cells too.
  */
-static ca_status deal_groups(ca_run *run, const ca_dataset *dataset, const int32_t *node_of,
-                             const char *key, int64_t wanted, ca_groups *folds) {
-    CA_ARENA(scratch, run->context->error);
+static ca_status deal_groups(const ca_context *context, const ca_dataset *dataset,
+                             const int32_t *node_of, const char *key, int64_t wanted,
+                             ca_groups *folds) {
+    CA_ARENA(scratch, context->error);
     ca_groups groups;
-    CA_TRY(ca_groups_read(run->context, run->arena, dataset, key, CA_ACROSS_FILES, &groups));
+    CA_TRY(ca_groups_read(context, &scratch, dataset, key, CA_ACROSS_FILES, &groups));
     double *keys, *filled;
     int64_t *order, count = 0;
     int32_t *place_of, *fold_of; /* a group's place counts from 1 */
@@ -60,20 +61,21 @@ static ca_status deal_groups(ca_run *run, const ca_dataset *dataset, const int32
     return CA_OK;
 }
 
-ca_status ca_folds_deal(ca_run *run, const ca_dataset *dataset, const ca_placement *placement,
-                        const char *group_key, int64_t wanted, ca_groups *folds) {
+ca_status ca_folds_deal(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                        const ca_placement *placement, const char *group_key, int64_t wanted,
+                        ca_groups *folds) {
     *folds = (ca_groups){0};
-    CA_NEW_UNSET(run->arena, folds->group_of, dataset->cells.total);
+    CA_NEW_UNSET(arena, folds->group_of, dataset->cells.total);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
         folds->group_of[cell] = -1;
-    CA_TRY(group_key ? deal_groups(run, dataset, placement->node_of, group_key, wanted, folds)
-                     : deal_cells(run->context, dataset->cells.total, placement, wanted, folds));
+    CA_TRY(group_key ? deal_groups(context, dataset, placement->node_of, group_key, wanted, folds)
+                     : deal_cells(context, dataset->cells.total, placement, wanted, folds));
     if (folds->names.count < 2)
         return ca_fail(
-            run->context->error, "%s: cross-validation needs two or more %s", dataset->files->path,
+            context->error, "%s: cross-validation needs two or more %s", dataset->files->path,
             group_key ? "groups of --group-key that have labelled cells" : "labelled cells");
-    CA_NEW(run->arena, folds->names.items, folds->names.count);
+    CA_NEW(arena, folds->names.items, folds->names.count);
     for (int fold = 0; fold < folds->names.count; fold++)
-        CA_FORMAT(run->arena, folds->names.items[fold], "%d", fold + 1);
+        CA_FORMAT(arena, folds->names.items[fold], "%d", fold + 1);
     return CA_OK;
 }

@@ -1,7 +1,4 @@
-#include "annotate/report_model.h"
-
-#include "base/order.h"
-#include "output/report.h"
+#include "annotate/report.h"
 
 enum { MOST_FILES = 500, TOP_GENES = 10 };
 
@@ -9,7 +6,7 @@ enum { MOST_FILES = 500, TOP_GENES = 10 };
 static ca_status list_files(const ca_model *model, const ca_query *query, bool *is_lacking,
                             json_t *list, ca_error *error) {
     CA_ARENA(scratch, error);
-    const int64_t files = query->dataset->file_count, genes = model->swarm.genes;
+    const int64_t files = query->dataset->file_count, genes = model->screened_count;
     double *measured;
     int64_t *order;
     CA_NEW(&scratch, measured, files);
@@ -41,7 +38,7 @@ static json_t *lacking_genes(const ca_model *model, int64_t type, const bool *is
         leads[top] = -INFINITY;
         if (is_lacking[column])
             json_array_append_new(list, ca_json_text(ca_gene_symbol(model->genes, model->aliases,
-                                                                    model->swarm.columns[column])));
+                                                                    model->screened[column])));
     }
     return list;
 }
@@ -68,11 +65,11 @@ ca_status ca_report_set_model(json_t *document, const ca_model *model, const ca_
                               ca_error *error) {
     CA_ARENA(scratch, error);
     json_t *object =
-        json_pack("{s[] s[] sI sI}", "files", "types", "genes", (json_int_t)model->swarm.genes,
+        json_pack("{s[] s[] sI sI}", "files", "types", "genes", (json_int_t)model->screened_count,
                   "all_genes", (json_int_t)model->genes.count);
     bool *is_lacking;
     CA_TRY(ca_json_set(document, "model", object, error));
-    CA_NEW(&scratch, is_lacking, model->swarm.genes);
+    CA_NEW(&scratch, is_lacking, model->screened_count);
     CA_TRY(list_files(model, query, is_lacking, json_object_get(object, "files"), error));
     return list_types(model, is_lacking, json_object_get(object, "types"), error);
 }

@@ -1,39 +1,41 @@
-/* Why cells are unknown, and whether the model fits each batch. Nothing here is collective. */
+/* Whether a model fits each batch, by why its cells are unknown. Nothing here is collective. */
 #ifndef CA_ANNOTATE_VERDICTS_H
 #define CA_ANNOTATE_VERDICTS_H
 
 #include "dataset/dataset.h"
-#include "runtime/command.h"
+#include "model/model.h"
 
-typedef enum {
-    CA_LABELLED = -1,
-    CA_NEW_TYPE,
-    CA_UNSURE,
-    CA_DOUBLET,
-    CA_EMPTY,
-    CA_EXCLUDED,
-    CA_REASONS
-} ca_reason;
+typedef struct {
+    int64_t labelled, of[CA_REASONS];
+    int64_t unchecked; /* of the labelled */
+} ca_reason_counts;
 
-extern const ca_names ca_reason_names;
+/* The cells that are counted. */
+int64_t ca_counted_cells(const ca_reason_counts *counts);
 
-/* Empty droplets and excluded cells are in no count or share of cells. */
-static inline bool ca_is_counted(int32_t reason) {
-    return reason < CA_EMPTY;
-}
+/* Of those, for CA_LABELLED or a reason that is counted. */
+double ca_reason_share(const ca_reason_counts *counts, int reason);
 
-/*
- * Prints each batch's verdict with the shares behind it, and records them. So for the
- * samples, unless they are all zeros. `is_unchecked` is as a labelling's.
- */
-CA_CHECKED ca_status ca_give_verdicts(ca_run *run, const ca_dataset *dataset, ca_groups samples,
-                                      const int32_t *reasons, const int32_t *is_unchecked);
+/* Appends those shares: ": 90% labelled, 10% new, ...". */
+void ca_shares_print(const ca_reason_counts *counts, GString *text);
 
-/* The shares of all counted cells that are labelled, new, unsure and doublets. The caller owns it.
- */
-json_t *ca_reason_shares(const int32_t *reasons, int64_t cells);
+typedef struct {
+    const char *name;    /* of the group; "" for the cells without one */
+    const char *verdict; /* such as "partly fits" */
+    ca_reason_counts counts;
+} ca_verdict;
 
-/* Appends such shares: ": 90% labelled, 10% new, ...". */
-void ca_shares_print(json_t *shares, GString *text);
+typedef struct {
+    const char *kind; /* of group: "batch" or "sample" */
+    ca_verdict *items;
+    int64_t count;
+    ca_reason_counts total;
+} ca_verdicts;
+
+/* Prints them too. `reasons` and `is_unchecked` are as a labelling's. */
+CA_CHECKED ca_status ca_give_verdicts(ca_progress *progress, ca_arena *arena, const char *kind,
+                                      ca_groups groups, const int32_t *reasons,
+                                      const int32_t *is_unchecked, int64_t cells,
+                                      ca_verdicts *verdicts);
 
 #endif

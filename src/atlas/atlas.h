@@ -2,9 +2,8 @@
 #ifndef CA_ATLAS_ATLAS_H
 #define CA_ATLAS_ATLAS_H
 
+#include "annotate/train.h"
 #include "harmonize/outputs.h"
-#include "io/model.h"
-#include "runtime/command.h"
 
 /* Its copy of its ontology. */
 #define CA_ONTOLOGY_FILE "ontology.obo"
@@ -26,18 +25,13 @@ CA_CHECKED ca_status ca_output_kept_cells(const ca_context *context, ca_output *
                                           const ca_expression *expression, int64_t most_cells,
                                           int64_t *kept);
 
-/* A model as ca_model_fit leaves it, with what it was fitted to. */
-typedef struct {
-    const ca_model *model;
-    const ca_expression *expression;
-    const int32_t *node_of;
-    const float *out_of_fold;
-} ca_fitted_atlas;
-
-/* Only rank 0 gets the leaves. The cells of an atlas that is grafted on have none. */
-CA_CHECKED ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted,
-                                    const ca_harmonized *atlas, double most_doubt,
-                                    ca_leaves *leaves);
+/*
+ * `training` was on the atlas's tree, with probabilities out of fold. Only rank 0 gets the leaves.
+ * The cells of an atlas that is grafted on have none.
+ */
+CA_CHECKED ca_status ca_leaves_find(const ca_context *context, ca_arena *arena,
+                                    const ca_training *training, const ca_harmonized *atlas,
+                                    double most_doubt, ca_leaves *leaves);
 
 /* In a graft's run.json: the path and cells of each file that its atlas was made of. */
 #define CA_EARLIER_FILES "earlier_files"

@@ -3,7 +3,7 @@
 #define CA_ATLAS_CURATED_TREE_H
 
 #include "comm/context.h"
-#include "io/model.h"
+#include "model/model.h"
 
 /*
  * Not collective. If the model at `path` lies in its atlas, gives it that tree's names and terms.

@@ -1,12 +1,12 @@
 /* Takes each cell of an atlas down to a leaf, and tests its label, by fits that did not see it. */
 #include "atlas/atlas.h"
 
-#include "annotate/labelling.h"
-#include "annotate/type_places.h"
+#include "annotate/annotate.h"
 #include "base/random.h"
 #include "classify/mislabels.h"
 #include "classify/reference.h"
 #include "comm/sample.h"
+#include "model/hierarchy.h"
 
 #include <inttypes.h>
 
@@ -20,12 +20,13 @@ typedef struct {
 } verdict;
 
 typedef struct {
-    ca_run *run;
-    const ca_fitted_atlas *fitted;
+    const ca_context *context;
+    ca_arena *arena;
+    const ca_training *training;
     const ca_dataset *dataset;
     const ca_annotations *annotations;
     const ca_tree *tree;
-    ca_type_places places;
+    ca_hierarchy hierarchy;
     int64_t *decoys;            /* annotations by bins */
     bool *is_wanted, *is_decoy; /* for every cell */
     int32_t *offerer;  /* batches by types: the first of its labels that agrees, from 1, or 0 */
@@ -33,12 +34,12 @@ typedef struct {
 } judge;
 
 static bool contradicts(const judge *self, int64_t type, int64_t node) {
-    return ca_type_relation(&self->places, type, node) == CA_APART;
+    return ca_type_relation(&self->hierarchy, type, node) == CA_APART;
 }
 
 static ca_status find_offered(ca_arena *arena, judge *self) {
     const ca_labelled *labelled = &self->annotations->labelled;
-    const int64_t types = self->fitted->model->labels.count;
+    const int64_t types = self->training->model.labels.count;
     CA_NEW(arena, self->offerer, labelled->batches * types);
     for (int32_t at = labelled->count - 1; at >= 0; at--)
         for (int64_t type = 0, batch = labelled->batch_of[at]; type < types; type++)
@@ -53,7 +54,7 @@ static ca_status find_offered(ca_arena *arena, judge *self) {
  * labels for count, so that a label which the tree has parted from its equals is not wrong.
  */
 static float share_of(const judge *self, int64_t batch, int64_t node, const float *probabilities) {
-    const int64_t types = self->fitted->model->labels.count;
+    const int64_t types = self->training->model.labels.count;
     double agreeing = 0, total = 0;
     for (int64_t type = 0; type < types; type++) {
         const float offered = self->offerer[batch * types + type] ? probabilities[type] : 0;
@@ -65,7 +66,7 @@ static float share_of(const judge *self, int64_t batch, int64_t node, const floa
 
 static int32_t rival_of(const judge *self, int64_t batch, int64_t node,
                         const float *probabilities) {
-    const int64_t types = self->fitted->model->labels.count;
+    const int64_t types = self->training->model.labels.count;
     int64_t rival = -1;
     for (int64_t type = 0; type < types; type++)
         if (self->offerer[batch * types + type] && contradicts(self, type, node) &&
@@ -82,8 +83,8 @@ static ca_status choose_decoys(ca_arena *arena, judge *self) {
     CA_NEW_UNSET(&scratch, batch_of, cells);
     for (int64_t cell = 0; cell < cells; cell++)
         batch_of[cell] = self->annotations->fitted[cell] < 0 ? -1 : self->dataset->batch_of[cell];
-    CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->run->context->seed, "decoy cells"),
-                            batch_of, cells, self->dataset->batches.count, DECOY_CELLS, &sample));
+    CA_TRY(ca_sample_groups(&scratch, ca_random_key(self->context->seed, "decoy cells"), batch_of,
+                            cells, self->dataset->batches.count, DECOY_CELLS, &sample));
     CA_NEW(arena, self->is_decoy, cells);
     for (int64_t at = 0; at < sample.count; at++)
         self->is_decoy[sample.cells[at]] = true;
@@ -106,25 +107,26 @@ static void add_decoy(const judge *self, int64_t cell, const float *probabilitie
 
 /* A cell without a label is at the root. */
 static verdict judge_cell(const judge *self, int64_t cell, const float *probabilities) {
-    const ca_model *model = self->fitted->model;
-    const int64_t given = self->fitted->node_of[cell], node = ca_max(CA_ROOT, given);
-    const int64_t leaf = ca_best_type(&self->places, node, probabilities);
+    const ca_model *model = &self->training->model;
+    const int64_t given = self->training->placement.node_of[cell], node = ca_max(CA_ROOT, given);
+    const int64_t leaf = ca_best_type(&self->hierarchy, node, probabilities);
     const int64_t batch = self->dataset->batch_of[cell];
-    const double within = ca_node_probability(&self->places, node, probabilities);
+    const double within = ca_node_probability(&self->hierarchy, node, probabilities);
     return (verdict){leaf < 0 ? -1 : model->label_nodes[leaf],
-                     model->label_nodes[ca_best_type(&self->places, CA_ROOT, probabilities)],
+                     model->label_nodes[ca_best_type(&self->hierarchy, CA_ROOT, probabilities)],
                      given < 0 ? 0 : rival_of(self, batch, node, probabilities),
                      leaf >= 0 && within > 0 ? (float)(probabilities[leaf] / within) : NAN,
                      given < 0 ? NAN : share_of(self, batch, node, probabilities)};
 }
 
 static bool was_fitted(const judge *self, int64_t cell) {
-    return self->fitted->node_of[cell] >= 0 && self->fitted->expression->is_sampled[cell];
+    return self->training->placement.node_of[cell] >= 0 &&
+           self->training->expression.is_sampled[cell];
 }
 
 static void judge_cells(const judge *self, bool fitted, const float *probabilities) {
     const ca_share cells = self->dataset->cells;
-    const int64_t types = self->fitted->model->labels.count;
+    const int64_t types = self->training->model.labels.count;
 #pragma omp parallel for
     for (int64_t row = 0; row < cells.count; row++) {
         const int64_t cell = cells.first + row;
@@ -139,7 +141,7 @@ static void judge_cells(const judge *self, bool fitted, const float *probabiliti
 /* The model's discriminant has not seen the cells outside the sample, but it knows their batches.
  */
 static ca_status judge_others(const judge *self) {
-    CA_ARENA(scratch, self->run->context->error);
+    CA_ARENA(scratch, self->context->error);
     bool *left_out, is_needed = false;
     CA_NEW_UNSET(&scratch, left_out, self->dataset->cells.total);
     for (int64_t cell = 0; cell < self->dataset->cells.total; cell++) {
@@ -148,17 +150,13 @@ static ca_status judge_others(const judge *self) {
     }
     if (!is_needed)
         return CA_OK;
-    json_auto_t *record = json_object();
-    ca_run aside = *self->run;
-    ca_model model = *self->fitted->model;
-    aside.arena = &scratch;
-    aside.record = record;
-    model.adapts = false;
-    model.swarm.members = 0;
-    ca_query query = {self->dataset, *self->fitted->expression, .left_out = left_out};
-    ca_labelling labelling;
-    CA_TRY(ca_label_cells(&aside, &model, &query, &labelling));
-    judge_cells(self, false, labelling.probabilities);
+    ca_model model = self->training->model;
+    model.swarm = NULL;
+    ca_annotated others = {
+        &model, .query = {self->dataset, self->training->expression, .left_out = left_out}};
+    CA_TRY(ca_query_screen(&scratch, &model, &others.query));
+    CA_TRY(ca_label_query(self->context, &scratch, &(ca_annotate_settings){0}, &others));
+    judge_cells(self, false, others.labelling.probabilities);
     return CA_OK;
 }
 
@@ -168,16 +166,16 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
     const ca_annotations *annotations = self->annotations;
     for (int64_t cell = 0; cell < self->dataset->cells.total; cell++)
         doubts[cell] = NAN;
-    CA_ARENA(memory, self->run->context->error);
-    const ca_swarm *screened = &self->fitted->model->swarm;
+    CA_ARENA(memory, self->context->error);
+    const ca_model *model = &self->training->model;
     ca_coverage coverage;
     bool *is_narrow;
-    CA_TRY(ca_coverage_select(&memory, &self->fitted->expression->coverage,
-                              self->dataset->cells.total, screened->columns, screened->genes,
+    CA_TRY(ca_coverage_select(&memory, &self->training->expression.coverage,
+                              self->dataset->cells.total, model->screened, model->screened_count,
                               &coverage));
     CA_TRY(ca_find_narrow_sets(&memory, &coverage, &is_narrow));
     for (int64_t batch = 0; batch < annotations->labelled.batches; batch++) {
-        CA_ARENA(scratch, self->run->context->error);
+        CA_ARENA(scratch, self->context->error);
         const int64_t *starts = annotations->cell_starts + batch;
         const int64_t *labels = annotations->labelled.batch_starts + batch;
         int64_t *cells, count = 0;
@@ -208,13 +206,14 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
 
 static ca_status fill_leaves(const judge *self, const verdict *verdicts, double most_doubt,
                              ca_leaves *leaves) {
-    ca_run *run = self->run;
+    const ca_context *context = self->context;
+    ca_arena *arena = self->arena;
     const int64_t cells = self->dataset->cells.total;
-    CA_NEW_UNSET(run->arena, leaves->leaf, cells);
-    CA_NEW_UNSET(run->arena, leaves->best, cells);
-    CA_NEW_UNSET(run->arena, leaves->is_doubted, cells);
-    CA_NEW_UNSET(run->arena, leaves->confidence, cells);
-    CA_NEW_UNSET(run->arena, leaves->doubt, cells);
+    CA_NEW_UNSET(arena, leaves->leaf, cells);
+    CA_NEW_UNSET(arena, leaves->best, cells);
+    CA_NEW_UNSET(arena, leaves->is_doubted, cells);
+    CA_NEW_UNSET(arena, leaves->confidence, cells);
+    CA_NEW_UNSET(arena, leaves->doubt, cells);
     CA_TRY(find_doubts(self, verdicts, leaves->doubt));
     for (int64_t cell = 0; cell < cells; cell++) {
         const float doubt = leaves->doubt[cell];
@@ -224,19 +223,20 @@ static ca_status fill_leaves(const judge *self, const verdict *verdicts, double 
         leaves->is_doubted[cell] = isnan(doubt) ? -1 : doubt > most_doubt;
         leaves->doubted_cells += leaves->is_doubted[cell] > 0;
     }
-    ca_progress_note(run->context->progress, "cells whose labels are probably wrong: %" PRId64,
+    ca_progress_note(context->progress, "cells whose labels are probably wrong: %" PRId64,
                      leaves->doubted_cells);
     return CA_OK;
 }
 
-ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, const ca_harmonized *atlas,
-                         double most_doubt, ca_leaves *leaves) {
+ca_status ca_leaves_find(const ca_context *context, ca_arena *arena, const ca_training *training,
+                         const ca_harmonized *atlas, double most_doubt, ca_leaves *leaves) {
     *leaves = (ca_leaves){0};
-    CA_ARENA(scratch, run->context->error);
+    CA_ARENA(scratch, context->error);
     const ca_dataset *dataset = &atlas->dataset;
-    judge self = {run, fitted, dataset, &atlas->annotations, .tree = &atlas->built.tree};
-    ca_progress_stage(run->context->progress, "Finding each cell's leaf");
-    CA_TRY(ca_type_places_new(&scratch, fitted->model, &self.places));
+    judge self = {
+        context, arena, training, dataset, &atlas->annotations, .tree = &atlas->built.tree};
+    ca_progress_stage(context->progress, "Finding each cell's leaf");
+    CA_TRY(ca_hierarchy_new(&scratch, &training->model, &self.hierarchy));
     CA_TRY(find_offered(&scratch, &self));
     CA_TRY(choose_decoys(&scratch, &self));
     const int64_t bins = (int64_t)atlas->annotations.labelled.count * CA_SHARE_BINS;
@@ -247,15 +247,15 @@ ca_status ca_leaves_find(ca_run *run, const ca_fitted_atlas *fitted, const ca_ha
         const ca_study_file *file = &dataset->files[at];
         for (int64_t cell = file->first; cell < file->first + file->cells; cell++)
             self.is_wanted[cell] =
-                !ca_is_excluded(dataset, cell) && !fitted->expression->is_empty[cell];
+                !ca_is_excluded(dataset, cell) && !training->expression.is_empty[cell];
     }
     for (int64_t row = 0; row < dataset->cells.count; row++)
         self.verdicts[row] = (verdict){-1, -1, 0, NAN, NAN};
-    judge_cells(&self, true, fitted->out_of_fold);
+    judge_cells(&self, true, training->summary.out_of_fold);
     CA_TRY(judge_others(&self));
-    CA_TRY(ca_comm_all(run->context->comm, CA_SUM, self.decoys, bins));
+    CA_TRY(ca_comm_all(context->comm, CA_SUM, self.decoys, bins));
     ca_received all;
-    CA_TRY(ca_comm_gather(run->context->comm, &scratch, self.verdicts,
+    CA_TRY(ca_comm_gather(context->comm, &scratch, self.verdicts,
                           dataset->cells.count * (int64_t)sizeof(verdict), 0, &all));
-    return run->context->comm->rank == 0 ? fill_leaves(&self, all.data, most_doubt, leaves) : CA_OK;
+    return context->comm->rank == 0 ? fill_leaves(&self, all.data, most_doubt, leaves) : CA_OK;
 }

@@ -76,10 +76,10 @@ static void describe_gene(const ca_known_types *known, int32_t gene) {
     }
 }
 
-/* `genes` are the profiles' own numbers of those that `known->columns` lists. */
-static ca_status find_markers(ca_arena *arena, ca_mean_profiles profiles, const int32_t *genes,
-                              int64_t count, ca_known_types *known) {
+static ca_status find_markers(ca_arena *arena, ca_mean_profiles profiles, int64_t count,
+                              ca_known_types *known) {
     const int64_t types = profiles.rows;
+    const int32_t *genes = known->genes;
     CA_TRY(ca_levels_of(arena, profiles, genes, count, 0, &known->levels));
     CA_TRY(find_quartiles(arena, known));
     CA_NEW_UNSET(arena, known->weights, known->screened);
@@ -102,24 +102,23 @@ static ca_status describe_types(ca_arena *arena, const bool *measured, ca_classi
     CA_ARENA(scratch, arena->error);
     const ca_trained *trained = &self->trained;
     ca_known_types *known = &self->known;
-    int32_t *genes;
     bool *is_screened;
     int64_t count = 0;
     *known = (ca_known_types){trained->settings, .screened = self->solution.measured};
     CA_NEW_UNSET(arena, known->columns, trained->width);
-    CA_NEW_UNSET(&scratch, genes, trained->width);
+    CA_NEW_UNSET(arena, known->genes, trained->width);
     CA_NEW(&scratch, is_screened, trained->width);
     for (int64_t gene = 0; gene < trained->fitted->genes; gene++)
         is_screened[trained->columns[gene]] = true;
     for (int screened = 1; screened >= 0; screened--)
         for (int32_t column = 0; column < trained->width; column++)
             if (is_screened[column] == screened && (!measured || measured[column])) {
-                genes[count] = trained->gene_of ? trained->gene_of[column] : column;
+                known->genes[count] = ca_gene_of_column(trained, column);
                 known->columns[count++] = column;
             }
     if (count <= trained->settings->evidence.panel_genes)
         known->screened = count;
-    return find_markers(arena, trained->profiles, genes, count, known);
+    return find_markers(arena, trained->profiles, count, known);
 }
 
 ca_status ca_classifier_new(ca_device *device, ca_arena *arena, const ca_trained *trained,

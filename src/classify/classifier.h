@@ -15,6 +15,10 @@ typedef struct {
     int64_t width;          /* of the matrix */
 } ca_trained;
 
+static inline int32_t ca_gene_of_column(const ca_trained *trained, int32_t column) {
+    return trained->gene_of ? trained->gene_of[column] : column;
+}
+
 typedef struct {
     ca_trained trained;
     ca_solution solution;

@@ -14,7 +14,8 @@ typedef struct {
     const ca_classify_settings *settings;
     ca_levels levels;
     int32_t *columns; /* each gene's in the query's matrix; the discriminant's come first */
-    int64_t screened; /* how many those are; or all, for a panel */
+    int32_t *genes;   /* and its number in the profiles */
+    int64_t screened; /* how many come first; or all, for a panel */
     double total;     /* of a mean type's profile on all these genes */
     float *quartiles; /* each gene's lower one, over the types */
     float *weights;   /* of the screened genes in a correlation: how much types differ in them */
@@ -54,7 +55,7 @@ enum { CA_SHIFTED_TYPES = 5, CA_MOVED_GENES = 8 };
 typedef struct {
     int32_t type;
     float shift;                                      /* the mean of its cells' */
-    int32_t up[CA_MOVED_GENES], down[CA_MOVED_GENES]; /* the matrix's columns, then -1 for none */
+    int32_t up[CA_MOVED_GENES], down[CA_MOVED_GENES]; /* the profiles' genes, then -1 for none */
 } ca_type_shift;
 
 /* By falling shift. */

@@ -75,13 +75,11 @@ static ca_status cluster(ca_arena *arena, grouping *self, ca_unit_cells whole) {
                           self->group_of_pool, &self->found->count, arena->error);
 }
 
-/* The mean type's profile in one of the matrix's columns. */
-static double in_reference(const ca_trained *trained, int32_t column) {
-    const ca_mean_profiles profiles = trained->profiles;
+/* The mean type's profile in one gene. */
+static double in_reference(ca_mean_profiles profiles, int32_t gene) {
     double sum = 0;
     for (int64_t type = 0; type < profiles.rows; type++)
-        sum += profiles.means[type * profiles.genes +
-                              (trained->gene_of ? trained->gene_of[column] : column)];
+        sum += profiles.means[type * profiles.genes + gene];
     return sum / (double)profiles.rows;
 }
 
@@ -104,6 +102,7 @@ static ca_status find_markers(ca_arena *arena, const grouping *self, const ca_ro
     for (int64_t group = 0; group < groups; group++)
         ca_markers_start(&self->found->markers[group], CA_GROUP_MARKERS);
     for (const int32_t *gene = self->genes; gene < self->genes + self->gene_count; gene++) {
+        const int32_t own = ca_gene_of_column(self->trained, *gene);
         double sum = 0;
         for (int64_t group = 0; group <= groups; group++)
             sum += sizes[group] * profiles.means[group * width + *gene];
@@ -113,8 +112,9 @@ static ca_status find_markers(ca_arena *arena, const grouping *self, const ca_ro
             const double others =
                 (sum - sizes[group] * mean) / fmax((double)rows->x.rows - sizes[group], 1);
             if (low > 2 * others + 1)
-                ca_markers_consider(&self->found->markers[group], *gene, (float)log1p(low),
-                                    (float)log1p(fmax(others, in_reference(self->trained, *gene))));
+                ca_markers_consider(
+                    &self->found->markers[group], own, (float)log1p(low),
+                    (float)log1p(fmax(others, in_reference(self->trained->profiles, own))));
         }
     }
     return CA_OK;

@@ -56,7 +56,7 @@ typedef struct {
     int64_t count;
     int32_t *group_of; /* for every cell; -1 for one that is not new */
 
-    /* Against the query's other cells and the reference alike. Genes are the matrix's columns. */
+    /* Against the query's other cells and the reference alike. Genes are the profiles'. */
     ca_marker_set *markers;
 } ca_new_types;
 

@@ -2,9 +2,9 @@
 
 #include "base/order.h"
 
-static void list_genes(const ca_known_types *known, const ca_marker_set *set, int32_t *columns) {
+static void list_genes(const ca_known_types *known, const ca_marker_set *set, int32_t *genes) {
     for (int32_t at = 0; at < CA_MOVED_GENES; at++)
-        columns[at] = at < set->count ? known->columns[set->items[at].gene] : -1;
+        genes[at] = at < set->count ? known->genes[set->items[at].gene] : -1;
 }
 
 /* `shares` are the pools' in the type's cells, and `mean` is room for each gene. */

@@ -1,17 +1,17 @@
 /* The command that labels cells with a model. */
-#include "annotate/composition.h"
-#include "annotate/groups_table.h"
-#include "annotate/report_labels.h"
+#include "annotate/report.h"
+#include "annotate/tables.h"
 #include "atlas/curated_tree.h"
 #include "base/files.h"
 #include "commands/dry_run.h"
-#include "commands/inputs.h"
+#include "commands/labelling.h"
 #include "commands/output.h"
+#include "io/model_file.h"
 
 typedef struct {
-    const char *model, *cluster_key, *sample_key;
-    const char *where; /* which the studies read */
-    bool no_adapt, evidence;
+    const char *model, *cluster_key, *truth_key;
+    const char *where; /* which the data set's settings have too */
+    ca_annotate_settings stage;
 } annotate_settings;
 
 static const ca_option options[] = {
@@ -19,83 +19,92 @@ static const ca_option options[] = {
      .help = "A model from 'train', or a folder from 'atlas' or 'graft'", .required = true},
     {"cluster-key", CA_TEXT, offsetof(annotate_settings, cluster_key), "COLUMN",
      .help = "Also give each of these clusters one label"},
-    {"sample-key", CA_TEXT, offsetof(annotate_settings, sample_key), "COLUMN",
+    {"sample-key", CA_TEXT, offsetof(annotate_settings, stage.sample_key), "COLUMN",
      .help = "Adapt to each of these samples, and count the cell types in each"},
-    {"no-adapt", CA_FLAG, offsetof(annotate_settings, no_adapt),
+    {"no-adapt", CA_FLAG, offsetof(annotate_settings, stage.no_adapt),
      .help = "Label each cell alone, whatever else is in its batch"},
     {"where", CA_TEXT, offsetof(annotate_settings, where), "COLUMN=VALUE",
      .help = "Label only the cells that pass; also with !=, <, <=, > or >=. Repeat it for more "
              "conditions, or for more values of one column",
      .repeats = true},
-    {"evidence", CA_FLAG, offsetof(annotate_settings, evidence),
+    {"evidence", CA_FLAG, offsetof(annotate_settings, stage.predict.keeps_evidence),
      .help = "Add the evidence behind each cell's novelty to cells.h5ad"},
 };
 
 static const ca_option_group model_options = CA_OPTION_GROUP("Model", options, annotate_settings);
 
-static ca_status annotate(ca_run *run) {
-    const ca_context *context = run->context;
-    annotate_settings settings;
-    ca_dataset_settings input;
-    ca_options_fill(&model_options, run->values, &settings);
-    CA_TRY(ca_dataset_settings_read(run, &input));
-    ca_output *output;
-    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
+static const ca_option truth[] = {
+    {"truth-key", CA_TEXT, offsetof(annotate_settings, truth_key), "COLUMN",
+     .help = "Compare the labels with this column, in the report"},
+};
 
-    ca_model model;
-    ca_dataset dataset;
-    ca_query query;
-    ca_labelling labelling;
+static const ca_option_group truth_options = CA_OPTION_GROUP("Report", truth, annotate_settings);
+
+static ca_status read_model(ca_run *run, const char *path, ca_model *model) {
+    const ca_context *context = run->context;
     ca_progress_stage(context->progress, "Reading the model");
-    CA_TRY(ca_path_enter_folder(run->arena, "model.h5", &settings.model));
-    CA_TRY(ca_model_read(run->arena, context->comm, settings.model, &model));
-    CA_TRY(ca_follow_curated_tree(run->context, run->arena, settings.model, &model));
-    if (model.estimates_profiles)
+    CA_TRY(ca_path_enter_folder(run->arena, "model.h5", &path));
+    CA_TRY(ca_model_read(run->arena, context->comm, path, model));
+    CA_TRY(ca_follow_curated_tree(context, run->arena, path, model));
+    if (model->estimates_profiles)
         ca_progress_note(context->progress,
                          "the model is of format 1, which takes more known cells for new ones: "
                          "train it again");
-    model.adapts &= !settings.no_adapt;
+    return CA_OK;
+}
+
+static ca_status estimate(ca_run *run, const ca_dataset *dataset, const ca_model *model,
+                          const ca_annotate_settings *settings) {
+    ca_annotated planned;
+    CA_TRY(ca_annotate_prepare(run->context, run->arena, dataset, model, settings, &planned));
+    const ca_reference_genes genes = ca_genes_of_model(model, planned.query.adapts);
+    return ca_run_estimate(
+        run, dataset,
+        &(ca_planned_stages){.reference = &genes, .matched = &planned.query.expression});
+}
+
+static ca_status annotate(ca_run *run) {
+    const ca_context *context = run->context;
+    annotate_settings settings = {0};
+    ca_dataset_settings input;
+    ca_report_settings reporting;
+    ca_annotate_settings_read(run->values, &settings.stage);
+    ca_options_add(&model_options, run->values, &settings);
+    ca_options_add(&truth_options, run->values, &settings);
+    ca_options_fill(&ca_report_options, run->values, &reporting);
+    CA_TRY(ca_dataset_settings_read(run, &input));
+
+    ca_output *output;
+    ca_model model;
+    ca_dataset dataset;
+    ca_groups clusters = {0};
+    ca_label_report *report;
+    ca_annotated annotated;
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
+    CA_TRY(read_model(run, settings.model, &model));
     ca_progress_stage(context->progress, "Reading the query");
     input.known_genes = model.genes;
     CA_TRY(ca_run_open_dataset(run, &input, &dataset));
-    ca_groups clusters = {0};
     if (settings.cluster_key)
-        CA_TRY(ca_groups_read(run->context, run->arena, &dataset, settings.cluster_key,
-                              CA_WITHIN_FILES, &clusters));
-    ca_groups samples = {dataset.batches, dataset.batch_of};
-    if (settings.sample_key)
-        CA_TRY(ca_groups_read(run->context, run->arena, &dataset, settings.sample_key,
-                              CA_ACROSS_FILES, &samples));
-    ca_label_report *report;
-    CA_TRY(ca_label_report_new(run, &dataset, samples, &model.taxonomy, &report));
-    CA_TRY(ca_query_match(run, &dataset, &model, &query));
+        CA_TRY(ca_groups_read(context, run->arena, &dataset, settings.cluster_key, CA_WITHIN_FILES,
+                              &clusters));
+    CA_TRY(ca_label_report_new(context, run->arena, &dataset, &model.taxonomy, &reporting,
+                               settings.truth_key, &report));
     if (ca_run_is_dry(run))
-        return ca_run_estimate(
-            run, &dataset,
-            &(ca_planned_stages){.reference = &query.reference, .matched = &query.expression});
-    CA_TRY(ca_query_read(run, &model, &query));
-    ca_record_expression(run->record, &dataset, &query.expression);
-    query.samples = settings.sample_key ? samples : (ca_groups){0};
-    query.keeps_evidence = settings.evidence;
-    ca_progress_stage(context->progress, "Labelling cells");
-    CA_TRY(ca_label_cells(run, &model, &query, &labelling));
-    CA_TRY(
-        ca_give_verdicts(run, &dataset, query.samples, labelling.reason, labelling.is_unchecked));
+        return estimate(run, &dataset, &model, &settings.stage);
+    CA_TRY(ca_annotate(context, run->arena, &dataset, &model, &settings.stage, &annotated));
+    CA_TRY(ca_record_annotated(run->record, &annotated, context->error));
     ca_progress_stage(context->progress, "Writing results");
-    CA_TRY(ca_output_labelling(run, output, &dataset, &model, &labelling, &clusters));
-    if (context->comm->rank == 0) {
-        CA_TRY(ca_output_composition(run, output, &dataset, &samples, &model, &labelling));
-        CA_TRY(ca_output_groups(run, output, &dataset, &samples, &model, &labelling));
-    }
-    CA_TRY(ca_label_report_add(report, &model, &query, &labelling));
-    CA_TRY(ca_output_label_report(output, report, NULL));
+    CA_TRY(ca_output_annotated(context, output, &annotated, &clusters));
+    CA_TRY(ca_label_report_add(report, &annotated));
+    CA_TRY(ca_output_label_report(output, report, NULL, NULL));
     return ca_run_publish(run, output);
 }
 
 static const ca_option_group *const groups[] = {
     &model_options,     &ca_labelling_options, &ca_input_options,
     &ca_output_options, &ca_carry_options,     &ca_report_options,
-    &ca_truth_options,  &ca_run_options,       NULL};
+    &truth_options,     &ca_run_options,       NULL};
 
 const ca_command ca_annotate_command = {
     .about = {"annotate", "Label cells with a model", "FILE... --model MODEL -o DIR",

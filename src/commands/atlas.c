@@ -54,25 +54,21 @@ static ca_status keep_cells(ca_run *run, ca_output *output, const ca_harmonized 
 
 /* Integration has cut and scaled the matrix where it stood, so it is read again. */
 static ca_status train(ca_run *run, ca_output *output, const atlas_settings *settings,
-                       const ca_harmonized *atlas, ca_model *model, ca_leaves *leaves) {
-    ca_expression_settings reading = atlas->settings.embed.expression;
-    ca_expression expression;
-    ca_placement placement = {0};
-    float *out_of_fold = NULL;
-    reading.only_to_fit = true;
-    ca_progress_stage(run->context->progress, "Reading the studies again, to train");
-    CA_TRY(place(run, atlas, &placement));
-    CA_TRY(ca_expression_join(run->context, run->arena, &atlas->dataset, &reading, &expression));
-    ca_record_expression(run->record, &atlas->dataset, &expression);
-    CA_TRY(keep_cells(run, output, atlas, &expression, settings->kept_cells));
-    CA_TRY(ca_model_fit(run, &atlas->dataset, &expression, &placement, model,
-                        settings->no_leaves ? NULL : &out_of_fold));
-    const ca_fitted_atlas fitted = {model, &expression, placement.node_of, out_of_fold};
+                       const ca_train_settings *fitting, const ca_harmonized *atlas,
+                       ca_training *training, ca_leaves *leaves) {
+    const ca_context *context = run->context;
+    ca_progress_stage(context->progress, "Reading the studies again, to train");
+    CA_TRY(place(run, atlas, &training->placement));
+    CA_TRY(ca_expression_join(context, run->arena, &atlas->dataset, &fitting->expression,
+                              &training->expression));
+    CA_TRY(keep_cells(run, output, atlas, &training->expression, settings->kept_cells));
+    CA_TRY(ca_train_placed(context, run->arena, &atlas->dataset, fitting, training));
+    ca_record_training(run->record, &atlas->dataset, training);
     if (!settings->no_leaves) {
-        CA_TRY(ca_leaves_find(run, &fitted, atlas, settings->most_doubt, leaves));
+        CA_TRY(ca_leaves_find(context, run->arena, training, atlas, settings->most_doubt, leaves));
         json_object_set_new(run->record, "doubted_cells", json_integer(leaves->doubted_cells));
     }
-    ca_slabs_clear(expression.values);
+    ca_slabs_clear(training->expression.values);
     return CA_OK;
 }
 
@@ -89,28 +85,32 @@ ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizi
     const ca_context *context = run->context;
     atlas_settings settings;
     ca_report_settings report;
+    ca_train_settings fitting;
     ca_options_fill(&ca_atlas_options, run->values, &settings);
     ca_options_fill(&ca_report_options, run->values, &report);
+    ca_train_settings_read(run->values, &fitting);
+    fitting.expression.only_to_fit = true;
+    fitting.model.wants_out_of_fold = !settings.no_leaves;
 
     ca_harmonized atlas;
-    ca_model model;
+    ca_training training = {0};
     ca_leaves leaves = {0};
     CA_TRY(ca_run_prepare_tree(run, harmonizing, dataset, &atlas));
     if (ca_run_is_dry(run))
-        return ca_run_estimate_tree(run, &atlas, ca_discriminant_genes(run));
+        return ca_run_estimate_tree(run, &atlas, fitting.model.discriminant_genes);
     CA_TRY(ca_harmonize(context, run->arena, &atlas));
     ca_record_harmonized(run->record, &atlas);
     if (atlas.frozen && context->comm->rank == 0)
         CA_TRY(ca_output_changes(context, output, atlas.frozen, &atlas.built.tree));
     if (atlas.frozen)
         CA_TRY(ca_graft_blank_absent(context, &atlas));
-    CA_TRY(atlas.has_genes ? train(run, output, &settings, &atlas, &model, &leaves)
+    CA_TRY(atlas.has_genes ? train(run, output, &settings, &fitting, &atlas, &training, &leaves)
                            : keep_cells(run, output, &atlas, NULL, settings.kept_cells));
     CA_TRY(ca_harmonized_write(context, output, &report, &atlas, &leaves));
     if (atlas.terms.path)
         CA_TRY(copy_ontology(run, output, atlas.terms.path));
     if (atlas.has_genes)
-        CA_TRY(ca_run_write_model(run, output, "model.h5", &atlas.built.tree, &model));
+        CA_TRY(ca_run_write_model(run, output, "model.h5", &atlas.built.tree, &training.model));
     return ca_run_publish(run, output);
 }
 

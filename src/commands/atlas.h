@@ -2,10 +2,9 @@
 #ifndef CA_COMMANDS_ATLAS_H
 #define CA_COMMANDS_ATLAS_H
 
-#include "annotate/fitting.h"
-#include "annotate/swarm_options.h"
 #include "atlas/atlas.h"
 #include "commands/harmonizing.h"
+#include "commands/labelling.h"
 
 extern const ca_option_group ca_atlas_options;
 

@@ -121,12 +121,6 @@ static const ca_option lineage_options[] = {
 
 const ca_option_group ca_lineage_options = CA_OPTION_GROUP("Tree", lineage_options, bool);
 
-bool ca_lineages_are_wanted(const ca_run *run) {
-    bool no_lineages;
-    ca_options_fill(&ca_lineage_options, run->values, &no_lineages);
-    return !no_lineages;
-}
-
 ca_status ca_embed_settings_read(const ca_run *run, ca_dataset_settings *input,
                                  ca_embed_settings *settings) {
     embed_settings read;

@@ -2,11 +2,12 @@
 #include "base/files.h"
 #include "commands/dry_run.h"
 #include "commands/inputs.h"
-#include "commands/inspect_model.h"
+#include "commands/labelling.h"
 #include "expression/detection.h"
 #include "expression/gene_names.h"
 #include "expression/loading.h"
 #include "expression/measured.h"
+#include "io/model_file.h"
 #include "output/run_json.h"
 #include "report/page.h"
 

@@ -1,45 +1,14 @@
-#include "commands/inspect_model.h"
-
-#include "base/checksum.h"
-#include "base/order.h"
-#include "expression/genes.h"
-#include "io/model_format.h"
-#include "methods/scsorterdl/swarm.h"
+/* What `inspect` says of a model. */
+#include "commands/labelling.h"
+#include "io/model_file.h"
 #include "report/page.h"
 
 enum { LISTED_GENES = 20, PRINTED_GENES = 8 };
 
-bool ca_is_model(const char *path) {
-    ca_error ignored;
-    CA_ARENA(scratch, &ignored);
-    ca_h5 file;
-    const char *format;
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return false;
-    /* HDF5 is kept from a damaged model. */
-    return ca_checksum_verify(path) != CA_CHECKSUM_ABSENT ||
-           (ca_h5_open(&scratch, NULL, path, &file) == CA_OK &&
-            ca_h5_has_attribute(file, "format") &&
-            ca_h5_get_text(&scratch, file, "format", &format) == CA_OK &&
-            g_str_equal(format, CA_MODEL_FORMAT));
-}
-
-static ca_status add_record(ca_error *error, const char *path, json_t *json) {
-    CA_ARENA(scratch, error);
-    ca_h5 file;
-    ca_names text;
-    CA_TRY(ca_h5_open(&scratch, NULL, path, &file));
-    CA_TRY(ca_h5_read_names(&scratch, file, "record", &text));
-    if (text.count != 1 ||
-        json_object_set_new(json, "training", json_loads(text.items[0], 0, NULL)))
-        return ca_h5_fail(file, "the model is damaged: its record is not JSON");
-    return CA_OK;
-}
-
 static ca_status add_genes(ca_error *error, const ca_model *model, const ca_explanation *why,
                            int64_t type, json_t *list) {
     CA_ARENA(scratch, error);
-    const int64_t genes = model->swarm.genes;
+    const int64_t genes = model->screened_count;
     const double *evidence = why->evidence + type * genes;
     double *keys, total = 0;
     int64_t *order;
@@ -53,55 +22,68 @@ static ca_status add_genes(ca_error *error, const ca_model *model, const ca_expl
     for (int64_t at = 0; at < ca_min(LISTED_GENES, genes) && evidence[order[at]] > 0; at++)
         json_array_append_new(
             list,
-            json_pack("{ss ss sf ss}", "gene", model->genes.items[model->swarm.columns[order[at]]],
+            json_pack("{ss ss sf ss}", "gene", model->genes.items[model->screened[order[at]]],
                       "symbol",
-                      ca_gene_symbol(model->genes, model->aliases, model->swarm.columns[order[at]]),
+                      ca_gene_symbol(model->genes, model->aliases, model->screened[order[at]]),
                       "share", evidence[order[at]] / total, "direction",
                       why->differences[type * genes + order[at]] > 0 ? "high" : "low"));
     return CA_OK;
 }
 
+/* Scripts may ask any model for its votes and members. Without a swarm, they get those of one. */
+static void add_votes(const ca_model *model, const ca_explanation *why, int64_t type,
+                      json_t *json) {
+    json_t *votes = json_array();
+    double squares = 0;
+    for (int64_t member = 0; member < (model->swarm ? model->swarm->members : 1); member++) {
+        const double vote = model->swarm ? why->votes[member * model->labels.count + type] : 1;
+        squares += vote * vote;
+        json_array_append_new(votes, json_real(vote));
+    }
+    json_object_update_new(json, json_pack("{sf so}", "effective_members",
+                                           squares > 0 ? 1 / squares : 0, "votes", votes));
+}
+
+static json_t *describe_members(const ca_model *model, const ca_explanation *why, int64_t cells) {
+    const ca_swarm *swarm = model->swarm;
+    const int64_t members = swarm ? swarm->members : 1;
+    const float *counts = swarm ? swarm->counts : model->discriminant.counts;
+    double seen = 0;
+    for (int64_t at = 0; at < members * model->labels.count; at++)
+        seen += counts[at];
+    return json_pack("{sI sI sI sf sf}", "count", (json_int_t)members, "genes_each",
+                     (json_int_t)(swarm ? swarm->width : why->genes_used), "genes_used",
+                     (json_int_t)why->genes_used, "gene_overlap", why->gene_overlap, "cell_share",
+                     seen / (double)members / (double)cells);
+}
+
 static ca_status add_types(ca_error *error, const ca_model *model, const ca_explanation *why,
                            json_t *json) {
-    const ca_swarm *swarm = &model->swarm;
+    const ca_taxonomy *taxonomy = &model->taxonomy;
     json_t *types = json_array();
     json_object_set_new(json, "types", types);
-    for (int64_t type = 0; type < swarm->types; type++) {
-        const int32_t parent = model->taxonomy.parent[model->label_nodes[type]];
-        json_t *votes = json_array(), *genes = json_array();
-        double squares = 0;
-        for (int64_t member = 0; member < swarm->members; member++) {
-            const double vote = why->votes[member * swarm->types + type];
-            squares += vote * vote;
-            json_array_append_new(votes, json_real(vote));
-        }
-        json_array_append_new(
-            types, json_pack("{ss ss? sI sf so so}", "label", model->labels.items[type], "parent",
-                             parent == CA_ROOT ? NULL : model->taxonomy.names.items[parent],
-                             "cells", (json_int_t)model->label_cells[type], "effective_members",
-                             squares > 0 ? 1 / squares : 0, "genes", genes, "votes", votes));
-        if (model->taxonomy.terms.count)
-            json_object_set_new(json_array_get(types, type), "term",
-                                json_string(model->taxonomy.terms.items[model->label_nodes[type]]));
-        CA_TRY(add_genes(error, model, why, type, genes));
+    for (int64_t type = 0; type < model->labels.count; type++) {
+        const int32_t node = model->label_nodes[type], parent = taxonomy->parent[node];
+        json_t *own = json_pack("{ss ss? sI s[] ss*}", "label", model->labels.items[type], "parent",
+                                parent == CA_ROOT ? NULL : taxonomy->names.items[parent], "cells",
+                                (json_int_t)model->label_cells[type], "genes", "term",
+                                taxonomy->terms.count ? taxonomy->terms.items[node] : NULL);
+        CA_TRY(ca_json_append(types, own, error));
+        add_votes(model, why, type, own);
+        CA_TRY(add_genes(error, model, why, type, json_object_get(own, "genes")));
     }
     return CA_OK;
 }
 
 static json_t *summarize(const char *path, const ca_model *model, const ca_explanation *why) {
-    const ca_swarm *swarm = &model->swarm;
     int64_t cells = 0;
-    double seen = 0;
-    for (int64_t type = 0; type < swarm->types; type++)
+    for (int64_t type = 0; type < model->labels.count; type++)
         cells += model->label_cells[type];
-    for (int64_t at = 0; at < swarm->members * swarm->types; at++)
-        seen += swarm->counts[at];
-    return json_pack("{so ss sI sI sI s{sI sI sI sf sf}}", "file", ca_json_text(path), "kind",
-                     "model", "cells", (json_int_t)cells, "genes", (json_int_t)model->genes.count,
-                     "screened_genes", (json_int_t)swarm->genes, "members", "count",
-                     (json_int_t)swarm->members, "genes_each", (json_int_t)swarm->width,
-                     "genes_used", (json_int_t)why->genes_used, "gene_overlap", why->gene_overlap,
-                     "cell_share", seen / (double)swarm->members / (double)cells);
+    return json_pack("{so ss ss sI sI sI so}", "file", ca_json_text(path), "kind", "model",
+                     "method", model->swarm ? "swarm" : "discriminant", "cells", (json_int_t)cells,
+                     "genes", (json_int_t)model->genes.count, "screened_genes",
+                     (json_int_t)model->screened_count, "members",
+                     describe_members(model, why, cells));
 }
 
 static const char *text_of(const json_t *object, const char *key) {
@@ -128,12 +110,15 @@ static void print_training(const json_t *training, GString *text) {
                                number_of(swarm, "held_out_cells"));
 }
 
-static void print_type(const json_t *type, GString *text) {
+static void print_type(const json_t *type, bool is_swarm, GString *text) {
     const json_t *genes = json_object_get(type, "genes");
     const char *parent = text_of(type, "parent");
-    g_string_append_printf(text, "  %s%s%s: %.0f cells; votes worth %.1f even members\n   ",
-                           text_of(type, "label"), *parent ? ", under " : "", parent,
-                           number_of(type, "cells"), number_of(type, "effective_members"));
+    g_string_append_printf(text, "  %s%s%s: %.0f cells", text_of(type, "label"),
+                           *parent ? ", under " : "", parent, number_of(type, "cells"));
+    if (is_swarm)
+        g_string_append_printf(text, "; votes worth %.1f even members",
+                               number_of(type, "effective_members"));
+    g_string_append(text, "\n   ");
     for (size_t at = 0; at < MIN(json_array_size(genes), PRINTED_GENES); at++) {
         const json_t *gene = json_array_get(genes, at);
         g_string_append_printf(text, "%s %s%s", at ? "," : "", text_of(gene, "symbol"),
@@ -142,7 +127,7 @@ static void print_type(const json_t *type, GString *text) {
     g_string_append_c(text, '\n');
 }
 
-static void print(const json_t *json, GString *text) {
+static void print(const json_t *json, bool is_swarm, GString *text) {
     const json_t *members = json_object_get(json, "members"),
                  *types = json_object_get(json, "types");
     g_string_printf(text, "model: %s\n", text_of(json, "file"));
@@ -151,43 +136,17 @@ static void print(const json_t *json, GString *text) {
                            "cells: %.0f\ngenes: %.0f, of which %.0f are screened and %.0f in use\n",
                            number_of(json, "cells"), number_of(json, "genes"),
                            number_of(json, "screened_genes"), number_of(members, "genes_used"));
-    g_string_append_printf(text,
-                           "members: %.0f, each on %.0f genes and %.1f%% of the cells\n"
-                           "overlap: two members share %.1f%% of their genes\ntypes, and the genes "
-                           "that decide them: %zu\n",
-                           number_of(members, "count"), number_of(members, "genes_each"),
-                           100 * number_of(members, "cell_share"),
-                           100 * number_of(members, "gene_overlap"), json_array_size(types));
+    if (is_swarm)
+        g_string_append_printf(text,
+                               "members: %.0f, each on %.0f genes and %.1f%% of the cells\n"
+                               "overlap: two members share %.1f%% of their genes\n",
+                               number_of(members, "count"), number_of(members, "genes_each"),
+                               100 * number_of(members, "cell_share"),
+                               100 * number_of(members, "gene_overlap"));
+    g_string_append_printf(text, "types, and the genes that decide them: %zu\n",
+                           json_array_size(types));
     for (size_t at = 0; at < json_array_size(types); at++)
-        print_type(json_array_get(types, at), text);
-}
-
-/* A model without a swarm is shown as one whose only member is the discriminant. */
-static ca_status explain_discriminant(ca_device *device, ca_arena *arena, ca_model *model,
-                                      ca_explanation *why) {
-    const int64_t types = model->swarm.types, genes = model->swarm.genes;
-    const ca_discriminant *fitted = &model->discriminant;
-    ca_solution solution;
-    CA_TRY(ca_discriminant_solve(device, arena, fitted, NULL, &solution));
-    *why = (ca_explanation){.genes_used = fitted->genes};
-    CA_NEW(arena, why->votes, types);
-    CA_NEW(arena, why->evidence, types * genes);
-    CA_NEW(arena, why->differences, types * genes);
-    for (int64_t gene = 0; gene < fitted->genes; gene++) {
-        double middle = 0;
-        for (int64_t type = 0; type < types; type++)
-            middle += ca_row(solution.means, type)[gene] / (double)types;
-        for (int64_t type = 0; type < types; type++) {
-            const int64_t at = type * genes + fitted->columns[gene];
-            why->votes[type] = 1;
-            why->differences[at] = ca_row(solution.means, type)[gene] - middle;
-            why->evidence[at] = why->differences[at] * ca_row(solution.weights, type)[gene];
-        }
-    }
-    model->swarm.members = 1;
-    model->swarm.width = fitted->genes;
-    model->swarm.counts = fitted->counts;
-    return CA_OK;
+        print_type(json_array_get(types, at), is_swarm, text);
 }
 
 ca_status ca_inspect_model(ca_run *run, const char *path, bool as_json) {
@@ -198,14 +157,16 @@ ca_status ca_inspect_model(ca_run *run, const char *path, bool as_json) {
     context.comm = &alone;
     ca_model model;
     ca_explanation why;
+    const char *record;
     CA_TRY(ca_model_read(run->arena, &alone, path, &model));
-    CA_TRY(model.swarm.members ? ca_swarm_explain(&context, run->arena, &model.swarm, &why)
-                               : explain_discriminant(context.device, run->arena, &model, &why));
+    CA_TRY(ca_model_read_record(run->arena, path, &record));
+    CA_TRY(ca_model_explain(&context, run->arena, &model, &why));
     json_auto_t *json = summarize(path, &model, &why);
     CA_TRY(add_types(context.error, &model, &why, json));
-    CA_TRY(add_record(context.error, path, json));
+    if (json_object_set_new(json, "training", json_loads(record, 0, NULL)))
+        return ca_fail(context.error, "%s: the model is damaged: its record is not JSON", path);
     if (as_json)
         return ca_run_print_json(run, json);
-    print(json, run->result);
+    print(json, model.swarm, run->result);
     return CA_OK;
 }

@@ -1,5 +1,6 @@
 /* The part of a run's record that goes into a model, which is made to be shared. */
 #include "commands/output.h"
+#include "io/model_file.h"
 #include "output/shared_model.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef CA_COMMANDS_OUTPUT_H
 #define CA_COMMANDS_OUTPUT_H
 
-#include "io/model.h"
+#include "model/model.h"
 #include "output/report.h"
 #include "runtime/command.h"
 

@@ -1,52 +1,42 @@
 /* The command that fits a model to labelled cells. */
-#include "annotate/fitting.h"
-#include "annotate/swarm_options.h"
 #include "commands/dry_run.h"
-#include "commands/inputs.h"
+#include "commands/labelling.h"
 #include "commands/output.h"
 
-typedef struct {
-    const char *tree;
-} train_settings;
-
 static const ca_option options[] = {
-    {"tree", CA_TEXT, offsetof(train_settings, tree), "FILE",
+    {"tree", CA_TEXT, offsetof(ca_train_settings, tree), "FILE",
      .help = "A tree.tsv that places each batch's labels; without one, lineages are found"},
 };
 
-static const ca_option_group tree_options = CA_OPTION_GROUP("Input", options, train_settings);
+static const ca_option_group tree_options = CA_OPTION_GROUP("Input", options, ca_train_settings);
+
+static ca_status estimate(ca_run *run, const ca_dataset *dataset, ca_train_settings settings) {
+    ca_placement placement;
+    settings.expression.only_to_fit = true;
+    CA_TRY(ca_place_labels(run->context, run->arena, dataset, &settings, &placement));
+    return ca_run_estimate(
+        run, dataset,
+        &(ca_planned_stages){&settings.expression,
+                             .discriminant_genes = settings.model.discriminant_genes});
+}
 
 static ca_status train(ca_run *run) {
     ca_dataset_settings input;
-    ca_ontology_settings ontology;
-    ca_expression_settings normalizing;
-    train_settings settings;
+    ca_train_settings settings;
     CA_TRY(ca_dataset_settings_read(run, &input));
-    ca_options_fill(&ca_ontology_options, run->values, &ontology);
-    ca_options_fill(&ca_expression_options, run->values, &normalizing);
-    normalizing.only_to_fit = true;
-    ca_options_fill(&tree_options, run->values, &settings);
-    ca_output *output;
-    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FILE, &output));
+    ca_train_settings_read(run->values, &settings);
 
+    ca_output *output;
     ca_dataset dataset;
-    ca_placement placement;
-    ca_expression expression;
-    ca_model model;
+    ca_training training;
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FILE, &output));
     ca_progress_stage(run->context->progress, "Reading the reference");
     CA_TRY(ca_run_open_dataset(run, &input, &dataset));
-    CA_TRY(settings.tree ? ca_place_by_file(run->arena, &dataset, settings.tree, &placement)
-                         : ca_place_flat(run->arena, &dataset, &placement));
-    CA_TRY(ca_placement_add_terms(run->context, run->arena, &ontology, &dataset, &placement));
-    ca_record_terms(run->record, placement.terms);
     if (ca_run_is_dry(run))
-        return ca_run_estimate(
-            run, &dataset,
-            &(ca_planned_stages){&normalizing, .discriminant_genes = ca_discriminant_genes(run)});
-    CA_TRY(ca_expression_join(run->context, run->arena, &dataset, &normalizing, &expression));
-    ca_record_expression(run->record, &dataset, &expression);
-    CA_TRY(ca_model_fit(run, &dataset, &expression, &placement, &model, NULL));
-    CA_TRY(ca_run_write_model(run, output, NULL, &placement.tree, &model));
+        return estimate(run, &dataset, settings);
+    CA_TRY(ca_train(run->context, run->arena, &dataset, &settings, &training));
+    ca_record_training(run->record, &dataset, &training);
+    CA_TRY(ca_run_write_model(run, output, NULL, &training.placement.tree, &training.model));
     return ca_run_publish(run, output);
 }
 

@@ -1,7 +1,8 @@
 #include "base/checksum.h"
 #include "io/h5.h"
 #include "io/input_limits.h"
-#include "io/model_format.h"
+#include "io/model_file.h"
+#include "methods/scsorterdl/networks.h"
 
 #include <string.h>
 
@@ -98,7 +99,6 @@ static bool reaches_root(const ca_taxonomy *taxonomy, int64_t node) {
 }
 
 static ca_status read_terms(ca_arena *arena, ca_h5 file, ca_taxonomy *taxonomy) {
-    taxonomy->terms = taxonomy->term_names = (ca_names){0};
     if (!ca_h5_has(file, "tree/terms"))
         return CA_OK;
     CA_TRY(ca_h5_read_names(arena, file, "tree/terms", &taxonomy->terms));
@@ -140,26 +140,142 @@ static ca_status read_tree(ca_arena *arena, ca_h5 file, ca_model *model) {
     return read_lineages(arena, file, taxonomy);
 }
 
+static ca_status read_within(ca_arena *arena, ca_h5 group, const char *name, ca_h5_shape shape,
+                             float least, float most, float **values) {
+    CA_NEW_UNSET(arena, *values, shape.rows * shape.cols);
+    CA_TRY(ca_h5_read(group, name, shape, *values));
+    int usable = 1;
+    for (int64_t at = 0; at < shape.rows * shape.cols; at++)
+        usable &= ((*values)[at] >= least) & ((*values)[at] <= most);
+    return usable ? CA_OK : ca_h5_fail(group, "the model is damaged: '%s' is out of range", name);
+}
+
+static ca_status read_kernel(ca_arena *arena, ca_h5 group, ca_discriminant *fitted) {
+    CA_ARENA(scratch, group.error);
+    ca_kernel *kernel = &fitted->kernel;
+    ca_h5 landmarks;
+    ca_h5_shape shape;
+    CA_TRY(ca_h5_child(&scratch, group, "landmarks", &landmarks));
+    CA_TRY(ca_h5_shape_of(landmarks, &shape));
+    if (shape.rows < 1 || shape.rows > CA_MOST_LANDMARKS)
+        return ca_h5_fail(landmarks, "the model is damaged: it has the wrong shape");
+    kernel->landmarks = shape.rows;
+    CA_TRY(read_within(arena, group, "axes", CA_H5_MATRIX(CA_KERNEL_AXES, fitted->genes), -1e6F,
+                       1e6F, &kernel->axes));
+    CA_TRY(read_within(arena, group, "landmarks", CA_H5_MATRIX(shape.rows, CA_KERNEL_AXES), -1e6F,
+                       1e6F, &kernel->coordinates));
+    return read_within(arena, group, "votes", CA_H5_MATRIX(fitted->types, shape.rows), -1e6F, 1e6F,
+                       &kernel->weights);
+}
+
+static ca_status read_discriminant(ca_arena *arena, ca_h5 file, ca_discriminant *fitted) {
+    CA_ARENA(scratch, file.error);
+    const int64_t types = fitted->types, genes = fitted->genes;
+    ca_h5 group;
+    CA_TRY(ca_h5_child(&scratch, file, "discriminant", &group));
+    CA_NEW_UNSET(arena, fitted->columns, genes);
+    CA_TRY(ca_h5_read(group, "genes", CA_H5_VECTOR(genes), fitted->columns));
+    CA_TRY(read_within(arena, group, "counts", CA_H5_VECTOR(types), 1, 1e18F, &fitted->counts));
+    CA_TRY(read_within(arena, group, "means", CA_H5_MATRIX(types, genes), 0, 2, &fitted->means));
+    CA_TRY(read_within(arena, group, "variances", CA_H5_VECTOR(genes), 0, 1, &fitted->variances));
+    CA_TRY(read_within(arena, group, "factors", CA_H5_MATRIX(CA_FACTORS, genes), -2, 2,
+                       &fitted->factors));
+    CA_TRY(read_kernel(arena, group, fitted));
+    return read_within(arena, group, "heads", CA_H5_MATRIX(CA_HEADS, ca_calibration_size(types)),
+                       -1e6F, 1e6F, &fitted->heads);
+}
+
 static ca_status read_screened(ca_arena *arena, ca_h5 file, ca_model *model) {
     CA_ARENA(scratch, file.error);
     ca_h5_shape screened, own;
     CA_TRY(shape_of(&scratch, file, "screened", &screened));
     CA_TRY(shape_of(&scratch, file, "discriminant/genes", &own));
-    ca_swarm *swarm = &model->swarm;
-    *swarm = (ca_swarm){.types = model->labels.count, .genes = screened.rows};
-    model->discriminant = (ca_discriminant){.types = swarm->types, .genes = own.rows};
+    const int64_t count = model->screened_count = screened.rows;
+    model->discriminant = (ca_discriminant){.types = model->labels.count, .genes = own.rows};
     CHECK(file,
-          swarm->genes <= model->genes.count &&
-              own.rows <= ca_min(swarm->genes, CA_MOST_DISCRIMINANT_GENES),
+          count <= model->genes.count && own.rows <= ca_min(count, CA_MOST_DISCRIMINANT_GENES),
           "its sizes disagree");
-    CA_NEW_UNSET(arena, swarm->columns, swarm->genes);
-    CA_TRY(ca_h5_read(file, "screened", CA_H5_VECTOR(swarm->genes), swarm->columns));
-    CA_TRY(ca_discriminant_read(arena, file, &model->discriminant));
+    CA_NEW_UNSET(arena, model->screened, count);
+    CA_TRY(ca_h5_read(file, "screened", CA_H5_VECTOR(count), model->screened));
+    CA_TRY(read_discriminant(arena, file, &model->discriminant));
     CHECK(file,
-          rise_below(swarm->columns, swarm->genes, model->genes.count) &&
-              rise_below(model->discriminant.columns, own.rows, swarm->genes),
+          rise_below(model->screened, count, model->genes.count) &&
+              rise_below(model->discriminant.columns, own.rows, count),
           "a screened gene is out of range or order");
     return CA_OK;
+}
+
+/* Whole transcriptomes and panels alike have about one count for every eight genes. */
+static ca_status estimate_profiles(ca_arena *arena, ca_model *model) {
+    CA_ARENA(scratch, arena->error);
+    const ca_discriminant *fitted = &model->discriminant;
+    int32_t *columns;
+    CA_NEW_UNSET(&scratch, columns, fitted->genes);
+    for (int64_t gene = 0; gene < fitted->genes; gene++)
+        columns[gene] = model->screened[fitted->columns[gene]];
+    model->depth = (double)model->genes.count / 8;
+    return ca_profiles_estimate(arena, fitted, columns, model->label_cells, model->shares,
+                                model->genes.count, &model->profiles);
+}
+
+static ca_status read_profiles(ca_arena *arena, ca_h5 file, ca_model *model) {
+    CA_ARENA(scratch, file.error);
+    const ca_h5_shape shape = CA_H5_MATRIX(model->labels.count, model->genes.count);
+    int64_t version;
+    ca_h5 group, means;
+    CA_TRY(ca_h5_get(file, "format_version", 1, &version));
+    model->estimates_profiles = version == 1;
+    if (model->estimates_profiles)
+        return estimate_profiles(arena, model);
+    CA_TRY(ca_h5_child(&scratch, file, "profiles", &group));
+    CA_TRY(ca_h5_get(group, "depth", 1, &model->depth));
+    if (!(model->depth >= 1))
+        return ca_h5_fail(group, "the model is damaged: its depth is out of range");
+    CA_TRY(ca_h5_child(&scratch, group, "means", &means));
+    CA_TRY(ca_h5_check_claim(means, shape.rows * shape.cols));
+    model->profiles = (ca_mean_profiles){.rows = shape.rows, .genes = shape.cols};
+    CA_TRY(read_within(arena, group, "means", shape, 0, 1e12F, &model->profiles.means));
+    return read_within(arena, group, "errors", shape, -1, 1e12F, &model->profiles.errors);
+}
+
+static ca_status read_choice(ca_arena *arena, ca_h5 group, const char *name, const char *choices,
+                             unsigned *value) {
+    g_auto(GStrv) words = g_strsplit(choices, "|", 0);
+    const char *text;
+    CA_TRY(ca_h5_get_text(arena, group, name, &text));
+    for (*value = 0; words[*value]; ++*value)
+        if (g_str_equal(words[*value], text))
+            return CA_OK;
+    return ca_h5_fail(group, "the model is damaged: its %s is unknown", name);
+}
+
+static ca_status read_networks(ca_arena *arena, ca_h5 group, ca_swarm *swarm) {
+    CA_ARENA(scratch, group.error);
+    const int64_t size = ca_networks_size(swarm->variant, swarm->members, swarm->types);
+    if (!size)
+        return CA_OK;
+    ca_h5 dataset;
+    CA_TRY(ca_h5_child(&scratch, group, "networks", &dataset));
+    CA_TRY(ca_h5_check_claim(dataset, size));
+    CA_NEW_UNSET(arena, swarm->networks, size);
+    CA_TRY(ca_h5_read(group, "networks", CA_H5_VECTOR(size), swarm->networks));
+    for (int64_t at = 0; at < size; at++)
+        if (!isfinite(swarm->networks[at]))
+            return ca_h5_fail(dataset, "the model is damaged: a value is out of range");
+    return CA_OK;
+}
+
+static ca_status read_variant(ca_arena *arena, ca_h5 group, ca_swarm *swarm) {
+    ca_variant *variant = &swarm->variant;
+    CA_TRY(read_choice(arena, group, "penalty", CA_PENALTIES, &variant->penalty));
+    CA_TRY(read_choice(arena, group, "discriminant", CA_DISCRIMINANTS, &variant->discriminant));
+    CA_TRY(read_choice(arena, group, "voter", CA_VOTERS, &variant->voter));
+    CA_TRY(ca_h5_get(group, "hidden_layers", 1, &variant->hidden_layers));
+    CA_TRY(ca_h5_get(group, "hidden_units", 1, &variant->hidden_units));
+    if (variant->hidden_layers < 0 || variant->hidden_layers > CA_MOST_HIDDEN_LAYERS ||
+        variant->hidden_units < 1 || variant->hidden_units > CA_MOST_HIDDEN_UNITS)
+        return ca_h5_fail(group, "the model is damaged: its hidden layers are out of range");
+    return read_networks(arena, group, swarm);
 }
 
 /* Also finds the swarm's sizes. */
@@ -192,7 +308,7 @@ static ca_status read_numbers(ca_arena *arena, ca_h5 file, ca_swarm *swarm) {
     CA_TRY(ca_h5_child(&scratch, file, "members", &group));
     CA_TRY(ca_h5_get(group, "shrinkage", 1, &swarm->shrinkage));
     CHECK(file, swarm->shrinkage > 0 && swarm->shrinkage <= 1, "its shrinkage is out of range");
-    CA_TRY(ca_variant_read(arena, group, swarm));
+    CA_TRY(read_variant(arena, group, swarm));
     CA_TRY(read_members(arena, group, "counts", all, types, &swarm->counts));
     CA_TRY(read_members(arena, group, "means", held, types * width, &swarm->means));
     CA_TRY(read_members(arena, group, "covariances", held, ca_swarm_covariance_size(swarm),
@@ -222,6 +338,7 @@ static ca_status check_whole(const char *path, ca_error *error) {
 ca_status ca_model_read(ca_arena *arena, ca_comm *comm, const char *path, ca_model *model) {
     CA_ARENA(scratch, comm->error);
     ca_h5 file;
+    *model = (ca_model){0};
     if (comm->rank == 0)
         CA_TRY(check_whole(path, comm->error));
     CA_TRY(ca_comm_barrier(comm));
@@ -230,10 +347,39 @@ ca_status ca_model_read(ca_arena *arena, ca_comm *comm, const char *path, ca_mod
     CA_TRY(read_tree(arena, file, model));
     CA_TRY(read_terms(arena, file, &model->taxonomy));
     CA_TRY(read_screened(arena, file, model));
-    CA_TRY(ca_profiles_read(arena, file, model));
+    CA_TRY(read_profiles(arena, file, model));
     if (!ca_h5_has(file, "members"))
         return CA_OK;
-    CA_TRY(read_genes(arena, file, &model->swarm));
-    model->swarm.held = ca_share_of(model->swarm.members, 1, comm->rank, comm->ranks);
-    return read_numbers(arena, file, &model->swarm);
+    CA_NEW(arena, model->swarm, 1);
+    *model->swarm =
+        (ca_swarm){model->labels.count, model->screened_count, .columns = model->screened};
+    CA_TRY(read_genes(arena, file, model->swarm));
+    model->swarm->held = ca_share_of(model->swarm->members, 1, comm->rank, comm->ranks);
+    return read_numbers(arena, file, model->swarm);
+}
+
+bool ca_is_model(const char *path) {
+    ca_error ignored;
+    CA_ARENA(scratch, &ignored);
+    ca_h5 file;
+    const char *format;
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return false;
+    /* HDF5 is kept from a damaged model. */
+    return ca_checksum_verify(path) != CA_CHECKSUM_ABSENT ||
+           (ca_h5_open(&scratch, NULL, path, &file) == CA_OK &&
+            ca_h5_has_attribute(file, "format") &&
+            ca_h5_get_text(&scratch, file, "format", &format) == CA_OK &&
+            g_str_equal(format, CA_MODEL_FORMAT));
+}
+
+ca_status ca_model_read_record(ca_arena *arena, const char *path, const char **record) {
+    CA_ARENA(scratch, arena->error);
+    ca_h5 file;
+    ca_names text;
+    CA_TRY(ca_h5_open(&scratch, NULL, path, &file));
+    CA_TRY(ca_h5_read_names(arena, file, "record", &text));
+    CHECK(file, text.count == 1, "its record is not JSON");
+    *record = text.items[0];
+    return CA_OK;
 }

@@ -1,13 +1,62 @@
 #include "base/checksum.h"
 #include "io/h5.h"
-#include "io/model_format.h"
+#include "io/model_file.h"
+#include "methods/scsorterdl/networks.h"
+
+static ca_status write_kernel(ca_h5 group, const ca_discriminant *fitted) {
+    const ca_kernel *kernel = &fitted->kernel;
+    CA_TRY(ca_h5_write(group, "axes", CA_H5_MATRIX(CA_KERNEL_AXES, fitted->genes), kernel->axes));
+    CA_TRY(ca_h5_write(group, "landmarks", CA_H5_MATRIX(kernel->landmarks, CA_KERNEL_AXES),
+                       kernel->coordinates));
+    return ca_h5_write(group, "votes", CA_H5_MATRIX(fitted->types, kernel->landmarks),
+                       kernel->weights);
+}
+
+static ca_status write_discriminant(ca_arena *arena, ca_h5 file, const ca_discriminant *fitted) {
+    const int64_t types = fitted->types, genes = fitted->genes;
+    ca_h5 group;
+    CA_TRY(ca_h5_new_group(arena, file, "discriminant", &group));
+    CA_TRY(ca_h5_write(group, "genes", CA_H5_VECTOR(genes), fitted->columns));
+    CA_TRY(ca_h5_write(group, "counts", CA_H5_VECTOR(types), fitted->counts));
+    CA_TRY(ca_h5_write(group, "means", CA_H5_MATRIX(types, genes), fitted->means));
+    CA_TRY(ca_h5_write(group, "variances", CA_H5_VECTOR(genes), fitted->variances));
+    CA_TRY(ca_h5_write(group, "factors", CA_H5_MATRIX(CA_FACTORS, genes), fitted->factors));
+    CA_TRY(write_kernel(group, fitted));
+    return ca_h5_write(group, "heads", CA_H5_MATRIX(CA_HEADS, ca_calibration_size(types)),
+                       fitted->heads);
+}
+
+static ca_status write_profiles(ca_arena *arena, ca_h5 file, const ca_model *model) {
+    const ca_h5_shape shape = CA_H5_MATRIX(model->profiles.rows, model->profiles.genes);
+    ca_h5 group;
+    CA_TRY(ca_h5_new_group(arena, file, "profiles", &group));
+    CA_TRY(ca_h5_set(group, "depth", 1, &model->depth));
+    CA_TRY(ca_h5_write(group, "means", shape, model->profiles.means));
+    return ca_h5_write(group, "errors", shape, model->profiles.errors);
+}
+
+static ca_status write_choice(ca_h5 group, const char *name, const char *choices, unsigned value) {
+    g_auto(GStrv) words = g_strsplit(choices, "|", 0);
+    return ca_h5_set_text(group, name, words[value]);
+}
+
+static ca_status write_variant(ca_h5 group, const ca_swarm *swarm) {
+    const ca_variant *variant = &swarm->variant;
+    CA_TRY(write_choice(group, "penalty", CA_PENALTIES, variant->penalty));
+    CA_TRY(write_choice(group, "discriminant", CA_DISCRIMINANTS, variant->discriminant));
+    CA_TRY(write_choice(group, "voter", CA_VOTERS, variant->voter));
+    CA_TRY(ca_h5_set(group, "hidden_layers", 1, &variant->hidden_layers));
+    CA_TRY(ca_h5_set(group, "hidden_units", 1, &variant->hidden_units));
+    const int64_t size = ca_networks_size(*variant, swarm->members, swarm->types);
+    return size ? ca_h5_write(group, "networks", CA_H5_VECTOR(size), swarm->networks) : CA_OK;
+}
 
 static ca_status write_members(ca_arena *arena, ca_h5 file, const ca_swarm *swarm) {
     const int64_t members = swarm->members, types = swarm->types, width = swarm->width;
     ca_h5 group;
     CA_TRY(ca_h5_new_group(arena, file, "members", &group));
     CA_TRY(ca_h5_set(group, "shrinkage", 1, &swarm->shrinkage));
-    CA_TRY(ca_variant_write(group, swarm));
+    CA_TRY(write_variant(group, swarm));
     CA_TRY(ca_h5_write(group, "genes", CA_H5_MATRIX(members, width), swarm->member_genes));
     CA_TRY(ca_h5_write(group, "counts", CA_H5_MATRIX(members, types), swarm->counts));
     CA_TRY(ca_h5_write(group, "means", CA_H5_MATRIX(members, types * width), swarm->means));
@@ -51,13 +100,13 @@ static ca_status write_file(ca_arena *arena, const char *path, const ca_model *m
     CA_TRY(ca_h5_write_names(file, "genes", model->genes));
     CA_TRY(ca_h5_write_names(file, "gene_aliases", model->aliases));
     CA_TRY(ca_h5_write(file, "gene_shares", CA_H5_VECTOR(model->genes.count), model->shares));
-    CA_TRY(ca_h5_write(file, "screened", CA_H5_VECTOR(model->swarm.genes), model->swarm.columns));
+    CA_TRY(ca_h5_write(file, "screened", CA_H5_VECTOR(model->screened_count), model->screened));
     CA_TRY(ca_h5_set(file, "adapts", 1, &adapts));
     CA_TRY(write_tree(arena, file, model));
-    CA_TRY(ca_discriminant_write(arena, file, &model->discriminant));
-    CA_TRY(ca_profiles_write(arena, file, model));
-    if (model->swarm.members)
-        CA_TRY(write_members(arena, file, &model->swarm));
+    CA_TRY(write_discriminant(arena, file, &model->discriminant));
+    CA_TRY(write_profiles(arena, file, model));
+    if (model->swarm)
+        CA_TRY(write_members(arena, file, model->swarm));
     return ca_h5_finish(file);
 }
 
@@ -72,13 +121,14 @@ ca_status ca_model_write(ca_comm *comm, const char *path, const ca_model *model,
                          const char *record) {
     CA_ARENA(scratch, comm->error);
     ca_model whole = *model;
-    ca_swarm *swarm = &whole.swarm;
-    if (comm->ranks > 1 && swarm->members) {
-        const int64_t held = swarm->held.count;
-        CA_TRY(gather_floats(comm, &scratch, held * swarm->types * swarm->width, &swarm->means));
-        CA_TRY(gather_floats(comm, &scratch, held * ca_swarm_covariance_size(swarm),
-                             &swarm->covariances));
-        swarm->held = ca_share_of(swarm->members, 1, 0, 1);
+    ca_swarm swarm;
+    if (comm->ranks > 1 && model->swarm) {
+        swarm = *model->swarm;
+        whole.swarm = &swarm;
+        const int64_t held = swarm.held.count;
+        CA_TRY(gather_floats(comm, &scratch, held * swarm.types * swarm.width, &swarm.means));
+        CA_TRY(gather_floats(comm, &scratch, held * ca_swarm_covariance_size(&swarm),
+                             &swarm.covariances));
     }
     if (comm->rank != 0)
         return CA_OK;

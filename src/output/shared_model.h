@@ -2,7 +2,7 @@
 #ifndef CA_OUTPUT_SHARED_MODEL_H
 #define CA_OUTPUT_SHARED_MODEL_H
 
-#include "io/model.h"
+#include "model/model.h"
 #include "tree/tree.h"
 
 /* Not collective. Renames the nodes and labels of a model that was fitted on `tree`, as below. */

@@ -54,8 +54,6 @@ typedef struct {
 extern const ca_option_group ca_run_options, ca_expression_options, ca_report_options,
     ca_lineage_options;
 
-bool ca_lineages_are_wanted(const ca_run *run);
-
 /*
  * Collective. Ends the last stage and completes run->record with every stage's seconds and the
  * largest peak memory of any rank.

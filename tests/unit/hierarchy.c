@@ -1,4 +1,4 @@
-#include "annotate/type_places.h"
+#include "model/hierarchy.h"
 
 #include "support/support.h"
 
@@ -14,10 +14,10 @@ static int32_t sure_node_of(int32_t narrow, int32_t wide, const float *probabili
     const ca_model model = {.labels.count = TYPES,
                             .taxonomy = {.ids.count = NODES, .parent = parents, is_lineage},
                             .label_nodes = nodes};
-    ca_type_places places;
-    OK(ca_type_places_new(&test_arena, &model, &places));
-    return ca_sure_node(&places, probabilities, ca_best_type(&places, CA_ROOT, probabilities), 0.5,
-                        1 / 3.0);
+    ca_hierarchy hierarchy;
+    OK(ca_hierarchy_new(&test_arena, &model, &hierarchy));
+    return ca_sure_node(&hierarchy, probabilities, ca_best_type(&hierarchy, CA_ROOT, probabilities),
+                        0.5, 1 / 3.0);
 }
 
 static void an_unsure_cell_goes_to_the_deepest_lineage_however_it_is_numbered(void **state) {

@@ -132,6 +132,13 @@ ca_status ca_voter_new(ca_device *device, ca_arena *arena, const ca_swarm *swarm
                           &voter->heads.parameters);
 }
 
+ca_status ca_swarm_voter(const ca_context *context, ca_arena *arena, const ca_swarm *swarm,
+                         const bool *measured, ca_voter *voter) {
+    ca_discriminants solved;
+    CA_TRY(ca_swarm_solve(context, arena, swarm, measured, &solved));
+    return ca_voter_new(context->device, arena, swarm, solved, voter);
+}
+
 ca_status ca_voter_save_heads(ca_device *device, const ca_voter *voter, ca_swarm *swarm) {
     CA_ARENA(scratch, device->error);
     const ca_floats parameters = voter->heads.parameters;

@@ -41,6 +41,10 @@ typedef struct {
     ca_networks networks;
 } ca_voter;
 
+/* As ca_swarm_solve, and then ca_voter_new. */
+CA_CHECKED ca_status ca_swarm_voter(const ca_context *context, ca_arena *arena,
+                                    const ca_swarm *swarm, const bool *measured, ca_voter *voter);
+
 /* Nothing from here on is collective. */
 CA_CHECKED ca_status ca_voter_new(ca_device *device, ca_arena *arena, const ca_swarm *swarm,
                                   ca_discriminants solved, ca_voter *voter);

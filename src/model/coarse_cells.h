@@ -1,9 +1,17 @@
-/* Finds types for the cells whose labels lie above the types. */
-#ifndef CA_ANNOTATE_COARSE_CELLS_H
-#define CA_ANNOTATE_COARSE_CELLS_H
+/* Finds the cells whose labels lie above the types, and types for them. */
+#ifndef CA_MODEL_COARSE_CELLS_H
+#define CA_MODEL_COARSE_CELLS_H
 
-#include "classify/predict.h"
-#include "io/model.h"
+#include "model/model.h"
+
+/*
+ * Not collective. A cell is coarse if other batches have finer labels than its own. If its own
+ * batch has, its label stands for what those leave over, and is a type. A panel's labels do not
+ * split those of wide cells.
+ */
+CA_CHECKED ca_status ca_find_coarse_cells(const ca_placed_cells *placed,
+                                          const ca_taxonomy *taxonomy, bool *is_coarse,
+                                          ca_error *error);
 
 /* The first discriminant's probabilities for this rank's coarse cells. All zeros is none. */
 typedef struct {
@@ -27,8 +35,8 @@ void ca_first_guesses_blend(const ca_first_guesses *guesses, const ca_model *mod
  * grow. Cells that measured only a panel of genes never make such a type.
  */
 CA_CHECKED ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *first,
-                                            const ca_cells_to_label *asked, const int32_t *node_of,
-                                            const bool *is_on_panel, int32_t *type_of,
+                                            const ca_cells_to_label *asked,
+                                            const ca_placed_cells *placed, int32_t *type_of,
                                             ca_model *model, ca_first_guesses *guesses);
 
 #endif

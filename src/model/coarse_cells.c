@@ -1,7 +1,46 @@
-#include "annotate/coarse_cells.h"
+#include "model/coarse_cells.h"
+
+#include "base/order.h"
 
 #include <math.h>
 #include <string.h>
+
+static bool is_on_panel(const ca_placed_cells *placed, int64_t cell) {
+    return placed->is_panel[placed->cells.coverage.set_of[cell]];
+}
+
+static void mark_above(const ca_taxonomy *taxonomy, int32_t node, int64_t mark, int64_t *marks) {
+    while (node > CA_ROOT)
+        marks[node = taxonomy->parent[node]] = mark;
+}
+
+ca_status ca_find_coarse_cells(const ca_placed_cells *placed, const ca_taxonomy *taxonomy,
+                               bool *is_coarse, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const int64_t cells = placed->cells.cells.total, batches = placed->cells.batches;
+    const int32_t *node_of = placed->node_of;
+    int64_t *marks, *starts, *order;
+    CA_NEW(&scratch, marks, taxonomy->ids.count);
+    CA_NEW(&scratch, starts, batches + 1);
+    CA_NEW_UNSET(&scratch, order, cells);
+    for (int on_panel = 0; on_panel < 2; on_panel++) {
+        for (int64_t cell = 0; cell < cells; cell++)
+            if (is_on_panel(placed, cell) == on_panel)
+                mark_above(taxonomy, node_of[cell], -1, marks);
+        for (int64_t cell = 0; cell < cells; cell++)
+            if (is_on_panel(placed, cell) == on_panel)
+                is_coarse[cell] = node_of[cell] >= 0 && marks[node_of[cell]];
+    }
+    ca_order_by_group(placed->cells.batch_of, cells, batches, starts, order);
+    for (int64_t batch = 0; batch < batches; batch++) {
+        for (int64_t at = starts[batch]; at < starts[batch + 1]; at++)
+            mark_above(taxonomy, node_of[order[at]], batch + 1, marks);
+        for (int64_t at = starts[batch]; at < starts[batch + 1]; at++)
+            if (is_coarse[order[at]] && marks[node_of[order[at]]] == batch + 1)
+                is_coarse[order[at]] = false;
+    }
+    return CA_OK;
+}
 
 typedef struct {
     int32_t type, is_misfit;
@@ -110,11 +149,11 @@ static int32_t type_of_misfit(ca_model *model, int32_t node, tally *own, int32_t
 }
 
 ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *first,
-                                 const ca_cells_to_label *asked, const int32_t *node_of,
-                                 const bool *is_on_panel, int32_t *type_of, ca_model *model,
-                                 ca_first_guesses *guesses) {
+                                 const ca_cells_to_label *asked, const ca_placed_cells *placed,
+                                 int32_t *type_of, ca_model *model, ca_first_guesses *guesses) {
     CA_ARENA(scratch, context->error);
     const int64_t cells = asked->cells.total;
+    const int32_t *node_of = placed->node_of;
     int32_t *coarse_node_of;
     choice *choices;
     tally *tallies;
@@ -127,8 +166,8 @@ ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *fi
     CA_TRY(choose_all(context, &scratch, first, asked, coarse_node_of, model, &choices, guesses));
     for (int64_t cell = 0; cell < cells; cell++)
         if (coarse_node_of[cell] >= 0) {
-            choices[cell].is_misfit &= !is_on_panel[cell];
-            tallies[node_of[cell]].cells += !is_on_panel[cell];
+            choices[cell].is_misfit &= !is_on_panel(placed, cell);
+            tallies[node_of[cell]].cells += !is_on_panel(placed, cell);
             tallies[node_of[cell]].misfits += choices[cell].is_misfit;
         }
     for (int64_t cell = 0; cell < cells; cell++) {

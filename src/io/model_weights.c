@@ -1,5 +1,4 @@
-#include "annotate/weights_file.h"
-
+#include "io/model_file.h"
 #include "io/table.h"
 
 static int find(const char *const *names, int count, const char *name) {

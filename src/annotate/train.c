@@ -1,0 +1,137 @@
+#include "annotate/train.h"
+
+#include "annotate/depth.h"
+#include "harmonize/lineages.h"
+
+/* Gives each cell its node, or -1 if it has no label or no counts, or is not in the sample. */
+static ca_status choose_cells(const ca_context *context, const ca_dataset *dataset,
+                              ca_training *training, int32_t *node_of) {
+    CA_ARENA(scratch, context->error);
+    const ca_taxonomy *taxonomy = &training->placement.taxonomy;
+    const bool *is_empty = training->expression.is_empty;
+    bool *has_cells, *has_counts;
+    CA_NEW(&scratch, has_cells, taxonomy->ids.count);
+    CA_NEW(&scratch, has_counts, taxonomy->ids.count);
+    int64_t unlabelled = 0, empty = 0;
+    for (int64_t cell = 0; cell < dataset->cells.total; cell++) {
+        const int32_t node = training->placement.node_of[cell];
+        node_of[cell] = is_empty[cell] || !training->expression.is_sampled[cell] ? -1 : node;
+        unlabelled += node < 0 && !ca_is_excluded(dataset, cell);
+        if (node < 0)
+            continue;
+        empty += is_empty[cell];
+        has_cells[node] = true;
+        has_counts[node] |= !is_empty[cell];
+    }
+    if (unlabelled || empty)
+        ca_progress_note(context->progress,
+                         "cells that take no part: %lld without a label, %lld without counts",
+                         (long long)unlabelled, (long long)empty);
+    for (int64_t node = 0; node < taxonomy->ids.count; node++)
+        if (has_cells[node] && !has_counts[node])
+            ca_progress_note(context->progress, "'%s' is left out: none of its cells has counts",
+                             taxonomy->names.items[node]);
+    training->unlabelled_cells = unlabelled;
+    training->empty_cells = empty;
+    return CA_OK;
+}
+
+static ca_status find_panels(ca_arena *arena, const ca_expression *expression, bool **is_panel) {
+    const ca_coverage *coverage = &expression->coverage;
+    const int64_t wide =
+        ca_min(ca_classify_defaults.imputing.largest_panel, expression->assays.core.genes / 2);
+    CA_NEW_UNSET(arena, *is_panel, coverage->sets);
+    for (int64_t set = 0; set < coverage->sets; set++)
+        (*is_panel)[set] = ca_count_genes(ca_gene_set(coverage, set), coverage->genes) < wide;
+    return CA_OK;
+}
+
+typedef struct {
+    ca_mean_profiles profiles;
+    int32_t *type_of; /* each node's, counting from 1; 0 for a label without usable cells */
+    const int32_t *node_of;
+} type_means;
+
+static float mean_of_gene(const void *source, int32_t annotation, int64_t gene) {
+    const type_means *means = source;
+    const int64_t type = means->type_of[means->node_of[annotation]] - 1;
+    const int64_t at = type * means->profiles.genes + gene;
+    if (type < 0 || means->profiles.errors[at] < 0)
+        return NAN;
+    return logf(1 + fmaxf(0, means->profiles.means[at]));
+}
+
+/*
+ * So that an unsure cell has a node to go to. The labels' nodes keep their numbers, ids, names and
+ * terms, and the lineages follow them.
+ */
+static ca_status add_lineages(const ca_context *context, ca_arena *arena, ca_training *training) {
+    CA_ARENA(scratch, context->error);
+    const ca_placement *placement = &training->placement;
+    const ca_names names = placement->taxonomy.names;
+    ca_model *model = &training->model;
+    ca_tree tree = placement->tree;
+    type_means means = {model->profiles, .node_of = tree.node_of};
+    ca_lineage_evidence evidence = {{model->genes.count, mean_of_gene, &means, .studies = 1},
+                                    placement->ontology,
+                                    .term_of = placement->term_of};
+    CA_NEW(&scratch, means.type_of, tree.nodes);
+    for (int32_t type = 0; type < model->labels.count; type++)
+        means.type_of[model->label_nodes[type]] = type + 1;
+    CA_TRY(ca_gene_symbols(&scratch, model->genes, model->aliases, &evidence.features.genes));
+    CA_TRY(ca_add_lineages(context, arena, &evidence, false, &tree, &training->added_lineages));
+    CA_TRY(ca_taxonomy_of_tree(arena, &tree, &model->taxonomy));
+    for (int64_t node = 0; node < names.count; node++)
+        model->taxonomy.names.items[node] = names.items[node];
+    return CA_OK;
+}
+
+ca_status ca_train_placed(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                          const ca_train_settings *settings, ca_training *training) {
+    CA_ARENA(scratch, context->error);
+    const ca_expression *expression = &training->expression;
+    ca_model *model = &training->model;
+    int32_t *node_of;
+    bool *is_panel;
+    *model = (ca_model){.taxonomy = training->placement.taxonomy,
+                        .genes = expression->genes,
+                        .aliases = expression->aliases,
+                        .totals_all_genes = settings->expression.total_genes == CA_TOTAL_ALL};
+    training->added_lineages = -1;
+    CA_NEW_UNSET(&scratch, node_of, dataset->cells.total);
+    CA_TRY(choose_cells(context, dataset, training, node_of));
+    CA_TRY(find_panels(&scratch, expression, &is_panel));
+    CA_TRY(ca_typical_depth(context->comm, expression, dataset->cells, node_of, &model->depth));
+    CA_TRY(ca_slabs_narrow(expression->values, expression->sample));
+    const ca_placed_cells placed = {
+        {expression->values, dataset->cells, .batch_of = dataset->batch_of,
+         .batches = dataset->batches.count, .coverage = expression->coverage},
+        node_of,
+        is_panel,
+        expression->only_to_fit};
+    const ca_status status =
+        ca_model_fit(context, arena, &placed, &settings->model, model, &training->summary);
+    if (status != CA_OK) {
+        ca_blame_dataset(context->error, dataset);
+        return status;
+    }
+    if (training->placement.is_flat && !settings->no_lineages)
+        CA_TRY(add_lineages(context, arena, training));
+    return ca_slabs_narrow(expression->values, NULL);
+}
+
+ca_status ca_place_labels(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                          const ca_train_settings *settings, ca_placement *placement) {
+    CA_TRY(settings->tree ? ca_place_by_file(arena, dataset, settings->tree, placement)
+                          : ca_place_flat(arena, dataset, placement));
+    return ca_placement_add_terms(context, arena, &settings->ontology, dataset, placement);
+}
+
+ca_status ca_train(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                   const ca_train_settings *settings, ca_training *training) {
+    ca_expression_settings reading = settings->expression;
+    reading.only_to_fit = true;
+    CA_TRY(ca_place_labels(context, arena, dataset, settings, &training->placement));
+    CA_TRY(ca_expression_join(context, arena, dataset, &reading, &training->expression));
+    return ca_train_placed(context, arena, dataset, settings, training);
+}

@@ -1,0 +1,177 @@
+#include "commands/labelling.h"
+
+#include "annotate/findings.h"
+#include "report/page.h"
+
+typedef struct {
+    enum { METHOD_AUTO, METHOD_DISCRIMINANT, METHOD_SWARM } method;
+    int64_t genes;
+    bool no_adapt;
+} fitting_settings;
+
+static const ca_option fitting[] = {
+    {"method", CA_CHOICE, offsetof(fitting_settings, method), "auto|discriminant|swarm", "auto",
+     .help = "What gives the probabilities; auto is the swarm only if one of its options is set"},
+    {"discriminant-genes", CA_INTEGER, offsetof(fitting_settings, genes), "N", "1536",
+     "Genes that the discriminant keeps in screening", 1, .most = CA_MOST_DISCRIMINANT_GENES},
+    {"no-adapt", CA_FLAG, offsetof(fitting_settings, no_adapt),
+     .help = "Make a model that labels each cell alone, whatever else is in the query"},
+};
+
+const ca_option_group ca_fitting_options = CA_OPTION_GROUP("Model", fitting, fitting_settings);
+
+#define AT(field) offsetof(ca_swarm_settings, field)
+static const ca_option swarm[] = {
+    {"genes-per-type", CA_INTEGER, AT(genes_per_type), "N", "400",
+     "Genes that each label keeps in screening", 1, .most = 1e6},
+    {"members", CA_INTEGER, AT(members), "N", "64", "Members of the swarm", 1, .most = 1e4},
+    {"member-genes", CA_INTEGER, AT(member_genes), "N", "320",
+     "Genes for each member; 0 takes 70 more than the root of those screened", .most = 4096},
+    {"member-folds", CA_INTEGER, AT(folds), "N", "5",
+     "Each member leaves out one of this many folds of cells; with 1, none", 1, .most = 100},
+    {"gene-sampler", CA_CHOICE, AT(gene_sampler), "uniform|p-value|dirichlet", "uniform",
+     .help = "How members draw their genes"},
+    {"cell-sampler", CA_CHOICE, AT(cell_sampler), "stratified|uniform|balanced|split", "stratified",
+     .help = "How members draw their cells"},
+    {"discriminant", CA_CHOICE, AT(variant.discriminant), CA_DISCRIMINANTS, "lda",
+     .help = "Whether labels share a covariance, or each has its own"},
+    {"penalty", CA_CHOICE, AT(variant.penalty), CA_PENALTIES, "shrinkage",
+     .help = "Move a covariance towards a sphere, or add to its diagonal"},
+    {"shrinkage", CA_REAL, AT(shrinkage), "X", "0.2",
+     "Weight of the penalty on a member's covariance", 1e-6, .most = 1},
+    {"head", CA_CHOICE, AT(head), "auto|linear|diagonal|none", "auto",
+     .help = "What maps a member's scores; auto is linear for up to 64 labels"},
+    {"hidden-layers", CA_INTEGER, AT(variant.hidden_layers), "N", "0",
+     "Layers of linear, batch norm and ReLU in each head", .most = CA_MOST_HIDDEN_LAYERS},
+    {"hidden-units", CA_INTEGER, AT(variant.hidden_units), "N", "16", "Units in each of those", 1,
+     .most = CA_MOST_HIDDEN_UNITS},
+    {"voter", CA_CHOICE, AT(variant.voter), CA_VOTERS, "by-type",
+     .help = "What joins the members' probabilities"},
+    {"head-cells", CA_INTEGER, AT(head_cells), "N", "0",
+     "Cells sampled for the heads; 0 takes as many as fit in 128 MiB", .most = 2e9},
+    {"held-out", CA_REAL, AT(held_out), "X", "0.15",
+     "Share of those cells that only picks the best epoch", .most = 0.5},
+    {"member-loss", CA_REAL, AT(alpha), "X", "1", "Weight of each member's own loss", .most = 1e3},
+    {"epochs", CA_INTEGER, AT(training.epochs), "N", "100",
+     "Most passes over the heads' cells; with 0, plain members vote evenly", .most = 1e6},
+    {"minibatch", CA_INTEGER, AT(training.minibatch), "N", "200", "Cells in a step", 1,
+     .most = 1e6},
+    {"optimizer", CA_CHOICE, AT(training.optimizer.kind), "sgd|nadam|adamw", "sgd",
+     .help = "What trains the heads and votes"},
+    {"learning-rate", CA_REAL, AT(training.optimizer.rate), "X", "0",
+     "Step size; 0 takes 0.05 for sgd, 0.002 for nadam and 0.001 for adamw", .most = 1e3},
+    {"patience", CA_INTEGER, AT(training.patience), "N", "3",
+     "Stop after this many epochs without a gain; 0 never stops early", .most = 1e6},
+    {"least-gain", CA_REAL, AT(training.least_gain), "X", "0.02",
+     "Share by which the held-out loss must fall to count as a gain", .most = 1},
+};
+#undef AT
+
+const ca_option_group ca_swarm_options = CA_OPTION_GROUP("Swarm", swarm, ca_swarm_settings);
+
+#define AT(field) offsetof(ca_annotate_settings, field)
+static const ca_option labelling[] = {
+    {"sure", CA_REAL, AT(predict.sure), "X", "0.5",
+     "The probability that a node needs to be a cell's label; unless this is given, a third does "
+     "for the top level",
+     .most = 1},
+    {"most-novelty", CA_REAL, AT(predict.most_novelty), "X", "1",
+     "A cell whose odds of being of a new type are greater is unknown", .most = CA_MOST_NOVELTY},
+    {"fewest-counts", CA_REAL, AT(fewest_counts), "N", "100",
+     "A droplet with fewer is empty; a panel of genes, or a shallow reference, needs fewer",
+     .most = 1e9},
+    {"novelty-weights", CA_TEXT, AT(weights_file), "FILE",
+     .help = "Weigh the evidence for novelty by this table from tools/label-fit"},
+};
+#undef AT
+
+const ca_option_group ca_labelling_options =
+    CA_OPTION_GROUP("Model", labelling, ca_annotate_settings);
+
+void ca_train_settings_read(GHashTable *values, ca_train_settings *settings) {
+    fitting_settings own;
+    ca_options_fill(&ca_fitting_options, values, &own);
+    bool has_swarm = own.method == METHOD_SWARM;
+    for (int at = 0; own.method == METHOD_AUTO && at < CA_COUNT(swarm); at++)
+        has_swarm |= g_hash_table_contains(values, swarm[at].name);
+    *settings = (ca_train_settings){g_hash_table_lookup(values, "tree"),
+                                    .model = {has_swarm ? CA_BY_SWARM : CA_BY_DISCRIMINANT,
+                                              own.genes, .no_adapt = own.no_adapt}};
+    ca_options_fill(&ca_lineage_options, values, &settings->no_lineages);
+    ca_options_fill(&ca_swarm_options, values, &settings->model.swarm);
+    ca_options_fill(&ca_ontology_options, values, &settings->ontology);
+    ca_options_fill(&ca_expression_options, values, &settings->expression);
+}
+
+void ca_annotate_settings_read(GHashTable *values, ca_annotate_settings *settings) {
+    ca_options_fill(&ca_labelling_options, values, settings);
+    settings->predict.sure_at_top = g_hash_table_contains(values, "sure")
+                                        ? settings->predict.sure
+                                        : ca_classify_defaults.calls.sure_at_top;
+}
+
+static json_t *describe_swarm(const ca_swarm *fitted, const ca_heads_summary *heads) {
+    const ca_history *history = &heads->history;
+    json_t *epochs = json_array();
+    for (int64_t epoch = 0; heads->trained && epoch <= history->epochs; epoch++)
+        json_array_append_new(
+            epochs, json_pack("{so so}", "training_loss", ca_json_number(history->training[epoch]),
+                              "held_out_loss", ca_json_number(history->held_out[epoch])));
+    return json_pack("{sI sI sI sI so sI so}", "screened_genes", (json_int_t)fitted->genes,
+                     "member_genes", (json_int_t)fitted->width, "head_cells",
+                     (json_int_t)heads->trained, "held_out_cells", (json_int_t)heads->held_out,
+                     "held_out_accuracy", ca_json_number(heads->accuracy), "kept_epoch",
+                     (json_int_t)history->kept, "epochs", epochs);
+}
+
+void ca_record_training(json_t *record, const ca_dataset *dataset, const ca_training *training) {
+    const ca_fit_summary *summary = &training->summary;
+    const ca_model *model = &training->model;
+    ca_record_expression(record, dataset, &training->expression);
+    ca_record_terms(record, training->placement.terms);
+    json_object_update_new(record,
+                           json_pack("{s{sI sI} so s{sI sI so}}", "unused_cells", "without_label",
+                                     (json_int_t)training->unlabelled_cells, "without_counts",
+                                     (json_int_t)training->empty_cells, "weak_labels",
+                                     ca_json_names(summary->weak_labels), "discriminant", "genes",
+                                     (json_int_t)model->discriminant.genes, "held_out_cells",
+                                     (json_int_t)summary->held_out_cells, "held_out_accuracy",
+                                     ca_json_number(summary->held_out_accuracy)));
+    if (summary->coarse_cells)
+        json_object_set_new(record, "coarse_cells", json_integer(summary->coarse_cells));
+    if (model->swarm)
+        json_object_set_new(record, "swarm", describe_swarm(model->swarm, &summary->heads));
+    if (training->added_lineages >= 0)
+        json_object_set_new(record, "added_lineages", json_integer(training->added_lineages));
+}
+
+static void record_query(json_t *record, const ca_model *model, const ca_query *query) {
+    const ca_dataset *dataset = query->dataset;
+    json_t *files = json_array();
+    ca_record_expression(record, dataset, &query->expression);
+    for (int64_t file = 0; file < dataset->file_count; file++)
+        json_array_append_new(files, json_pack("{so sI sI}", "file",
+                                               ca_json_text(dataset->files[file].path), "measured",
+                                               (json_int_t)ca_measured_in_file(query, model, file),
+                                               "screened", (json_int_t)model->screened_count));
+    json_object_set_new(record, "model_genes", files);
+}
+
+ca_status ca_record_annotated(json_t *record, const ca_annotated *annotated, ca_error *error) {
+    const ca_names batches = annotated->query.dataset->batches;
+    json_t *adapted = json_array();
+    if (annotated->query.measured)
+        record_query(record, annotated->model, &annotated->query);
+    for (int64_t batch = 0; batch < batches.count; batch++)
+        json_array_append_new(adapted,
+                              json_pack("{so sf}", "batch", ca_json_text(batches.items[batch]),
+                                        "strength", annotated->strengths[batch]));
+    json_object_set_new(record, "adapted", adapted);
+    json_object_set_new(record, "cells_without_counts",
+                        json_integer(annotated->cells_without_counts));
+    if (annotated->names.count)
+        json_object_set_new(record, "unknown_label", ca_json_text(annotated->names.items[CA_ROOT]));
+    CA_TRY(ca_json_set_shifts(record, annotated, error));
+    CA_TRY(ca_json_set_verdicts(record, "verdicts", &annotated->batch_verdicts, error));
+    return ca_json_set_verdicts(record, "sample_verdicts", &annotated->sample_verdicts, error);
+}
