@@ -38,17 +38,31 @@ static ca_padded_run longest_gap(const ca_presence *gene, int32_t cells) {
     return longest;
 }
 
-static ca_padded_run test_run(const ca_presence *genes, int64_t count, int32_t cells,
-                              ca_padded_run run) {
-    const int32_t length = run.end - run.first;
-    ca_presence inside = {0};
+/* The distinct cells in a run, and outside it. A copy of a cell tells nothing more. */
+static void split_cells(const int32_t *hashes, int32_t cells, ca_padded_run run,
+                        ca_presence *inside, ca_presence *outside) {
+    for (int32_t cell = 0; cell < cells; cell++) {
+        int32_t original = 0;
+        while (hashes[original] != hashes[cell])
+            original++;
+        ca_presence *side = cell >= run.first && cell < run.end ? inside : outside;
+        side->words[cell / 32] |= (uint32_t)(original == cell) << cell % 32;
+    }
+}
+
+static ca_padded_run test_run(const ca_presence *genes, int64_t count, const int32_t *hashes,
+                              int32_t cells, ca_padded_run run) {
+    ca_presence inside = {0}, outside = {0};
     int64_t common = 0, absent = 0, traces = PRIOR_TRACES, present = 0;
-    for (int32_t cell = run.first; cell < run.end; cell++)
-        inside.words[cell / 32] |= 1U << cell % 32;
+    split_cells(hashes, cells, run, &inside, &outside);
+    const int32_t length = count_within(&inside, &inside),
+                  others = count_within(&outside, &outside);
+    if (length < FEWEST_CELLS || others < FEWEST_CELLS)
+        return run;
     for (const ca_presence *gene = genes; gene < genes + count; gene++) {
         const int32_t within = count_within(gene, &inside);
         present += 2 * within >= length;
-        if (2 * (count_within(gene, gene) - within) < cells - length)
+        if (2 * count_within(gene, &outside) < others)
             continue;
         common++;
         absent += within == 0;
@@ -60,7 +74,8 @@ static ca_padded_run test_run(const ca_presence *genes, int64_t count, int32_t c
     return run;
 }
 
-ca_padded_run ca_find_padded_run(const ca_presence *genes, int64_t count, int32_t cells) {
+ca_padded_run ca_find_padded_run(const ca_presence *genes, int64_t count, const int32_t *hashes,
+                                 int32_t cells) {
     uint8_t votes[MOST_CELLS][MOST_CELLS + 1] = {0};
     ca_padded_run worst = {0};
     for (const ca_presence *gene = genes; gene < genes + count; gene++) {
@@ -73,7 +88,7 @@ ca_padded_run ca_find_padded_run(const ca_presence *genes, int64_t count, int32_
         if (length < FEWEST_CELLS || others < FEWEST_CELLS || 2 * seen < others ||
             *own == FEWEST_GENES || ++*own < FEWEST_GENES)
             continue;
-        run = test_run(genes, count, cells, run);
+        run = test_run(genes, count, hashes, cells, run);
         worst = run.absent > worst.absent ? run : worst;
     }
     return worst;

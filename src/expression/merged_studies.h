@@ -19,6 +19,8 @@ typedef struct {
     int64_t absent; /* the common genes that it lacks; 0 if there is no such run */
 } ca_padded_run;
 
-ca_padded_run ca_find_padded_run(const ca_presence *genes, int64_t count, int32_t cells);
+/* `hashes` are of the cells' values, and tell which cells are copies. */
+ca_padded_run ca_find_padded_run(const ca_presence *genes, int64_t count, const int32_t *hashes,
+                                 int32_t cells);
 
 #endif

@@ -2,6 +2,7 @@
 #include "expression/measured.h"
 
 #include "base/order.h"
+#include "base/random.h"
 #include "dataset/dataset.h"
 #include "expression/gene_names.h"
 #include "expression/merged_studies.h"
@@ -45,6 +46,7 @@ typedef struct {
     int64_t absent_count, common;
     bool is_trimmed;       /* it lacks only those, which are whole classes */
     ca_presence *presence; /* by the file's columns, if no column says which cell is whose */
+    int32_t *hashes;       /* with that, of each tallied cell */
     int32_t family;        /* of the batches that are padded alike, or -1 */
 } cell_group;
 
@@ -70,8 +72,10 @@ static ca_status find_groups(ca_gene_tally *self) {
     for (int64_t at = 0; at < found.count; at++) {
         const ca_study_file *file = found.items[at].file;
         self->groups[at] = (cell_group){found.items[at], .family = -1};
-        if (!file->input.batch_key && self->dataset->file_count <= MOST_MERGED_FILES)
+        if (!file->input.batch_key && self->dataset->file_count <= MOST_MERGED_FILES) {
             CA_NEW(self->arena, self->groups[at].presence, file->layer.genes.rows);
+            CA_NEW(self->arena, self->groups[at].hashes, TALLIED_CELLS);
+        }
     }
     return CA_OK;
 }
@@ -123,6 +127,16 @@ static void count_row(const int32_t *gene_of, ca_csr block, int64_t row, int32_t
     }
 }
 
+static int32_t hash_row(ca_csr block, int64_t row) {
+    uint64_t sum = 0;
+    for (int64_t at = block.offsets[row]; at < block.offsets[row + 1]; at++) {
+        uint32_t bits;
+        memcpy(&bits, &block.values[at], sizeof bits);
+        sum += ca_random(bits, (uint64_t)block.columns[at]);
+    }
+    return (int32_t)(sum >> 33);
+}
+
 void ca_gene_tally_add(ca_gene_tally *tally, const ca_study_file *file, int64_t first,
                        ca_csr block) {
     const int32_t *gene_of = tally->maps[file - tally->dataset->files].gene_of;
@@ -136,6 +150,8 @@ void ca_gene_tally_add(ca_gene_tally *tally, const ca_study_file *file, int64_t 
                   tally->counts + group * tally->stride);
         for (int64_t at = block.offsets[row]; presence && at < block.offsets[row + 1]; at++)
             presence[block.columns[at]].words[bit / 32] |= 1U << bit % 32;
+        if (presence)
+            tally->groups[group].hashes[bit] = hash_row(block, row);
     }
 }
 
@@ -356,7 +372,9 @@ static ca_status refuse_merged(const ca_context *context, const ca_gene_tally *s
     /* Each bit is set by one rank, so none carries. */
     CA_TRY(ca_comm_all(context->comm, CA_SUM, (int32_t *)group->presence,
                        columns * CA_PRESENCE_WORDS));
-    const ca_padded_run stretch = ca_find_padded_run(group->presence, columns, group->chosen);
+    CA_TRY(ca_comm_all(context->comm, CA_SUM, group->hashes, TALLIED_CELLS));
+    const ca_padded_run stretch =
+        ca_find_padded_run(group->presence, columns, group->hashes, group->chosen);
     if (!stretch.absent)
         return CA_OK;
     const uint8_t *places = self->place_of + file->first;

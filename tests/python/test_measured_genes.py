@@ -334,6 +334,16 @@ def test_donors_of_a_padded_study_share_its_genes(tmp_path):
     assert [row["genes"] for row in found] == [GENES] + [seen] * 5
 
 
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_copies_of_a_few_cells_are_no_merged_study(tmp_path, ranks):
+    """A rare type that was drawn with replacement, to balance the reference."""
+    rare = draw(2, [0], each=3)[np.tile(range(3), 40)]
+    cells = anndata.concat([draw(1, range(1, TYPES), each=120), rare])
+    cells.obs_names = [f"cell{at}" for at in range(cells.n_obs)]
+    cellarbor("train", *files(tmp_path, all=cells), *KEY, "-o", tmp_path / "model.h5", ranks=ranks)
+    assert json.loads(cellarbor("inspect", tmp_path / "model.h5", "--json").stdout)["cells"] == 600
+
+
 def test_sorted_populations_measured_the_genes_that_are_off(tmp_path):
     parts = {f"t{kind}": draw(kind, [kind], each=100) for kind in range(TYPES)}
     assert all((cells.X[:, :200].sum(0) == 0).sum() > 40 for cells in parts.values())
