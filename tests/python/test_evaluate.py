@@ -142,6 +142,16 @@ def test_inspect_finds_the_genes_that_decide(tmp_path, discriminant):
     assert "damaged" in cellarbor("inspect", model, status=1).stderr
 
 
+@pytest.mark.parametrize("method", ["discriminant", "swarm"])
+def test_inspect_prints_members_only_for_a_swarm(tmp_path, method):
+    train(tmp_path, make_study(300, 7), "--method", method, "--members", 4, "--epochs", 0)
+    said = json.loads(cellarbor("inspect", tmp_path / "model.h5", "--json").stdout)
+    text = cellarbor("inspect", tmp_path / "model.h5").stdout.split("\n", 1)[1]
+    assert said["method"] == method
+    assert said["members"]["count"] == len(said["types"][0]["votes"]) == 1 + 3 * (method == "swarm")
+    assert ("member" in text) == (method == "swarm")
+
+
 def test_each_files_clusters_get_their_commonest_label(tmp_path):
     train(tmp_path, make_study(500, 8), *WEAK)
     queries = [make_study(300, 9), make_study(200, 10)]

@@ -9,14 +9,8 @@ from harness import append_checksum, cellarbor
 from report_page import Page
 from studies import study
 from test_annotate import annotate, save, train
+from test_hard_batches import model as model
 from test_unknown import GENES, RATES, STATE, draw, each, record
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("samples")
-    train(folder, draw(each(range(4), 100), 0))
-    return folder / "model.h5"
 
 
 def soup(droplets):
