@@ -78,7 +78,7 @@ endforeach()
 
 include(cmake/presets.cmake)
 include(cmake/page.cmake)
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/methods/*/*.c mpi/*.c)
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c src/commands/*/*.c src/methods/*/*.c mpi/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
 add_library(cellarbor_objects OBJECT ${sources} ${presets_source} ${page_source})
 target_link_libraries(cellarbor_objects PRIVATE cellarbor_dependencies)

@@ -10,4 +10,4 @@ foreach(file IN LISTS preset_files)
 endforeach()
 set(presets_source ${PROJECT_BINARY_DIR}/presets.c)
 file(CONFIGURE OUTPUT ${presets_source} @ONLY CONTENT
-  "#include \"commands/config.h\"\n\nconst ca_preset ca_presets[] = {\n@rows@    {NULL, NULL}};\n")
+  "#include \"commands/common/command.h\"\n\nconst ca_preset ca_presets[] = {\n@rows@    {NULL, NULL}};\n")

@@ -1,7 +1,9 @@
 # A project of its own, which builds against an installed cellarbor.
 cmake_minimum_required(VERSION 3.24)
-project(label_cells LANGUAGES C)
+project(examples LANGUAGES C)
 
 find_package(cellarbor 0.1 REQUIRED)
-add_executable(label_cells label_cells.c)
-target_link_libraries(label_cells PRIVATE cellarbor::cellarbor)
+foreach(name in_memory label_cells)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE cellarbor::cellarbor)
+endforeach()

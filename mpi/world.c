@@ -43,13 +43,13 @@ static void release_communicator(void *communicator, void *context) {
 }
 
 /* There is no comm yet through which the others could learn that one rank failed. */
-static ca_status duplicate_world(ca_arena *arena, MPI_Comm **world) {
+static ca_status duplicate(ca_arena *arena, MPI_Comm given, MPI_Comm **world) {
     *world = ca_arena_alloc(arena, 1, sizeof(MPI_Comm), false);
     if (*world)
         **world = MPI_COMM_NULL;
     int ready = *world && ca_arena_own(arena, *world, release_communicator, NULL) == CA_OK;
     MPI_Comm copy;
-    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Comm_dup(given, &copy);
     MPI_Comm_set_errhandler(copy, MPI_ERRORS_ARE_FATAL);
     MPI_Allreduce(MPI_IN_PLACE, &ready, 1, MPI_INT, MPI_MIN, copy);
     if (!ready || !*world) {
@@ -61,7 +61,13 @@ static ca_status duplicate_world(ca_arena *arena, MPI_Comm **world) {
 }
 
 ca_status ca_world_join(ca_arena *arena, ca_comm *comm) {
+    return ca_world_join_given(arena, NULL, comm);
+}
+
+ca_status ca_world_join_given(ca_arena *arena, const void *communicator, ca_comm *comm) {
     *comm = ca_comm_alone(arena->error);
+    if (communicator && (!start() || *(const MPI_Comm *)communicator == MPI_COMM_NULL))
+        return ca_fail_usage(arena->error, "the communicator is null, or MPI has not been started");
     if (!start()) {
         const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
         if (tasks && strtol(tasks, NULL, 10) > 1)
@@ -72,7 +78,8 @@ ca_status ca_world_join(ca_arena *arena, ca_comm *comm) {
         return CA_OK;
     }
     MPI_Comm *world, node;
-    CA_TRY(duplicate_world(arena, &world));
+    CA_TRY(
+        duplicate(arena, communicator ? *(const MPI_Comm *)communicator : MPI_COMM_WORLD, &world));
     MPI_Comm_rank(*world, &comm->rank);
     MPI_Comm_size(*world, &comm->ranks);
     MPI_Comm_split_type(*world, MPI_COMM_TYPE_SHARED, comm->rank, MPI_INFO_NULL, &node);

@@ -2,7 +2,34 @@
  * cellarbor: aligns the cell-type labels of single-cell studies into one tree, and labels new
  * cells.
  *
- * A job is one command of the program, with the same inputs, options and outputs:
+ * There are two ways in. A job is one command of the program, from files to files. The functions
+ * at the end work in memory: they take a data set, and give a tree, a model or labels.
+ *
+ * Every rank calls a function that is marked collective, with the same arguments, and gets the same
+ * status and message. No other function communicates. Make one call at a time, from one thread.
+ */
+#ifndef CELLARBOR_H
+#define CELLARBOR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CELLARBOR_API __attribute__((visibility("default")))
+
+/* The first three are the program's exit statuses. */
+typedef enum {
+    CELLARBOR_OK = 0,
+    CELLARBOR_FAILED = 1, /* bad input, or a run that failed */
+    CELLARBOR_USAGE = 2,  /* an unknown command or option, or a bad value */
+    CELLARBOR_STOPPED = 3 /* on request; a job fails instead, see cellarbor_job_was_stopped */
+} cellarbor_status;
+
+/*
+ * A job has the same inputs, options and outputs as its command:
  *
  *     cellarbor_job *job = cellarbor_job_new("train");
  *     cellarbor_job_add_input(job, "reference.h5ad");
@@ -12,27 +39,7 @@
  *         fprintf(stderr, "%s\n", cellarbor_job_message(job));
  *     cellarbor_job_free(job);
  *     cellarbor_stop();
- *
- * Under mpirun or srun, every rank makes the same calls. Run one job at a time, from one thread.
  */
-#ifndef CELLARBOR_H
-#define CELLARBOR_H
-
-#include <stdbool.h>
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-#define CELLARBOR_API __attribute__((visibility("default")))
-
-/* The program's exit statuses. */
-typedef enum {
-    CELLARBOR_OK = 0,
-    CELLARBOR_FAILED = 1, /* bad input, or a run that failed */
-    CELLARBOR_USAGE = 2   /* an unknown command or option, or a bad value */
-} cellarbor_status;
-
 typedef struct cellarbor_job cellarbor_job;
 
 /* The caller frees the job. Strings given to it are copied; mistakes are reported when it runs. */
@@ -45,7 +52,7 @@ CELLARBOR_API void cellarbor_job_add_input(cellarbor_job *job, const char *input
  */
 CELLARBOR_API void cellarbor_job_set(cellarbor_job *job, const char *option, const char *value);
 
-/* Collective: all ranks get the same status and message. Progress goes to stderr on rank 0. */
+/* Collective. Progress goes to stderr on rank 0. */
 CELLARBOR_API cellarbor_status cellarbor_job_run(cellarbor_job *job);
 
 /* Why the run failed, and what it has to print (on rank 0). The job owns both; neither is NULL. */
@@ -58,7 +65,7 @@ CELLARBOR_API bool cellarbor_job_was_stopped(const cellarbor_job *job);
 /*
  * The library takes no signal; these two are for callers that do. The first is safe in a handler,
  * and needs to be called on one rank only. The running job, or else the next, soon saves its state
- * and fails, unless it is already putting its results in place.
+ * and fails, unless it is already putting its results in place. A call in memory stops likewise.
  */
 CELLARBOR_API void cellarbor_request_stop(void);
 
@@ -99,6 +106,156 @@ typedef struct {
 CELLARBOR_API bool cellarbor_describe_command(int index, cellarbor_command *command);
 CELLARBOR_API bool cellarbor_describe_option(const char *command, int index,
                                              cellarbor_option *option);
+
+/*
+ * In memory. The caller owns all that it passes, and the library keeps no pointer to it after a
+ * call. A result is whole on every rank, belongs to the caller, and is NULL after a failure.
+ *
+ * `options` is NULL, or names and values in turn up to a NULL, as for cellarbor_job_set. They are
+ * those of the command of the same name, less those about its outputs.
+ */
+
+/* Where a call runs, and whom it tells. All zeros is valid: the ranks of a job, and silence. */
+typedef struct {
+    /* Points to an MPI_Comm, which each call duplicates. The caller has started MPI. */
+    const void *communicator;
+
+    /*
+     * Called on rank 0, in the calling thread: as a stage starts, with a note that the program
+     * would print, or else with the share of a pass that is done. The strings last for the callback
+     * only. To cancel, call cellarbor_request_stop, here or anywhere.
+     */
+    void (*progress)(void *state, const char *stage, const char *note, double share);
+    void *state;
+
+    char message[2048]; /* why the last call failed, or "" */
+} cellarbor_context;
+
+/* A column of the table of cells. Text is UTF-8, and NULL or a code of -1 is missing. */
+typedef struct {
+    const char *name;
+    const char *const *texts; /* one for each cell or, with codes, for each category */
+    const int32_t *codes;     /* for each cell; or NULL */
+    int32_t categories;
+} cellarbor_column;
+
+/*
+ * A study is a file, or else arrays, which are read in place as a file would be. Every rank passes
+ * all of them, and works on its own share of the rows.
+ */
+typedef struct {
+    const char *path; /* as an argument of the program; the other fields are then unused */
+
+    const char *name; /* for messages, and for its batch if no option names a column of them */
+    int64_t cells, genes;
+    const char *const *gene_names;
+    const char *const *cell_names; /* or NULL; only the option "obs" needs them */
+
+    /* Cells by genes, in CSR: row r runs from offsets[r] to offsets[r + 1]. NULL for no matrix. */
+    const int64_t *offsets;
+    const int32_t *indices;
+    const float *values; /* counts, CPM or log1p values */
+
+    const cellarbor_column *columns;
+    int32_t column_count;
+
+    /* Cells by dimensions, for the option "embedding"; or NULL. */
+    const char *embedding_name;
+    const float *embedding;
+    int64_t dimensions;
+} cellarbor_study;
+
+/* Results list its cells in this order. */
+typedef struct {
+    const cellarbor_study *studies;
+    int32_t count;
+} cellarbor_dataset;
+
+/* A tree of cell types. Node 0 is the root, whose parent is -1. */
+typedef struct {
+    int32_t count;
+    const int32_t *parents;
+    const char *const *ids, *const *names;
+} cellarbor_nodes;
+
+typedef struct {
+    cellarbor_nodes nodes;
+
+    /* The rows of tree.tsv that have labels: one for each label of each batch. */
+    int32_t labels;
+    const char *const *label_batches, *const *label_names;
+    const int32_t *label_nodes;
+    const float *label_supports; /* NaN unless the tree was searched for */
+
+    int64_t cells, dimensions;
+    const int32_t *cell_nodes; /* -1 for a cell that is excluded, or lacks a batch or a label */
+    const float *embedding;    /* cells by dimensions */
+} cellarbor_tree;
+
+/* Collective. Integrates labelled studies, and aligns their labels in one tree. */
+CELLARBOR_API cellarbor_status cellarbor_harmonize(cellarbor_context *context,
+                                                   const cellarbor_dataset *dataset,
+                                                   const char *const *options,
+                                                   cellarbor_tree **tree);
+
+/* Collective; rank 0 writes. Saves it as a tree.tsv, in place of any file at that path. */
+CELLARBOR_API cellarbor_status cellarbor_tree_save(cellarbor_context *context,
+                                                   const cellarbor_tree *tree, const char *path);
+
+/* A model is for the ranks that made or loaded it. */
+typedef struct {
+    cellarbor_nodes nodes;
+    int32_t types; /* the nodes that it has a probability for */
+    const int32_t *type_nodes;
+    int64_t genes;
+    const char *const *gene_names;
+} cellarbor_model;
+
+/* Collective. Fits a model to labelled cells: on a tree that has their labels, or else NULL. */
+CELLARBOR_API cellarbor_status cellarbor_train(cellarbor_context *context,
+                                               const cellarbor_dataset *dataset,
+                                               const cellarbor_tree *tree,
+                                               const char *const *options, cellarbor_model **model);
+
+/* Collective. Reads a model's file, or the folder of an atlas. */
+CELLARBOR_API cellarbor_status cellarbor_model_load(cellarbor_context *context, const char *path,
+                                                    cellarbor_model **model);
+
+/* Collective; rank 0 writes. Saves it as it was fitted, in place of any file at that path. */
+CELLARBOR_API cellarbor_status cellarbor_model_save(cellarbor_context *context,
+                                                    const cellarbor_model *model, const char *path);
+
+typedef enum {
+    CELLARBOR_LABELLED = -1,
+    CELLARBOR_NEW_TYPE,
+    CELLARBOR_UNSURE,
+    CELLARBOR_DOUBLET,
+    CELLARBOR_EMPTY,
+    CELLARBOR_EXCLUDED
+} cellarbor_reason;
+
+/* Columns of labels.tsv, with a value for each cell. The nodes and the types are the model's. */
+typedef struct {
+    int64_t cells;
+    const int32_t *nodes;      /* `label`: the deepest that is sure, or the root for unknown */
+    const int32_t *best_nodes; /* `best_label` */
+    const int32_t *reasons;    /* a cellarbor_reason, why it is unknown */
+    const int32_t *groups;     /* of new cells, from 0; or -1 */
+    const float *confidence, *novelty;
+    const float *probabilities; /* cells by types */
+} cellarbor_labels;
+
+/* Collective. Labels cells with a model. */
+CELLARBOR_API cellarbor_status cellarbor_annotate(cellarbor_context *context,
+                                                  const cellarbor_dataset *dataset,
+                                                  const cellarbor_model *model,
+                                                  const char *const *options,
+                                                  cellarbor_labels **labels);
+
+/* Each frees a result with all that it points to, and accepts NULL. */
+CELLARBOR_API void cellarbor_tree_free(cellarbor_tree *tree);
+CELLARBOR_API void cellarbor_model_free(cellarbor_model *model);
+CELLARBOR_API void cellarbor_labels_free(cellarbor_labels *labels);
 
 #ifdef __cplusplus
 }

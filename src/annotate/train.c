@@ -122,8 +122,10 @@ ca_status ca_train_placed(const ca_context *context, ca_arena *arena, const ca_d
 
 ca_status ca_place_labels(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                           const ca_train_settings *settings, ca_placement *placement) {
-    CA_TRY(settings->tree ? ca_place_by_file(arena, dataset, settings->tree, placement)
-                          : ca_place_flat(arena, dataset, placement));
+    CA_TRY(settings->read_tree
+               ? ca_place_by_tree(arena, dataset, *settings->read_tree, CA_TREE_TABLE, placement)
+           : settings->tree ? ca_place_by_file(arena, dataset, settings->tree, placement)
+                            : ca_place_flat(arena, dataset, placement));
     return ca_placement_add_terms(context, arena, &settings->ontology, dataset, placement);
 }
 

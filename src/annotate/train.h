@@ -7,7 +7,8 @@
 #include "model/model.h"
 
 typedef struct {
-    const char *tree; /* a file that places each batch's labels, or NULL */
+    const char *tree;         /* a file that places each batch's labels, or NULL */
+    const ca_tree *read_tree; /* or such a table that has been read */
     ca_ontology_settings ontology;
     ca_expression_settings expression;
     ca_model_settings model;

@@ -21,10 +21,10 @@ typedef struct {
     int32_t *is_kept; /* for every cell */
     const char *path;
     ca_h5ad_writer *writer; /* on rank 0 */
-} keeper;
+} kept_writer;
 
 /* Only cells that stay in memory for fitting are drawn, so that none has to be read again. */
-static ca_status choose(keeper *self, ca_arena *arena, const ca_harmonized *atlas,
+static ca_status choose(kept_writer *self, ca_arena *arena, const ca_harmonized *atlas,
                         int64_t most_cells, ca_sample *sample) {
     const int64_t cells = self->cells.total, annotations = atlas->annotations.labelled.count;
     int32_t *eligible;
@@ -69,7 +69,7 @@ static ca_status add_groups(ca_h5ad_writer *writer, const char *column, ca_group
     return ca_h5ad_add_categories(writer, column, names, groups.group_of);
 }
 
-static ca_status start_file(keeper *self, ca_comm *writers, ca_arena *arena,
+static ca_status start_file(kept_writer *self, ca_comm *writers, ca_arena *arena,
                             const ca_dataset *dataset) {
     const ca_share rows = ca_share_of(self->cells.total, CA_TILE, writers->rank, writers->ranks);
     ca_names own;
@@ -79,7 +79,7 @@ static ca_status start_file(keeper *self, ca_comm *writers, ca_arena *arena,
                                  &self->writer);
 }
 
-static ca_status add_columns(keeper *self, ca_arena *arena, const ca_dataset *dataset) {
+static ca_status add_columns(kept_writer *self, ca_arena *arena, const ca_dataset *dataset) {
     const char *answers[] = {"no", CA_KEPT_VALUE};
     if (self->expression)
         CA_TRY(ca_h5ad_name_genes(self->writer, "alias", self->expression->aliases));
@@ -102,7 +102,7 @@ static ca_status add_columns(keeper *self, ca_arena *arena, const ca_dataset *da
 }
 
 /* One slab, with the kept cells' values as their files had them, and no others. */
-static ca_status add_counts(const keeper *self, int64_t index, ca_row_message *message,
+static ca_status add_counts(const kept_writer *self, int64_t index, ca_row_message *message,
                             int64_t *entries) {
     CA_ARENA(scratch, self->context->error);
     CA_ARENA(memory, self->context->error);
@@ -131,7 +131,7 @@ static ca_status add_counts(const keeper *self, int64_t index, ca_row_message *m
 }
 
 /* Replaces the message with one of this rank's next slabs. */
-static ca_status next_message(const keeper *self, ca_arena *memory, int64_t *slab,
+static ca_status next_message(const kept_writer *self, ca_arena *memory, int64_t *slab,
                               ca_row_message **message) {
     const int64_t slabs = ca_slabs_count(self->expression->values);
     ca_arena_clear(memory);
@@ -143,7 +143,7 @@ static ca_status next_message(const keeper *self, ca_arena *memory, int64_t *sla
 
 /* Ranks send to rank 0 in turn. They pack their first messages at once; among many, those are all.
  */
-static ca_status write_counts(const keeper *self) {
+static ca_status write_counts(const kept_writer *self) {
     ca_comm *comm = self->context->comm;
     CA_ARENA(packed, comm->error);
     ca_row_message *own;
@@ -168,7 +168,7 @@ static ca_status write_counts(const keeper *self) {
 }
 
 /* Rows that are not kept are zeros. Most are never written, and are holes in the file. */
-static ca_status write_embedding(const keeper *self, const char *key, ca_matrix embedding,
+static ca_status write_embedding(const kept_writer *self, const char *key, ca_matrix embedding,
                                  int64_t count) {
     CA_ARENA(scratch, self->context->error);
     const int64_t cols = embedding.cols;
@@ -198,7 +198,7 @@ ca_status ca_output_kept_cells(const ca_context *context, ca_output *output,
                                const ca_harmonized *atlas, const ca_expression *expression,
                                int64_t most_cells, int64_t *kept) {
     CA_ARENA(scratch, context->error);
-    keeper self = {context, expression, .cells = atlas->dataset.cells};
+    kept_writer self = {context, expression, .cells = atlas->dataset.cells};
     ca_sample sample;
     CA_TRY(choose(&self, &scratch, atlas, most_cells, &sample));
     ca_comm *writers;

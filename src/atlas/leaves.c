@@ -17,7 +17,7 @@ typedef struct {
     int32_t leaf, best;
     int32_t rival; /* the study's likeliest label that contradicts its own, counted from 1, or 0 */
     float confidence, share; /* of the leaf, and of the label */
-} verdict;
+} cell_leaf;
 
 typedef struct {
     const ca_context *context;
@@ -29,15 +29,15 @@ typedef struct {
     ca_hierarchy hierarchy;
     int64_t *decoys;            /* annotations by bins */
     bool *is_wanted, *is_decoy; /* for every cell */
-    int32_t *offerer;  /* batches by types: the first of its labels that agrees, from 1, or 0 */
-    verdict *verdicts; /* of this rank's cells */
-} judge;
+    int32_t *offerer; /* batches by types: the first of its labels that agrees, from 1, or 0 */
+    cell_leaf *found_leaves; /* of this rank's cells */
+} leaf_finder;
 
-static bool contradicts(const judge *self, int64_t type, int64_t node) {
+static bool contradicts(const leaf_finder *self, int64_t type, int64_t node) {
     return ca_type_relation(&self->hierarchy, type, node) == CA_APART;
 }
 
-static ca_status find_offered(ca_arena *arena, judge *self) {
+static ca_status find_offered(ca_arena *arena, leaf_finder *self) {
     const ca_labelled *labelled = &self->annotations->labelled;
     const int64_t types = self->training->model.labels.count;
     CA_NEW(arena, self->offerer, labelled->batches * types);
@@ -53,7 +53,8 @@ static ca_status find_offered(ca_arena *arena, judge *self) {
  * The share of a cell's probability that agrees with a node. Only the types that its study has
  * labels for count, so that a label which the tree has parted from its equals is not wrong.
  */
-static float share_of(const judge *self, int64_t batch, int64_t node, const float *probabilities) {
+static float share_of(const leaf_finder *self, int64_t batch, int64_t node,
+                      const float *probabilities) {
     const int64_t types = self->training->model.labels.count;
     double agreeing = 0, total = 0;
     for (int64_t type = 0; type < types; type++) {
@@ -64,7 +65,7 @@ static float share_of(const judge *self, int64_t batch, int64_t node, const floa
     return total > 0 ? (float)(agreeing / total) : 1;
 }
 
-static int32_t rival_of(const judge *self, int64_t batch, int64_t node,
+static int32_t rival_of(const leaf_finder *self, int64_t batch, int64_t node,
                         const float *probabilities) {
     const int64_t types = self->training->model.labels.count;
     int64_t rival = -1;
@@ -75,7 +76,7 @@ static int32_t rival_of(const judge *self, int64_t batch, int64_t node,
     return rival < 0 ? 0 : self->offerer[batch * types + rival];
 }
 
-static ca_status choose_decoys(ca_arena *arena, judge *self) {
+static ca_status choose_decoys(ca_arena *arena, leaf_finder *self) {
     CA_ARENA(scratch, arena->error);
     const int64_t cells = self->dataset->cells.total;
     int32_t *batch_of;
@@ -92,7 +93,7 @@ static ca_status choose_decoys(ca_arena *arena, judge *self) {
 }
 
 /* A decoy tries on each label of its study that contradicts its own. */
-static void add_decoy(const judge *self, int64_t cell, const float *probabilities) {
+static void add_decoy(const leaf_finder *self, int64_t cell, const float *probabilities) {
     const ca_labelled *labelled = &self->annotations->labelled;
     const int32_t own = self->annotations->fitted[cell];
     const int64_t batch = labelled->batch_of[own];
@@ -106,25 +107,25 @@ static void add_decoy(const judge *self, int64_t cell, const float *probabilitie
 }
 
 /* A cell without a label is at the root. */
-static verdict judge_cell(const judge *self, int64_t cell, const float *probabilities) {
+static cell_leaf find_leaf(const leaf_finder *self, int64_t cell, const float *probabilities) {
     const ca_model *model = &self->training->model;
     const int64_t given = self->training->placement.node_of[cell], node = ca_max(CA_ROOT, given);
     const int64_t leaf = ca_best_type(&self->hierarchy, node, probabilities);
     const int64_t batch = self->dataset->batch_of[cell];
     const double within = ca_node_probability(&self->hierarchy, node, probabilities);
-    return (verdict){leaf < 0 ? -1 : model->label_nodes[leaf],
-                     model->label_nodes[ca_best_type(&self->hierarchy, CA_ROOT, probabilities)],
-                     given < 0 ? 0 : rival_of(self, batch, node, probabilities),
-                     leaf >= 0 && within > 0 ? (float)(probabilities[leaf] / within) : NAN,
-                     given < 0 ? NAN : share_of(self, batch, node, probabilities)};
+    return (cell_leaf){leaf < 0 ? -1 : model->label_nodes[leaf],
+                       model->label_nodes[ca_best_type(&self->hierarchy, CA_ROOT, probabilities)],
+                       given < 0 ? 0 : rival_of(self, batch, node, probabilities),
+                       leaf >= 0 && within > 0 ? (float)(probabilities[leaf] / within) : NAN,
+                       given < 0 ? NAN : share_of(self, batch, node, probabilities)};
 }
 
-static bool was_fitted(const judge *self, int64_t cell) {
+static bool was_fitted(const leaf_finder *self, int64_t cell) {
     return self->training->placement.node_of[cell] >= 0 &&
            self->training->expression.is_sampled[cell];
 }
 
-static void judge_cells(const judge *self, bool fitted, const float *probabilities) {
+static void find_leaves(const leaf_finder *self, bool fitted, const float *probabilities) {
     const ca_share cells = self->dataset->cells;
     const int64_t types = self->training->model.labels.count;
 #pragma omp parallel for
@@ -132,7 +133,7 @@ static void judge_cells(const judge *self, bool fitted, const float *probabiliti
         const int64_t cell = cells.first + row;
         if (!self->is_wanted[cell] || was_fitted(self, cell) != fitted)
             continue;
-        self->verdicts[row] = judge_cell(self, cell, probabilities + row * types);
+        self->found_leaves[row] = find_leaf(self, cell, probabilities + row * types);
         if (self->is_decoy[cell])
             add_decoy(self, cell, probabilities + row * types);
     }
@@ -140,7 +141,7 @@ static void judge_cells(const judge *self, bool fitted, const float *probabiliti
 
 /* The model's discriminant has not seen the cells outside the sample, but it knows their batches.
  */
-static ca_status judge_others(const judge *self) {
+static ca_status find_unfitted_leaves(const leaf_finder *self) {
     CA_ARENA(scratch, self->context->error);
     bool *left_out, is_needed = false;
     CA_NEW_UNSET(&scratch, left_out, self->dataset->cells.total);
@@ -156,13 +157,14 @@ static ca_status judge_others(const judge *self) {
         &model, .query = {self->dataset, self->training->expression, .left_out = left_out}};
     CA_TRY(ca_query_screen(&scratch, &model, &others.query));
     CA_TRY(ca_label_query(self->context, &scratch, &(ca_annotate_settings){0}, &others));
-    judge_cells(self, false, others.labelling.probabilities);
+    find_leaves(self, false, others.labelling.probabilities);
     return CA_OK;
 }
 
 /* Study by study. A cell gets NaN if it has no label, no leaf under it, or too few genes to judge.
  */
-static ca_status find_doubts(const judge *self, const verdict *verdicts, float *doubts) {
+static ca_status find_doubts(const leaf_finder *self, const cell_leaf *found_leaves,
+                             float *doubts) {
     const ca_annotations *annotations = self->annotations;
     for (int64_t cell = 0; cell < self->dataset->cells.total; cell++)
         doubts[cell] = NAN;
@@ -189,9 +191,9 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
         for (int64_t at = starts[0]; at < starts[1]; at++) {
             const int64_t cell = cells[count] = annotations->cells[at];
             label_of[count] = annotations->fitted[cell] - (int32_t)labels[0];
-            rivals[count] = verdicts[cell].rival;
-            shares[count] = verdicts[cell].share;
-            count += annotations->fitted[cell] >= 0 && verdicts[cell].leaf >= 0 &&
+            rivals[count] = found_leaves[cell].rival;
+            shares[count] = found_leaves[cell].share;
+            count += annotations->fitted[cell] >= 0 && found_leaves[cell].leaf >= 0 &&
                      !is_narrow[coverage.set_of[cell]];
         }
         const ca_labelled_study study = {count,    labels[1] - labels[0],
@@ -204,8 +206,8 @@ static ca_status find_doubts(const judge *self, const verdict *verdicts, float *
     return CA_OK;
 }
 
-static ca_status fill_leaves(const judge *self, const verdict *verdicts, double most_doubt,
-                             ca_leaves *leaves) {
+static ca_status fill_leaves(const leaf_finder *self, const cell_leaf *found_leaves,
+                             double most_doubt, ca_leaves *leaves) {
     const ca_context *context = self->context;
     ca_arena *arena = self->arena;
     const int64_t cells = self->dataset->cells.total;
@@ -214,12 +216,12 @@ static ca_status fill_leaves(const judge *self, const verdict *verdicts, double 
     CA_NEW_UNSET(arena, leaves->is_doubted, cells);
     CA_NEW_UNSET(arena, leaves->confidence, cells);
     CA_NEW_UNSET(arena, leaves->doubt, cells);
-    CA_TRY(find_doubts(self, verdicts, leaves->doubt));
+    CA_TRY(find_doubts(self, found_leaves, leaves->doubt));
     for (int64_t cell = 0; cell < cells; cell++) {
         const float doubt = leaves->doubt[cell];
-        leaves->leaf[cell] = verdicts[cell].leaf;
-        leaves->best[cell] = verdicts[cell].best;
-        leaves->confidence[cell] = verdicts[cell].confidence;
+        leaves->leaf[cell] = found_leaves[cell].leaf;
+        leaves->best[cell] = found_leaves[cell].best;
+        leaves->confidence[cell] = found_leaves[cell].confidence;
         leaves->is_doubted[cell] = isnan(doubt) ? -1 : doubt > most_doubt;
         leaves->doubted_cells += leaves->is_doubted[cell] > 0;
     }
@@ -233,7 +235,7 @@ ca_status ca_leaves_find(const ca_context *context, ca_arena *arena, const ca_tr
     *leaves = (ca_leaves){0};
     CA_ARENA(scratch, context->error);
     const ca_dataset *dataset = &atlas->dataset;
-    judge self = {
+    leaf_finder self = {
         context, arena, training, dataset, &atlas->annotations, .tree = &atlas->built.tree};
     ca_progress_stage(context->progress, "Finding each cell's leaf");
     CA_TRY(ca_hierarchy_new(&scratch, &training->model, &self.hierarchy));
@@ -242,7 +244,7 @@ ca_status ca_leaves_find(const ca_context *context, ca_arena *arena, const ca_tr
     const int64_t bins = (int64_t)atlas->annotations.labelled.count * CA_SHARE_BINS;
     CA_NEW(&scratch, self.decoys, bins);
     CA_NEW(&scratch, self.is_wanted, dataset->cells.total);
-    CA_NEW_UNSET(&scratch, self.verdicts, dataset->cells.count);
+    CA_NEW_UNSET(&scratch, self.found_leaves, dataset->cells.count);
     for (int64_t at = dataset->settings.added.count; at < dataset->file_count; at++) {
         const ca_study_file *file = &dataset->files[at];
         for (int64_t cell = file->first; cell < file->first + file->cells; cell++)
@@ -250,12 +252,12 @@ ca_status ca_leaves_find(const ca_context *context, ca_arena *arena, const ca_tr
                 !ca_is_excluded(dataset, cell) && !training->expression.is_empty[cell];
     }
     for (int64_t row = 0; row < dataset->cells.count; row++)
-        self.verdicts[row] = (verdict){-1, -1, 0, NAN, NAN};
-    judge_cells(&self, true, training->summary.out_of_fold);
-    CA_TRY(judge_others(&self));
+        self.found_leaves[row] = (cell_leaf){-1, -1, 0, NAN, NAN};
+    find_leaves(&self, true, training->summary.out_of_fold);
+    CA_TRY(find_unfitted_leaves(&self));
     CA_TRY(ca_comm_all(context->comm, CA_SUM, self.decoys, bins));
     ca_received all;
-    CA_TRY(ca_comm_gather(context->comm, &scratch, self.verdicts,
-                          dataset->cells.count * (int64_t)sizeof(verdict), 0, &all));
+    CA_TRY(ca_comm_gather(context->comm, &scratch, self.found_leaves,
+                          dataset->cells.count * (int64_t)sizeof(cell_leaf), 0, &all));
     return context->comm->rank == 0 ? fill_leaves(&self, all.data, most_doubt, leaves) : CA_OK;
 }

@@ -7,7 +7,7 @@
 /* The user's columns are in cells.h5ad, in input order. The kept file has its cells by number. */
 typedef struct {
     const char *path;
-    json_t *files, *carried;
+    json_t *files, *stored_as;
 } old_cells;
 
 static int64_t integer_of(const json_t *object, const char *key) {
@@ -40,10 +40,10 @@ static ca_status name_files(const ca_frame *frame, ca_arena *arena, ca_column *c
 static ca_status read_column(const ca_frame *frame, ca_arena *arena, const char *name,
                              ca_column *column) {
     const old_cells *old = frame->state;
-    if (!name && (!old->carried || json_array_size(old->files) == 1))
+    if (!name && (!old->stored_as || json_array_size(old->files) == 1))
         return name_files(frame, arena, column);
     const char *stored =
-        name ? json_string_value(json_object_get(old->carried, name)) : CA_FILE_COLUMN;
+        name ? json_string_value(json_object_get(old->stored_as, name)) : CA_FILE_COLUMN;
     ca_source *source;
     int64_t *row_of;
     CA_TRY(ca_source_open(arena, NULL, old->path, NULL, &source));
@@ -58,7 +58,7 @@ static ca_status list_files(ca_arena *arena, const json_t *record, ca_earlier_fi
     const json_t *lists[] = {json_object_get(record, CA_EARLIER_FILES),
                              json_object_get(record, "files")};
     CA_NEW(arena, files->items, (int64_t)(json_array_size(lists[0]) + json_array_size(lists[1])));
-    for (int list = 0; list < CA_COUNT(lists); list++)
+    for (int list = 0; list < 2; list++)
         for (size_t at = 0; at < json_array_size(lists[list]); at++) {
             const json_t *file = json_array_get(lists[list], at);
             const char *path = json_string_value(json_object_get(file, "path"));
@@ -80,9 +80,9 @@ static ca_status open_user_columns(ca_arena *arena, const char *folder, json_t *
     *frame = (ca_frame){.read = read_column, .state = old};
     for (size_t at = 0; at < json_array_size(old->files); at++)
         frame->rows += integer_of(json_array_get(old->files, at), "cells");
-    CA_NEW(arena, frame->columns.items, (int64_t)json_object_size(old->carried));
-    for (void *at = json_object_iter(old->carried); at;
-         at = json_object_iter_next(old->carried, at))
+    CA_NEW(arena, frame->columns.items, (int64_t)json_object_size(old->stored_as));
+    for (void *at = json_object_iter(old->stored_as); at;
+         at = json_object_iter_next(old->stored_as, at))
         frame->columns.items[frame->columns.count++] = json_object_iter_key(at);
 
     *columns = frame;

@@ -9,13 +9,16 @@ double ca_seconds(void) {
 }
 
 void ca_progress_note(ca_progress *progress, const char *format, ...) {
-    if (!progress->stream)
+    if (!progress->stream && !progress->listen)
         return;
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    fprintf(progress->stream, "  %s\n", text);
+    if (progress->stream)
+        fprintf(progress->stream, "  %s\n", text);
+    if (progress->listen)
+        progress->listen(progress->listener, progress->stage, text, 0);
 }
 
 void ca_progress_finish(ca_progress *progress) {
@@ -33,6 +36,9 @@ void ca_progress_stage(ca_progress *progress, const char *name) {
     ca_progress_finish(progress);
     if (progress->stream)
         fprintf(progress->stream, "%s\n", name);
+    progress->stage = name;
+    if (progress->listen)
+        progress->listen(progress->listener, name, NULL, 0);
     progress->started = ca_seconds();
     progress->last_share = 0;
     if (progress->count < CA_MOST_STAGES) {
@@ -42,9 +48,14 @@ void ca_progress_stage(ca_progress *progress, const char *name) {
 }
 
 void ca_progress_advance(ca_progress *progress, int64_t done, int64_t total) {
-    if (!progress->stream || done <= 0 || done >= total)
+    if (done <= 0 || done >= total)
         return;
-    const double now = ca_seconds(), share = (double)done / (double)total;
+    const double share = (double)done / (double)total;
+    if (progress->listen)
+        progress->listen(progress->listener, progress->stage, NULL, share);
+    if (!progress->stream)
+        return;
+    const double now = ca_seconds();
     /* What came before a pass's first step, such as setting up, says nothing of its pace. */
     if (progress->last_share == 0 || share < progress->last_share) {
         progress->pace_since = progress->last_shown = now;

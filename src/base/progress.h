@@ -15,9 +15,15 @@ typedef struct {
     double peak_bytes; /* of this process, from its start to the end of the stage */
 } ca_stage;
 
+/* Hears of a stage's start, of a note, or else of the share of a pass that is done. */
+typedef void (*ca_listener)(void *state, const char *stage, const char *note, double share);
+
 /* All zeros is a silent one. */
 typedef struct {
-    FILE *stream; /* NULL for silence */
+    FILE *stream;       /* or NULL */
+    ca_listener listen; /* likewise */
+    void *listener;
+    const char *stage;
     ca_stage stages[CA_MOST_STAGES];
     int count;
     bool running;

@@ -14,7 +14,7 @@ bool ca_stop_is_requested(void) {
 }
 
 ca_status ca_stop_now(ca_error *error) {
-    return ca_fail(error, "stopped on request; run the same command again to go on");
+    return ca_fail(error, CA_STOPPED_JOB);
 }
 
 ca_status ca_stop_check(ca_error *error) {

@@ -7,6 +7,9 @@
 
 #include "base/arena.h"
 
+#define CA_STOPPED "stopped on request"
+#define CA_STOPPED_JOB CA_STOPPED "; run the same command again to go on"
+
 /* Safe in a signal handler, and from any thread. */
 void ca_stop_request(bool requested);
 

@@ -10,6 +10,9 @@
  */
 CA_CHECKED ca_status ca_world_join(ca_arena *arena, ca_comm *comm);
 
+/* The same for the ranks of the MPI_Comm that a caller points to, or else with NULL for all. */
+CA_CHECKED ca_status ca_world_join_given(ca_arena *arena, const void *communicator, ca_comm *comm);
+
 /* This process's rank, after starting MPI as above. */
 int ca_world_rank(void);
 

@@ -3,9 +3,10 @@
 #include "annotate/tables.h"
 #include "atlas/curated_tree.h"
 #include "base/files.h"
-#include "commands/dry_run.h"
-#include "commands/labelling.h"
-#include "commands/output.h"
+#include "commands/common/dry_run.h"
+#include "commands/common/labelling.h"
+#include "commands/common/output.h"
+#include "commands/in_memory.h"
 #include "io/model_file.h"
 
 typedef struct {
@@ -15,37 +16,38 @@ typedef struct {
 } annotate_settings;
 
 static const ca_option options[] = {
-    {"model", CA_TEXT, offsetof(annotate_settings, model), "FILE",
-     .help = "A model from 'train', or a folder from 'atlas' or 'graft'", .required = true},
-    {"cluster-key", CA_TEXT, offsetof(annotate_settings, cluster_key), "COLUMN",
-     .help = "Also give each of these clusters one label"},
-    {"sample-key", CA_TEXT, offsetof(annotate_settings, stage.sample_key), "COLUMN",
+    {"model", CA_INPUT, offsetof(annotate_settings, model), "FILE",
+     .help = "A model from 'train', or a folder from 'atlas' or 'graft'", .required = true,
+     .is_for_files = true},
+    {"cluster-key", CA_COLUMN, offsetof(annotate_settings, cluster_key), "COLUMN",
+     .help = "Also give each of these clusters one label", .is_for_files = true},
+    {"sample-key", CA_COLUMN, offsetof(annotate_settings, stage.sample_key), "COLUMN",
      .help = "Adapt to each of these samples, and count the cell types in each"},
     {"no-adapt", CA_FLAG, offsetof(annotate_settings, stage.no_adapt),
      .help = "Label each cell alone, whatever else is in its batch"},
-    {"where", CA_TEXT, offsetof(annotate_settings, where), "COLUMN=VALUE",
+    {"where", CA_CONDITION, offsetof(annotate_settings, where), "COLUMN=VALUE",
      .help = "Label only the cells that pass; also with !=, <, <=, > or >=. Repeat it for more "
              "conditions, or for more values of one column",
      .repeats = true},
     {"evidence", CA_FLAG, offsetof(annotate_settings, stage.predict.keeps_evidence),
-     .help = "Add the evidence behind each cell's novelty to cells.h5ad"},
+     .help = "Add the evidence behind each cell's novelty to cells.h5ad", .is_for_files = true},
 };
 
 static const ca_option_group model_options = CA_OPTION_GROUP("Model", options, annotate_settings);
 
 static const ca_option truth[] = {
-    {"truth-key", CA_TEXT, offsetof(annotate_settings, truth_key), "COLUMN",
-     .help = "Compare the labels with this column, in the report"},
+    {"truth-key", CA_COLUMN, offsetof(annotate_settings, truth_key), "COLUMN",
+     .help = "Compare the labels with this column, in the report", .is_for_files = true},
 };
 
 static const ca_option_group truth_options = CA_OPTION_GROUP("Report", truth, annotate_settings);
 
-static ca_status read_model(ca_run *run, const char *path, ca_model *model) {
+ca_status ca_run_read_model(ca_run *run, ca_arena *arena, const char **path, ca_model *model) {
     const ca_context *context = run->context;
     ca_progress_stage(context->progress, "Reading the model");
-    CA_TRY(ca_path_enter_folder(run->arena, "model.h5", &path));
-    CA_TRY(ca_model_read(run->arena, context->comm, path, model));
-    CA_TRY(ca_follow_curated_tree(context, run->arena, path, model));
+    CA_TRY(ca_path_enter_folder(run->arena, "model.h5", path));
+    CA_TRY(ca_model_read(arena, context->comm, *path, model));
+    CA_TRY(ca_follow_curated_tree(context, arena, *path, model));
     if (model->estimates_profiles)
         ca_progress_note(context->progress,
                          "the model is of format 1, which takes more known cells for new ones: "
@@ -63,16 +65,34 @@ static ca_status estimate(ca_run *run, const ca_dataset *dataset, const ca_model
         &(ca_planned_stages){.reference = &genes, .matched = &planned.query.expression});
 }
 
-static ca_status annotate(ca_run *run) {
-    const ca_context *context = run->context;
+static annotate_settings read_settings(const ca_run *run) {
     annotate_settings settings = {0};
-    ca_dataset_settings input;
-    ca_report_settings reporting;
     ca_annotate_settings_read(run->values, &settings.stage);
     ca_options_add(&model_options, run->values, &settings);
     ca_options_add(&truth_options, run->values, &settings);
-    ca_options_fill(&ca_report_options, run->values, &reporting);
+    return settings;
+}
+
+static ca_status open_query(ca_run *run, const ca_model *model, ca_dataset *dataset) {
+    ca_dataset_settings input;
     CA_TRY(ca_dataset_settings_read(run, &input));
+    input.known_genes = model->genes;
+    ca_progress_stage(run->context->progress, "Reading the query");
+    return ca_run_open_dataset(run, &input, dataset);
+}
+
+ca_status ca_run_annotate(ca_run *run, const ca_model *model, ca_dataset *dataset,
+                          ca_annotated *result) {
+    const annotate_settings settings = read_settings(run);
+    CA_TRY(open_query(run, model, dataset));
+    return ca_annotate(run->context, run->arena, dataset, model, &settings.stage, result);
+}
+
+static ca_status annotate(ca_run *run) {
+    const ca_context *context = run->context;
+    annotate_settings settings = read_settings(run);
+    ca_report_settings reporting;
+    ca_options_fill(&ca_report_options, run->values, &reporting);
 
     ca_output *output;
     ca_model model;
@@ -81,10 +101,8 @@ static ca_status annotate(ca_run *run) {
     ca_label_report *report;
     ca_annotated annotated;
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
-    CA_TRY(read_model(run, settings.model, &model));
-    ca_progress_stage(context->progress, "Reading the query");
-    input.known_genes = model.genes;
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    CA_TRY(ca_run_read_model(run, run->arena, &settings.model, &model));
+    CA_TRY(open_query(run, &model, &dataset));
     if (settings.cluster_key)
         CA_TRY(ca_groups_read(context, run->arena, &dataset, settings.cluster_key, CA_WITHIN_FILES,
                               &clusters));

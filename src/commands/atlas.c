@@ -22,7 +22,7 @@ static const ca_option atlas_options[] = {
 const ca_option_group ca_atlas_options = CA_OPTION_GROUP("Model", atlas_options, atlas_settings);
 
 static const ca_option options[] = {
-    {"tree", CA_TEXT, offsetof(ca_harmonize_settings, curated_tree), "FILE",
+    {"tree", CA_INPUT, offsetof(ca_harmonize_settings, curated_tree), "FILE",
      .help = "A tree.tsv that you have edited, to take as it is instead of searching for one"},
 };
 
@@ -109,8 +109,11 @@ ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizi
     CA_TRY(ca_harmonized_write(context, output, &report, &atlas, &leaves));
     if (atlas.terms.path)
         CA_TRY(copy_ontology(run, output, atlas.terms.path));
-    if (atlas.has_genes)
-        CA_TRY(ca_run_write_model(run, output, "model.h5", &atlas.built.tree, &training.model));
+    if (atlas.has_genes) {
+        const char *path;
+        CA_TRY(ca_output_path(output, "model.h5", &path));
+        CA_TRY(ca_run_write_model(run, path, &atlas.built.tree, &training.model));
+    }
     return ca_run_publish(run, output);
 }
 

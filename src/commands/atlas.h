@@ -3,8 +3,8 @@
 #define CA_COMMANDS_ATLAS_H
 
 #include "atlas/atlas.h"
-#include "commands/harmonizing.h"
-#include "commands/labelling.h"
+#include "commands/common/harmonizing.h"
+#include "commands/common/labelling.h"
 
 extern const ca_option_group ca_atlas_options;
 

@@ -2,9 +2,9 @@
 #include "annotate/findings.h"
 #include "annotate/report.h"
 #include "annotate/tables.h"
-#include "commands/dry_run.h"
-#include "commands/labelling.h"
-#include "commands/output.h"
+#include "commands/common/dry_run.h"
+#include "commands/common/labelling.h"
+#include "commands/common/output.h"
 
 #include <inttypes.h>
 
@@ -18,15 +18,17 @@ typedef struct {
 #define AT(field) offsetof(evaluate_settings, field)
 static const ca_option options[] = {
     {"folds", CA_INTEGER, AT(folds), "N", "5", "Folds of the cross-validation", 2, .most = 1e4},
-    {"group-key", CA_TEXT, AT(group_key), "COLUMN",
+    {"group-key", CA_COLUMN, AT(group_key), "COLUMN",
      .help = "Keep each group, such as a donor, whole in one fold"},
-    {"query", CA_TEXT, AT(query), "FILE",
+    {"query", CA_INPUT, AT(query), "FILE",
      .help = "Train on all cells, and test on this labelled file instead"},
-    {"tree", CA_TEXT, AT(tree), "FILE", .help = "Train on this tree.tsv"},
+    {"tree", CA_INPUT, AT(tree), "FILE", .help = "Train on this tree.tsv"},
     {"json", CA_FLAG, AT(json), .help = "Print JSON"},
     {"output", CA_TEXT, AT(output), "DIR",
-     .help = "Also write a report, and each cell's prediction", .letter = 'o'},
-    {"force", CA_FLAG, AT(force), .help = "Replace earlier results"},
+     .help = "Also write a report, and each cell's prediction", .letter = 'o', .is_idle = true,
+     .is_for_files = true},
+    {"force", CA_FLAG, AT(force), .help = "Replace earlier results", .is_idle = true,
+     .is_for_files = true},
     CA_CHECKPOINT_OPTION(evaluate_settings),
 };
 #undef AT

@@ -10,7 +10,7 @@ typedef struct {
 } graft_settings;
 
 static const ca_option options[] = {
-    {"atlas", CA_TEXT, offsetof(graft_settings, atlas), "DIR",
+    {"atlas", CA_INPUT, offsetof(graft_settings, atlas), "DIR",
      .help = "A folder from 'atlas' or 'graft'. Its keys and settings are the defaults",
      .required = true},
     {"same-lineage", CA_FLAG, offsetof(graft_settings, same_lineage),

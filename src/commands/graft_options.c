@@ -41,9 +41,9 @@ typedef struct {
     ca_arena *arena;
     ca_dictionary *columns; /* of all the new files; NULL until they are needed */
     bool has_tables;        /* of further columns, which could be any */
-} heir;
+} inheritance;
 
-static ca_status read_columns(heir *self) {
+static ca_status read_columns(inheritance *self) {
     CA_ARENA(scratch, self->arena->error);
     ca_study_list list;
     CA_TRY(ca_dictionary_new(self->arena, &self->columns));
@@ -74,7 +74,7 @@ static bool names_column(const ca_option *option, char *const *values, const cha
 }
 
 /* No graft can do without labels, so files that lack their column are left to be refused. */
-static ca_status check_columns(heir *self, const ca_option *option, const char *value,
+static ca_status check_columns(inheritance *self, const ca_option *option, const char *value,
                                char *const *own, bool *applies) {
     g_auto(GStrv) columns = ca_option_columns(option, value);
     *applies = true;
@@ -94,7 +94,7 @@ static ca_status check_columns(heir *self, const ca_option *option, const char *
 }
 
 /* The atlas's values go before the graft's own. */
-static ca_status inherit(heir *self, const ca_option *option, const json_t *recorded) {
+static ca_status inherit(inheritance *self, const ca_option *option, const json_t *recorded) {
     GHashTable *values = self->run->values;
     ca_error *error = self->arena->error;
     g_autofree char *dumped = json_dumps(recorded, JSON_ENCODE_ANY);
@@ -118,7 +118,7 @@ static ca_status inherit(heir *self, const ca_option *option, const json_t *reco
 
 ca_status ca_inherit_options(ca_run *run, const json_t *record) {
     CA_ARENA(scratch, run->context->error);
-    heir self = {run, .arena = &scratch};
+    inheritance self = {run, .arena = &scratch};
     g_autoptr(GHashTable) none = ca_option_table_new();
     json_auto_t *defaults = ca_options_json(run->command->groups, none);
     /* An atlas that has no count of unlabelled cells was built when this was the default. */
@@ -128,7 +128,7 @@ ca_status ca_inherit_options(ca_run *run, const json_t *record) {
     json_t *value;
     json_object_foreach(json_object_get(record, "options"), name, value) {
         const ca_option *option = ca_option_find(run->command->groups, name);
-        if (option && !json_is_null(value) && !ca_option_is_idle(name) &&
+        if (option && !json_is_null(value) && !option->is_idle &&
             !g_strv_contains(not_inherited, name) &&
             (option->repeats || !g_hash_table_contains(run->values, name)) &&
             !json_equal(value, json_object_get(defaults, name)))

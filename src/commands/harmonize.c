@@ -1,20 +1,30 @@
 /* The command that aligns the studies' labels in one tree. */
-#include "commands/harmonizing.h"
+#include "commands/common/harmonizing.h"
+#include "commands/in_memory.h"
 
-static ca_status harmonize(ca_run *run) {
+static ca_status prepare(ca_run *run, ca_harmonized *result) {
     ca_dataset_settings input;
     ca_harmonize_settings settings;
-    ca_report_settings report;
+    ca_dataset dataset;
     CA_TRY(ca_harmonize_settings_read(run, &input, &settings));
+    ca_progress_stage(run->context->progress, "Reading the studies");
+    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    return ca_run_prepare_tree(run, &settings, &dataset, result);
+}
+
+ca_status ca_run_harmonize(ca_run *run, ca_harmonized *result) {
+    CA_TRY(prepare(run, result));
+    return ca_harmonize(run->context, run->arena, result);
+}
+
+static ca_status harmonize(ca_run *run) {
+    ca_report_settings report;
     ca_options_fill(&ca_report_options, run->values, &report);
 
     ca_output *output;
-    ca_dataset dataset;
     ca_harmonized result;
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
-    ca_progress_stage(run->context->progress, "Reading the studies");
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
-    CA_TRY(ca_run_prepare_tree(run, &settings, &dataset, &result));
+    CA_TRY(prepare(run, &result));
     if (ca_run_is_dry(run))
         return ca_run_estimate_tree(run, &result, 0);
     CA_TRY(ca_harmonize(run->context, run->arena, &result));

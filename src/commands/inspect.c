@@ -1,8 +1,8 @@
 /* The command that says what a file holds, and how the other commands would read it. */
 #include "base/files.h"
-#include "commands/dry_run.h"
-#include "commands/inputs.h"
-#include "commands/labelling.h"
+#include "commands/common/dry_run.h"
+#include "commands/common/inputs.h"
+#include "commands/common/labelling.h"
 #include "expression/detection.h"
 #include "expression/gene_names.h"
 #include "expression/loading.h"

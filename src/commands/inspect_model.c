@@ -1,5 +1,5 @@
 /* What `inspect` says of a model. */
-#include "commands/labelling.h"
+#include "commands/common/labelling.h"
 #include "io/model_file.h"
 #include "report/page.h"
 

@@ -1,6 +1,6 @@
 /* The command that puts the studies in one embedding. */
-#include "commands/dry_run.h"
-#include "commands/harmonizing.h"
+#include "commands/common/dry_run.h"
+#include "commands/common/harmonizing.h"
 
 /* Excluded cells, and those without a batch, are embedded, but take no part in any fit. */
 static ca_status choose_fitted(ca_run *run, const ca_dataset *dataset, int32_t **fitted) {

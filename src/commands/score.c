@@ -1,11 +1,11 @@
 /* The command that compares a tree with a true one, or with an ontology. */
 #include "base/files.h"
+#include "commands/common/command.h"
 #include "dataset/label_terms.h"
 #include "io/obo.h"
 #include "io/text_file.h"
 #include "io/tree_file.h"
 #include "report/page.h"
-#include "runtime/command.h"
 #include "tree/metrics.h"
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
 static const ca_option options[] = {
     {"convention", CA_CHOICE, offsetof(score_settings, convention), "paper|otharmonizer", "paper",
      .help = "The metrics as the OTHarmonizer paper defines them, or as its program does"},
-    {"ontology", CA_TEXT, offsetof(score_settings, ontology), "FILE",
+    {"ontology", CA_INPUT, offsetof(score_settings, ontology), "FILE",
      .help = "Take this ontology in OBO as the truth, for the labels that have terms"},
     {"json", CA_FLAG, offsetof(score_settings, json), .help = "Print JSON"},
 };

@@ -1,5 +1,5 @@
 /* The command that writes studies whose tree is known. */
-#include "commands/output.h"
+#include "commands/common/output.h"
 #include "io/h5ad_writer.h"
 #include "io/table.h"
 #include "io/tree_file.h"

@@ -1,42 +1,57 @@
 /* The command that fits a model to labelled cells. */
-#include "commands/dry_run.h"
-#include "commands/labelling.h"
-#include "commands/output.h"
+#include "commands/common/dry_run.h"
+#include "commands/common/labelling.h"
+#include "commands/common/output.h"
+#include "commands/in_memory.h"
 
 static const ca_option options[] = {
-    {"tree", CA_TEXT, offsetof(ca_train_settings, tree), "FILE",
+    {"tree", CA_INPUT, offsetof(ca_train_settings, tree), "FILE",
      .help = "A tree.tsv that places each batch's labels; without one, lineages are found"},
 };
 
 static const ca_option_group tree_options = CA_OPTION_GROUP("Input", options, ca_train_settings);
 
-static ca_status estimate(ca_run *run, const ca_dataset *dataset, ca_train_settings settings) {
+static ca_status open_reference(ca_run *run, ca_train_settings *settings, ca_dataset *dataset) {
+    ca_dataset_settings input;
+    CA_TRY(ca_dataset_settings_read(run, &input));
+    ca_train_settings_read(run->values, settings);
+    ca_progress_stage(run->context->progress, "Reading the reference");
+    return ca_run_open_dataset(run, &input, dataset);
+}
+
+static ca_status estimate(ca_run *run) {
+    ca_train_settings settings;
+    ca_dataset dataset;
     ca_placement placement;
-    settings.expression.only_to_fit = true;
-    CA_TRY(ca_place_labels(run->context, run->arena, dataset, &settings, &placement));
+    CA_TRY(open_reference(run, &settings, &dataset));
+    CA_TRY(ca_place_labels(run->context, run->arena, &dataset, &settings, &placement));
     return ca_run_estimate(
-        run, dataset,
+        run, &dataset,
         &(ca_planned_stages){&settings.expression,
                              .discriminant_genes = settings.model.discriminant_genes});
 }
 
-static ca_status train(ca_run *run) {
-    ca_dataset_settings input;
+ca_status ca_run_train(ca_run *run, const ca_tree *tree, const char *path) {
     ca_train_settings settings;
-    CA_TRY(ca_dataset_settings_read(run, &input));
-    ca_train_settings_read(run->values, &settings);
-
-    ca_output *output;
     ca_dataset dataset;
     ca_training training;
-    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FILE, &output));
-    ca_progress_stage(run->context->progress, "Reading the reference");
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
-    if (ca_run_is_dry(run))
-        return estimate(run, &dataset, settings);
+    CA_TRY(open_reference(run, &settings, &dataset));
+    if (tree && settings.tree)
+        return ca_fail_usage(run->context->error, "give either a tree or --tree, not both");
+    settings.read_tree = tree;
     CA_TRY(ca_train(run->context, run->arena, &dataset, &settings, &training));
     ca_record_training(run->record, &dataset, &training);
-    CA_TRY(ca_run_write_model(run, output, NULL, &training.placement.tree, &training.model));
+    return ca_run_write_model(run, path, &training.placement.tree, &training.model);
+}
+
+static ca_status train(ca_run *run) {
+    ca_output *output;
+    const char *path;
+    CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FILE, &output));
+    if (ca_run_is_dry(run))
+        return estimate(run);
+    CA_TRY(ca_output_path(output, NULL, &path));
+    CA_TRY(ca_run_train(run, NULL, path));
     return ca_run_publish(run, output);
 }
 

@@ -1,7 +1,6 @@
 #include "dataset/dataset.h"
 
 #include "comm/message.h"
-#include "dataset/steps.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -33,6 +33,7 @@ typedef struct {
 /* Any text may be NULL. It must last as long as the data set. */
 typedef struct {
     ca_names arguments;    /* each is FILE, FILE:COLUMN or a manifest */
+    ca_study_list studies; /* if there are any, the arguments are only their names */
     const char *batch_key; /* without one, each file is a batch */
     const char *layer, *obs, *gene_map;
     ca_cells_in cells_in;
@@ -209,6 +210,10 @@ typedef struct {
 /* Not collective. */
 CA_CHECKED ca_status ca_file_batches_find(ca_arena *arena, const ca_dataset *dataset,
                                           ca_file_batches *found);
+
+/* Not collective. Of its own files, and of any that its atlas was made of. */
+CA_CHECKED ca_status ca_file_names_find(ca_arena *arena, const ca_dataset *dataset,
+                                        ca_file_names *files);
 
 /* Any other text stays as it is. */
 const char *ca_file_name_of(const ca_file_names *files, const char *path);

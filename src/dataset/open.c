@@ -15,10 +15,14 @@ static ca_status refuse_repeated_files(const ca_dataset *dataset, ca_error *erro
         const char *path = dataset->files[at].path;
         struct stat file = {0};
         ca_names parts;
-        CA_TRY(ca_source_files(&scratch, path, &parts));
-        (void)stat(parts.count ? parts.items[0] : path, &file);
+        const bool is_file = !dataset->files[at].input.source;
+        if (is_file) {
+            CA_TRY(ca_source_files(&scratch, path, &parts));
+            (void)stat(parts.count ? parts.items[0] : path, &file);
+        }
         g_autofree char *identity =
-            g_strdup_printf("%ju %ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
+            is_file ? g_strdup_printf("%ju %ju", (uintmax_t)file.st_dev, (uintmax_t)file.st_ino)
+                    : g_strdup_printf("%" PRId64, at);
         const int32_t first = ca_dictionary_add(seen, identity);
         if (first != at)
             return ca_fail(error, "%s: this file is given twice, also as %s", path,
@@ -41,8 +45,9 @@ static ca_study_input with_options(ca_study_input input, const ca_dataset_settin
 static ca_status open_sources(const ca_context *context, ca_arena *arena, ca_dataset *dataset) {
     const ca_dataset_settings *settings = &dataset->settings;
     const ca_study_list added = settings->added;
-    ca_study_list given;
-    CA_TRY(ca_study_list_read(arena, settings->arguments, context->progress, &given));
+    ca_study_list given = settings->studies;
+    if (!given.count)
+        CA_TRY(ca_study_list_read(arena, settings->arguments, context->progress, &given));
     dataset->file_count = added.count + given.count;
     CA_NEW(arena, dataset->files, dataset->file_count);
     for (int64_t at = 0; at < dataset->file_count; at++) {
@@ -50,6 +55,8 @@ static ca_status open_sources(const ca_context *context, ca_arena *arena, ca_dat
         file->input = at < added.count ? added.items[at]
                                        : with_options(given.items[at - added.count], settings);
         file->path = file->input.path;
+        if ((file->source = file->input.source))
+            continue;
         CA_TRY(ca_source_open(arena, context->comm, file->path, file->input.layer, &file->source));
         file->input.layer = file->source->layer;
     }

@@ -13,8 +13,8 @@ enum { SAMPLED_NAMES = 20000 };
     "|"                                                                                            \
     "(ACTB|GAPDH|B2M|MALAT1|MT-(CO|ND)[0-9])$)"
 
-/* Each sign gives its verdict, or CA_CELLS_IN_AUTO. These are shares of names that are cells'. */
-static ca_cells_in verdict(double in_rows, double in_columns, double least) {
+/* Each sign gives a side, or CA_CELLS_IN_AUTO. These are shares of names that are cells'. */
+static ca_cells_in side_by_shares(double in_rows, double in_columns, double least) {
     if (in_rows >= least && in_rows > 4 * in_columns)
         return CA_CELLS_IN_ROWS;
     return in_columns >= least && in_columns > 4 * in_rows ? CA_CELLS_IN_COLUMNS : CA_CELLS_IN_AUTO;
@@ -69,8 +69,9 @@ static ca_status try_table(const ca_context *context, ca_arena *arena, ca_study_
         for (ca_study_file *file = first; file < end; file++) {
             if (file->obs != table || !is_open(file))
                 continue;
-            const ca_cells_in side = verdict(share_in(file->source->row_names, keys),
-                                             share_in(file->source->column_names, keys), 0.2);
+            const ca_cells_in side =
+                side_by_shares(share_in(file->source->row_names, keys),
+                               share_in(file->source->column_names, keys), 0.2);
             any_open |= !side;
             if (side)
                 CA_TRY(orient(context, arena, file, side, "table of cells"));
@@ -79,20 +80,21 @@ static ca_status try_table(const ca_context *context, ca_arena *arena, ca_study_
     return CA_OK;
 }
 
-static ca_cells_in judge_by_names(const ca_source *source, const char **sign) {
+static ca_cells_in side_by_names(const ca_source *source, const char **sign) {
     const ca_names rows = source->row_names, columns = source->column_names;
-    ca_cells_in side = verdict(share_like(rows, BARCODE, 0), share_like(columns, BARCODE, 0), 0.5);
+    ca_cells_in side =
+        side_by_shares(share_like(rows, BARCODE, 0), share_like(columns, BARCODE, 0), 0.5);
     *sign = "barcodes";
     if (side)
         return side;
     *sign = "gene names";
-    side = verdict(share_like(columns, GENE, G_REGEX_CASELESS),
-                   share_like(rows, GENE, G_REGEX_CASELESS), 0.02);
+    side = side_by_shares(share_like(columns, GENE, G_REGEX_CASELESS),
+                          share_like(rows, GENE, G_REGEX_CASELESS), 0.02);
     if (side)
         return side;
     const ca_names corner = {(const char **)&source->corner, 1};
     *sign = "first heading";
-    return verdict(
+    return side_by_shares(
         share_like(corner, "^(cell|barcode)s?([ _.]?(id|name))?$", G_REGEX_CASELESS),
         share_like(corner, "^(gene|feature|symbol)s?([ _.]?(id|name|symbol))?$", G_REGEX_CASELESS),
         1);
@@ -103,9 +105,9 @@ static ca_status try_file(const ca_context *context, ca_arena *arena, const ca_d
                           ca_study_file *file) {
     const ca_source *source = file->source;
     const char *sign = "genes of the other inputs";
-    ca_cells_in side =
-        verdict(share_in(source->column_names, genes), share_in(source->row_names, genes), 0.1);
-    side = side ? side : judge_by_names(source, &sign);
+    ca_cells_in side = side_by_shares(share_in(source->column_names, genes),
+                                      share_in(source->row_names, genes), 0.1);
+    side = side ? side : side_by_names(source, &sign);
     return side ? orient(context, arena, file, side, sign) : CA_OK;
 }
 

@@ -138,21 +138,25 @@ static ca_status place_cells(const ca_dataset *dataset, const ca_tree *tree, ca_
     return CA_OK;
 }
 
-ca_status ca_place_by_file(ca_arena *arena, const ca_dataset *dataset, const char *path,
-                           ca_placement *placement) {
-    ca_error *error = arena->error;
-    ca_tree tree;
-    ca_tree_form form;
+ca_status ca_place_by_tree(ca_arena *arena, const ca_dataset *dataset, ca_tree tree,
+                           ca_tree_form form, ca_placement *placement) {
     ca_annotation *annotations;
-    *placement = (ca_placement){0};
-    CA_TRY(ca_path_enter_folder(arena, "tree.tsv", &path));
-    CA_TRY(ca_tree_read(arena, path, &tree, &form));
     CA_NEW_UNSET(arena, annotations, tree.annotation_count);
     tree.annotations =
         memcpy(annotations, tree.annotations, (size_t)tree.annotation_count * sizeof *annotations);
+    *placement = (ca_placement){.tree = tree};
     CA_NEW_UNSET(arena, placement->node_of, dataset->cells.total);
     CA_NEW_UNSET(arena, placement->annotation_of, dataset->cells.total);
-    placement->tree = tree;
-    CA_TRY_IN(place_cells(dataset, &tree, form, annotations, placement, error), error, "%s", path);
+    CA_TRY(place_cells(dataset, &tree, form, annotations, placement, arena->error));
     return ca_taxonomy_of_tree(arena, &tree, &placement->taxonomy);
+}
+
+ca_status ca_place_by_file(ca_arena *arena, const ca_dataset *dataset, const char *path,
+                           ca_placement *placement) {
+    ca_tree tree;
+    ca_tree_form form;
+    CA_TRY(ca_path_enter_folder(arena, "tree.tsv", &path));
+    CA_TRY(ca_tree_read(arena, path, &tree, &form));
+    CA_TRY_IN(ca_place_by_tree(arena, dataset, tree, form, placement), arena->error, "%s", path);
+    return CA_OK;
 }

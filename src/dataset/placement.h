@@ -27,7 +27,9 @@ typedef struct {
 CA_CHECKED ca_status ca_place_flat(ca_arena *arena, const ca_dataset *dataset,
                                    ca_placement *placement);
 
-/* By a tree file, which must hold every label of every batch. */
+/* By a tree that was read, or by its file. It must hold every label of every batch. */
+CA_CHECKED ca_status ca_place_by_tree(ca_arena *arena, const ca_dataset *dataset, ca_tree tree,
+                                      ca_tree_form form, ca_placement *placement);
 CA_CHECKED ca_status ca_place_by_file(ca_arena *arena, const ca_dataset *dataset, const char *path,
                                       ca_placement *placement);
 

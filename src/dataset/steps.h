@@ -59,9 +59,6 @@ CA_CHECKED ca_status ca_dataset_number(ca_arena *arena, const ca_study_columns *
 /* A file need not have every level, but a level that no file has is likely to be a slip. */
 CA_CHECKED ca_status ca_label_columns_check(const ca_dataset *dataset);
 
-CA_CHECKED ca_status ca_file_names_find(ca_arena *arena, const ca_dataset *dataset,
-                                        ca_file_names *files);
-
 /* A value that no cell has is likely to be a slip too. */
 CA_CHECKED ca_status ca_selection_check(const ca_context *context, const ca_selection *selection);
 

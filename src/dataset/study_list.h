@@ -17,6 +17,7 @@ typedef struct {
     const char *covariates; /* columns, parted by commas */
     /* In place of the file's own, for outputs. Its rows are named by the files they came from. */
     const struct ca_frame *user_columns;
+    struct ca_source *source; /* if it is open already, and `path` is only its name */
 } ca_study_input;
 
 typedef struct {

@@ -80,12 +80,12 @@ ca_status ca_probe_values(ca_device *device, const ca_layer *layer, int64_t cell
         probe->has_only_counts |= self.facts[row * CA_ROW_FACTS + CA_ROW_GREATEST] > 1;
     for (int64_t row = 0; row < self.rows; row += ROWS) {
         const int64_t first = ca_max(0, ca_min(row, self.rows - ROWS));
-        const ca_detected_kind verdict =
+        const ca_detected_kind found =
             ca_values_detect_alone(self.facts + first * CA_ROW_FACTS, ca_min(ROWS, self.rows));
-        probe->has_negative |= verdict.kind == CA_VALUES_SCALED;
-        probe->has_guess |= verdict.is_guess;
-        probe->has_logarithms |= ca_value_kind_factor(verdict.kind) != 0;
-        probe->has_only_counts &= verdict.kind == CA_VALUES_COUNTS;
+        probe->has_negative |= found.kind == CA_VALUES_SCALED;
+        probe->has_guess |= found.is_guess;
+        probe->has_logarithms |= ca_value_kind_factor(found.kind) != 0;
+        probe->has_only_counts &= found.kind == CA_VALUES_COUNTS;
     }
     return CA_OK;
 }

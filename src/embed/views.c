@@ -68,20 +68,19 @@ static ca_status place_assays(const viewer *self, const ca_overlap *overlap,
     CA_ARENA(scratch, self->context->error);
     const ca_dataset *dataset = self->dataset;
     int32_t *bridge_of;
-    bool *is_carried;
+    bool *is_new;
     CA_NEW_UNSET(&scratch, bridge_of, dataset->cells.total);
-    CA_NEW_UNSET(&scratch, is_carried, dataset->cells.total);
+    CA_NEW_UNSET(&scratch, is_new, dataset->cells.total);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++) {
         const int32_t assay = expression->assays.assay_of[cell];
         const bool is_in_view = overlap->has_assay[assay];
         const bool is_usable = !expression->is_empty[cell] && !ca_is_excluded(dataset, cell);
-        is_carried[cell] = is_in_view && !self->is_placed[assay];
+        is_new[cell] = is_in_view && !self->is_placed[assay];
         bridge_of[cell] = is_in_view && is_usable && self->is_placed[assay] ? 0 : -1;
     }
     for (int64_t assay = 0; assay < expression->assays.count; assay++)
         self->is_placed[assay] |= overlap->has_assay[assay];
-    return ca_bridge_cells(self->context, dataset->cells, bridge_of, is_carried, from,
-                           self->embedding);
+    return ca_bridge_cells(self->context, dataset->cells, bridge_of, is_new, from, self->embedding);
 }
 
 /* Its stages count as one, and it says nothing that the core has not. */

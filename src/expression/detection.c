@@ -8,7 +8,7 @@
 
 enum { MOST_LINES = 8 };
 
-static void describe(ca_detected_kind verdict, GString *text) {
+static void describe(ca_detected_kind found, GString *text) {
     static const char *const words[] = {"counts",
                                         "linear values",
                                         "log1p values",
@@ -16,14 +16,13 @@ static void describe(ca_detected_kind verdict, GString *text) {
                                         "log10(1 + x) values",
                                         "scaled values, some negative"};
     g_string_append(text,
-                    verdict.is_uncentred ? "values scaled without centring" : words[verdict.kind]);
-    if (verdict.total > 0)
-        g_string_append_printf(text, ", scaled to %.0f a cell", verdict.total);
-    if (verdict.is_assumed)
+                    found.is_uncentred ? "values scaled without centring" : words[found.kind]);
+    if (found.total > 0)
+        g_string_append_printf(text, ", scaled to %.0f a cell", found.total);
+    if (found.is_assumed)
         g_string_append(text, ", judging by their size alone");
-    if (verdict.unlogged)
-        g_string_append_printf(text, ", but %" PRId64 " cells are not logarithms",
-                               verdict.unlogged);
+    if (found.unlogged)
+        g_string_append_printf(text, ", but %" PRId64 " cells are not logarithms", found.unlogged);
 }
 
 /* Of one file's groups, those without a sign may be scaled. Every rank looks at the same cells. */

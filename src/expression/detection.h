@@ -8,7 +8,7 @@
 typedef struct {
     ca_file_batch *batches;
     int64_t count;
-    ca_values values;            /* with a verdict for each of those */
+    ca_values values;            /* with a kind for each of those */
     ca_names lines;              /* what was found, for the user; brief if batches are many */
     const ca_study_file *scaled; /* a file with scaled values, or NULL */
     const char *sign;            /* what it has that shows so */

@@ -76,6 +76,10 @@ CA_CHECKED ca_status ca_expression_of_overlap(const ca_context *context, ca_aren
                                               ca_total_genes total_genes, const ca_overlap *overlap,
                                               ca_expression *expression);
 
+/* Not collective. Numbers the marked genes, with -1 for the others, and lists them. */
+CA_CHECKED ca_status ca_number_genes(ca_arena *arena, const bool *is_kept, int64_t genes,
+                                     int32_t **number_of, ca_ints *kept);
+
 /* Not collective. Cuts the expression to the columns that are marked. */
 CA_CHECKED ca_status ca_expression_keep(ca_arena *arena, const ca_dataset *dataset,
                                         const bool *is_kept, ca_expression *expression);

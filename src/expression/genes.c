@@ -239,12 +239,12 @@ static ca_status add_file(gene_union *all, ca_arena *scratch, ca_file_genes *gen
 
 /* How many of the later files' genes are the first's, under one naming of those. */
 static ca_status count_joined(ca_arena *arena, ca_file_genes *files, int64_t count,
-                              const ca_naming *anchor, bool ignores_case, int64_t *joined) {
+                              const ca_naming *first_naming, bool ignores_case, int64_t *joined) {
     ca_dictionary *names;
     CA_TRY(ca_dictionary_new(arena, &names));
-    for (int64_t at = 0; at < anchor->names.count; at++)
-        if (anchor->names.items[at])
-            ca_dictionary_add(names, anchor->names.items[at]);
+    for (int64_t at = 0; at < first_naming->names.count; at++)
+        if (first_naming->names.items[at])
+            ca_dictionary_add(names, first_naming->names.items[at]);
     *joined = count > 1 ? 0 : ca_dictionary_names(names).count > 0;
     for (int64_t file = 1; file < count; file++) {
         ca_gene_map map;
@@ -256,13 +256,13 @@ static ca_status count_joined(ca_arena *arena, ca_file_genes *files, int64_t cou
 }
 
 /* The naming of the first file that the next few match best. */
-static ca_status choose_anchor(ca_arena *arena, ca_file_genes *files, int64_t count,
-                               bool ignores_case, const ca_naming **anchor) {
+static ca_status choose_first_naming(ca_arena *arena, ca_file_genes *files, int64_t count,
+                                     bool ignores_case, const ca_naming **first_naming) {
     enum { MOST_ASKED = 16 };
     int64_t best, most = count == 1;
     count = ca_min(count, MOST_ASKED);
-    *anchor = files->namings;
-    CA_TRY(count_joined(arena, files, count, *anchor, ignores_case, &best));
+    *first_naming = files->namings;
+    CA_TRY(count_joined(arena, files, count, *first_naming, ignores_case, &best));
     for (int64_t file = 1; file < count; file++)
         most += ca_min(files->file->layer.genes.rows, files[file].file->layer.genes.rows);
     if (!clearly_more(most, best))
@@ -274,7 +274,7 @@ static ca_status choose_anchor(ca_arena *arena, ca_file_genes *files, int64_t co
         CA_TRY(count_joined(arena, files, count, named, ignores_case, &joined));
         if (clearly_more(joined, best)) {
             best = joined;
-            *anchor = named;
+            *first_naming = named;
         }
     }
     return CA_OK;
@@ -284,7 +284,7 @@ ca_status ca_genes_join(const ca_context *context, ca_arena *arena, const ca_dat
                         ca_names *genes, ca_names *aliases, ca_gene_map *maps) {
     CA_ARENA(scratch, context->error);
     ca_file_genes *files;
-    const ca_naming *anchor;
+    const ca_naming *first_naming;
     gene_union all;
     int64_t count = 0; /* of the files that have a say, which come first */
     while (count < dataset->file_count && dataset->ordered[count]->included)
@@ -294,12 +294,12 @@ ca_status ca_genes_join(const ca_context *context, ca_arena *arena, const ca_dat
         files[at] = (ca_file_genes){dataset->ordered[at], .orthologs = dataset->orthologs};
         CA_TRY(ca_file_genes_open(&scratch, &files[at]));
     }
-    CA_TRY(choose_anchor(&scratch, files, count, dataset->ignores_gene_case, &anchor));
+    CA_TRY(choose_first_naming(&scratch, files, count, dataset->ignores_gene_case, &first_naming));
     CA_TRY(union_new(arena, dataset->ignores_gene_case, &all));
     for (int64_t at = 0; at < count; at++) {
         ca_gene_map *map = &maps[dataset->ordered[at] - dataset->files];
         CA_TRY(at ? map_best(&scratch, &files[at], list_of(&all), map)
-                  : map_naming(&scratch, files, anchor, list_of(&all), NULL, map));
+                  : map_naming(&scratch, files, first_naming, list_of(&all), NULL, map));
         if (at)
             CA_TRY(check_matches(context, &scratch, &files[at], map->matched, files->file->path,
                                  list_of(&all)));

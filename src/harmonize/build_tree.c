@@ -58,13 +58,13 @@ static ca_status gather_evidence(const ca_context *context, ca_arena *arena,
                                  const ca_sample *sample, const ca_matrix embeddings[2],
                                  ca_built_tree *built) {
     CA_ARENA(scratch, context->error);
-    ca_points clouds[2];
+    ca_points points[2];
     for (int at = 0; at < 2; at++) {
-        clouds[at] = (ca_points){.rows = sample->count, .cols = embeddings[at].cols};
+        points[at] = (ca_points){.rows = sample->count, .cols = embeddings[at].cols};
         CA_TRY(ca_sample_rows(context, &scratch, embeddings[at], dataset->cells, sample,
-                              &clouds[at].data));
+                              &points[at].data));
     }
-    const ca_drawn drawn = {labelled, sample->cells, clouds[1], clouds[0]};
+    const ca_drawn drawn = {labelled, sample->cells, points[1], points[0]};
     if (dataset->donors.count > dataset->batches.count) {
         ca_progress_stage(context->progress, "Comparing the batches on halves of their donors");
         built->half_count = CA_HALVES;
@@ -75,7 +75,7 @@ static ca_status gather_evidence(const ca_context *context, ca_arena *arena,
     if (dataset->strata.count > dataset->batches.count)
         CA_TRY(ca_strata_level(drawn, dataset->strata, context->error));
     ca_space space;
-    CA_TRY(ca_space_new(context, &scratch, labelled, clouds[1], clouds[0], &space));
+    CA_TRY(ca_space_new(context, &scratch, labelled, points[1], points[0], &space));
     ca_progress_stage(context->progress, "Transporting cells between every two batches");
     return ca_evidence_gather(context, arena, &space, &built->evidence);
 }
@@ -182,12 +182,12 @@ ca_status ca_build_tree_begin(const ca_context *context, ca_arena *arena,
     ca_error *error = context->error;
     *built = (ca_built_tree){0};
     if (settings->method == CA_TREE_GROW) {
-        if (settings->constraints || settings->write_clues || frozen || dataset->levels > 1)
+        if (settings->constraints || settings->writes_features || frozen || dataset->levels > 1)
             return ca_fail_usage(error, "%s needs --tree-method search",
-                                 frozen                  ? "adding to a tree"
-                                 : settings->constraints ? "--constraints"
-                                 : settings->write_clues ? "--write-clues"
-                                                         : "a --label-key of several levels");
+                                 frozen                      ? "adding to a tree"
+                                 : settings->constraints     ? "--constraints"
+                                 : settings->writes_features ? "--write-clues"
+                                                             : "a --label-key of several levels");
         return ca_batch_order_check(&settings->order, dataset->batches, error);
     }
 

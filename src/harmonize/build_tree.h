@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     ca_tree_method method;
     const char *constraints;
-    bool no_names, write_clues;
+    bool no_names, writes_features;
     int64_t group_cells;
 
     /* For a tree that grows. */

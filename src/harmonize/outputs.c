@@ -16,10 +16,10 @@ static ca_status write_tree(ca_output *output, const ca_tree_settings *settings,
     CA_TRY(ca_tree_write_newick(&built->tree, path, error));
     CA_TRY(ca_output_path(output, "relations.tsv", &path));
     CA_TRY(ca_write_relations(path, settings, labelled, built, error));
-    if (!settings->write_clues)
+    if (!settings->writes_features)
         return CA_OK;
     CA_TRY(ca_output_path(output, "clues.tsv", &path));
-    return ca_write_clues(path, built, error);
+    return ca_write_pair_features(path, built, error);
 }
 
 enum { LEAF_COLUMNS = 5 + CA_TERM_COLUMNS };

@@ -47,6 +47,7 @@ CA_CHECKED ca_status ca_write_relations(const char *path, const ca_tree_settings
                                         ca_error *error);
 
 /* For a tree that was searched for. */
-CA_CHECKED ca_status ca_write_clues(const char *path, const ca_built_tree *built, ca_error *error);
+CA_CHECKED ca_status ca_write_pair_features(const char *path, const ca_built_tree *built,
+                                            ca_error *error);
 
 #endif

@@ -151,7 +151,7 @@ static void write_features(ca_table_writer *table, const ca_label_pair *pair,
             ca_table_integer(table, named[side][feature]);
 }
 
-ca_status ca_write_clues(const char *path, const ca_built_tree *built, ca_error *error) {
+ca_status ca_write_pair_features(const char *path, const ca_built_tree *built, ca_error *error) {
     CA_ARENA(scratch, error);
 #define BOTH_SIDES(constant, name) name "_a", name "_b",
     const char *header[] = {"batch_a",

@@ -2,7 +2,16 @@
 #ifndef CA_OUTPUT_CELL_ROWS_H
 #define CA_OUTPUT_CELL_ROWS_H
 
-#include "output/cells.h"
+#include "dataset/dataset.h"
+
+/* A column with a value for every cell, by number: categories or else numbers. */
+typedef struct {
+    const char *name;
+    ca_names categories;  /* may repeat */
+    const int32_t *codes; /* -1 where missing, which a table leaves empty */
+    const float *numbers;
+    bool not_in_table; /* it goes to cells.h5ad alone */
+} ca_cell_column;
 
 /* The columns `cell` and `batch`, then the command's. */
 typedef struct {

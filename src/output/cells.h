@@ -2,22 +2,9 @@
 #ifndef CA_OUTPUT_CELLS_H
 #define CA_OUTPUT_CELLS_H
 
+#include "output/cell_rows.h"
 #include "output/output.h"
 #include "tree/taxonomy.h"
-
-/* A column with a value for every cell, by number: categories or else numbers. */
-typedef struct {
-    const char *name;
-    ca_names categories;  /* may repeat */
-    const int32_t *codes; /* -1 where missing, which a table leaves empty */
-    const float *numbers;
-    bool not_in_table; /* it goes to cells.h5ad alone */
-} ca_cell_column;
-
-typedef struct {
-    ca_cell_column *items;
-    int64_t count;
-} ca_cell_columns;
 
 /* A matrix for obsm. Each rank has its own cells' rows, on the host and without gaps. */
 typedef struct {

@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/stop.h"
 #include "comm/checkpoint.h"
-#include "output/replacing.h"
 #include "output/run_json.h"
 #include "output/staging.h"
 

@@ -49,4 +49,21 @@ CA_CHECKED ca_status ca_output_writers(ca_output *output, ca_comm **writers);
 /* Collective. Writes the record as a folder's run.json, and puts the output in its place. */
 CA_CHECKED ca_status ca_output_publish(ca_output *output, json_t *record);
 
+/*
+ * replacing.c has what an output may replace: an earlier result of the same command, and no file
+ * that is an input or that no run wrote. None of it is collective.
+ */
+CA_CHECKED ca_status ca_replacing_check(const ca_output_settings *output, ca_error *error);
+
+/* For a file that the run is to put in a folder. */
+CA_CHECKED ca_status ca_replacing_check_member(const ca_output_settings *output, const char *name,
+                                               ca_error *error);
+
+/*
+ * Checks every file of the draft. Lists the files of the earlier result that are `stale`, and
+ * those that were `edited` and are in the draft's way, each followed by a free name for it.
+ */
+CA_CHECKED ca_status ca_replacing_plan(const ca_context *context, const ca_output_settings *output,
+                                       const char *draft, GPtrArray *stale, GPtrArray *edited);
+
 #endif

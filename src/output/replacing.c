@@ -1,4 +1,5 @@
-#include "output/replacing.h"
+/* What an output may replace. */
+#include "output/output.h"
 
 #include "base/checksum.h"
 #include "base/files.h"

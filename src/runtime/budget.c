@@ -1,4 +1,5 @@
-#include "runtime/budget.h"
+/* How much of a matrix a rank may keep in memory. */
+#include "runtime/hardware.h"
 
 #include <glib.h>
 #include <math.h>

@@ -2,8 +2,8 @@
 
 #include "comm/gpu.h"
 #include "cpu/cpu.h"
-#include "runtime/threads.h"
 
+#include <glib.h>
 #include <string.h>
 
 /* What one rank found. */
@@ -98,9 +98,15 @@ static ca_status open_device(ca_context *context, ca_arena *arena, ca_device_cho
     return CA_OK;
 }
 
-ca_status ca_hardware_open(ca_context *context, ca_arena *arena, const ca_run_settings *settings) {
+ca_status ca_hardware_open(ca_context *context, ca_arena *arena,
+                           const ca_hardware_settings *settings) {
     CA_TRY(ca_threads_start(context, arena, settings->threads));
-    if (settings->device == CA_DEVICE_CPU)
-        return ca_cpu_open(arena, NULL, &context->device);
-    return open_device(context, arena, settings->device);
+    CA_TRY(settings->device == CA_DEVICE_CPU ? ca_cpu_open(arena, NULL, &context->device)
+                                             : open_device(context, arena, settings->device));
+    context->device->host_room = ca_matrix_budget(settings->memory, context->comm->local_ranks);
+    return CA_OK;
+}
+
+const char *ca_blas_kernels(void) {
+    return ca_cpu_blas_kernels();
 }

@@ -1,4 +1,5 @@
-#include "runtime/threads.h"
+/* How many threads each rank runs. */
+#include "runtime/hardware.h"
 
 #include "base/random.h"
 

@@ -1,5 +1,5 @@
 /* Config files, and the values of options. */
-#include "commands/config.h"
+#include "commands/common/command.h"
 #include "support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_hash_table_insert(flags, "config", "run.ini");
     g_hash_table_insert(flags, "output", "out");
     fuzz_write("run.ini", data, size);
-    if (fuzz_check(ca_config_resolve(command, flags, values, &error), &error))
+    if (fuzz_check(ca_config_resolve(command, flags, values, false, &error), &error))
         json_decref(ca_options_json(command->groups, values));
     return 0;
 }

@@ -2,9 +2,9 @@
  * A command that reads studies and writes what it read as cells.h5ad: each cell's label, number and
  * total in obs, and its normalized values or its embedding in obsm["values"].
  */
-#include "commands/inputs.h"
+#include "commands/common/inputs.h"
 #include "comm/world.h"
-#include "commands/output.h"
+#include "commands/common/output.h"
 #include "expression/query_genes.h"
 #include "probe/probe.h"
 
@@ -103,7 +103,7 @@ PROBE(studies, const char *request) {
     g_auto(GStrv) lines = g_strsplit(request, "\n", -1);
     g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);
     json_auto_t *record = json_object();
-    const ca_option model[] = {{"model", CA_TEXT, .placeholder = "FILE"}};
+    const ca_option model[] = {{"model", CA_INPUT, .placeholder = "FILE"}};
     const ca_option_group group = CA_OPTION_GROUP("Input", model, const char *);
     const ca_command command = {.groups = (const ca_option_group *const[]){&group, NULL}};
     ca_run run = {&command, &context, &arena, .values = values, .record = record};

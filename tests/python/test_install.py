@@ -102,3 +102,11 @@ def test_the_example_labels_cells(prefix, library, tmp_path, build):
         read_table(tmp_path / name / "labels.tsv") for name in ("library", "program")
     )
     assert len(found) == 600 and found == expected
+
+
+def test_the_example_labels_cells_in_memory(prefix, library, tmp_path):
+    if "libasan" in run("objdump", "-p", library):
+        pytest.skip("a sanitized library needs a sanitized program")
+    with_cmake(prefix / "share/doc/cellarbor/examples", prefix, library, tmp_path)
+    lines = run(tmp_path / "in_memory", OMP_WAIT_POLICY="passive").splitlines()
+    assert [line.split("\t")[1] for line in lines] == ["B cell", "T cell", "monocyte"] * 2

@@ -1,6 +1,8 @@
 """The source is laid out as docs/architecture.md says."""
 
+import graphlib
 import re
+from pathlib import Path
 
 from harness import ROOT
 
@@ -39,7 +41,24 @@ def test_includes_point_down():
             assert order.index(other) >= order.index(own), f"{path} includes {name}"
             assert own != "src/cli" or other == own, f"{path} goes round the public header"
             if other in BACK_ENDS:
-                assert own in ("src/api", "src/runtime", other), f"{path} knows of a back end"
+                assert own in ("src/runtime", other), f"{path} knows of a back end"
+
+
+def test_only_commands_reach_options_and_the_record():
+    reaching = re.compile(r"\bca_options?\b|\bca_options?_|run(->|\.)(values|record)\b")
+    folders = {path.parts[1] for path in SOURCES if reaching.search((ROOT / path).read_text())}
+    assert folders == {"commands"}
+
+
+def test_no_includes_form_a_cycle():
+    """A source counts as one with its header, so neither may include a file that needs them."""
+    needs = {}
+    for path in SOURCES:
+        names = re.findall(r'^#include "(.*)"', (ROOT / path).read_text(), re.MULTILINE)
+        others = {(Path("src") if "/" in name else path.parent) / name for name in names}
+        own = path.with_suffix("")
+        needs.setdefault(own, set()).update({other.with_suffix("") for other in others} - {own})
+    graphlib.TopologicalSorter(needs).prepare()
 
 
 def test_a_header_is_guarded_by_its_path():

@@ -1,10 +1,10 @@
 /* What `integrate`, `harmonize`, `atlas` and `graft` share: the options, and the part of run.json.
  */
-#ifndef CA_COMMANDS_HARMONIZING_H
-#define CA_COMMANDS_HARMONIZING_H
+#ifndef CA_COMMANDS_COMMON_HARMONIZING_H
+#define CA_COMMANDS_COMMON_HARMONIZING_H
 
-#include "commands/inputs.h"
-#include "commands/output.h"
+#include "commands/common/inputs.h"
+#include "commands/common/output.h"
 #include "harmonize/outputs.h"
 
 extern const ca_option_group ca_embed_options, ca_scvi_options, ca_tree_options;

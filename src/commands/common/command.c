@@ -1,4 +1,4 @@
-#include "runtime/command.h"
+#include "commands/common/command.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,28 +38,21 @@ const ca_option *ca_commands_find_option(const char *name) {
 static const ca_option run_options[] = {
     {"preset", CA_TEXT, AT(preset), "NAME",
      .help = "Start from published settings: otharmonizer, otharmonizer-program or scsorterdl"},
-    {"config", CA_TEXT, AT(config), "FILE",
-     .help = "Read options from 'name = value' lines; flags override them"},
+    {"config", CA_INPUT, AT(config), "FILE",
+     .help = "Read options from 'name = value' lines; flags override them", .is_idle = true},
     {"seed", CA_INTEGER, AT(seed), "N", "0", "Seed of every random choice", .most = 1e15},
-    {"threads", CA_INTEGER, AT(threads), "N", "0",
-     "Threads for each rank; 0 takes the rank's share of the cores", .most = 4096},
-    {"memory", CA_REAL, AT(memory), "GIB", "0",
+    {"threads", CA_INTEGER, AT(hardware.threads), "N", "0",
+     "Threads for each rank; 0 takes the rank's share of the cores", .most = 4096, .is_idle = true},
+    {"memory", CA_REAL, AT(hardware.memory), "GIB", "0",
      "Most of the matrix that a rank keeps in memory, the rest being read again; 0 takes up to 2",
-     .most = 1e6},
-    {"device", CA_CHOICE, AT(device), "auto|cpu|cuda", "auto", .help = "Where to compute"},
-    {"quiet", CA_FLAG, AT(quiet), .help = "Print no progress", .letter = 'q'},
+     .most = 1e6, .is_idle = true},
+    {"device", CA_CHOICE, AT(hardware.device), "auto|cpu|cuda", "auto", .help = "Where to compute",
+     .is_idle = true},
+    {"quiet", CA_FLAG, AT(quiet), .help = "Print no progress", .letter = 'q', .is_idle = true},
 };
 #undef AT
 
 const ca_option_group ca_run_options = CA_OPTION_GROUP("Running", run_options, ca_run_settings);
-
-/* A config file's values count in their own right. */
-bool ca_option_is_idle(const char *name) {
-    const char *const idle[] = {"output", "force",   "checkpoint-seconds",
-                                "quiet",  "threads", "device",
-                                "memory", "config",  NULL};
-    return g_strv_contains(idle, name);
-}
 
 ca_status ca_run_print_json(ca_run *run, const json_t *json) {
     g_autofree char *dumped = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(12));

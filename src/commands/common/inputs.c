@@ -1,4 +1,4 @@
-#include "commands/inputs.h"
+#include "commands/common/inputs.h"
 
 #include "report/page.h"
 
@@ -11,27 +11,28 @@ typedef struct {
 
 #define AT(field) offsetof(input_settings, dataset.field)
 static const ca_option input_options[] = {
-    {"batch-key", CA_TEXT, AT(batch_key), "COLUMN",
+    {"batch-key", CA_COLUMN, AT(batch_key), "COLUMN",
      .help = "The column of obs that names each cell's study; without it, each file is one"},
     {"layer", CA_TEXT, AT(layer), "auto|X|raw|NAME", "auto",
      "The matrix or modality to read; auto takes X unless it is absent, scaled, unclear or cut to "
      "fewer genes",
      .common = true},
-    {"obs", CA_TEXT, AT(obs), "FILE",
+    {"obs", CA_INPUT, AT(obs), "FILE",
      .help = "A table, keyed by cell name, with more columns such as labels and batches"},
     {"cells-in", CA_CHOICE, AT(cells_in), "auto|rows|columns", "auto",
      .help = "Where a CSV or TSV matrix has its cells"},
-    {"gene-map", CA_TEXT, AT(gene_map), "FILE|case",
+    {"gene-map", CA_INPUT, AT(gene_map), "FILE|case",
      .help = "A table of two columns that renames genes, such as mouse genes to human ones; case "
              "pairs names that differ only in letter case"},
     {"dry-run", CA_FLAG, offsetof(input_settings, dry_run),
-     .help = "Check the inputs and the output, print each rank's estimated memory, and stop"},
+     .help = "Check the inputs and the output, print each rank's estimated memory, and stop",
+     .is_for_files = true},
 };
 
 const ca_option_group ca_input_options = CA_OPTION_GROUP("Input", input_options, input_settings);
 
 static const ca_option label_options[] = {
-    {"label-key", CA_TEXT, AT(label_key), "COLUMN,...",
+    {"label-key", CA_COLUMNS, AT(label_key), "COLUMN,...",
      .help = "The column of obs with the cell types, or one for each level; FILE:COLUMN gives a "
              "file its own"},
     {"unlabelled", CA_TEXT, AT(unlabelled), "LABEL,...",
@@ -42,7 +43,7 @@ static const ca_option label_options[] = {
 const ca_option_group ca_label_options = CA_OPTION_GROUP("Input", label_options, input_settings);
 
 static const ca_option optional_label_options[] = {
-    {"label-key", CA_TEXT, AT(label_key), "COLUMN",
+    {"label-key", CA_COLUMN, AT(label_key), "COLUMN",
      .help = "A column of obs with cell types, used only to measure the result"},
 };
 
@@ -50,7 +51,7 @@ const ca_option_group ca_optional_label_options =
     CA_OPTION_GROUP("Input", optional_label_options, input_settings);
 
 static const ca_option selection_options[] = {
-    {"where", CA_TEXT, AT(where), "COLUMN=VALUE",
+    {"where", CA_CONDITION, AT(where), "COLUMN=VALUE",
      .help = "Fit only on the cells that pass; also with !=, <, <=, > or >=. Repeat it for more "
              "conditions, or for more values of one column",
      .repeats = true},
@@ -65,7 +66,7 @@ const ca_option_group ca_selection_options =
 static const ca_option subtree_options[] = {
     {"subtree", CA_TEXT, AT(subtree), "NODE",
      .help = "Fit only on one lineage of an earlier tree, given by its top node's id or name"},
-    {"atlas", CA_TEXT, AT(earlier_atlas), "DIR", .help = "The folder that has that tree"},
+    {"atlas", CA_INPUT, AT(earlier_atlas), "DIR", .help = "The folder that has that tree"},
 };
 
 const ca_option_group ca_subtree_options =
@@ -73,16 +74,16 @@ const ca_option_group ca_subtree_options =
 
 static const ca_option carry_options[] = {
     {"carry", CA_TEXT, AT(carry), "all|none|COLUMN,...", "all",
-     .help = "The columns of obs to copy into the results"},
+     .help = "The columns of obs to copy into the results", .is_for_files = true},
 };
 #undef AT
 
 const ca_option_group ca_carry_options = CA_OPTION_GROUP("Output", carry_options, input_settings);
 
 static const ca_option ontology_options[] = {
-    {"ontology", CA_TEXT, offsetof(ca_ontology_settings, path), "FILE",
+    {"ontology", CA_INPUT, offsetof(ca_ontology_settings, path), "FILE",
      .help = "An ontology in OBO, such as cl.obo, whose terms the cell types get"},
-    {"term-key", CA_TEXT, offsetof(ca_ontology_settings, key), "COLUMN",
+    {"term-key", CA_COLUMN, offsetof(ca_ontology_settings, key), "COLUMN",
      .help = "The column of obs with each cell's term, if it is not " CA_TERM_KEY},
 };
 
@@ -102,6 +103,13 @@ static const ca_option expression_options[] = {
 const ca_option_group ca_expression_options =
     CA_OPTION_GROUP("Input", expression_options, ca_expression_settings);
 
+static const ca_option lineage_options[] = {
+    {"no-lineages", CA_FLAG, 0,
+     .help = "Add no nodes, such as T cell or myeloid cell, that no study names"},
+};
+
+const ca_option_group ca_lineage_options = CA_OPTION_GROUP("Tree", lineage_options, bool);
+
 static bool has_group(const ca_run *run, const ca_option_group *wanted) {
     const ca_option_group *const *group = run->command->groups;
     while (*group && *group != wanted)
@@ -116,12 +124,12 @@ bool ca_run_is_dry(const ca_run *run) {
 }
 
 char **ca_option_columns(const ca_option *option, const char *text) {
-    const char *kind = option->placeholder;
-    const size_t length = g_strcmp0(kind, "COLUMN=VALUE") == 0
-                              ? (size_t)(ca_condition_sign(text) - text)
-                              : strlen(text);
-    g_autofree char *named = g_strndup(text, kind && g_str_has_prefix(kind, "COLUMN") ? length : 0);
-    char **columns = g_strsplit(named, ",", g_strcmp0(kind, "COLUMN,...") == 0 ? -1 : 1);
+    const ca_option_kind kind = option->kind;
+    const size_t length = kind == CA_CONDITION ? (size_t)(ca_condition_sign(text) - text)
+                          : kind == CA_COLUMN || kind == CA_COLUMNS ? strlen(text)
+                                                                    : 0;
+    g_autofree char *named = g_strndup(text, length);
+    char **columns = g_strsplit(named, ",", kind == CA_COLUMNS ? -1 : 1);
     for (char **column = columns; *column; column++)
         g_strstrip(*column);
     return columns;
@@ -134,7 +142,9 @@ static ca_status list_named_columns(const ca_run *run, ca_names *names) {
     CA_TRY(ca_dictionary_new(run->arena, &named));
     for (g_hash_table_iter_init(&each, run->values); g_hash_table_iter_next(&each, &name, &text);) {
         const ca_option *option = ca_commands_find_option(name);
-        g_auto(GStrv) values = ca_option_values(option ? text : NULL);
+        if (!option)
+            continue;
+        g_auto(GStrv) values = ca_option_values(text);
         for (char **value = values; *value; value++) {
             g_auto(GStrv) columns = ca_option_columns(option, *value);
             for (char **column = columns; *column; column++)
@@ -156,6 +166,7 @@ ca_status ca_dataset_settings_read(const ca_run *run, ca_dataset_settings *setti
         ca_options_add(&ca_carry_options, run->values, &read);
     *settings = read.dataset;
     settings->arguments = run->inputs;
+    settings->studies = run->studies;
     settings->given_tree = g_hash_table_lookup(run->values, "tree");
     if (has_group(run, &ca_label_options))
         settings->labels_needed_by = run->command->about.name;

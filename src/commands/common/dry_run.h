@@ -1,10 +1,10 @@
 /* --dry-run: a command goes as far as it can without reading a matrix, and estimates its memory. */
-#ifndef CA_COMMANDS_DRY_RUN_H
-#define CA_COMMANDS_DRY_RUN_H
+#ifndef CA_COMMANDS_COMMON_DRY_RUN_H
+#define CA_COMMANDS_COMMON_DRY_RUN_H
 
+#include "commands/common/command.h"
 #include "expression/query_genes.h"
 #include "harmonize/harmonize.h"
-#include "runtime/command.h"
 
 /* The stages that the command would go on to. The others are NULL or 0. */
 typedef struct {

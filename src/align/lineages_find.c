@@ -1,3 +1,4 @@
+/* Finds the lineages of a tree: the groups, their names, and their nodes. */
 #include "align/lineages.h"
 
 #include "align/lineages_groups.h"

@@ -2,8 +2,8 @@
  * Options. One row describes each, and drives parsing, presets, config files, --help and run.json.
  * Rows come in groups; a group fills one settings struct.
  */
-#ifndef CA_RUNTIME_OPTIONS_H
-#define CA_RUNTIME_OPTIONS_H
+#ifndef CA_COMMANDS_COMMON_OPTIONS_H
+#define CA_COMMANDS_COMMON_OPTIONS_H
 
 #include "base/arena.h"
 
@@ -17,6 +17,13 @@ typedef enum {
     CA_REAL,    /* double */
     CA_TEXT,    /* const char *, NULL when it is not given */
     CA_CHOICE,  /* an enum: the value's place in the placeholder "a|b|c" */
+
+    /* These are text too. */
+    CA_INPUT,   /* a file or a folder that is read: no output replaces it, and checkpoints follow it
+                 */
+    CA_COLUMN,  /* of obs */
+    CA_COLUMNS, /* parted by commas */
+    CA_CONDITION, /* on a column, such as COLUMN=VALUE */
 } ca_option_kind;
 
 typedef struct {
@@ -29,8 +36,10 @@ typedef struct {
     double least, most; /* for numbers */
     char letter;
     bool required;
-    bool common;  /* every command accepts it, so that scripts can pass it to all */
-    bool repeats; /* it may be given several times; its text then has a line for each */
+    bool common;       /* every command accepts it, so that scripts can pass it to all */
+    bool repeats;      /* it may be given several times; its text then has a line for each */
+    bool is_idle;      /* it says only where and how to run, so that no result depends on it */
+    bool is_for_files; /* it has no meaning for a call in memory */
 } ca_option;
 
 typedef struct {
@@ -45,9 +54,6 @@ typedef struct {
 
 /* Finds an option in a list of groups that ends in NULL. */
 const ca_option *ca_option_find(const ca_option_group *const *groups, const char *name);
-
-/* Whether its value is the path of a file or a folder. */
-bool ca_option_is_path(const ca_option *option);
 
 /* Checks one value. The message starts after the option's name. */
 CA_CHECKED ca_status ca_option_check(const ca_option *option, const char *text, ca_error *error);

@@ -1,4 +1,4 @@
-#include "runtime/options.h"
+#include "commands/common/options.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,11 +11,13 @@ typedef union {
     int choice;
 } value;
 
-static const size_t value_sizes[] = {[CA_FLAG] = sizeof(bool),
-                                     [CA_INTEGER] = sizeof(int64_t),
-                                     [CA_REAL] = sizeof(double),
-                                     [CA_TEXT] = sizeof(const char *),
-                                     [CA_CHOICE] = sizeof(int)};
+static size_t size_of(ca_option_kind kind) {
+    return kind == CA_FLAG      ? sizeof(bool)
+           : kind == CA_INTEGER ? sizeof(int64_t)
+           : kind == CA_REAL    ? sizeof(double)
+           : kind == CA_CHOICE  ? sizeof(int)
+                                : sizeof(const char *);
+}
 
 const ca_option *ca_option_find(const ca_option_group *const *groups, const char *name) {
     for (; *groups; groups++)
@@ -23,11 +25,6 @@ const ca_option *ca_option_find(const ca_option_group *const *groups, const char
             if (strcmp((*groups)->options[at].name, name) == 0)
                 return &(*groups)->options[at];
     return NULL;
-}
-
-bool ca_option_is_path(const ca_option *option) {
-    const char *kind = option->placeholder;
-    return kind && (strstr(kind, "FILE") || strstr(kind, "DIR"));
 }
 
 static int place_in(const char *choices, const char *text) {
@@ -94,7 +91,7 @@ void ca_options_add(const ca_option_group *group, GHashTable *values, void *sett
         const ca_option *option = &group->options[at];
         value parsed;
         resolve(option, values, &parsed);
-        memcpy((char *)settings + option->offset, &parsed, value_sizes[option->kind]);
+        memcpy((char *)settings + option->offset, &parsed, size_of(option->kind));
     }
 }
 

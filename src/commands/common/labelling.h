@@ -1,9 +1,9 @@
 /* What commands that train or label share: the options, and the part of run.json. */
-#ifndef CA_COMMANDS_LABELLING_H
-#define CA_COMMANDS_LABELLING_H
+#ifndef CA_COMMANDS_COMMON_LABELLING_H
+#define CA_COMMANDS_COMMON_LABELLING_H
 
 #include "annotate/evaluate.h"
-#include "commands/inputs.h"
+#include "commands/common/inputs.h"
 
 /* A command that trains has the first two, and those of lineages and of expression. */
 extern const ca_option_group ca_fitting_options, ca_swarm_options, ca_labelling_options;

@@ -1,4 +1,4 @@
-#include "commands/dry_run.h"
+#include "commands/common/dry_run.h"
 
 #include "device/csr.h"
 

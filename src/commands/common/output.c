@@ -1,16 +1,16 @@
-#include "commands/output.h"
+#include "commands/common/output.h"
 
 #include "base/stop.h"
 #include "comm/checkpoint.h"
-#include "commands/inputs.h"
+#include "commands/common/inputs.h"
 
 #include <string.h>
 
 static const ca_option output_options[] = {
     {"output", CA_TEXT, offsetof(ca_output_settings, path), "PATH", .help = "Where to write",
-     .letter = 'o', .required = true},
+     .letter = 'o', .required = true, .is_idle = true, .is_for_files = true},
     {"force", CA_FLAG, offsetof(ca_output_settings, force),
-     .help = "Replace an earlier result of this command"},
+     .help = "Replace an earlier result of this command", .is_idle = true, .is_for_files = true},
     CA_CHECKPOINT_OPTION(ca_output_settings),
 };
 
@@ -18,10 +18,11 @@ const ca_option_group ca_output_options =
     CA_OPTION_GROUP("Output", output_options, ca_output_settings);
 
 static const ca_option report_options[] = {
-    {"no-report", CA_FLAG, offsetof(ca_report_settings, no_report), .help = "Write no report.html"},
+    {"no-report", CA_FLAG, offsetof(ca_report_settings, no_report), .help = "Write no report.html",
+     .is_for_files = true},
     {"map-cells", CA_INTEGER, offsetof(ca_report_settings, map_cells), "N", "0",
      "About how many cells its map shows; 0 takes 1,000 to 10,000, by the size of the run",
-     .most = 20000},
+     .most = 20000, .is_for_files = true},
 };
 
 const ca_option_group ca_report_options =
@@ -44,7 +45,7 @@ static ca_status list_inputs(const ca_run *run, ca_names *inputs) {
         for (const ca_option *option = (*group)->options;
              option < (*group)->options + (*group)->count; option++) {
             const char *value = g_hash_table_lookup(run->values, option->name);
-            if (value && ca_option_is_path(option) && strcmp(option->name, "output") != 0)
+            if (value && option->kind == CA_INPUT)
                 ca_dictionary_add(paths, value);
         }
     *inputs = ca_dictionary_names(paths);
@@ -63,7 +64,7 @@ static void describe_circumstances(const ca_run *run, ca_names inputs) {
              option < (*group)->options + (*group)->count; option++) {
             const char *given = g_hash_table_lookup(run->values, option->name);
             g_autofree char *flag = g_strconcat("--", option->name, NULL);
-            if (!ca_option_is_idle(option->name) && strcmp(option->name, "preset") != 0)
+            if (!option->is_idle && strcmp(option->name, "preset") != 0)
                 ca_checkpoints_depend_on(context, flag, "%s%s", given ? "=" : "",
                                          given ? given : "");
         }
@@ -83,10 +84,10 @@ static ca_status list_for_report(const ca_run *run, ca_names *names, ca_names *v
         for (const ca_option *option = (*group)->options;
              option < (*group)->options + (*group)->count; option++) {
             const char *value = g_hash_table_lookup(run->values, option->name);
-            if (!value || ca_option_is_idle(option->name))
+            if (!value || option->is_idle)
                 continue;
             g_autofree char *ending = g_path_get_basename(value);
-            if (ca_option_is_path(option))
+            if (option->kind == CA_INPUT)
                 value = g_file_test(value, G_FILE_TEST_IS_DIR) ? "a folder" : ending;
             names->items[names->count++] = option->name;
             CA_FORMAT(run->arena, values->items[values->count++], "%s", value);
@@ -110,10 +111,11 @@ ca_status ca_run_begin_output(ca_run *run, ca_output_kind kind, ca_output **outp
 }
 
 static void record_user_columns(json_t *record, ca_stored_columns columns) {
-    json_t *carried = json_object();
+    json_t *stored_as = json_object();
     for (int64_t at = 0; at < columns.names.count; at++)
-        json_object_set_new(carried, columns.names.items[at], ca_json_text(columns.stored_as[at]));
-    json_object_set_new(record, "carried", carried);
+        json_object_set_new(stored_as, columns.names.items[at],
+                            ca_json_text(columns.stored_as[at]));
+    json_object_set_new(record, "carried", stored_as);
 }
 
 ca_status ca_run_publish(ca_run *run, ca_output *output) {

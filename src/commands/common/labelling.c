@@ -1,4 +1,4 @@
-#include "commands/labelling.h"
+#include "commands/common/labelling.h"
 
 #include "annotate/findings.h"
 #include "report/page.h"
@@ -80,7 +80,7 @@ static const ca_option labelling[] = {
     {"fewest-counts", CA_REAL, AT(fewest_counts), "N", "100",
      "A droplet with fewer is empty; a panel of genes, or a shallow reference, needs fewer",
      .most = 1e9},
-    {"novelty-weights", CA_TEXT, AT(weights_file), "FILE",
+    {"novelty-weights", CA_INPUT, AT(weights_file), "FILE",
      .help = "Weigh the evidence for novelty by this table from tools/label-fit"},
 };
 #undef AT

@@ -1,4 +1,5 @@
-#include "commands/config.h"
+/* Settles a command's options: defaults, then a preset, then a config file, then flags. */
+#include "commands/common/command.h"
 
 #include "io/text_file.h"
 
@@ -126,7 +127,7 @@ static ca_status read_preset(const ca_command *command, const char *name, GHashT
 }
 
 static ca_status read_flags(const ca_command *command, GHashTable *flags, GHashTable *values,
-                            ca_error *error) {
+                            bool in_memory, ca_error *error) {
     GHashTableIter each;
     gpointer name, text;
     for (g_hash_table_iter_init(&each, flags); g_hash_table_iter_next(&each, &name, &text);) {
@@ -134,6 +135,10 @@ static ca_status read_flags(const ca_command *command, GHashTable *flags, GHashT
         const ca_option *option = own ? own : ca_commands_find_option(name);
         if (!own && !(option && option->common))
             return ca_fail_usage(error, "%s has no option --%s", command->about.name, (char *)name);
+        if (in_memory && option->is_for_files)
+            return ca_fail_usage(
+                error, "--%s is for a job that reads and writes files, not for a call in memory",
+                option->name);
         CA_TRY_IN(ca_option_check(option, text, error), error, "--%s", (char *)name);
         set_default(values, name, text);
     }
@@ -141,8 +146,8 @@ static ca_status read_flags(const ca_command *command, GHashTable *flags, GHashT
 }
 
 ca_status ca_config_resolve(const ca_command *command, GHashTable *flags, GHashTable *values,
-                            ca_error *error) {
-    CA_TRY(read_flags(command, flags, values, error));
+                            bool in_memory, ca_error *error) {
+    CA_TRY(read_flags(command, flags, values, in_memory, error));
     const char *path = g_hash_table_lookup(values, "config");
     if (path)
         CA_TRY(read_file(command, path, values, error));
@@ -152,7 +157,8 @@ ca_status ca_config_resolve(const ca_command *command, GHashTable *flags, GHashT
     for (const ca_option_group *const *group = command->groups; *group; group++)
         for (int at = 0; at < (*group)->count; at++) {
             const ca_option *option = &(*group)->options[at];
-            if (option->required && !g_hash_table_contains(values, option->name))
+            if (option->required && !(in_memory && option->is_for_files) &&
+                !g_hash_table_contains(values, option->name))
                 return ca_fail_usage(error, "%s needs --%s %s", command->about.name, option->name,
                                      option->placeholder);
         }

@@ -1,5 +1,6 @@
 /* A model of a rank's peak memory. tools/scale compares it with measured peaks. */
-#include "commands/dry_run.h"
+#include "classify/settings.h"
+#include "commands/common/dry_run.h"
 #include "device/slabs.h"
 
 #include <math.h>
@@ -82,7 +83,8 @@ static double screened_length(const share *own, double genes) {
 static double fitting(const share *own) {
     const ca_workload *load = own->load;
     const double genes = fmin(load->genes, (double)load->stages->discriminant_genes);
-    const double rows = fmin(load->sampled, 1 << 15) / own->ranks;
+    const double rows =
+        fmin(load->sampled, (double)ca_classify_defaults.fitting.sample) / own->ranks;
     const double dealt = CA_ENTRY_BYTES * screened_length(own, genes) * rows;
     const double discriminant = dealt + fmax(dealt, 56 * genes * genes);
     return reading(own, own->sampled) + fmax(2 * moments(own, load->types), discriminant);
@@ -90,11 +92,13 @@ static double fitting(const share *own) {
 
 static double labelling(const share *own) {
     const ca_workload *load = own->load;
-    const double anchors = fmin(load->cells, fmin(1 << 16, 4096 * load->batches));
+    const double each = (double)ca_classify_defaults.batches.most_sketch;
+    const double all = (double)ca_classify_defaults.batches.all_sketches;
+    const double sketched = fmin(load->cells, fmin(all, each * load->batches));
     return reading(own, own->cells) + 4 * load->types * own->cells +
            32 * load->genes * load->genes +
-           anchors * (2 * CA_ENTRY_BYTES * own->length / fmin(own->ranks, fmax(1, load->batches)) +
-                      8 * (3 * load->types + 64));
+           sketched * (2 * CA_ENTRY_BYTES * own->length / fmin(own->ranks, fmax(1, load->batches)) +
+                       8 * (3 * load->types + 64));
 }
 
 /* With the matrix that goes to cells.h5ad: the embedding and its copy, or probabilities. */

@@ -1,5 +1,5 @@
 /* The part of a run's record that goes into a model, which is made to be shared. */
-#include "commands/output.h"
+#include "commands/common/output.h"
 #include "io/model_file.h"
 #include "output/shared_model.h"
 
@@ -22,8 +22,8 @@ static json_t *harmless_options(const ca_run *run) {
     const char *name;
     json_object_foreach(json_object_get(run->record, "options"), name, value) {
         const ca_option *option = ca_option_find(run->command->groups, name);
-        const char *const columns[] = {"COLUMN", "COLUMN,...", NULL};
-        if (option->kind != CA_TEXT || g_strv_contains(columns, option->placeholder) ||
+        const ca_option_kind kind = option->kind;
+        if ((kind != CA_TEXT && kind != CA_INPUT && kind != CA_CONDITION) ||
             strcmp(name, "preset") == 0)
             json_object_set(kept, name, value);
     }
@@ -61,12 +61,12 @@ static ca_status prepare_for_sharing(ca_run *run, const ca_tree *tree, const ca_
     return CA_OK;
 }
 
-ca_status ca_run_write_model(ca_run *run, ca_output *output, const char *name, const ca_tree *tree,
+ca_status ca_run_write_model(ca_run *run, const char *path, const ca_tree *tree,
                              const ca_model *model) {
-    const char *record = NULL, *path;
+    const char *record = NULL;
     ca_model shared;
     CA_TRY(prepare_for_sharing(run, tree, model, &shared, &record));
     ca_progress_stage(run->context->progress, "Writing the model");
-    CA_TRY(ca_output_path(output, name, &path));
+
     return ca_model_write(run->context->comm, path, &shared, record);
 }

@@ -1,5 +1,5 @@
 /* The public API's descriptions of commands and options. */
-#include "runtime/command.h"
+#include "commands/common/command.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "commands/harmonizing.h"
+#include "commands/common/harmonizing.h"
 
-#include "commands/dry_run.h"
+#include "commands/common/dry_run.h"
 #include "device/harmony.h"
 
 typedef struct {
@@ -16,7 +16,7 @@ static const ca_option embed_options[] = {
      .common = true},
     {"embedding", CA_TEXT, AT(given), "OBSM_KEY",
      .help = "Use this integrated embedding instead; no genes are then needed", .common = true},
-    {"covariates", CA_TEXT, offsetof(embed_settings, covariates), "COLUMN,...",
+    {"covariates", CA_COLUMNS, offsetof(embed_settings, covariates), "COLUMN,...",
      .help = "Columns of obs with more effects to remove, such as donor,assay; support resamples "
              "the first",
      .common = true},
@@ -75,13 +75,14 @@ static const ca_option tree_options[] = {
     {"tree-method", CA_CHOICE, AT(method), "search|grow", "search",
      .help = "Search for the tree that all pairs of batches support best, or add one batch at a "
              "time, as OTHarmonizer does"},
-    {"constraints", CA_TEXT, AT(constraints), "FILE",
+    {"constraints", CA_INPUT, AT(constraints), "FILE",
      .help = "Relations that the tree must have: a table of batch_a, label_a, relation (equal, "
              "nested or apart), batch_b and label_b"},
     {"no-names", CA_FLAG, AT(no_names),
      .help = "Build the tree from the cells alone, whatever the labels are called"},
-    {"write-clues", CA_FLAG, AT(write_clues),
-     .help = "Write clues.tsv, with all that the search knew about each pair of labels"},
+    {"write-clues", CA_FLAG, AT(writes_features),
+     .help = "Write clues.tsv, with all that the search knew about each pair of labels",
+     .is_for_files = true},
     {"group-cells", CA_INTEGER, AT(group_cells), "N", "500", "Cells to sample from each label", 1,
      .most = 1e5},
     {"batch-order", CA_TEXT, AT(order.order), "ORDER", "auto",
@@ -113,13 +114,6 @@ static const ca_option tree_options[] = {
 #undef AT
 
 const ca_option_group ca_tree_options = CA_OPTION_GROUP("Tree", tree_options, ca_tree_settings);
-
-static const ca_option lineage_options[] = {
-    {"no-lineages", CA_FLAG, 0,
-     .help = "Add no nodes, such as T cell or myeloid cell, that no study names"},
-};
-
-const ca_option_group ca_lineage_options = CA_OPTION_GROUP("Tree", lineage_options, bool);
 
 ca_status ca_embed_settings_read(const ca_run *run, ca_dataset_settings *input,
                                  ca_embed_settings *settings) {

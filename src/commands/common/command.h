@@ -1,11 +1,13 @@
-/* What a command is, and what it runs with. Each has a file of its name in ../commands. */
-#ifndef CA_RUNTIME_COMMAND_H
-#define CA_RUNTIME_COMMAND_H
+/* What a command is, and what it runs with. Each has a file of its name in commands/. */
+#ifndef CA_COMMANDS_COMMON_COMMAND_H
+#define CA_COMMANDS_COMMON_COMMAND_H
 
 #include "base/names.h"
 #include "cellarbor.h"
 #include "comm/context.h"
-#include "runtime/options.h"
+#include "commands/common/options.h"
+#include "dataset/study_list.h"
+#include "runtime/hardware.h"
 
 typedef struct ca_command ca_command;
 
@@ -14,8 +16,9 @@ typedef struct {
     const ca_context *context;
     ca_arena *arena; /* lasts for the run */
     ca_names inputs;
-    GHashTable *values;      /* of options, for ca_options_fill */
-    json_t *record;          /* becomes run.json; stages add what they found */
+    ca_study_list studies; /* from a caller of the library, in place of those that `inputs` name */
+    GHashTable *values;    /* of options, for ca_options_fill */
+    json_t *record;        /* becomes run.json; the command adds what its stages found */
     ca_names further_inputs; /* files that it reads, which no argument or option names */
     GString *result;         /* for stdout; only rank 0's counts */
 } ca_run;
@@ -37,22 +40,15 @@ const ca_command *ca_command_find(const char *name);
 /* Finds an option of any command. */
 const ca_option *ca_commands_find_option(const char *name);
 
-/* Whether an option says only where and how to run, so that no result depends on it. */
-bool ca_option_is_idle(const char *name);
-
-typedef enum { CA_DEVICE_AUTO, CA_DEVICE_CPU, CA_DEVICE_CUDA } ca_device_choice;
-
 /* The options that every command has. */
 typedef struct {
-    int64_t seed, threads;
-    double memory;
-    ca_device_choice device;
+    int64_t seed;
+    ca_hardware_settings hardware;
     const char *preset, *config;
     bool quiet;
 } ca_run_settings;
 
-extern const ca_option_group ca_run_options, ca_expression_options, ca_report_options,
-    ca_lineage_options;
+extern const ca_option_group ca_run_options;
 
 /*
  * Collective. Ends the last stage and completes run->record with every stage's seconds and the
@@ -62,5 +58,20 @@ CA_CHECKED ca_status ca_run_record(ca_run *run);
 
 /* Makes it the run's result. */
 CA_CHECKED ca_status ca_run_print_json(ca_run *run, const json_t *json);
+
+/* The files of configs/, which the build embeds. The list ends in a NULL name. */
+typedef struct {
+    const char *name, *text;
+} ca_preset;
+
+extern const ca_preset ca_presets[];
+
+/*
+ * Not collective. Adds checked values to `values`: those of flags, or else of a config file, or
+ * else of a preset. A call `in_memory` needs no option that is for files, and refuses them as
+ * flags.
+ */
+CA_CHECKED ca_status ca_config_resolve(const ca_command *command, GHashTable *flags,
+                                       GHashTable *values, bool in_memory, ca_error *error);
 
 #endif
