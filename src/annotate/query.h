@@ -2,7 +2,7 @@
 #ifndef CA_ANNOTATE_QUERY_H
 #define CA_ANNOTATE_QUERY_H
 
-#include "expression/query_genes.h"
+#include "expression/expression.h"
 #include "model/model.h"
 
 typedef struct {

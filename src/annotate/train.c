@@ -1,7 +1,7 @@
 #include "annotate/train.h"
 
 #include "annotate/depth.h"
-#include "harmonize/lineages.h"
+#include "harmonize/harmonize.h"
 
 /* Gives each cell its node, or -1 if it has no label or no counts, or is not in the sample. */
 static ca_status choose_cells(const ca_context *context, const ca_dataset *dataset,

@@ -3,7 +3,9 @@
 #define CA_ATLAS_ATLAS_H
 
 #include "annotate/train.h"
+#include "comm/context.h"
 #include "harmonize/outputs.h"
+#include "model/model.h"
 
 /* Its copy of its ontology. */
 #define CA_ONTOLOGY_FILE "ontology.obo"
@@ -61,5 +63,14 @@ CA_CHECKED ca_status ca_graft_blank_absent(const ca_context *context, const ca_h
  */
 CA_CHECKED ca_status ca_output_changes(const ca_context *context, ca_output *output,
                                        const ca_tree *frozen, const ca_tree *tree);
+
+/* What the tree.tsv of an atlas, which users edit, means for the model beside it. */
+
+/*
+ * Not collective. If the model at `path` lies in its atlas, gives it that tree's names and terms.
+ * Fails if the tree has changed in any other way, since the model was fitted to it.
+ */
+CA_CHECKED ca_status ca_follow_curated_tree(const ca_context *context, ca_arena *arena,
+                                            const char *path, ca_model *model);
 
 #endif

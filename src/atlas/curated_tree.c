@@ -1,5 +1,5 @@
-#include "atlas/curated_tree.h"
-
+/* What the tree.tsv of an atlas, which users edit, means for the model beside it. */
+#include "atlas/atlas.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "io/text_file.h"

@@ -1,4 +1,5 @@
-#include "cli/help.h"
+/* What --help prints. */
+#include "cli/cli.h"
 
 #include <glib.h>
 #include <string.h>

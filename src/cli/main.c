@@ -1,7 +1,5 @@
 /* The program: a thin client of cellarbor.h. Only rank 0 speaks. */
-#include "cli/help.h"
-#include "cli/restart.h"
-#include "cli/signals.h"
+#include "cli/cli.h"
 
 #include <glib.h>
 #include <malloc.h>

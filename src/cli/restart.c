@@ -1,4 +1,5 @@
-#include "cli/restart.h"
+/* The program's second start. */
+#include "cli/cli.h"
 
 #include <cblas.h>
 #include <glib.h>

@@ -1,6 +1,6 @@
-#include "cli/signals.h"
-
+/* How the program takes signals. */
 #include "cellarbor.h"
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <pthread.h>

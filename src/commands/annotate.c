@@ -1,7 +1,7 @@
 /* The command that labels cells with a model. */
 #include "annotate/report.h"
 #include "annotate/tables.h"
-#include "atlas/curated_tree.h"
+#include "atlas/atlas.h"
 #include "base/files.h"
 #include "commands/common/dry_run.h"
 #include "commands/common/labelling.h"

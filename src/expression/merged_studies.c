@@ -1,4 +1,8 @@
-#include "expression/merged_studies.h"
+/*
+ * Finds a study inside a file that merges several by an outer join and does not say which cell is
+ * whose: a run of cells that lacks genes which most other cells have. docs/genes.md has the test.
+ */
+#include "expression/measured.h"
 
 #include <stdbool.h>
 

@@ -5,7 +5,6 @@
 #include "base/random.h"
 #include "dataset/dataset.h"
 #include "expression/gene_names.h"
-#include "expression/merged_studies.h"
 
 #include <inttypes.h>
 #include <math.h>

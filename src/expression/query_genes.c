@@ -1,5 +1,5 @@
-#include "expression/query_genes.h"
-
+/* Reads studies on the genes of a model. */
+#include "expression/expression.h"
 #include "expression/measured.h"
 #include "expression/normalizing.h"
 

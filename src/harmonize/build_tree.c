@@ -1,7 +1,6 @@
 #include "harmonize/build_tree.h"
 
 #include "base/random.h"
-#include "harmonize/label_layers.h"
 
 #include <inttypes.h>
 

@@ -2,6 +2,8 @@
 #ifndef CA_HARMONIZE_HARMONIZE_H
 #define CA_HARMONIZE_HARMONIZE_H
 
+#include "align/lineages.h"
+#include "comm/context.h"
 #include "harmonize/build_tree.h"
 #include "harmonize/label_means.h"
 
@@ -67,5 +69,12 @@ CA_CHECKED ca_status ca_given_tree_whole(const ca_context *context, ca_arena *ar
  */
 CA_CHECKED ca_status ca_harmonize_lineages(const ca_context *context, ca_arena *arena,
                                            ca_harmonized *result);
+
+/* Nodes, such as T cell, that no study names. */
+
+/* Not collective. Adds lineages to a tree, and says how many. */
+CA_CHECKED ca_status ca_add_lineages(const ca_context *context, ca_arena *arena,
+                                     const ca_lineage_evidence *evidence, bool ignores_names,
+                                     ca_tree *tree, int64_t *count);
 
 #endif

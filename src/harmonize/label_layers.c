@@ -1,6 +1,9 @@
-#include "harmonize/label_layers.h"
-
+/*
+ * Evidence compares batches whose labels part their cells. So each level of a study that has
+ * several poses as a batch of its own.
+ */
 #include "harmonize/annotations.h"
+#include "harmonize/build_tree.h"
 
 #include <math.h>
 #include <string.h>

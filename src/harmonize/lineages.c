@@ -1,5 +1,4 @@
-#include "harmonize/lineages.h"
-
+/* Nodes, such as T cell, that no study names. */
 #include "base/random.h"
 #include "comm/sample.h"
 #include "harmonize/harmonize.h"

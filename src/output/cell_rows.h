@@ -2,6 +2,7 @@
 #ifndef CA_OUTPUT_CELL_ROWS_H
 #define CA_OUTPUT_CELL_ROWS_H
 
+#include "comm/message.h"
 #include "dataset/dataset.h"
 
 /* A column with a value for every cell, by number: categories or else numbers. */
@@ -28,5 +29,14 @@ CA_CHECKED ca_status ca_cell_rows_deal(ca_comm *comm, ca_arena *arena, const ca_
 
 /* Collective. Writes it as text. */
 CA_CHECKED ca_status ca_cell_rows_write(ca_comm *comm, const char *path, const ca_cell_rows *table);
+
+/* An index without repeats, from names that are split between ranks. */
+
+/*
+ * Collective; the ranks' names are in rank order. Numbers the repeats of a name as anndata does: A,
+ * A-1, A-2, passing over names that are taken. `unique` may point into `own`.
+ */
+CA_CHECKED ca_status ca_make_unique(ca_comm *comm, ca_arena *arena, ca_names own, ca_names *unique,
+                                    bool *has_repeats);
 
 #endif

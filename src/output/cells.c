@@ -5,7 +5,7 @@
 #include "output/cells.h"
 
 #include "io/h5ad_writer.h"
-#include "output/unique_names.h"
+#include "output/cell_rows.h"
 
 enum { GATHERED_VALUES = 1 << 20 };
 

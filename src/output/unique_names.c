@@ -2,10 +2,9 @@
  * A name's hash chooses the rank that keeps it, and so sees all its uses in order. New names of
  * different stems cannot be equal, so the keeper of A need only learn which of A-1, A-2, ... exist.
  */
-#include "output/unique_names.h"
-
 #include "base/order.h"
 #include "base/random.h"
+#include "output/cell_rows.h"
 
 #include <glib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "commands/common/inputs.h"
 #include "comm/world.h"
 #include "commands/common/output.h"
-#include "expression/query_genes.h"
+#include "expression/expression.h"
 #include "probe/probe.h"
 
 #include <string.h>

@@ -154,13 +154,11 @@ ca_status ca_config_resolve(const ca_command *command, GHashTable *flags, GHashT
     const char *preset = g_hash_table_lookup(values, "preset");
     if (preset)
         CA_TRY(read_preset(command, preset, values, error));
-    for (const ca_option_group *const *group = command->groups; *group; group++)
-        for (int at = 0; at < (*group)->count; at++) {
-            const ca_option *option = &(*group)->options[at];
-            if (option->required && !(in_memory && option->is_for_files) &&
-                !g_hash_table_contains(values, option->name))
-                return ca_fail_usage(error, "%s needs --%s %s", command->about.name, option->name,
-                                     option->placeholder);
-        }
+    CA_EACH_OPTION (option, command->groups) {
+        if (option->required && !(in_memory && option->is_for_files) &&
+            !g_hash_table_contains(values, option->name))
+            return ca_fail_usage(error, "%s needs --%s %s", command->about.name, option->name,
+                                 option->placeholder);
+    }
     return CA_OK;
 }

@@ -3,7 +3,7 @@
 #define CA_COMMANDS_COMMON_DRY_RUN_H
 
 #include "commands/common/command.h"
-#include "expression/query_genes.h"
+#include "expression/expression.h"
 #include "harmonize/harmonize.h"
 
 /* The stages that the command would go on to. The others are NULL or 0. */

@@ -20,10 +20,9 @@ static size_t size_of(ca_option_kind kind) {
 }
 
 const ca_option *ca_option_find(const ca_option_group *const *groups, const char *name) {
-    for (; *groups; groups++)
-        for (int at = 0; at < (*groups)->count; at++)
-            if (strcmp((*groups)->options[at].name, name) == 0)
-                return &(*groups)->options[at];
+    CA_EACH_OPTION (option, groups)
+        if (strcmp(option->name, name) == 0)
+            return option;
     return NULL;
 }
 
@@ -130,9 +129,7 @@ static json_t *json_of(const ca_option *option, GHashTable *values) {
 
 json_t *ca_options_json(const ca_option_group *const *groups, GHashTable *values) {
     json_t *object = json_object();
-    for (; *groups; groups++)
-        for (int at = 0; at < (*groups)->count; at++)
-            json_object_set_new(object, (*groups)->options[at].name,
-                                json_of(&(*groups)->options[at], values));
+    CA_EACH_OPTION (option, groups)
+        json_object_set_new(object, option->name, json_of(option, values));
     return object;
 }

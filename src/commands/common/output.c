@@ -41,13 +41,11 @@ static ca_status list_inputs(const ca_run *run, ca_names *inputs) {
     CA_TRY(ca_study_list_files(run->arena, run->inputs, &files));
     add_all(paths, files);
     add_all(paths, run->further_inputs);
-    for (const ca_option_group *const *group = run->command->groups; *group; group++)
-        for (const ca_option *option = (*group)->options;
-             option < (*group)->options + (*group)->count; option++) {
-            const char *value = g_hash_table_lookup(run->values, option->name);
-            if (value && option->kind == CA_INPUT)
-                ca_dictionary_add(paths, value);
-        }
+    CA_EACH_OPTION (option, run->command->groups) {
+        const char *value = g_hash_table_lookup(run->values, option->name);
+        if (value && option->kind == CA_INPUT)
+            ca_dictionary_add(paths, value);
+    }
     *inputs = ca_dictionary_names(paths);
     return CA_OK;
 }
@@ -59,15 +57,12 @@ static void describe_circumstances(const ca_run *run, ca_names inputs) {
     ca_checkpoints_depend_on(context, "the command", "%s", run->command->about.name);
     ca_checkpoints_depend_on(context, "the kind of device", "%d",
                              context->device->shares_host_memory);
-    for (const ca_option_group *const *group = run->command->groups; *group; group++)
-        for (const ca_option *option = (*group)->options;
-             option < (*group)->options + (*group)->count; option++) {
-            const char *given = g_hash_table_lookup(run->values, option->name);
-            g_autofree char *flag = g_strconcat("--", option->name, NULL);
-            if (!option->is_idle && strcmp(option->name, "preset") != 0)
-                ca_checkpoints_depend_on(context, flag, "%s%s", given ? "=" : "",
-                                         given ? given : "");
-        }
+    CA_EACH_OPTION (option, run->command->groups) {
+        const char *given = g_hash_table_lookup(run->values, option->name);
+        g_autofree char *flag = g_strconcat("--", option->name, NULL);
+        if (!option->is_idle && strcmp(option->name, "preset") != 0)
+            ca_checkpoints_depend_on(context, flag, "%s%s", given ? "=" : "", given ? given : "");
+    }
     ca_checkpoints_depend_on(context, "the list of inputs", "%lld", (long long)run->inputs.count);
     for (int64_t at = 0; at < run->inputs.count; at++)
         ca_checkpoints_depend_on(context, "the list of inputs", "%s", run->inputs.items[at]);
@@ -80,18 +75,16 @@ static void describe_circumstances(const ca_run *run, ca_names inputs) {
 static ca_status list_for_report(const ca_run *run, ca_names *names, ca_names *values) {
     CA_NEW(run->arena, names->items, g_hash_table_size(run->values));
     CA_NEW(run->arena, values->items, g_hash_table_size(run->values));
-    for (const ca_option_group *const *group = run->command->groups; *group; group++)
-        for (const ca_option *option = (*group)->options;
-             option < (*group)->options + (*group)->count; option++) {
-            const char *value = g_hash_table_lookup(run->values, option->name);
-            if (!value || option->is_idle)
-                continue;
-            g_autofree char *ending = g_path_get_basename(value);
-            if (option->kind == CA_INPUT)
-                value = g_file_test(value, G_FILE_TEST_IS_DIR) ? "a folder" : ending;
-            names->items[names->count++] = option->name;
-            CA_FORMAT(run->arena, values->items[values->count++], "%s", value);
-        }
+    CA_EACH_OPTION (option, run->command->groups) {
+        const char *value = g_hash_table_lookup(run->values, option->name);
+        if (!value || option->is_idle)
+            continue;
+        g_autofree char *ending = g_path_get_basename(value);
+        if (option->kind == CA_INPUT)
+            value = g_file_test(value, G_FILE_TEST_IS_DIR) ? "a folder" : ending;
+        names->items[names->count++] = option->name;
+        CA_FORMAT(run->arena, values->items[values->count++], "%s", value);
+    }
     return CA_OK;
 }
 

@@ -1,9 +1,9 @@
-/* How many threads each rank runs. */
+/* A rank's share of its node's cores and memory. */
+#include "base/random.h"
 #include "runtime/hardware.h"
 
-#include "base/random.h"
-
 #include <glib.h>
+#include <math.h>
 #include <omp.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -78,4 +78,44 @@ ca_status ca_threads_start(const ca_context *context, ca_arena *arena, int64_t a
     threads = given ? given : ca_max(1, allocated ? ca_min(allocated, threads) : threads);
     omp_set_num_threads((int)ca_min(threads, 4096));
     return note_binding(context, given ? given : allocated);
+}
+
+static const double GIB = 1 << 30;
+
+/* A limit may be set on any ancestor of a group, as Slurm sets one on the job. */
+static double group_limit(const char *mount, const char *group, const char *name) {
+    double least = INFINITY;
+    g_autofree char *folder = g_strdup(group);
+    for (char *end = folder + strlen(folder); end; end = strrchr(folder, '/')) {
+        *end = '\0';
+        g_autofree char *path = g_build_filename(mount, folder, name, NULL);
+        g_autofree char *text = NULL;
+        if (g_file_get_contents(path, &text, NULL, NULL) && g_ascii_isdigit(*text))
+            least = fmin(least, g_ascii_strtod(text, NULL));
+    }
+    return least;
+}
+
+/* Each line of /proc/self/cgroup is "number:controllers:group"; version 2 names no controller. */
+static double node_memory(void) {
+    double least = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents("/proc/self/cgroup", &text, NULL, NULL))
+        return least;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
+        if (g_strv_length(fields) != 3)
+            continue;
+        if (!*fields[1])
+            least = fmin(least, group_limit("/sys/fs/cgroup", fields[2], "memory.max"));
+        else if (g_str_equal(fields[1], "memory"))
+            least = fmin(least,
+                         group_limit("/sys/fs/cgroup/memory", fields[2], "memory.limit_in_bytes"));
+    }
+    return least;
+}
+
+int64_t ca_matrix_budget(double asked, int local_ranks) {
+    return (int64_t)(asked > 0 ? asked * GIB : fmin(2 * GIB, node_memory() / local_ranks / 2));
 }
