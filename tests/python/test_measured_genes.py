@@ -335,9 +335,9 @@ def test_donors_of_a_padded_study_share_its_genes(tmp_path):
 
 
 @pytest.mark.parametrize("ranks", [0, 2])
-def test_copies_of_a_few_cells_are_no_merged_study(tmp_path, ranks):
+def test_copies_of_a_cell_are_no_merged_study(tmp_path, ranks):
     """A rare type that was drawn with replacement, to balance the reference."""
-    rare = draw(2, [0], each=3)[np.tile(range(3), 40)]
+    rare = draw(2, [0], each=1)[np.zeros(120, int)]
     cells = anndata.concat([draw(1, range(1, TYPES), each=120), rare])
     cells.obs_names = [f"cell{at}" for at in range(cells.n_obs)]
     cellarbor("train", *files(tmp_path, all=cells), *KEY, "-o", tmp_path / "model.h5", ranks=ranks)
