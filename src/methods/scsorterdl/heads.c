@@ -78,7 +78,7 @@ static ca_status join_parameters(ca_arena *arena, const ca_voter *voter, learner
     return ca_parameters_copy(device, self->networks.parameters, voter->networks.parameters);
 }
 
-/* Only the vote's own loss is judged: it is what a user gets. */
+/* Only the vote's own loss counts: it is what a user gets. */
 static ca_status evaluate(void *state, double *loss) {
     learner *self = state;
     const ca_share cells = self->held_out.cells;

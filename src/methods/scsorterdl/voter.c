@@ -153,6 +153,29 @@ ca_status ca_voter_save_heads(ca_device *device, const ca_voter *voter, ca_swarm
                   voter->networks.parameters.count);
 }
 
+/* As ca_members_score, followed for QDA by the operations of device/quadratic.h. */
+static ca_status score_members(ca_device *device, ca_csr x, ca_ints rows, ca_member_genes genes,
+                               ca_matrix coefficients, ca_matrix shifts, ca_quadratic_terms terms,
+                               ca_matrix scores) {
+    if (!terms.types)
+        return ca_members_score(device, x, rows, genes, coefficients, shifts, scores);
+    CA_ARENA(scratch, device->error);
+    const int64_t width = genes.width, size = ca_blocked_size(genes.members, width);
+    ca_matrix whitened = {NULL, 0, size, size};
+    CA_DEVICE_NEW_UNSET(device, &scratch, whitened.data, ca_min(CA_TILE, rows.count) * size);
+    for (int64_t first = 0; first < rows.count; first += CA_TILE) {
+        whitened.rows = ca_min(CA_TILE, rows.count - first);
+        for (int64_t type = 0; type < terms.types; type++) {
+            CA_TRY(ca_members_score(device, x, CA_SLICE(rows, first, whitened.rows), genes,
+                                    CA_COLUMNS(coefficients, type * width * width, width * width),
+                                    CA_COLUMNS(shifts, type * width, width), whitened));
+            CA_TRY(ca_quadratic_sum(device, whitened, width, type,
+                                    CA_ROWS(scores, first, whitened.rows)));
+        }
+    }
+    return ca_quadratic_finish(device, terms.offsets, terms.types, width, terms.spread, scores);
+}
+
 ca_status ca_voter_score(ca_device *device, const ca_voter *voter, ca_slabs *values,
                          const int64_t *rows, ca_matrix scores) {
     CA_ARENA(scratch, device->error);
@@ -167,9 +190,9 @@ ca_status ca_voter_score(ca_device *device, const ca_voter *voter, ca_slabs *val
         for (; done + count < scores.rows && rows[done + count] < slab.first + slab.x.rows; count++)
             within[count] = (int32_t)(rows[done + count] - slab.first);
         CA_TRY(CA_PUT(device, CA_SLICE(uploaded, done, count), within, count));
-        CA_TRY(ca_swarm_score(device, slab.x, CA_SLICE(uploaded, done, count), voter->genes,
-                              voter->coefficients, voter->shifts, voter->quadratic,
-                              CA_ROWS(scores, done, count)));
+        CA_TRY(score_members(device, slab.x, CA_SLICE(uploaded, done, count), voter->genes,
+                             voter->coefficients, voter->shifts, voter->quadratic,
+                             CA_ROWS(scores, done, count)));
         done += count;
     }
     return CA_OK;
@@ -197,34 +220,12 @@ ca_status ca_voter_predict(const ca_context *context, const ca_voter *voter, ca_
             for (int64_t at = 0; at < rows.count; at++)
                 host[at] = (int32_t)(first + done + at - slab.first);
             CA_TRY(CA_PUT(device, rows, host, rows.count));
-            CA_TRY(ca_swarm_score(device, slab.x, rows, voter->genes, voter->coefficients,
-                                  voter->shifts, voter->quadratic, scores));
+            CA_TRY(score_members(device, slab.x, rows, voter->genes, voter->coefficients,
+                                 voter->shifts, voter->quadratic, scores));
             CA_TRY(ca_networks_vote(context, voter->heads, voter->networks, scores, votes));
             CA_TRY(CA_GET(device, probabilities + done * types, votes, rows.count * types));
             ca_progress_advance(context->progress, first + done, ca_slabs_rows(values));
         }
     }
     return CA_OK;
-}
-
-ca_status ca_swarm_score(ca_device *device, ca_csr x, ca_ints rows, ca_member_genes genes,
-                         ca_matrix coefficients, ca_matrix shifts, ca_quadratic_terms terms,
-                         ca_matrix scores) {
-    if (!terms.types)
-        return ca_members_score(device, x, rows, genes, coefficients, shifts, scores);
-    CA_ARENA(scratch, device->error);
-    const int64_t width = genes.width, size = ca_blocked_size(genes.members, width);
-    ca_matrix whitened = {NULL, 0, size, size};
-    CA_DEVICE_NEW_UNSET(device, &scratch, whitened.data, ca_min(CA_TILE, rows.count) * size);
-    for (int64_t first = 0; first < rows.count; first += CA_TILE) {
-        whitened.rows = ca_min(CA_TILE, rows.count - first);
-        for (int64_t type = 0; type < terms.types; type++) {
-            CA_TRY(ca_members_score(device, x, CA_SLICE(rows, first, whitened.rows), genes,
-                                    CA_COLUMNS(coefficients, type * width * width, width * width),
-                                    CA_COLUMNS(shifts, type * width, width), whitened));
-            CA_TRY(ca_quadratic_sum(device, whitened, width, type,
-                                    CA_ROWS(scores, first, whitened.rows)));
-        }
-    }
-    return ca_quadratic_finish(device, terms.offsets, terms.types, width, terms.spread, scores);
 }

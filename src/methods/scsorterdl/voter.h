@@ -20,11 +20,6 @@ typedef struct {
     float spread;
 } ca_quadratic_terms;
 
-/* As ca_members_score, followed for QDA by the operations of device/quadratic.h. */
-CA_CHECKED ca_status ca_swarm_score(ca_device *device, ca_csr x, ca_ints rows,
-                                    ca_member_genes genes, ca_matrix coefficients, ca_matrix shifts,
-                                    ca_quadratic_terms terms, ca_matrix scores);
-
 /*
  * Each rank solves the members that it holds, and all get all of them, as views of host memory.
  * `measured` has a flag for each of the swarm's genes, or is NULL for all.
