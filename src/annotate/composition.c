@@ -118,12 +118,10 @@ ca_status ca_output_composition(ca_output *output, const ca_annotated *annotated
     CA_TRY(ca_sample_traits_find(&scratch, dataset, samples, &self.traits));
     CA_TRY(start(&scratch, output, model, labelling, cells, &self));
     CA_NEW_UNSET(&scratch, group_of, cells);
-    CA_NEW_UNSET(&scratch, order, cells);
-    CA_NEW(&scratch, starts, groups + 1);
     CA_NEW(&scratch, is_written, groups);
     for (int64_t cell = 0; cell < cells; cell++)
         group_of[cell] = ca_is_counted(labelling->reason[cell]) ? samples->group_of[cell] + 1 : -1;
-    ca_order_by_group(group_of, cells, groups, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, group_of, cells, groups, &starts, &order));
     for (const ca_study_file *file = dataset->files; file < dataset->files + dataset->file_count;
          file++)
         for (int64_t cell = file->first; cell < file->first + file->cells; cell++) {

@@ -73,11 +73,9 @@ ca_status ca_output_consensus(ca_arena *arena, ca_output *output, const ca_annot
     int64_t *starts, *order, *below;
     consensus *found;
     CA_NEW_UNSET(arena, codes, cells);
-    CA_NEW(&scratch, starts, count + 1);
-    CA_NEW_UNSET(&scratch, order, cells);
     CA_NEW(&scratch, below, annotated->names.count);
     CA_NEW(&scratch, found, count);
-    ca_order_by_group(clusters->group_of, cells, count, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, clusters->group_of, cells, count, &starts, &order));
     for (int64_t at = 0; at < count; at++)
         found[at] = agree(&annotated->model->taxonomy, annotated->labelling.node,
                           order + starts[at], starts[at + 1] - starts[at], below);

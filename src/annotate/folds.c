@@ -9,9 +9,7 @@ static ca_status deal_cells(const ca_context *context, int64_t cells, const ca_p
     const int64_t nodes = placement->taxonomy.ids.count;
     const uint64_t key = ca_random_key(context->seed, "evaluation folds");
     int64_t *starts, *order;
-    CA_NEW(&scratch, starts, nodes + 1);
-    CA_NEW_UNSET(&scratch, order, cells);
-    ca_order_by_group(placement->node_of, cells, nodes, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, placement->node_of, cells, nodes, &starts, &order));
     for (int64_t node = 0; node < nodes; node++) {
         const int64_t size = starts[node + 1] - starts[node];
         ca_random_shuffle(ca_random(key, (uint64_t)node), order + starts[node], size, size);
@@ -65,9 +63,7 @@ ca_status ca_folds_deal(const ca_context *context, ca_arena *arena, const ca_dat
                         const ca_placement *placement, const char *group_key, int64_t wanted,
                         ca_groups *folds) {
     *folds = (ca_groups){0};
-    CA_NEW_UNSET(arena, folds->group_of, dataset->cells.total);
-    for (int64_t cell = 0; cell < dataset->cells.total; cell++)
-        folds->group_of[cell] = -1;
+    CA_NEW_NONE(arena, folds->group_of, dataset->cells.total);
     CA_TRY(group_key ? deal_groups(context, dataset, placement->node_of, group_key, wanted, folds)
                      : deal_cells(context, dataset->cells.total, placement, wanted, folds));
     if (folds->names.count < 2)

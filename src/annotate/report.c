@@ -46,12 +46,11 @@ ca_status ca_label_report_new(const ca_context *context, ca_arena *arena, const 
                               taxonomy,
                               settings->map_cells,
                               .voting = nodes > MOST_VOTING_NODES ? 0 : nodes};
-    CA_NEW_UNSET(arena, self->node, cells);
+    CA_NEW_NONE(arena, self->node, cells);
     CA_NEW(arena, self->best, cells);
     CA_NEW(arena, self->confidence, cells);
     CA_NEW(arena, self->novelty, cells);
     CA_NEW(arena, self->votes, self->voting * self->voting);
-    memset(self->node, -1, (size_t)cells * sizeof *self->node);
     if (truth_key)
         CA_TRY(ca_groups_read(context, arena, dataset, truth_key, CA_ACROSS_FILES, &self->truth));
     if (self->truth.names.count > MOST_TRUE_LABELS)

@@ -123,9 +123,8 @@ static ca_status write_groups(ca_output *output, const ca_annotated *annotated, 
     ca_table_writer *table;
     ca_names names;
     int64_t *starts, *order;
-    CA_NEW(&scratch, starts, groups->count + 1);
-    CA_NEW_UNSET(&scratch, order, dataset->cells.total);
-    ca_order_by_group(groups->group_of, dataset->cells.total, groups->count, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, groups->group_of, dataset->cells.total, groups->count,
+                            &starts, &order));
     CA_TRY(ca_group_names(&scratch, groups, &names));
     CA_TRY(ca_output_path(output, "groups.tsv", &path));
     CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));

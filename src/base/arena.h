@@ -9,6 +9,8 @@
 #include "base/sizes.h"
 #include "base/status.h"
 
+#include <string.h>
+
 typedef struct ca_owned ca_owned;
 
 typedef struct {
@@ -49,6 +51,12 @@ char *ca_arena_printf(ca_arena *arena, const char *format, ...) CA_PRINTF(2);
     CA_ASSIGN(pointer, ca_arena_alloc(arena, count, sizeof(__typeof__(*(pointer))), true))
 #define CA_NEW_UNSET(arena, pointer, count)                                                        \
     CA_ASSIGN(pointer, ca_arena_alloc(arena, count, sizeof(__typeof__(*(pointer))), false))
+/* Integers that are all -1, which stands for none. */
+#define CA_NEW_NONE(arena, pointer, count)                                                         \
+    do {                                                                                           \
+        CA_NEW_UNSET(arena, pointer, count);                                                       \
+        memset(pointer, -1, (size_t)(count) * sizeof *(pointer));                                  \
+    } while (0)
 #define CA_FORMAT(arena, pointer, ...) CA_ASSIGN(pointer, ca_arena_printf(arena, __VA_ARGS__))
 
 /* Fails, for any allocation that is not an arena's. */

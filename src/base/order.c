@@ -55,6 +55,14 @@ void ca_order_by_group(const int32_t *group_of, int64_t count, int64_t groups, i
             order[--starts[group_of[at]]] = at;
 }
 
+ca_status ca_list_by_group(ca_arena *arena, const int32_t *group_of, int64_t count, int64_t groups,
+                           int64_t **starts, int64_t **order) {
+    CA_NEW(arena, *starts, groups + 1);
+    CA_NEW_UNSET(arena, *order, count);
+    ca_order_by_group(group_of, count, groups, *starts, *order);
+    return CA_OK;
+}
+
 double ca_quantile(double *values, int64_t count, double share) {
     qsort(values, (size_t)count, sizeof *values, compare_values);
     const double place = share * (double)(count - 1);

@@ -5,7 +5,7 @@
 #ifndef CA_BASE_ORDER_H
 #define CA_BASE_ORDER_H
 
-#include "base/sizes.h"
+#include "base/arena.h"
 
 /* Fills `order` with 0 .. count - 1, by rising key. No key may be NaN. */
 void ca_order_rising(const double *keys, int64_t count, int64_t *order);
@@ -19,6 +19,10 @@ void ca_order_least(const double *keys, int64_t count, int64_t wanted, int64_t *
  */
 void ca_order_by_group(const int32_t *group_of, int64_t count, int64_t groups, int64_t *starts,
                        int64_t *order);
+
+/* The same into new arrays. */
+CA_CHECKED ca_status ca_list_by_group(ca_arena *arena, const int32_t *group_of, int64_t count,
+                                      int64_t groups, int64_t **starts, int64_t **order);
 
 /* Sorts the values and returns their quantile, interpolated linearly. `count` is at least 1. */
 double ca_quantile(double *values, int64_t count, double share);

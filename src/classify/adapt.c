@@ -72,7 +72,7 @@ static ca_status measure_cells(ca_device *device, const ca_adapting_cells *batch
         if (type_of[row] >= 0)
             counts[type_of[row]]++;
     }
-    CA_TRY(ca_cells_moments(device, &scratch, batch->x, type_of, types, &sums, &squares));
+    CA_TRY(ca_cells_moments(device, &scratch, batch->x, type_of, types, false, &sums, &squares));
     for (int64_t type = 0; type < types; type++) {
         taken += counts[type];
         if (counts[type] < 2)
@@ -217,15 +217,13 @@ static ca_status weigh_by_margin(const mixture *self) {
     int64_t *starts, *order;
     double *margins, *sorted;
     CA_NEW_UNSET(&scratch, type_of, cells);
-    CA_NEW_UNSET(&scratch, order, cells);
     CA_NEW_UNSET(&scratch, margins, cells);
     CA_NEW_UNSET(&scratch, sorted, cells);
-    CA_NEW(&scratch, starts, types + 1);
     for (int64_t cell = 0; cell < cells; cell++) {
         type_of[cell] = (int32_t)ca_greatest(ca_row(self->posteriors, cell), types);
         margins[cell] = ca_margin(ca_row(self->posteriors, cell), types);
     }
-    ca_order_by_group(type_of, cells, types, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, type_of, cells, types, &starts, &order));
     for (int64_t type = 0; type < types; type++) {
         const int64_t *own = order + starts[type], count = starts[type + 1] - starts[type];
         for (int64_t at = 0; at < count; at++)

@@ -32,7 +32,7 @@ static ca_status add_block(ca_device *device, const ca_reference *reference,
         if (group_of[row] >= 0)
             ca_row(table, group_of[row])[reference->type_of[block.cells[row]]]++;
     }
-    CA_TRY(ca_cells_moments(device, &scratch, block.x, group_of, sums.rows, &own, &squares));
+    CA_TRY(ca_cells_moments(device, &scratch, block.x, group_of, sums.rows, false, &own, &squares));
     ca_host_add(sums, 1, own);
     return CA_OK;
 }

@@ -2,7 +2,6 @@
 
 #include "classify/adapt.h"
 #include "classify/pools.h"
-#include "device/distance.h"
 
 #include <glib.h>
 #include <string.h>
@@ -315,16 +314,12 @@ static ca_status find_nearest(ca_device *device, ca_arena *arena, ca_matrix64 fo
                               const int64_t *rows, int64_t cells, ca_matrix points, int64_t count,
                               int32_t **nearest) {
     CA_ARENA(scratch, device->error);
-    ca_matrix coordinates;
-    float *host, *squares;
+    float *host;
     CA_NEW_UNSET(&scratch, host, cells * points.cols);
-    CA_NEW_UNSET(&scratch, squares, cells * count);
-    CA_NEW_UNSET(arena, *nearest, cells * count);
     for (int64_t at = 0; at < cells; at++)
         for (int64_t axis = 0; axis < points.cols; axis++)
             host[at * points.cols + axis] = (float)ca_row(found, rows ? rows[at] : at)[axis];
-    CA_TRY(ca_matrix_new(device, &scratch, cells, points.cols, host, &coordinates));
-    return ca_nearest_on_host(device, coordinates, points, count, *nearest, squares);
+    return ca_find_nearest(device, arena, host, cells, points, count, nearest);
 }
 
 /*

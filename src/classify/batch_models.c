@@ -47,10 +47,8 @@ ca_status ca_batch_models_plan(ca_arena *arena, const ca_classify_settings *sett
         plan->model_of[cell] = plan->part_of[cell] = -1;
         samples = ca_max(samples, sample_of ? sample_of[cell] + 2 : 0);
     }
-    CA_NEW(&scratch, starts, batches + 1);
-    CA_NEW_UNSET(&scratch, order, cells);
     CA_NEW(&scratch, numbers, samples);
-    ca_order_by_group(batch_of, cells, batches, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, batch_of, cells, batches, &starts, &order));
     for (int64_t batch = 0; batch < batches; batch++)
         plan_batch(settings, order + starts[batch], starts[batch + 1] - starts[batch], sample_of,
                    numbers, plan);
@@ -106,9 +104,7 @@ static ca_status fit_some(ca_arena *arena, const schedule *self, const ca_cell_s
     const ca_batch_models *plan = self->plan;
     int32_t *group_of;
     ca_rows rows;
-    CA_NEW_UNSET(&scratch, group_of, source->cells.total);
-    for (int64_t cell = 0; cell < source->cells.total; cell++)
-        group_of[cell] = -1;
+    CA_NEW_NONE(&scratch, group_of, source->cells.total);
     for (int64_t at = sketches->starts[first]; at < sketches->starts[end]; at++)
         group_of[sketches->cells[at]] = plan->model_of[sketches->cells[at]];
     CA_TRY(ca_rows_gather(self->context, &scratch, source, group_of, plan->count, plan->rank_of,
@@ -268,12 +264,10 @@ static ca_status tally_candidates(ca_arena *arena, const ca_cell_source *whole, 
     ca_sample tried;
     int32_t *model_of;
     CA_NEW(arena, self->tallies, self->count * self->width);
-    CA_NEW_UNSET(arena, model_of, source.cells.total);
+    CA_NEW_NONE(arena, model_of, source.cells.total);
     CA_TRY(ca_sample_groups(arena, ca_random_key(self->context->seed, "tried cells"), plan->part_of,
                             source.cells.total, plan->parts, trained->settings->samples.tried_cells,
                             &tried));
-    for (int64_t cell = 0; cell < source.cells.total; cell++)
-        model_of[cell] = -1;
     for (const int64_t *cell = tried.cells; cell < tried.cells + tried.count; cell++)
         if (self->candidate_of[plan->part_of[*cell]] >= 0)
             model_of[*cell] = plan->model_of[*cell];

@@ -50,7 +50,8 @@ ca_status ca_components_find(const ca_context *context, ca_arena *arena, ca_csr 
     ca_split_matrix products = {0};
     int32_t *one_group;
     CA_NEW(&scratch, one_group, x.rows);
-    CA_TRY(ca_cells_moments(context->device, arena, x, one_group, 1, &components->mean, &squares));
+    CA_TRY(ca_cells_moments(context->device, arena, x, one_group, 1, false, &components->mean,
+                            &squares));
     for (int64_t gene = 0; gene < x.cols; gene++)
         components->mean.data[gene] /= (double)x.rows;
     CA_TRY(ca_cells_products(context->device, &scratch, x, &products.rows));

@@ -82,13 +82,11 @@ ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x, const 
     int64_t *starts, *rows, *commonest;
     double *keys, *depths;
     gene_facts *facts;
-    CA_NEW(&scratch, starts, types + 1);
-    CA_NEW_UNSET(&scratch, rows, x.rows);
     CA_NEW_UNSET(&scratch, depths, x.rows);
     CA_NEW_UNSET(&scratch, keys, types);
     CA_NEW_UNSET(&scratch, commonest, types);
     CA_NEW(&scratch, facts, CA_DOUBLET_TYPES * x.cols);
-    ca_order_by_group(type_of, x.rows, types, starts, rows);
+    CA_TRY(ca_list_by_group(&scratch, type_of, x.rows, types, &starts, &rows));
     for (int64_t type = 0; type < types; type++)
         keys[type] = (double)(starts[type] - starts[type + 1]);
     ca_order_rising(keys, types, commonest);

@@ -86,7 +86,7 @@ static ca_status sum_group(ca_arena *arena, const fitting *self, ca_unit_cells b
     CA_NEW(arena, own->counts, types);
     for (int64_t row = 0; row < block.x.rows; row++)
         own->counts[type_of[row] = self->reference->type_of[block.cells[row]]]++;
-    CA_TRY(ca_cells_moments(device, arena, block.x, type_of, types, &own->sums, &squares));
+    CA_TRY(ca_cells_moments(device, arena, block.x, type_of, types, false, &own->sums, &squares));
     CA_TRY(ca_cells_products(device, arena, block.x, &products));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->counts, types));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->sums.data, types * genes));

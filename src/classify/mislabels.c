@@ -87,10 +87,9 @@ static ca_status flag_strays(const ca_labelled_study *study, float *chances, ca_
     CA_ARENA(scratch, error);
     int64_t *starts, *order;
     contest *contests;
-    CA_NEW(&scratch, starts, study->labels + 1);
-    CA_NEW_UNSET(&scratch, order, study->cells);
     CA_NEW(&scratch, contests, study->labels + 1);
-    ca_order_by_group(study->label_of, study->cells, study->labels, starts, order);
+    CA_TRY(
+        ca_list_by_group(&scratch, study->label_of, study->cells, study->labels, &starts, &order));
     for (int64_t label = 0; label < study->labels; label++) {
         const int64_t *first = order + starts[label], *end = order + starts[label + 1];
         double sure = 0;

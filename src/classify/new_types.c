@@ -127,8 +127,7 @@ static ca_status group_sample(ca_arena *arena, grouping *self, const ca_sample *
     int32_t *kind_of;
     ca_rows rows;
     ca_unit_cells whole;
-    CA_NEW_UNSET(&scratch, kind_of, cells.total);
-    memset(kind_of, -1, (size_t)cells.total * sizeof *kind_of);
+    CA_NEW_NONE(&scratch, kind_of, cells.total);
     for (int64_t at = 0; at < sample->count; at++)
         kind_of[sample->cells[at]] =
             at < sample->starts[CA_KNOWN_CELL] ? CA_NEW_CELL : CA_KNOWN_CELL;

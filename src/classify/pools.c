@@ -21,17 +21,24 @@ static ca_status find_coordinates(ca_device *device, ca_arena *arena, const ca_p
     return CA_OK;
 }
 
+ca_status ca_find_nearest(ca_device *device, ca_arena *arena, const float *coordinates,
+                          int64_t cells, ca_matrix points, int64_t count, int32_t **nearest) {
+    CA_ARENA(scratch, device->error);
+    ca_matrix own;
+    float *squares;
+    CA_NEW_UNSET(&scratch, squares, cells * count);
+    CA_NEW_UNSET(arena, *nearest, cells * count);
+    CA_TRY(ca_matrix_new(device, &scratch, cells, points.cols, coordinates, &own));
+    return ca_nearest_on_host(device, own, points, count, *nearest, squares);
+}
+
 static ca_status assign(ca_device *device, ca_arena *arena, const ca_pools *pools,
                         const float *coordinates, int64_t cells, int32_t **pool_of) {
     CA_ARENA(scratch, device->error);
-    const int64_t axes = pools->loadings.rows;
-    ca_matrix points, centroids;
-    float *squares;
-    CA_NEW_UNSET(&scratch, squares, cells);
-    CA_NEW_UNSET(arena, *pool_of, cells);
-    CA_TRY(ca_matrix_new(device, &scratch, cells, axes, coordinates, &points));
-    CA_TRY(ca_matrix_new(device, &scratch, pools->count, axes, pools->centroids, &centroids));
-    return ca_nearest_on_host(device, points, centroids, 1, *pool_of, squares);
+    ca_matrix centroids;
+    CA_TRY(ca_matrix_new(device, &scratch, pools->count, pools->loadings.rows, pools->centroids,
+                         &centroids));
+    return ca_find_nearest(device, arena, coordinates, cells, centroids, 1, pool_of);
 }
 
 ca_status ca_pools_place(ca_device *device, ca_arena *arena, const ca_pools *pools, ca_csr x,
@@ -152,16 +159,14 @@ ca_status ca_pools_link(ca_device *device, ca_arena *arena, const ca_pools *pool
     const int64_t axes = pools->loadings.rows, found = ca_min(neighbours + 1, cells / pools->count);
     ca_matrix points;
     int32_t *nearest;
-    float *directions, *squares;
+    float *directions;
     double *totals;
-    CA_NEW_UNSET(&scratch, nearest, cells * found);
-    CA_NEW_UNSET(&scratch, squares, cells * found);
     CA_NEW(&scratch, totals, pools->count);
     CA_TRY(find_directions(&scratch, pools, cells, &directions));
     for (int64_t cell = 0; cell < cells; cell++)
         totals[pools->pool_of[cell]] += (double)found;
     CA_TRY(ca_matrix_new(device, &scratch, cells, axes, directions, &points));
-    CA_TRY(ca_nearest_on_host(device, points, points, found, nearest, squares));
+    CA_TRY(ca_find_nearest(device, &scratch, directions, cells, points, found, &nearest));
     CA_TRY(ca_host_new(arena, pools->count, pools->count, links));
     for (int64_t at = 0; at < cells * found; at++) {
         const int32_t pool = pools->pool_of[at / found];

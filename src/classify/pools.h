@@ -22,6 +22,11 @@ CA_CHECKED ca_status ca_pools_find(const ca_context *context, ca_arena *arena,
                                    const ca_classify_settings *settings, ca_csr x, int64_t types,
                                    ca_pools *pools);
 
+/* The rows of the `count` points, on the device, that are nearest to each of some cells. */
+CA_CHECKED ca_status ca_find_nearest(ca_device *device, ca_arena *arena, const float *coordinates,
+                                     int64_t cells, ca_matrix points, int64_t count,
+                                     int32_t **nearest);
+
 /* On the host: the pool of any cells. */
 CA_CHECKED ca_status ca_pools_place(ca_device *device, ca_arena *arena, const ca_pools *pools,
                                     ca_csr x, int32_t **pool_of);

@@ -36,7 +36,7 @@ ca_status ca_profiles_of_cells(ca_device *device, ca_arena *arena, ca_csr x,
     for (int64_t row = 0; row < x.rows; row++)
         if (group_of[row] >= 0)
             cells[group_of[row]]++;
-    CA_TRY(ca_cells_linear_moments(device, &scratch, x, group_of, groups, &sums, &squares));
+    CA_TRY(ca_cells_moments(device, &scratch, x, group_of, groups, true, &sums, &squares));
     CA_TRY(ca_mean_profiles_new(arena, groups, x.cols, profiles));
 #pragma omp parallel for
     for (int64_t group = 0; group < groups; group++)

@@ -8,20 +8,16 @@ static ca_status sort_rows(ca_arena *arena, const int32_t *group_of, ca_rows *ro
     CA_ARENA(scratch, arena->error);
     int32_t *own;
     CA_NEW_UNSET(&scratch, own, rows->x.rows);
-    CA_NEW(arena, rows->starts, rows->groups + 1);
-    CA_NEW_UNSET(arena, rows->order, rows->x.rows);
     for (int64_t row = 0; row < rows->x.rows; row++)
         own[row] = group_of[rows->cells[row]];
-    ca_order_by_group(own, rows->x.rows, rows->groups, rows->starts, rows->order);
+    CA_TRY(ca_list_by_group(arena, own, rows->x.rows, rows->groups, &rows->starts, &rows->order));
     return CA_OK;
 }
 
 /* Each column's place in a list, or -1. */
 static ca_status number_columns(ca_arena *arena, int64_t width, const int32_t *columns,
                                 int64_t genes, int32_t **gene_of) {
-    CA_NEW_UNSET(arena, *gene_of, width);
-    for (int64_t column = 0; column < width; column++)
-        (*gene_of)[column] = -1;
+    CA_NEW_NONE(arena, *gene_of, width);
     for (int32_t gene = 0; gene < genes; gene++)
         (*gene_of)[columns[gene]] = gene;
     return CA_OK;
@@ -270,8 +266,8 @@ static ca_status fetch(ca_device *device, ca_arena *arena, ca_matrix64 from, ca_
     return CA_GET(device, to->data, from, from.rows * from.cols);
 }
 
-static ca_status sum_groups(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *group_of,
-                            int64_t groups, bool unlog, ca_matrix64 *sums, ca_matrix64 *squares) {
+ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *group_of,
+                           int64_t groups, bool unlog, ca_matrix64 *sums, ca_matrix64 *squares) {
     CA_ARENA(scratch, device->error);
     ca_ints uploaded;
     CA_TRY(ca_ints_new(device, &scratch, x.rows, group_of, &uploaded));
@@ -283,17 +279,6 @@ static ca_status sum_groups(ca_device *device, ca_arena *arena, ca_csr x, const 
         return CA_OK;
     CA_TRY(fetch(device, arena, *sums, sums));
     return fetch(device, arena, *squares, squares);
-}
-
-ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x, const int32_t *group_of,
-                           int64_t groups, ca_matrix64 *sums, ca_matrix64 *squares) {
-    return sum_groups(device, arena, x, group_of, groups, false, sums, squares);
-}
-
-ca_status ca_cells_linear_moments(ca_device *device, ca_arena *arena, ca_csr x,
-                                  const int32_t *group_of, int64_t groups, ca_matrix64 *sums,
-                                  ca_matrix64 *squares) {
-    return sum_groups(device, arena, x, group_of, groups, true, sums, squares);
 }
 
 ca_status ca_cells_products(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix64 *products) {

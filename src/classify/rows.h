@@ -83,15 +83,10 @@ CA_CHECKED ca_status ca_rows_visit(const ca_context *context, const ca_cell_sour
 CA_CHECKED ca_status ca_cells_project(ca_device *device, ca_arena *arena, ca_csr x,
                                       ca_matrix64 vectors, ca_matrix64 *projected);
 
-/* Each group's sums and sums of squares, on the host. `group_of` is there too. */
+/* Each group's sums and sums of squares, of x or else of e^x - 1. All but `x` is on the host. */
 CA_CHECKED ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x,
-                                      const int32_t *group_of, int64_t groups, ca_matrix64 *sums,
-                                      ca_matrix64 *squares);
-
-/* The same of e^x - 1. */
-CA_CHECKED ca_status ca_cells_linear_moments(ca_device *device, ca_arena *arena, ca_csr x,
-                                             const int32_t *group_of, int64_t groups,
-                                             ca_matrix64 *sums, ca_matrix64 *squares);
+                                      const int32_t *group_of, int64_t groups, bool unlog,
+                                      ca_matrix64 *sums, ca_matrix64 *squares);
 
 /* x'x, on the host. */
 CA_CHECKED ca_status ca_cells_products(ca_device *device, ca_arena *arena, ca_csr x,

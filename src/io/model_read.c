@@ -4,6 +4,7 @@
 #include "io/model_file.h"
 #include "methods/scsorterdl/networks.h"
 
+#include <float.h>
 #include <string.h>
 
 #define CHECK(file, condition, fault)                                                              \
@@ -39,6 +40,13 @@ static ca_status shape_of(ca_arena *arena, ca_h5 file, const char *name, ca_h5_s
     return CA_OK;
 }
 
+static bool are_within(const float *values, int64_t count, float least, float most) {
+    int usable = 1;
+    for (int64_t at = 0; at < count; at++)
+        usable &= (values[at] >= least) & (values[at] <= most);
+    return usable;
+}
+
 /* Reads some rows of a matrix of floats that must have a row for each member. */
 static ca_status read_members(ca_arena *arena, ca_h5 file, const char *name, ca_share members,
                               int64_t cols, float **values) {
@@ -50,10 +58,8 @@ static ca_status read_members(ca_arena *arena, ca_h5 file, const char *name, ca_
     CHECK(dataset, shape.rows == members.total && shape.cols == cols, "it has the wrong shape");
     CA_NEW_UNSET(arena, *values, members.count * cols);
     CA_TRY(ca_h5_read_rows(dataset, H5T_NATIVE_FLOAT, members.first, members.count, *values));
-    int unusable = 0;
-    for (int64_t at = 0; at < members.count * cols; at++)
-        unusable |= !(fabsf((*values)[at]) < 1e18F);
-    CHECK(dataset, !unusable, "a value is out of range");
+    CHECK(dataset, are_within(*values, members.count * cols, -1e18F, 1e18F),
+          "a value is out of range");
     return CA_OK;
 }
 
@@ -86,9 +92,8 @@ static ca_status read_reference(ca_arena *arena, ca_h5 file, ca_model *model) {
     for (int64_t type = 0; type < model->labels.count; type++)
         CHECK(file, model->label_cells[type] > 0 && model->label_cells[type] <= CA_MOST_CELLS,
               "a label's number of cells is out of range");
-    for (int64_t gene = 0; gene < model->genes.count; gene++)
-        CHECK(file, model->shares[gene] >= 0 && isfinite(model->shares[gene]),
-              "a gene's share is out of range");
+    CHECK(file, are_within(model->shares, model->genes.count, 0, FLT_MAX),
+          "a gene's share is out of range");
     return CA_OK;
 }
 
@@ -144,10 +149,9 @@ static ca_status read_within(ca_arena *arena, ca_h5 group, const char *name, ca_
                              float least, float most, float **values) {
     CA_NEW_UNSET(arena, *values, shape.rows * shape.cols);
     CA_TRY(ca_h5_read(group, name, shape, *values));
-    int usable = 1;
-    for (int64_t at = 0; at < shape.rows * shape.cols; at++)
-        usable &= ((*values)[at] >= least) & ((*values)[at] <= most);
-    return usable ? CA_OK : ca_h5_fail(group, "the model is damaged: '%s' is out of range", name);
+    return are_within(*values, shape.rows * shape.cols, least, most)
+               ? CA_OK
+               : ca_h5_fail(group, "the model is damaged: '%s' is out of range", name);
 }
 
 static ca_status read_kernel(ca_arena *arena, ca_h5 group, ca_discriminant *fitted) {
@@ -259,9 +263,7 @@ static ca_status read_networks(ca_arena *arena, ca_h5 group, ca_swarm *swarm) {
     CA_TRY(ca_h5_check_claim(dataset, size));
     CA_NEW_UNSET(arena, swarm->networks, size);
     CA_TRY(ca_h5_read(group, "networks", CA_H5_VECTOR(size), swarm->networks));
-    for (int64_t at = 0; at < size; at++)
-        if (!isfinite(swarm->networks[at]))
-            return ca_h5_fail(dataset, "the model is damaged: a value is out of range");
+    CHECK(dataset, are_within(swarm->networks, size, -FLT_MAX, FLT_MAX), "a value is out of range");
     return CA_OK;
 }
 

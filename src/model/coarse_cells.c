@@ -21,8 +21,6 @@ ca_status ca_find_coarse_cells(const ca_placed_cells *placed, const ca_taxonomy 
     const int32_t *node_of = placed->node_of;
     int64_t *marks, *starts, *order;
     CA_NEW(&scratch, marks, taxonomy->ids.count);
-    CA_NEW(&scratch, starts, batches + 1);
-    CA_NEW_UNSET(&scratch, order, cells);
     for (int on_panel = 0; on_panel < 2; on_panel++) {
         for (int64_t cell = 0; cell < cells; cell++)
             if (is_on_panel(placed, cell) == on_panel)
@@ -31,7 +29,7 @@ ca_status ca_find_coarse_cells(const ca_placed_cells *placed, const ca_taxonomy 
             if (is_on_panel(placed, cell) == on_panel)
                 is_coarse[cell] = node_of[cell] >= 0 && marks[node_of[cell]];
     }
-    ca_order_by_group(placed->cells.batch_of, cells, batches, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, placed->cells.batch_of, cells, batches, &starts, &order));
     for (int64_t batch = 0; batch < batches; batch++) {
         for (int64_t at = starts[batch]; at < starts[batch + 1]; at++)
             mark_above(taxonomy, node_of[order[at]], batch + 1, marks);

@@ -75,7 +75,7 @@ static ca_classifier *train(void) {
                                 HOST(float, CA_FACTORS *GENES),
                                 .heads = HOST(float, CA_HEADS *ca_calibration_size(TYPES))};
     fitted->heads[CA_OF_SCORES] = 0.5F;
-    OK(ca_cells_moments(test.device, &test_arena, of_length_1(whole).x, kinds, TYPES, &sums,
+    OK(ca_cells_moments(test.device, &test_arena, of_length_1(whole).x, kinds, TYPES, false, &sums,
                         &squares));
     for (int at = 0; at < TYPES * GENES; at++) {
         const double mean = fitted->means[at] = (float)(sums.data[at] / EACH);

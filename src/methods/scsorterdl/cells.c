@@ -16,14 +16,10 @@ ca_status ca_roles_deal(const ca_context *context, ca_arena *arena, const ca_ref
     CA_ARENA(scratch, context->error);
     const int64_t cells = reference->cells.total, types = reference->types;
     int64_t *starts, *order;
-    CA_NEW(&scratch, starts, types + 1);
-    CA_NEW_UNSET(&scratch, order, cells);
-    ca_order_by_group(reference->type_of, cells, types, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, reference->type_of, cells, types, &starts, &order));
     *roles = (ca_roles){.folds = folds};
     CA_NEW(arena, roles->role_of, cells);
-    CA_NEW_UNSET(arena, roles->fold_of, cells);
-    for (int64_t cell = 0; cell < cells; cell++)
-        roles->fold_of[cell] = -1;
+    CA_NEW_NONE(arena, roles->fold_of, cells);
     const uint64_t key = ca_random_key(context->seed, "swarm cells");
     for (int64_t type = 0, dealt = 0; type < types; type++) {
         int64_t *own = order + starts[type];
@@ -110,9 +106,7 @@ static ca_status draw_split(const ca_context *context, const ca_reference *refer
 ca_status ca_samples_draw(const ca_context *context, ca_arena *arena, const ca_reference *reference,
                           const ca_roles *roles, int64_t member, ca_roles *own) {
     *own = (ca_roles){.folds = 1, .role_of = roles->role_of};
-    CA_NEW_UNSET(arena, own->fold_of, reference->cells.total);
-    for (int64_t cell = 0; cell < reference->cells.total; cell++)
-        own->fold_of[cell] = -1;
+    CA_NEW_NONE(arena, own->fold_of, reference->cells.total);
     return (roles->sampler == CA_BALANCED_CELLS ? draw_balanced : draw_split)(
         context, reference, roles, member, own->fold_of);
 }
