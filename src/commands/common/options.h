@@ -55,8 +55,8 @@ typedef struct {
 /* Heads a loop over the options of a list of groups that ends in NULL. */
 #define CA_EACH_OPTION(option, groups)                                                             \
     for (const ca_option_group *const *group = groups; *group; group++)                            \
-        for (const ca_option *option = (*group)->options;                                          \
-             option < (*group)->options + (*group)->count; option++)
+        for (const ca_option *(option) = (*group)->options;                                        \
+             (option) < (*group)->options + (*group)->count; (option)++)
 
 /* Finds an option in such a list. */
 const ca_option *ca_option_find(const ca_option_group *const *groups, const char *name);
