@@ -1,8 +1,8 @@
 /* Finds the lineages of a tree: the groups, their names, and their nodes. */
 #include "align/lineages.h"
 
-#include "align/lineages_groups.h"
-#include "align/lineages_names.h"
+#include "align/dendrogram.h"
+#include "align/lineage_names.h"
 
 #include <math.h>
 

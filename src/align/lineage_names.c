@@ -1,4 +1,4 @@
-#include "align/lineages_names.h"
+#include "align/lineage_names.h"
 
 #include "tree/naming.h"
 

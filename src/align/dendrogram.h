@@ -1,8 +1,8 @@
 /* Nested groups of siblings: a dendrogram by average linkage, less the splits without support. */
-#ifndef CA_ALIGN_LINEAGES_GROUPS_H
-#define CA_ALIGN_LINEAGES_GROUPS_H
+#ifndef CA_ALIGN_DENDROGRAM_H
+#define CA_ALIGN_DENDROGRAM_H
 
-#include "align/lineages_profiles.h"
+#include "align/node_profiles.h"
 
 typedef struct {
     ca_node_profiles means; /* a row for each of at least two siblings */

@@ -1,6 +1,6 @@
 /* What the cells and the names of a tree's nodes are like, and how alike two subtrees are. */
-#ifndef CA_ALIGN_LINEAGES_PROFILES_H
-#define CA_ALIGN_LINEAGES_PROFILES_H
+#ifndef CA_ALIGN_NODE_PROFILES_H
+#define CA_ALIGN_NODE_PROFILES_H
 
 #include "align/lineages.h"
 #include "tree/tree.h"

@@ -1,8 +1,8 @@
 /* What a curator would call a lineage. */
-#ifndef CA_ALIGN_LINEAGES_NAMES_H
-#define CA_ALIGN_LINEAGES_NAMES_H
+#ifndef CA_ALIGN_LINEAGE_NAMES_H
+#define CA_ALIGN_LINEAGE_NAMES_H
 
-#include "align/lineages_profiles.h"
+#include "align/node_profiles.h"
 
 /*
  * Gives each node after those of the profiles a name that no other has, and maybe a term. The name
