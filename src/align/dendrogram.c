@@ -14,6 +14,7 @@ typedef struct {
     int32_t up, size;
     int32_t depth; /* the groups that it lies in, with itself */
     bool has_new, is_dissolved, is_too_deep;
+    bool has_genes; /* of its own, as found since its parts and its parent last changed */
 } clade;
 
 typedef struct {
@@ -167,8 +168,64 @@ static void dissolve(const dendrogram *self, int32_t group) {
     up->names += own->names;
     up->variance += own->variance;
     for (int32_t at = 0; at < group; at++)
-        if (self->clades[at].up == group)
+        if (self->clades[at].up == group) {
             self->clades[at].up = own->up;
+            self->clades[at].has_genes = false;
+        }
+    up->has_genes = false;
+}
+
+static ca_status check_genes(const dendrogram *self, int32_t group, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_feature_rows rows = self->siblings->means.cells;
+    clade *clades = self->clades;
+    int32_t *parts, count = 0;
+    float *leads;
+    CA_NEW_UNSET(&scratch, parts, self->top + 1);
+    CA_NEW_UNSET(&scratch, leads, rows.width);
+    for (int32_t at = self->top; at >= 0; at--)
+        parts[at] = at == clades[group].up                       ? CA_OUTSIDE_GROUP
+                    : at == self->top || clades[at].is_dissolved ? CA_NOT_COMPARED
+                    : clades[at].up == group                     ? count++
+                                                                 : parts[clades[at].up];
+    CA_TRY(ca_find_own_genes(rows, parts, self->settings->plain_lead, self->settings->sharing,
+                             leads, error));
+    int64_t genes = 0;
+    for (int64_t col = 0; col < rows.width; col++)
+        genes += leads[col] > 0;
+    clades[group].has_genes = genes >= self->settings->fewest_genes;
+    return CA_OK;
+}
+
+/*
+ * The last group to form whose parts are hardly alike and have no genes of their own, or -1. What
+ * is left when one lineage is set aside has a gap, but nothing else.
+ */
+static ca_status find_geneless(const dendrogram *self, int32_t *group, ca_error *error) {
+    const bool are_genes = self->siblings->means.spread == 0;
+    for (*group = self->top - 1; are_genes && *group >= self->count; --*group) {
+        const clade *own = &self->clades[*group];
+        if (own->is_dissolved || own->has_genes ||
+            own->all / own->pairs >= self->settings->ample_similarity)
+            continue;
+        CA_TRY(check_genes(self, *group, error));
+        if (!own->has_genes)
+            return CA_OK;
+    }
+    *group = -1;
+    return CA_OK;
+}
+
+/* Genes cost most to test, so they come last. */
+static ca_status prune(const dendrogram *self, ca_error *error) {
+    for (;;) {
+        int32_t group = next_to_dissolve(self);
+        if (group < 0)
+            CA_TRY(find_geneless(self, &group, error));
+        if (group < 0)
+            return CA_OK;
+        dissolve(self, group);
+    }
 }
 
 static ca_status start(ca_arena *arena, dendrogram *self) {
@@ -208,8 +265,7 @@ ca_status ca_group_siblings(const ca_lineage_settings *settings, const ca_siblin
     CA_NEW(&scratch, number, self.top + 1);
     CA_TRY(start(&scratch, &self));
     link_by_average(&self, chain);
-    for (int32_t group; (group = next_to_dissolve(&self)) >= 0;)
-        dissolve(&self, group);
+    CA_TRY(prune(&self, error));
 
     int32_t kept = 0;
     for (int32_t at = 0; at <= self.top; at++)

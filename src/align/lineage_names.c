@@ -1,9 +1,11 @@
 #include "align/lineage_names.h"
 
-#include "tree/naming.h"
+#include "align/markers.h"
+#include "tree/terms.h"
 
 #include <glib.h>
 #include <math.h>
+#include <string.h>
 
 /* Characters in a name of two parts; and genes in a name by markers. */
 enum { LONGEST_PAIR = 40, MARKERS = 2 };
@@ -20,21 +22,21 @@ typedef struct {
     ca_tree *tree;
     ca_outline outline;
     ca_arena *arena, *scratch;
-    ca_dictionary *taken; /* names, in lower case */
-    GHashTable *claimed;  /* words that all the members of an earlier lineage had */
-    ca_word (*words)[CA_MOST_WORDS];
-    int32_t *word_counts; /* by node, as are the words */
-    int32_t *terms;       /* by node; below 0 for none */
+    ca_dictionary *taken;   /* names, in lower case */
+    ca_dictionary *claimed; /* phrases that an earlier lineage was, whatever it was called */
+    ca_word_list *words;    /* by node; none where they say nothing of the cells */
+    int32_t *terms;         /* by node, with an ontology; below 0 for none */
 } namer;
 
 static bool is_labelled(const namer *self, int32_t node) {
     return ca_outline_member_count(&self->outline, node) > 0;
 }
 
-static bool take(const namer *self, const char *name) {
+/* Says whether it was new. */
+static bool take(ca_dictionary *taken, const char *name) {
     g_autofree char *lower = g_utf8_strdown(name, -1);
-    const int64_t before = ca_dictionary_names(self->taken).count;
-    return ca_dictionary_add(self->taken, lower) == before;
+    const int64_t before = ca_dictionary_names(taken).count;
+    return ca_dictionary_add(taken, lower) == before;
 }
 
 static ca_status list_members(ca_arena *arena, const namer *self, int32_t lineage, members *found) {
@@ -51,22 +53,30 @@ static ca_status list_members(ca_arena *arena, const namer *self, int32_t lineag
     return CA_OK;
 }
 
-typedef bool (*trait)(const namer *self, int64_t node, int32_t which);
-
-static bool has_word(const namer *self, int64_t node, int32_t word) {
-    for (int32_t at = 0; at < self->word_counts[node]; at++)
-        if (self->words[node][at].number == word)
-            return true;
-    return false;
+static const ca_word *find_word(const ca_word_list *list, int32_t number) {
+    for (const ca_word *word = list->items; word < list->items + list->count; word++)
+        if (word->number == number)
+            return word;
+    return NULL;
 }
 
-static bool has_term(const namer *self, int64_t node, int32_t term) {
+typedef bool (*trait)(const namer *self, int64_t node, const void *which);
+
+static bool has_words(const namer *self, int64_t node, const void *which) {
+    const ca_word_list *wanted = which;
+    for (int32_t at = 0; at < wanted->count; at++)
+        if (!find_word(&self->words[node], wanted->items[at].number))
+            return false;
+    return true;
+}
+
+static bool has_term(const namer *self, int64_t node, const void *which) {
     return self->terms[node] >= 0 &&
-           ca_ontology_is_a(self->evidence->ontology, self->terms[node], term);
+           ca_ontology_is_a(self->evidence->ontology, self->terms[node], *(const int32_t *)which);
 }
 
-/* Whether nearly all the nodes with that word or term are in the lineage, and none is above it. */
-static bool is_exclusive(const namer *self, int32_t lineage, trait has, int32_t which) {
+/* Whether nearly all the nodes with those words or that term are in it, and none is above it. */
+static bool is_exclusive(const namer *self, int32_t lineage, trait has, const void *which) {
     double inside = 0, all = 0;
     for (int32_t node = 1; node < self->tree->nodes; node++) {
         if (!has(self, node, which))
@@ -79,182 +89,258 @@ static bool is_exclusive(const namer *self, int32_t lineage, trait has, int32_t 
     return inside >= self->settings->exclusive * all;
 }
 
-static ca_status find_terms(const namer *self) {
-    const ca_lineage_evidence *evidence = self->evidence;
-    ca_term_vote *votes;
-    CA_NEW(self->scratch, votes, self->tree->annotation_count);
-    for (int32_t node = 0; node < self->tree->nodes; node++) {
-        int64_t count = 0;
-        for (int64_t at = self->outline.starts[node];
-             evidence->ontology && at < self->outline.starts[node + 1]; at++)
-            if (evidence->term_of[self->outline.members[at]] >= 0)
-                votes[count++] = (ca_term_vote){evidence->term_of[self->outline.members[at]], 1};
-        self->terms[node] =
-            count ? ca_ontology_agree(evidence->ontology, votes, count, 0.5) : CA_NO_TERM;
-    }
-    return CA_OK;
-}
-
-/* Nearly all that are named need terms. A term that every node has, such as "cell", says nothing.
- */
-static ca_status name_by_term(const namer *self, int32_t lineage, members all, ca_lineage *named) {
-    CA_ARENA(scratch, self->arena->error);
-    const ca_ontology *ontology = self->evidence->ontology;
-    ca_term_vote *votes;
-    int64_t count = 0, speakers = 0;
-    CA_NEW(&scratch, votes, all.count);
-    for (const int64_t *node = all.nodes; node < all.nodes + all.count; node++) {
-        speakers += self->terms[*node] >= 0 || self->word_counts[*node] > 0;
-        if (self->terms[*node] >= 0)
-            votes[count++] = (ca_term_vote){self->terms[*node], 1};
-    }
-    if (2 * count <= all.count || (double)count < self->settings->exclusive * (double)speakers)
-        return CA_OK;
-    const int32_t term = ca_ontology_agree(ontology, votes, count, 1 - 0.5 / (double)count);
-    bool tells = false;
-    for (int32_t node = 1; term >= 0 && node < self->tree->nodes && !tells; node++)
-        tells = self->terms[node] >= 0 && !has_term(self, node, term);
-    if (!tells || !is_exclusive(self, lineage, has_term, term))
-        return CA_OK;
-    named->term = ontology->ids.items[term];
-    named->term_name = ontology->names.items[term];
-    const char *text = named->term_name;
-    for (int tries = 0; tries < 2 && !named->name; tries++) {
-        named->name = take(self, text) ? text : NULL;
+/* If a member is called just that, this is its "lineage". */
+static ca_status take_term_name(const namer *self, const char *text, const char **name) {
+    for (int tries = 0; tries < 2 && !*name; tries++) {
+        *name = take(self->taken, text) ? text : NULL;
         CA_FORMAT(self->arena, text, "%s lineage", text);
     }
     return CA_OK;
 }
 
+/* The deepest that holds all the members with terms, if nearly all that are named have one. */
+static ca_status find_common_term(const namer *self, members all, int32_t *term) {
+    CA_ARENA(scratch, self->arena->error);
+    ca_term_vote *votes;
+    int64_t count = 0, speakers = 0;
+    CA_NEW(&scratch, votes, all.count);
+    for (const int64_t *node = all.nodes; node < all.nodes + all.count; node++) {
+        speakers += self->terms[*node] >= 0 || self->words[*node].count > 0;
+        if (self->terms[*node] >= 0)
+            votes[count++] = (ca_term_vote){self->terms[*node], 1};
+    }
+    *term = CA_NO_TERM;
+    if (2 * count <= all.count || (double)count < self->settings->exclusive * (double)speakers)
+        return CA_OK;
+    const int32_t common =
+        ca_ontology_agree(self->evidence->ontology, votes, count, 1 - 0.5 / (double)count);
+    /* A term that every node has, such as "cell", says nothing. */
+    for (int32_t node = 1; common >= 0 && node < self->tree->nodes && *term < 0; node++)
+        if (self->terms[node] >= 0 && !has_term(self, node, &common))
+            *term = common;
+    return CA_OK;
+}
+
+/* A name by words brings its own term, if that is finer and holds most members that have one. */
+static int32_t refine_term(const namer *self, members all, const char *name, int32_t term) {
+    const ca_ontology *ontology = self->evidence->ontology;
+    const int32_t named = ca_ontology_find(ontology, name);
+    if (named < 0 || (term >= 0 && !ca_ontology_is_deeper(ontology, named, term)))
+        return term;
+    int64_t votes = 0;
+    for (const int64_t *node = all.nodes; node < all.nodes + all.count; node++)
+        votes += has_term(self, *node, &named) ? 1 : -(self->terms[*node] >= 0);
+    return votes > 0 ? named : term;
+}
+
 static bool names_a_kind(const namer *self, int64_t node) {
-    for (int32_t at = 0; at < self->word_counts[node]; at++)
-        if (self->words[node][at].is_kind)
+    for (int32_t at = 0; at < self->words[node].count; at++)
+        if (self->words[node].items[at].is_kind)
             return true;
     return false;
 }
 
-/* Keeps none unless most names say something; and of those, the kinds of cell if most are. */
-static void keep_speakers(const namer *self, members *all) {
-    int64_t speakers = 0, kinds = 0, kept = 0;
-    for (const int64_t *node = all->nodes; node < all->nodes + all->count; node++) {
-        speakers += self->word_counts[*node] > 0;
+/* None unless most names say something; and of those, the kinds of cell if nearly all are. */
+static ca_status list_speakers(ca_arena *arena, const namer *self, members all, members *found) {
+    int64_t speakers = 0, kinds = 0;
+    for (const int64_t *node = all.nodes; node < all.nodes + all.count; node++) {
+        speakers += self->words[*node].count > 0;
         kinds += names_a_kind(self, *node);
     }
-    for (int64_t at = 0; 2 * speakers > all->count && at < all->count; at++)
-        if (2 * kinds > speakers ? names_a_kind(self, all->nodes[at])
-                                 : self->word_counts[all->nodes[at]] > 0)
-            all->nodes[kept++] = all->nodes[at];
-    all->count = kept;
+    const bool by_kind = (double)kinds >= self->settings->exclusive * (double)speakers;
+    CA_NEW(arena, found->nodes, all.count);
+    found->count = 0;
+    for (int64_t at = 0; 2 * speakers > all.count && at < all.count; at++)
+        if (by_kind ? names_a_kind(self, all.nodes[at]) : self->words[all.nodes[at]].count > 0)
+            found->nodes[found->count++] = all.nodes[at];
+    return CA_OK;
 }
 
-static int64_t count_holders(const namer *self, members some, int32_t word) {
-    int64_t count = 0;
+/* An abbreviation of several meanings needs another name to bear it out: a root has "endo" too. */
+static ca_word_list common_words(const namer *self, members some) {
     for (int64_t at = 0; at < some.count; at++)
-        count += has_word(self, some.nodes[at], word);
-    return count;
+        if (!ca_words_traits(self->profiles->words, some.nodes[at]).is_ambiguous)
+            return ca_words_shared(self->profiles->words, some.nodes, some.count);
+    return (ca_word_list){0};
 }
 
-/* Their common words, with a capital unless they start like "pDC". */
-static ca_status phrase_of(const namer *self, members some, const char **text) {
-    const char *common;
+/* Just what kind of cell they say: "excitatory neuron", without its layer and its genes. */
+static ca_word_list kind_of(ca_word_list list) {
+    ca_word_list kind = {0};
+    bool has_kind = false;
+    for (const ca_word *word = list.items; word < list.items + list.count; word++) {
+        has_kind |= word->is_kind;
+        if (word->implies_kind || word->is_distancing)
+            kind.items[kind.count++] = *word;
+    }
+    return has_kind ? kind : (ca_word_list){0};
+}
+
+/* With a capital, unless it starts like "pDC". */
+static ca_status title_of(const namer *self, ca_word_list list, const char **text) {
+    const char *phrase;
     char *copy;
-    CA_TRY(ca_words_common(self->scratch, self->profiles->words, some.nodes, some.count, &common));
-    CA_FORMAT(self->arena, copy, "%s", common);
+    CA_TRY(ca_words_phrase(self->scratch, self->profiles->words, &list, &phrase));
+    CA_FORMAT(self->arena, copy, "%s", phrase);
     if (*copy && g_ascii_islower(copy[1]))
         *copy = g_ascii_toupper(*copy);
     *text = copy;
     return CA_OK;
 }
 
-/* If a member is called just that, as in "B" and "B activated", this is the "B cell lineage". */
-static ca_status name_by_words(const namer *self, int32_t lineage, members all, const char **name) {
-    int32_t common = 0;
-    bool tells = false, is_a_member = false;
-    for (int32_t at = 0; all.count && at < self->word_counts[*all.nodes]; at++) {
-        const int32_t word = self->words[*all.nodes][at].number;
-        if (count_holders(self, all, word) < all.count)
-            continue;
-        common++;
-        tells |= is_exclusive(self, lineage, has_word, word) &&
-                 g_hash_table_add(self->claimed, GINT_TO_POINTER(word));
+/* Whether the words are just this member's name, or it is only akin to what they name. */
+static bool needs_suffix(const namer *self, int64_t member, const ca_word_list *common) {
+    const ca_word_list *own = &self->words[member];
+    bool is_distanced = false, states_kind = false;
+    for (const ca_word *word = own->items; word < own->items + own->count; word++) {
+        const bool is_common = find_word(common, word->number);
+        is_distanced |= word->is_distancing && !is_common;
+        states_kind |= word->is_kind && !word->is_implied && is_common;
     }
-    if (!tells || *name)
-        return CA_OK;
-    for (int64_t at = 0; at < all.count; at++)
-        is_a_member |= self->word_counts[all.nodes[at]] == common &&
-                       !ca_words_traits(self->profiles->words, all.nodes[at]).is_numbered;
+    return (is_distanced && states_kind) ||
+           (own->count == common->count &&
+            !ca_words_traits(self->profiles->words, member).is_numbered);
+}
+
+/* "B" and "B activated" are the "B cell lineage", and so are "pro-B" and "naive B". */
+static ca_status name_by_words(const namer *self, int32_t lineage, members speakers,
+                               const char **name) {
+    const ca_word_list common = common_words(self, speakers);
     const char *text;
-    CA_TRY(phrase_of(self, all, &text));
-    if (is_a_member)
+    CA_TRY(title_of(self, common, &text));
+    if (!*text || !is_exclusive(self, lineage, has_words, &common) || !take(self->claimed, text) ||
+        *name)
+        return CA_OK;
+    bool has_suffix = false;
+    for (int64_t at = 0; at < speakers.count; at++)
+        has_suffix |= needs_suffix(self, speakers.nodes[at], &common);
+    if (has_suffix)
         CA_FORMAT(self->arena, text, "%s lineage", text);
-    *name = take(self, text) ? text : NULL;
+    *name = take(self->taken, text) ? text : NULL;
     return CA_OK;
 }
 
-/* Whether these are one node, or have a word in common that none of the others has. */
+static ca_status join(const namer *self, const char *first, const char *second, const char **name) {
+    const char *text;
+    CA_FORMAT(self->arena, text, "%s / %s", first, second);
+    *name = g_utf8_strlen(text, -1) <= LONGEST_PAIR && take(self->taken, text) ? text : NULL;
+    return CA_OK;
+}
+
+/* Two members give their names as they stand, unless one holds the other. */
+static ca_status name_by_two_labels(const namer *self, const int64_t pair[2], const char **name) {
+    const char *const *labels = self->profiles->labels.items;
+    if (ca_words_relate(self->profiles->words, pair[0], pair[1]) < CA_NAMES_OVERLAP)
+        return CA_OK;
+    return join(self, labels[pair[0]], labels[pair[1]], name);
+}
+
+/* Whether these are all of a kind that the lexicon knows, and that none of the others is. */
 static bool stands_apart(const namer *self, members some, members others) {
-    for (int32_t at = 0; some.count > 1 && at < self->word_counts[*some.nodes]; at++) {
-        const int32_t word = self->words[*some.nodes][at].number;
-        if (count_holders(self, some, word) == some.count && !count_holders(self, others, word))
+    const ca_word_list common = common_words(self, some);
+    for (const ca_word *word = common.items; word < common.items + common.count; word++) {
+        bool is_own = word->is_kind && word->is_known;
+        for (int64_t at = 0; is_own && at < others.count; at++)
+            is_own = !find_word(&self->words[others.nodes[at]], word->number);
+        if (is_own)
             return true;
     }
-    return some.count == 1;
+    return false;
 }
 
-static ca_status join_parts(const namer *self, const members parts[2], const char **name) {
-    const char *texts[2], *text;
-    for (int side = 0; side < 2; side++) {
-        texts[side] = self->profiles->labels.items[*parts[side].nodes];
-        if (parts[side].count > 1 || names_a_kind(self, *parts[side].nodes))
-            CA_TRY(phrase_of(self, parts[side], &texts[side]));
-    }
-    const int larger = parts[1].count > parts[0].count;
-    CA_FORMAT(self->arena, text, "%s / %s", texts[larger], texts[!larger]);
-    *name = g_utf8_strlen(text, -1) <= LONGEST_PAIR && take(self, text) ? text : NULL;
-    return CA_OK;
-}
-
-/* One of the two parts has the first member, so it is that member alone or has one of its words. */
-static ca_status name_by_two_parts(const namer *self, members all, const char **name) {
+/* One of the two parts is of one of the first member's kinds. The larger part is named first. */
+static ca_status name_by_two_kinds(const namer *self, members all, const char **name) {
     CA_ARENA(scratch, self->arena->error);
+    const ca_word_list *first = &self->words[*all.nodes];
     members parts[2];
     CA_NEW(&scratch, parts[0].nodes, all.count);
     CA_NEW(&scratch, parts[1].nodes, all.count);
-    for (int32_t at = 0; all.count && !*name && at <= self->word_counts[*all.nodes]; at++) {
-        const bool is_alone = at == self->word_counts[*all.nodes];
+    for (int32_t at = 0; !*name && at < first->count; at++) {
         parts[0].count = parts[1].count = 0;
         for (const int64_t *node = all.nodes; node < all.nodes + all.count; node++) {
-            const bool is_first = is_alone
-                                      ? node == all.nodes
-                                      : has_word(self, *node, self->words[*all.nodes][at].number);
-            parts[!is_first].nodes[parts[!is_first].count++] = *node;
+            members *part = &parts[!find_word(&self->words[*node], first->items[at].number)];
+            part->nodes[part->count++] = *node;
         }
-        if (stands_apart(self, parts[0], parts[1]) && stands_apart(self, parts[1], parts[0]))
-            CA_TRY(join_parts(self, parts, name));
+        if (!stands_apart(self, parts[0], parts[1]) || !stands_apart(self, parts[1], parts[0]))
+            continue;
+        const char *texts[2];
+        for (int side = 0; side < 2; side++)
+            CA_TRY(title_of(self, kind_of(common_words(self, parts[side])), &texts[side]));
+        const int larger = parts[1].count > parts[0].count;
+        CA_TRY(join(self, texts[larger], texts[!larger], name));
     }
     return CA_OK;
 }
 
-/* Each gene's lowest level among the lineage's children, less the highest among its siblings. */
-static ca_status rate_markers(ca_arena *arena, const namer *self, int32_t lineage, float **leads) {
+/* Its own genes among those of its parent's nodes, by column of the profiles. */
+static ca_status rate_genes(const namer *self, int32_t lineage, float *leads) {
+    CA_ARENA(scratch, self->arena->error);
     const int32_t *parent = self->tree->parent;
-    int64_t *tops, count = 0;
-    ca_node_profiles means;
-    CA_NEW(arena, tops, self->tree->nodes);
-    for (int32_t node = 1; node < self->tree->nodes; node++)
-        if (node != lineage && (parent[node] == lineage || parent[node] == parent[lineage]))
-            tops[count++] = node;
-    CA_TRY(ca_subtree_profiles(arena, self->profiles, &self->outline, tops, count, &means));
-    CA_NEW(arena, *leads, means.cells.width);
-    for (int64_t col = 0; col < means.cells.width; col++) {
-        float lowest = INFINITY, highest = -INFINITY;
-        for (int64_t at = 0, index = col; at < count; at++, index += means.cells.width) {
-            if (means.cells.weights[index] && parent[tops[at]] == lineage)
-                lowest = fminf(lowest, means.cells.values[index]);
-            else if (means.cells.weights[index])
-                highest = fmaxf(highest, means.cells.values[index]);
+    const ca_feature_rows rows = self->profiles->cells;
+    int32_t *parts, count = 0;
+    CA_NEW_UNSET(&scratch, parts, self->tree->nodes);
+    parts[CA_ROOT] = CA_NOT_COMPARED;
+    for (int32_t place = 1; place < self->tree->nodes; place++) {
+        const int32_t node = self->outline.order[place];
+        parts[node] = parent[node] == lineage           ? count++
+                      : parent[node] == parent[lineage] ? CA_OUTSIDE_GROUP
+                                                        : parts[parent[node]];
+    }
+    for (int32_t node = 1; node < rows.count; node++)
+        parts[node] = is_labelled(self, node) ? parts[node] : CA_NOT_COMPARED;
+    return ca_find_own_genes(rows, parts, self->settings->marker_lead, self->settings->sharing,
+                             leads, scratch.error);
+}
+
+/* Where markers are listed, a gene must be among them, and they give the order. */
+static ca_status keep_listed(const namer *self, int32_t lineage, float *leads) {
+    ca_node_markers listed;
+    CA_TRY(ca_find_node_markers(self->tree, self->evidence->labelled, lineage, &listed,
+                                self->arena->error));
+    for (int64_t col = 0; col < self->profiles->cells.width; col++) {
+        int32_t rank = 0;
+        while (rank < listed.count && listed.markers[rank].gene != self->profiles->feature_of[col])
+            rank++;
+        leads[col] = leads[col] > 0 ? (float)(listed.count - rank) : 0;
+    }
+    return CA_OK;
+}
+
+/* As human genes are, "C8orf4" too, and those of mice are not. */
+static bool is_in_capitals(const char *gene) {
+    for (const char *at = gene; *at; at += g_str_has_prefix(at, "orf") ? 3 : 1)
+        if (g_ascii_islower(*at) && !g_str_has_prefix(at, "orf"))
+            return false;
+    return true;
+}
+
+/* Such as "CCL5+ GZMA+ ", in one species' spelling; or "". */
+static ca_status list_markers(ca_arena *arena, const namer *self, int32_t lineage,
+                              const char **text) {
+    const char *const *genes = self->evidence->features.genes.items;
+    const int64_t width = self->profiles->cells.width, *gene_of = self->profiles->feature_of;
+    float *leads;
+    CA_NEW_UNSET(arena, leads, width);
+    CA_TRY(rate_genes(self, lineage, leads));
+    if (self->evidence->labelled)
+        CA_TRY(keep_listed(self, lineage, leads));
+    const char *first = NULL;
+    for (int marker = 0; marker < MARKERS; marker++) {
+        int64_t best = -1;
+        float most = 0;
+        for (int64_t col = 0; col < width; col++) {
+            const float lead = roundf(1e3F * leads[col]); /* the same on any number of ranks */
+            if (lead > most &&
+                (!first || is_in_capitals(genes[gene_of[col]]) == is_in_capitals(first))) {
+                most = lead;
+                best = col;
+            }
         }
-        (*leads)[col] = isinf(lowest - highest) ? 0 : roundf(1e3F * (lowest - highest));
+        if (best < 0)
+            break;
+        first = genes[gene_of[best]];
+        leads[best] = 0;
+        CA_FORMAT(arena, *text, "%s%s+ ", *text, first);
     }
     return CA_OK;
 }
@@ -263,69 +349,78 @@ static ca_status rate_markers(ca_arena *arena, const namer *self, int32_t lineag
 static ca_status name_by_markers(const namer *self, int32_t lineage, members speakers,
                                  const char **name) {
     CA_ARENA(scratch, self->arena->error);
-    const ca_names genes = self->evidence->features.genes;
-    const char *common, *start = "";
-    float *leads;
-    CA_TRY(
-        ca_words_common(&scratch, self->profiles->words, speakers.nodes, speakers.count, &common));
-    CA_TRY(rate_markers(&scratch, self, lineage, &leads));
-    for (int marker = 0; genes.count && marker < MARKERS; marker++) {
-        int64_t best = 0;
-        for (int64_t col = 1; col < self->profiles->cells.width; col++)
-            best = leads[col] > leads[best] ? col : best;
-        if (leads[best] > 0)
-            CA_FORMAT(&scratch, start, "%s%s+ ", start,
-                      genes.items[self->profiles->feature_of[best]]);
-        leads[best] = 0;
+    const ca_word_list kind = kind_of(common_words(self, speakers));
+    const char *markers = "", *text;
+    if (self->evidence->features.genes.count)
+        CA_TRY(list_markers(&scratch, self, lineage, &markers));
+    if (*markers) {
+        CA_TRY(ca_words_phrase(&scratch, self->profiles->words, &kind, &text));
+        CA_FORMAT(self->arena, text, "%s%s", markers, *text ? text : "cell");
+    } else {
+        CA_TRY(title_of(self, kind, &text));
+        CA_FORMAT(self->arena, text, "%s%s", text, *text ? " lineage" : "Lineage");
     }
-    const char *text;
-    if (*start)
-        CA_FORMAT(self->arena, text, "%s%s", start, *common ? common : "cell");
-    else
-        CA_FORMAT(self->arena, text, "%s%s", common, *common ? " lineage" : "Lineage");
-    *name = *start ? text : NULL;
-    for (int number = *start ? 2 : 1; !*name || !take(self, *name); number++)
+    *name = *markers ? text : NULL;
+    for (int number = *markers ? 2 : 1; !*name || !take(self->taken, *name); number++)
         CA_FORMAT(self->arena, *name, "%s %d", text, number);
     return CA_OK;
 }
 
 static ca_status name_lineage(const namer *self, int32_t lineage) {
     CA_ARENA(scratch, self->arena->error);
+    const ca_ontology *ontology = self->evidence->ontology;
     ca_lineage *named = &self->tree->lineages[lineage];
-    members all;
+    members all, speakers;
+    int32_t term = CA_NO_TERM;
     CA_TRY(list_members(&scratch, self, lineage, &all));
-    const int64_t count = all.count;
-    if (self->evidence->ontology)
-        CA_TRY(name_by_term(self, lineage, all, named));
-    keep_speakers(self, &all);
-    CA_TRY(name_by_words(self, lineage, all, &named->name));
-    if (!named->name && 2 * all.count > count + 1)
-        CA_TRY(name_by_two_parts(self, all, &named->name));
-    return named->name ? CA_OK : name_by_markers(self, lineage, all, &named->name);
+    CA_TRY(list_speakers(&scratch, self, all, &speakers));
+    if (ontology)
+        CA_TRY(find_common_term(self, all, &term));
+    if (term >= 0 && is_exclusive(self, lineage, has_term, &term))
+        CA_TRY(take_term_name(self, ontology->names.items[term], &named->name));
+    CA_TRY(name_by_words(self, lineage, speakers, &named->name));
+    if (ontology && named->name)
+        term = refine_term(self, all, named->name, term);
+    if (term >= 0) {
+        named->term = ontology->ids.items[term];
+        named->term_name = ontology->names.items[term];
+    }
+    if (!named->name && all.count == 2 && speakers.count == 2)
+        CA_TRY(name_by_two_labels(self, all.nodes, &named->name));
+    if (!named->name && 2 * speakers.count > all.count + 1)
+        CA_TRY(name_by_two_kinds(self, speakers, &named->name));
+    return named->name ? CA_OK : name_by_markers(self, lineage, speakers, &named->name);
+}
+
+/* "doublets" and "hybrid" say nothing of what the cells are. */
+static ca_word_list telling_words(const ca_words *words, int64_t node) {
+    const ca_word_list list = ca_words_shared(words, &node, 1);
+    for (int32_t at = 0; at < list.count; at++)
+        if (list.items[at].is_kind || !list.items[at].is_distancing)
+            return list;
+    return (ca_word_list){0};
 }
 
 ca_status ca_lineages_name(ca_arena *arena, const ca_lineage_settings *settings,
                            const ca_lineage_evidence *evidence, const ca_node_profiles *profiles,
                            ca_tree *tree) {
     CA_ARENA(scratch, arena->error);
-    g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
-    namer self = {settings,          evidence, profiles, tree, .arena = arena, .scratch = &scratch,
-                  .claimed = claimed};
+    namer self = {settings, evidence, profiles, tree, .arena = arena, .scratch = &scratch};
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &self.outline));
     CA_TRY(ca_dictionary_new(&scratch, &self.taken));
+    CA_TRY(ca_dictionary_new(&scratch, &self.claimed));
     CA_NEW(&scratch, self.words, tree->nodes);
-    CA_NEW(&scratch, self.word_counts, tree->nodes);
-    CA_NEW(&scratch, self.terms, tree->nodes);
-    CA_TRY(find_terms(&self));
+    if (evidence->ontology)
+        CA_TRY(ca_node_terms(&scratch, evidence->ontology, evidence->term_of, tree, &self.terms));
     for (int32_t node = 0; node < profiles->labels.count; node++) {
-        self.word_counts[node] = ca_words_list(profiles->words, node, self.words[node]);
+        self.words[node] = telling_words(profiles->words, node);
         if (tree->lineages[node].name)
-            take(&self, tree->lineages[node].name);
+            take(self.taken, tree->lineages[node].name);
     }
     for (int32_t at = 0; at < tree->annotation_count; at++) {
-        take(&self, tree->annotations[at].label);
+        take(self.taken, tree->annotations[at].label);
         if (tree->given_names && tree->given_names[at])
-            take(&self, tree->given_names[at]);
+            take(self.taken, tree->given_names[at]);
     }
     for (int32_t place = 1; place < tree->nodes; place++)
         if (self.outline.order[place] >= profiles->labels.count)

@@ -2,6 +2,7 @@
 #ifndef CA_ALIGN_LINEAGES_H
 #define CA_ALIGN_LINEAGES_H
 
+#include "align/labelled_cells.h"
 #include "tree/ontology.h"
 #include "tree/tree.h"
 
@@ -21,6 +22,13 @@ typedef struct {
     double cell_errors;    /* the gap without the names, in its standard errors */
     int32_t most_levels;   /* of lineages above any node */
     int64_t most_siblings; /* that are grouped */
+
+    /* A gene's lead in a node is over its mean outside a lineage. A profile's mean square is 1. */
+    double sharing;          /* the share of a lineage in which a gene of its own leads */
+    double ample_similarity; /* below this, a lineage needs genes of its own: */
+    int64_t fewest_genes;
+    double plain_lead;
+    double marker_lead; /* of a gene that names a lineage */
 
     double
         exclusive; /* the share of the nodes with a word or term that a lineage of that name has */
@@ -48,6 +56,7 @@ typedef struct {
     const ca_ontology *ontology; /* for names alone; may be NULL */
     const int32_t *term_of;      /* with it, each annotation's term or a number below 0 */
     const ca_tree *old;          /* whose lineages ca_lineages_keep gave the tree, or NULL */
+    const ca_labelled *labelled; /* if markers are found from these, names take only those */
 } ca_lineage_evidence;
 
 /*
@@ -57,12 +66,5 @@ typedef struct {
  */
 CA_CHECKED ca_status ca_lineages_find(ca_arena *arena, const ca_lineage_settings *settings,
                                       const ca_lineage_evidence *evidence, ca_tree *tree);
-
-/*
- * Gives a tree the lineages of an older one. That has the same annotations, with no place for the
- * new ones, and the same relations between the others. A new node with just a lineage's members
- * under it becomes that lineage. One that cuts across a lineage keeps its children.
- */
-CA_CHECKED ca_status ca_lineages_keep(ca_arena *arena, const ca_tree *old, ca_tree *tree);
 
 #endif

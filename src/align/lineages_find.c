@@ -13,19 +13,24 @@
  * "Custom": what statisticians commonly do.
  */
 const ca_lineage_settings ca_lineage_defaults = {
-    .genes = 1000,         /* tissues; 500 and 2,000 do as well */
-    .shift_prior = 2,      /* tissues */
-    .shift_rounds = 15,    /* cost */
-    .baseline = 0.25,      /* tissues */
-    .peers = 256,          /* cost */
-    .names_weight = 0.4,   /* under a half, so that cells overrule a wrong name */
-    .least_gap = 0.05,     /* reading */
-    .least_strength = 0.2, /* reading */
-    .errors = 1.3,         /* null */
-    .cell_errors = 2,      /* custom */
-    .most_levels = 4,      /* reading */
-    .most_siblings = 5000, /* cost */
-    .exclusive = 0.8,      /* reading */
+    .genes = 1000,           /* tissues; 500 and 2,000 do as well */
+    .shift_prior = 2,        /* tissues */
+    .shift_rounds = 15,      /* cost */
+    .baseline = 0.25,        /* tissues */
+    .peers = 256,            /* cost */
+    .names_weight = 0.4,     /* under a half, so that cells overrule a wrong name */
+    .least_gap = 0.05,       /* reading */
+    .least_strength = 0.2,   /* reading */
+    .errors = 1.3,           /* null */
+    .cell_errors = 2,        /* custom */
+    .most_levels = 4,        /* reading */
+    .most_siblings = 5000,   /* cost */
+    .sharing = 0.75,         /* tissues */
+    .ample_similarity = 0.1, /* tissues */
+    .fewest_genes = 10,      /* tissues */
+    .plain_lead = 1,         /* tissues */
+    .marker_lead = 0.5,      /* reading */
+    .exclusive = 0.8,        /* reading */
 };
 
 /* The outline and the arrays are of the nodes that the tree had at first. */
@@ -162,7 +167,7 @@ static ca_status add_groups(const finder *self, int32_t parent, const int64_t *c
         if (at < count)
             tree->parent[children[at]] = group;
         else
-            ca_tree_add_lineage(tree, (ca_lineage){0}, group);
+            ca_tree_add_lineage(tree, (ca_lineage){.is_found = true}, group);
     }
     return CA_OK;
 }

@@ -139,6 +139,16 @@ static ca_status make_room(ca_arena *arena, finder *f) {
     return CA_OK;
 }
 
+ca_status ca_find_node_markers(const ca_tree *tree, const ca_labelled *labelled, int32_t node,
+                               ca_node_markers *markers, ca_error *error) {
+    CA_ARENA(scratch, error);
+    finder f = {tree, labelled, &labelled->profiles, .all_genes = labelled->profiles.genes};
+    CA_TRY(make_room(&scratch, &f));
+    markers->count = 0;
+    mark_node(&f, node, markers);
+    return CA_OK;
+}
+
 ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
                           const ca_labelled *labelled, ca_node_markers **markers) {
     CA_ARENA(scratch, comm->error);

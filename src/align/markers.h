@@ -27,4 +27,8 @@ typedef struct {
 CA_CHECKED ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
                                      const ca_labelled *labelled, ca_node_markers **markers);
 
+/* The same for one node, and not collective. */
+CA_CHECKED ca_status ca_find_node_markers(const ca_tree *tree, const ca_labelled *labelled,
+                                          int32_t node, ca_node_markers *markers, ca_error *error);
+
 #endif

@@ -84,7 +84,7 @@ void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
     features[CA_NAME_EQUAL] = relation == CA_NAMES_EQUAL;
     features[CA_NAME_INSIDE] = relation == CA_NAMES_INSIDE;
     features[CA_NAME_OVERLAP] = relation == CA_NAMES_OVERLAP;
-    features[CA_NAME_DIFFERENT] = relation == CA_NAMES_DIFFERENT;
+    features[CA_NAME_DIFFERENT] = relation >= CA_NAMES_UNRELATED;
     if (relation == CA_NAMES_SILENT || names->is_coarse[a] || names->is_coarse[b])
         return;
     const tally *around_b = tally_of(names, b, a);
@@ -92,10 +92,4 @@ void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
     features[CA_NAME_RIVAL] = around_b->fitting > fits(relation);
     features[CA_NAME_CHILD] = around_b->inside > (relation == CA_NAMES_INSIDE);
     features[CA_NAME_SISTER] = is_sister(relation) && around_b->sisters > 1;
-}
-
-bool ca_names_disagree(ca_name_relation by_names, ca_relation in_tree) {
-    if (by_names == CA_NAMES_DIFFERENT)
-        return in_tree == CA_SAME;
-    return (fits(by_names) || by_names == CA_NAMES_AROUND) && in_tree == CA_APART;
 }

@@ -36,7 +36,4 @@ ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t 
 void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
                       bool features[CA_NAME_FEATURES]);
 
-/* Whether a tree parts labels whose names are equal or nested, or joins ones of different names. */
-bool ca_names_disagree(ca_name_relation by_names, ca_relation in_tree);
-
 #endif

@@ -111,6 +111,46 @@ ca_similarity ca_similarity_of(const ca_node_profiles *means, double names_weigh
     return found;
 }
 
+ca_status ca_find_own_genes(ca_feature_rows rows, const int32_t *parts, double least_lead,
+                            double sharing, float *leads, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const int64_t width = rows.width;
+    ca_feature_rows others;
+    float *sizes, *measured, *on, votes = 0;
+    CA_TRY(rows_new(&scratch, 1, width, &others));
+    CA_NEW(&scratch, sizes, rows.count);
+    CA_NEW(&scratch, measured, width);
+    CA_NEW(&scratch, on, width);
+    memset(leads, 0, (size_t)width * sizeof *leads);
+    for (int64_t row = 0; row < rows.count; row++)
+        if (parts[row] == CA_OUTSIDE_GROUP)
+            add_row(rows, row, others, 0);
+        else if (parts[row] >= 0)
+            votes += (float)(sizes[parts[row]]++ == 0);
+    sums_to_means(others);
+    for (int64_t row = 0; row < rows.count; row++) {
+        if (parts[row] < 0)
+            continue;
+        const float vote = 1 / sizes[parts[row]];
+#pragma omp simd
+        for (int64_t col = 0; col < width; col++) {
+            const float weight = vote * rows.weights[row * width + col];
+            const float lead = rows.values[row * width + col] - others.values[col];
+            measured[col] += weight;
+            on[col] += lead >= (float)least_lead ? weight : 0;
+            leads[col] += weight * lead;
+        }
+    }
+    /* Sums of such votes often meet a bound exactly, but for rounding. */
+    const float slack = 1e-4F * votes;
+    for (int64_t col = 0; col < width; col++) {
+        const bool is_own = others.weights[col] > 0 && 2 * measured[col] > votes + slack &&
+                            on[col] + slack >= sharing * measured[col];
+        leads[col] = is_own ? leads[col] / measured[col] : 0;
+    }
+    return CA_OK;
+}
+
 /* Each gene's variance between the labels of a study, as a mean over studies, and negated. */
 static ca_status rate_genes(const ca_label_features *features, int32_t annotations,
                             bool *is_measured, double *keys, ca_error *error) {
@@ -319,25 +359,28 @@ static ca_status profile_names(ca_arena *arena, const ca_tree *tree, ca_node_pro
     CA_TRY(ca_words_new(arena, profiles->labels, NULL, NULL, &profiles->words));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) columns = g_hash_table_new(NULL, NULL); /* counting from 1 */
-    ca_word list[CA_MOST_WORDS];
-    for (int32_t node = 0; node < tree->nodes; node++)
-        for (int32_t at = ca_words_list(profiles->words, node, list); at-- > 0;) {
-            void *word = GINT_TO_POINTER(list[at].number);
+    for (int64_t node = 0; node < tree->nodes; node++) {
+        const ca_word_list own = ca_words_shared(profiles->words, &node, 1);
+        for (int32_t at = 0; at < own.count; at++) {
+            void *word = GINT_TO_POINTER(own.items[at].number);
             if (!g_hash_table_add(seen, word) && !g_hash_table_contains(columns, word))
                 g_hash_table_insert(columns, word,
                                     GUINT_TO_POINTER(g_hash_table_size(columns) + 1));
         }
+    }
     ca_feature_rows *rows = &profiles->names;
     CA_TRY(rows_new(arena, tree->nodes, g_hash_table_size(columns), rows));
     for (int64_t at = 0; at < rows->count * rows->width; at++)
         rows->weights[at] = 1;
-    for (int32_t node = 0; node < tree->nodes; node++)
-        for (int32_t at = ca_words_list(profiles->words, node, list); at-- > 0;) {
-            const guint col =
-                GPOINTER_TO_UINT(g_hash_table_lookup(columns, GINT_TO_POINTER(list[at].number)));
+    for (int64_t node = 0; node < tree->nodes; node++) {
+        const ca_word_list own = ca_words_shared(profiles->words, &node, 1);
+        for (int32_t at = 0; at < own.count; at++) {
+            const guint col = GPOINTER_TO_UINT(
+                g_hash_table_lookup(columns, GINT_TO_POINTER(own.items[at].number)));
             if (col)
                 rows->values[node * rows->width + col - 1] = 1;
         }
+    }
     scale_rows(*rows, true);
     return CA_OK;
 }

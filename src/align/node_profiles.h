@@ -33,6 +33,17 @@ CA_CHECKED ca_status ca_subtree_profiles(ca_arena *arena, const ca_node_profiles
                                          const ca_outline *outline, const int64_t *tops,
                                          int64_t count, ca_node_profiles *means);
 
+/*
+ * Finds a group's own genes: those that most of it measured, and that lead the others' mean in
+ * that share of those. Each gets its mean lead, and any other column 0. `parts` has each row's
+ * part of the group, from 0 to below the number of rows, or one of the values below. Parts count
+ * the same, so that a large one cannot speak for a stranger.
+ */
+enum { CA_OUTSIDE_GROUP = -1, CA_NOT_COMPARED = -2 };
+CA_CHECKED ca_status ca_find_own_genes(ca_feature_rows rows, const int32_t *parts,
+                                       double least_lead, double sharing, float *leads,
+                                       ca_error *error);
+
 typedef struct {
     float cells, names; /* 1 at most, and about 0 for strangers */
     float all;          /* a mix of the two, or the cells' where a name says nothing */

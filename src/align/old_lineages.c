@@ -1,7 +1,137 @@
-#include "align/lineages.h"
-#include "tree/tree.h"
+#include "align/old_lineages.h"
 
+#include "align/pair_model.h"
+#include "base/random.h"
+
+#include <glib.h>
 #include <string.h>
+
+/* By node, of the annotations at or below it, in any order. */
+static ca_status hash_nodes(ca_arena *arena, const ca_tree *tree, uint32_t **hashes) {
+    CA_NEW(arena, *hashes, tree->nodes);
+    for (int32_t at = 0; at < tree->annotation_count; at++) {
+        const ca_annotation *own = &tree->annotations[at];
+        const uint32_t hash =
+            (uint32_t)ca_random(ca_random_key(0, own->batch), ca_random_key(0, own->label));
+        for (int32_t node = tree->node_of[at]; node > CA_ROOT; node = tree->parent[node])
+            (*hashes)[node] += hash;
+    }
+    return CA_OK;
+}
+
+ca_status ca_hash_found_lineages(ca_arena *arena, const ca_tree *tree, ca_lineage_hashes *found) {
+    found->count = 0;
+    CA_TRY(hash_nodes(arena, tree, &found->items));
+    for (int32_t node = 1; tree->lineages && node < tree->nodes; node++)
+        if (tree->lineages[node].is_found)
+            found->items[found->count++] = found->items[node];
+    return CA_OK;
+}
+
+ca_status ca_mark_found_lineages(ca_lineage_hashes found, ca_tree *tree, ca_error *error) {
+    CA_ARENA(scratch, error);
+    uint32_t *hashes;
+    CA_TRY(hash_nodes(&scratch, tree, &hashes));
+    for (int32_t node = 1; tree->lineages && node < tree->nodes; node++)
+        for (int64_t at = 0; at < found.count; at++)
+            tree->lineages[node].is_found |= hashes[node] == found.items[at];
+    return CA_OK;
+}
+
+typedef struct {
+    const ca_tree *old, *tree;
+    ca_outline before, now;
+    ca_evidence evidence;
+    const ca_name_evidence *names;
+    int32_t lineage, node; /* in hand, of the old tree and of the new */
+} defender;
+
+/* Where an annotation stands to the node and the lineage in hand. The first two are under it. */
+typedef enum { OUTSIDER, MEMBER, MEMBER_ELSEWHERE, UNCONCERNED, SIDES } side;
+
+static side side_of(const defender *self, int32_t annotation) {
+    const int32_t was = self->old->node_of[annotation];
+    if (was < 0)
+        return UNCONCERNED;
+    const bool is_member = ca_outline_contains(&self->before, self->lineage, was);
+    if (ca_outline_contains(&self->now, self->node, self->tree->node_of[annotation]))
+        return is_member ? MEMBER : OUTSIDER;
+    return is_member ? MEMBER_ELSEWHERE : UNCONCERNED;
+}
+
+/* The side that the node must give up, or UNCONCERNED if it does not cut across the lineage. */
+static side weaker_side(const defender *self) {
+    int64_t gains[SIDES] = {0};
+    for (int32_t at = 0; at < self->tree->annotation_count; at++)
+        gains[side_of(self, at)] += CA_STRANGERS * ca_outline_member_count(&self->now, self->node);
+    if (!gains[OUTSIDER] || !gains[MEMBER] || !gains[MEMBER_ELSEWHERE])
+        return UNCONCERNED;
+    for (int64_t at = 0; at < self->evidence.count; at++) {
+        const ca_label_pair *pair = &self->evidence.pairs[at];
+        for (int own = 0; own < 2; own++)
+            if (self->tree->node_of[pair->annotations[own]] == self->node)
+                gains[side_of(self, pair->annotations[!own])] +=
+                    ca_weigh(pair, self->names).gains[own ? CA_INSIDE : CA_AROUND];
+    }
+    return gains[MEMBER] < gains[OUTSIDER] ? MEMBER : OUTSIDER;
+}
+
+/* Adds the rules that part the node from that side, if some tree obeys them with the others. */
+static ca_status part_from(const defender *self, side lost, GArray *rules, bool *possible,
+                           ca_error *error) {
+    CA_ARENA(scratch, error);
+    const guint before = rules->len;
+    const int64_t *range = self->now.starts + self->node;
+    for (int32_t at = 0; at < self->tree->annotation_count; at++)
+        for (int64_t own = range[0]; own < range[1] && side_of(self, at) == lost; own++) {
+            const ca_rule rule = {(int32_t)self->now.members[own], at, CA_APART, CA_BY_LINEAGE};
+            g_array_append_val(rules, rule);
+        }
+    ca_tree trial;
+    CA_TRY(ca_tree_new(&scratch, NULL, self->tree->annotation_count, &trial));
+    CA_TRY(ca_rules_obey((ca_rules){(ca_rule *)rules->data, rules->len}, &trial, possible, error));
+    if (!*possible)
+        g_array_set_size(rules, before);
+    return CA_OK;
+}
+
+static ca_status defend_against(defender *self, GArray *rules, ca_error *error) {
+    bool is_parted = false;
+    for (int32_t place = 1; !is_parted && place < self->old->nodes; place++) {
+        self->lineage = self->before.order[place];
+        if (ca_outline_member_count(&self->before, self->lineage) ||
+            self->old->lineages[self->lineage].is_found)
+            continue;
+        const side weaker = weaker_side(self);
+        if (weaker != UNCONCERNED)
+            CA_TRY(part_from(self, weaker, rules, &is_parted, error));
+        if (weaker != UNCONCERNED && !is_parted)
+            CA_TRY(part_from(self, weaker == MEMBER ? OUTSIDER : MEMBER, rules, &is_parted, error));
+    }
+    return CA_OK;
+}
+
+ca_status ca_lineages_defend(ca_arena *arena, const ca_tree *old, const ca_tree *tree,
+                             ca_evidence evidence, const ca_name_evidence *names, ca_rules *rules) {
+    CA_ARENA(scratch, arena->error);
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(ca_rule));
+    defender self = {old, tree, .evidence = evidence, .names = names};
+    bool *is_old;
+    CA_TRY(ca_outline_new(&scratch, old, NULL, &self.before));
+    CA_TRY(ca_outline_new(&scratch, tree, NULL, &self.now));
+    CA_NEW(&scratch, is_old, tree->nodes);
+    for (int32_t at = 0; at < tree->annotation_count; at++)
+        is_old[tree->node_of[at]] |= old->node_of[at] >= 0;
+    g_array_append_vals(all, rules->items, (guint)rules->count);
+    for (self.node = 1; self.node < tree->nodes; self.node++)
+        if (!is_old[self.node] && self.now.size[self.node] > 2)
+            CA_TRY(defend_against(&self, all, arena->error));
+    if (all->len == rules->count)
+        return CA_OK;
+    CA_NEW_UNSET(arena, rules->items, rules->count = all->len);
+    memcpy(rules->items, all->data, all->len * sizeof(ca_rule));
+    return CA_OK;
+}
 
 /* Counts of the old annotations at or below a node of the new tree. */
 typedef struct {

@@ -10,7 +10,10 @@ typedef struct {
     int64_t line;         /* in the curator's file, 0 for a relation of a frozen tree, or: */
 } ca_rule;
 
-enum { CA_BY_LEVELS = -1 }; /* for one between the levels of a study's labels */
+enum {
+    CA_BY_LEVELS = -1, /* for one between the levels of a study's labels */
+    CA_BY_LINEAGE = -2 /* for one that keeps a curator's lineage whole */
+};
 
 typedef struct {
     ca_rule *items;

@@ -43,6 +43,7 @@ typedef struct {
     const char *record_path, *tree, *ontology; /* the last may be NULL */
     ca_study_input kept; /* its kept file, as the first of a graft's data set */
     ca_earlier_files files;
+    ca_lineage_hashes found_lineages;
 } ca_stored_atlas;
 
 /* Collective. Checks that the folder holds a whole atlas. */

@@ -109,6 +109,11 @@ ca_status ca_stored_atlas_open(ca_comm *comm, ca_arena *arena, const char *folde
     CA_FORMAT(arena, kept->path, "%s/" CA_KEPT_FILE, folder);
     CA_FORMAT(arena, atlas->tree, "%s/tree.tsv", folder);
     CA_FORMAT(arena, atlas->record_path, "%s/" CA_RECORD, folder);
+    const json_t *found = json_object_get(record, CA_FOUND_LINEAGES);
+    ca_lineage_hashes *hashes = &atlas->found_lineages;
+    CA_NEW(arena, hashes->items, hashes->count = (int64_t)json_array_size(found));
+    for (int64_t at = 0; at < hashes->count; at++)
+        hashes->items[at] = (uint32_t)json_integer_value(json_array_get(found, (size_t)at));
     CA_TRY(open_user_columns(arena, folder, record, &kept->user_columns));
     return list_files(arena, record, &atlas->files);
 }

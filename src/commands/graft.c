@@ -50,6 +50,7 @@ static ca_status graft(ca_run *run) {
     input.added = (ca_study_list){&atlas.kept, 1};
     input.earlier_files = atlas.files;
     settings.frozen_tree = atlas.tree;
+    settings.found_lineages = atlas.found_lineages;
     const char *read[] = {atlas.record_path, atlas.tree};
     run->further_inputs = (ca_names){read, CA_COUNT(read)};
 

@@ -168,8 +168,15 @@ static ca_status search(const ca_tree_builder *self) {
         CA_TRY(ca_name_evidence_new(self->arena, &self->annotations->labelled, built->rules,
                                     self->terms->path ? &self->terms->ontology : NULL,
                                     self->terms->term_of, &built->names));
-    CA_TRY(ca_decide_tree(self->arena, built->evidence, built->halves, built->half_count,
-                          built->names, built->rules, &self->order, context->seed, &built->tree));
+    ca_rules rules = built->rules;
+    for (int64_t obeyed = -1; obeyed < rules.count;) {
+        obeyed = rules.count;
+        CA_TRY(ca_decide_tree(self->arena, built->evidence, built->halves, built->half_count,
+                              built->names, rules, &self->order, context->seed, &built->tree));
+        if (self->old)
+            CA_TRY(ca_lineages_defend(self->arena, self->old, &built->tree, built->evidence,
+                                      built->names, &rules));
+    }
     count_doubts(context, built);
     return CA_OK;
 }

@@ -5,6 +5,7 @@
 #include "align/decide.h"
 #include "align/donors.h"
 #include "align/evidence.h"
+#include "align/old_lineages.h"
 #include "align/rules.h"
 #include "comm/sample.h"
 #include "dataset/label_terms.h"
@@ -68,7 +69,7 @@ CA_CHECKED ca_status ca_build_tree_begin(const ca_context *context, ca_arena *ar
                                          const ca_annotations *annotations, const ca_tree *frozen,
                                          ca_built_tree *built);
 
-/* The caller sets all up to `terms`. */
+/* The caller sets all up to `old`. */
 typedef struct {
     const ca_context *context;
     ca_arena *arena;
@@ -77,6 +78,7 @@ typedef struct {
     ca_annotations *annotations;
     ca_built_tree *built;
     const ca_label_terms *terms;
+    const ca_tree *old; /* in a graft, with its lineages */
     ca_sample sample;
     ca_search_order order;
     int64_t turn_genes; /* of the view that began the latest turn */

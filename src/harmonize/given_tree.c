@@ -91,27 +91,33 @@ static ca_status check_labels(const given *self) {
     return CA_OK;
 }
 
-/* A row's name may be blank. */
-static ca_status check_nodes(const ca_tree *file, ca_error *error) {
+/* A row's name may be blank. Of a node's names the first counts, as wherever a tree is read. */
+static ca_status check_nodes(const ca_context *context, const ca_tree *file) {
+    ca_error *error = context->error;
     CA_ARENA(scratch, error);
     ca_names ids, names;
     ca_dictionary *taken;
     const char **given_name;
     int32_t *owner;
+    bool *is_noted;
     CA_TRY(ca_tree_names(&scratch, file, &ids, &names));
     CA_TRY(ca_dictionary_new(&scratch, &taken));
     CA_NEW(&scratch, given_name, file->nodes);
     CA_NEW(&scratch, owner, file->nodes);
+    CA_NEW(&scratch, is_noted, file->nodes);
     given_name[CA_ROOT] = CA_ROOT_NAME;
     for (int32_t node = 1; file->lineages && node < file->nodes; node++)
         given_name[node] = file->lineages[node].name;
     for (int32_t row = 0; file->given_names && row < file->annotation_count; row++) {
-        const char *name = file->given_names[row], **known = &given_name[file->node_of[row]];
-        if (name && *known && !ca_same_text(name, *known))
-            return ca_fail(error,
-                           "node '%s' is named both '%s' and '%s'; give all its rows one name",
-                           ids.items[file->node_of[row]], *known, name);
-        *known = name ? name : *known;
+        const int32_t node = file->node_of[row];
+        const char *name = file->given_names[row], **known = &given_name[node];
+        if (name && *known && !ca_same_text(name, *known) && !is_noted[node]) {
+            is_noted[node] = true;
+            ca_progress_note(context->progress,
+                             "node '%s' is named '%s' by its first row, and not '%s'",
+                             ids.items[node], *known, name);
+        }
+        *known = *known ? *known : name;
     }
     for (int32_t node = 0; node < file->nodes; node++) {
         if (!given_name[node])
@@ -227,7 +233,7 @@ ca_status ca_given_tree_whole(const ca_context *context, ca_arena *arena, const 
     CA_TRY(ca_path_enter_folder(arena, "tree.tsv", &path));
     CA_TRY(read_given(context, arena, path, studies, &self));
     CA_TRY_IN(check_labels(&self), self.error, "%s", path);
-    CA_TRY_IN(check_nodes(&self.file, self.error), self.error, "%s", path);
+    CA_TRY_IN(check_nodes(context, &self.file), self.error, "%s", path);
     CA_TRY(transfer(arena, &self, tree));
     return ca_tree_renumber(tree, self.error);
 }

@@ -26,6 +26,7 @@ ca_status ca_harmonize_prepare(const ca_context *context, ca_arena *arena,
                        .annotation_count = annotations->labelled.count};
     if (settings->frozen_tree) {
         CA_TRY(ca_given_tree_to_extend(context, arena, settings->frozen_tree, result, given));
+        CA_TRY(ca_mark_found_lineages(settings->found_lineages, given, context->error));
         CA_NEW(arena, relations, 1);
         CA_TRY(ca_tree_without_lineages(arena, result->frozen = given, relations));
     } else if (settings->curated_tree) {
@@ -94,8 +95,8 @@ ca_status ca_harmonize(const ca_context *context, ca_arena *arena, ca_harmonized
     annotations->labelled.profiles = ca_label_profiles(&result->means);
     annotations->labelled.is_embedding_given = settings->embed.given;
     ca_tree_builder builder = {
-        context,     arena,          &settings->tree,        &result->dataset,
-        annotations, &result->built, .terms = &result->terms};
+        context,     arena,          &settings->tree,         &result->dataset,
+        annotations, &result->built, .terms = &result->terms, .old = result->frozen};
     ca_view_visitor visitor;
     CA_TRY(ca_build_tree_sample(&builder, &visitor));
     CA_TRY(ca_embed(context, arena, &settings->embed, &result->dataset, annotations->fitted,
@@ -108,9 +109,12 @@ ca_status ca_harmonize(const ca_context *context, ca_arena *arena, ca_harmonized
         tree->given_ids = result->frozen->given_ids;
         tree->given_names = result->frozen->given_names;
     }
+    ca_tree bare;
+    CA_TRY(ca_tree_without_lineages(arena, tree, &bare));
     ca_progress_note(context->progress, "%d labels make %d cell types", annotations->labelled.count,
-                     tree->nodes - 1);
+                     bare.nodes - 1);
     CA_TRY(ca_harmonize_lineages(context, arena, result));
+    CA_TRY(ca_hash_found_lineages(arena, tree, &result->found_lineages));
     if (result->terms.path)
         CA_TRY(add_terms(arena, result));
     return share_tree(context->comm, arena, tree);

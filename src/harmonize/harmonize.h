@@ -7,6 +7,9 @@
 #include "harmonize/build_tree.h"
 #include "harmonize/label_means.h"
 
+/* In run.json, for a graft to read. */
+#define CA_FOUND_LINEAGES "found_lineages"
+
 typedef struct {
     ca_embed_settings embed;
     ca_tree_settings tree;
@@ -15,8 +18,9 @@ typedef struct {
     const char *curated_tree; /* a file or its folder, which takes the place of a search; or NULL */
 
     /* For a graft; or NULL. */
-    const char *frozen_tree; /* a file, whose labels keep their relations to each other */
-    const bool *is_absent;   /* for every cell: it has a label, but no values to fit on */
+    const char *frozen_tree;          /* a file, whose labels keep their relations to each other */
+    const bool *is_absent;            /* for every cell: it has a label, but no values to fit on */
+    ca_lineage_hashes found_lineages; /* that file's others are a curator's, and stay whole */
 } ca_harmonize_settings;
 
 typedef struct {
@@ -32,6 +36,7 @@ typedef struct {
     ca_embedding embedding;
     ca_built_tree built;    /* every rank has the shape of its tree, and rank 0 the rest */
     int64_t added_lineages; /* on rank 0; -1 if none were sought */
+    ca_lineage_hashes found_lineages; /* on rank 0, with those of a frozen tree */
 
     /* On rank 0, with an ontology. */
     ca_termed_tree termed;
@@ -58,7 +63,7 @@ CA_CHECKED ca_status ca_given_tree_to_extend(const ca_context *context, ca_arena
                                              const char *path, const ca_harmonized *dataset,
                                              ca_tree *tree);
 
-/* Also refuses a label without a row, and names that are not one to a node. */
+/* Also refuses a label without a row, and two nodes of one name. */
 CA_CHECKED ca_status ca_given_tree_whole(const ca_context *context, ca_arena *arena,
                                          const char *path, const ca_harmonized *dataset,
                                          ca_tree *tree);

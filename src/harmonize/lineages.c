@@ -86,7 +86,8 @@ ca_status ca_harmonize_lineages(const ca_context *context, ca_arena *arena, ca_h
                                      labelled->batches, labelled->batch_of},
                                     result->terms.path ? &result->terms.ontology : NULL,
                                     result->terms.term_of,
-                                    frozen};
+                                    frozen,
+                                    labelled};
     if (profiles.genes < CA_FEWEST_GENES) {
         CA_TRY(sample_embedding(context, &scratch, result, &points));
         evidence.features =

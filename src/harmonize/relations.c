@@ -3,6 +3,7 @@
 
 #include "align/pair_model.h"
 #include "io/table.h"
+#include "tree/misnamed.h"
 
 #include <math.h>
 
@@ -44,12 +45,10 @@ static void visit_plan(const ca_relations *found, int64_t first_source, int64_t 
 
 static ca_related_pair with_names(const ca_built_tree *built, int32_t a, int32_t b) {
     const ca_name_relation by_names = ca_name_evidence_relate(built->names, a, b);
-    const bool can_disagree = by_names != CA_NAMES_SILENT && by_names != CA_NAMES_OVERLAP;
     return (ca_related_pair){{a, b},
                              .by_cells = CA_APART,
                              .by_names = by_names,
                              .overrules_names =
-                                 can_disagree &&
                                  ca_names_disagree(by_names, ca_tree_relation(&built->tree, a, b))};
 }
 
@@ -57,7 +56,7 @@ static void *key_of(int32_t a, int32_t b) {
     return GINT_TO_POINTER(MIN(a, b) * CA_MOST_ANNOTATIONS + MAX(a, b));
 }
 
-/* Then come the labels that share no cells, although their names are equal or nested. */
+/* Then come the labels that share no cells, and whose names the tree overrules. */
 static void visit_evidence(const ca_built_tree *built, ca_pair_visitor visit, void *state) {
     g_autoptr(GHashTable) overruled = g_hash_table_new(NULL, NULL);
     for (int64_t at = 0; at < built->evidence.count; at++) {
@@ -76,8 +75,6 @@ static void visit_evidence(const ca_built_tree *built, ca_pair_visitor visit, vo
     }
     for (int32_t a = 0; built->names && a < built->tree.annotation_count; a++)
         for (int32_t b = a + 1; b < built->tree.annotation_count; b++) {
-            if (ca_name_evidence_relate(built->names, a, b) == CA_NAMES_DIFFERENT)
-                continue;
             const ca_related_pair pair = with_names(built, a, b);
             if (pair.overrules_names && !g_hash_table_contains(overruled, key_of(a, b)))
                 visit(state, &pair);
@@ -114,7 +111,7 @@ static void write_row(void *state, const ca_related_pair *pair) {
     ca_table_text(table, (const char *[]){"equal", "descendant", "ancestor", "apart"}[in_tree]);
     if (!tree->standings)
         return;
-    const char *by_names[] = {"", "equal", "child", "parent", "overlap", "different"};
+    const char *by_names[] = {"", "equal", "child", "parent", "overlap", "", "different"};
     ca_table_text(table, ca_conflict_name(pair->conflict));
     ca_table_text(table, by_names[pair->by_names]);
     ca_table_text(table, pair->overrules_names ? "yes" : "");

@@ -1,8 +1,8 @@
 /* The report.html of a tree. */
 #include "comm/sample.h"
 #include "harmonize/outputs.h"
+#include "tree/misnamed.h"
 #include "tree/taxonomy.h"
-#include "tree/words.h"
 
 /* About 4 MB of the page, and 0.3 MB. */
 enum { MOST_PAIRS = 400000, MOST_DISAGREEMENTS = 5000 };
@@ -79,47 +79,25 @@ static ca_status set_labels(json_t *document, const ca_harmonized *result, ca_er
     return CA_OK;
 }
 
-/*
- * A label of another batch whose name belies this one's place, or -1: by their names it is equal
- * or inside and yet they lie apart, or they are opposed and yet equal. Labels that bear the place
- * out outvote those, so that one slip flags one label.
- */
-static int32_t find_objector(const ca_words *words, const ca_labelled *labelled,
-                             const ca_tree *tree, int32_t label) {
-    int32_t objector = -1, votes = 0;
-    for (int32_t other = 0; other < labelled->count; other++) {
-        if (labelled->batch_of[other] == labelled->batch_of[label])
-            continue;
-        const ca_name_relation by_names = ca_words_relate(words, label, other);
-        const bool is_held = by_names == CA_NAMES_EQUAL || by_names == CA_NAMES_INSIDE;
-        const bool objects = is_held ? ca_tree_relation(tree, label, other) == CA_APART
-                                     : tree->node_of[label] == tree->node_of[other] &&
-                                           ca_words_are_opposed(words, label, other);
-        votes += objects ? 1 : -is_held;
-        if (objects && (objector < 0 || by_names == CA_NAMES_EQUAL))
-            objector = other;
-    }
-    return votes > 0 ? objector : -1;
-}
-
-/* Each is a label, another, and how their names stand. Terms have their own disagreements. */
+/* Each is a label, another, how their names stand, and how many such others there are. */
 static ca_status set_misnamed(json_t *document, const ca_harmonized *result, ca_error *error) {
     CA_ARENA(scratch, error);
     const ca_tree *tree = &result->built.tree;
+    const ca_label_terms *terms = &result->terms;
     ca_words *words;
+    ca_misnamed *found;
+    int32_t count;
     json_t *list = json_array();
     CA_TRY(ca_json_set(document, "misnamed", list, error));
-    CA_TRY(ca_words_of_tree(&scratch, tree, NULL, NULL, &words));
-    for (int32_t label = 0; label < tree->annotation_count; label++) {
-        const int32_t other = find_objector(words, &result->annotations.labelled, tree, label);
-        if (other < 0)
-            continue;
-        const ca_name_relation by_names = ca_words_relate(words, label, other);
-        const ca_relation relation = by_names == CA_NAMES_EQUAL    ? CA_SAME
-                                     : by_names == CA_NAMES_INSIDE ? CA_INSIDE
-                                                                   : CA_APART;
-        CA_TRY(ca_json_append(list, json_pack("[i i i]", label, (int)relation, other), error));
-    }
+    CA_TRY(ca_words_of_tree(&scratch, tree, terms->path ? &terms->ontology : NULL, terms->term_of,
+                            &words));
+    CA_TRY(ca_find_misnamed(&scratch, tree, words, result->annotations.labelled.batch_of, &found,
+                            &count));
+    for (const ca_misnamed *row = found; row < found + count; row++)
+        CA_TRY(ca_json_append(
+            list,
+            json_pack("[i i i i]", row->annotation, (int)row->by_names, row->other, row->count),
+            error));
     return CA_OK;
 }
 

@@ -326,7 +326,7 @@ static ca_status read_lineage(const reader *state, int32_t row) {
     const char *term = field_or_null(state, row, TERM);
     state->tree->lineages[node] =
         (ca_lineage){field(state, row, NODE), field_or_null(state, row, NAME), term,
-                     term ? field(state, row, TERM_NAME) : NULL};
+                     .term_name = term ? field(state, row, TERM_NAME) : NULL};
     return CA_OK;
 }
 

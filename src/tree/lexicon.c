@@ -34,6 +34,11 @@ const ca_lexicon_entry ca_cell_kinds[] = {
     {"eosinophil", "", "granulocyte"},
     {"basophil", "", "granulocyte"},
     {"mast cell", "mastocyte", "myeloid cell"},
+    {"myeloblast", "", "myeloid cell"},
+    {"promyelocyte", "", "myeloid cell"},
+    {"myelocyte", "", "myeloid cell"},
+    {"monoblast", "", "myeloid cell"},
+    {"promonocyte", "", "myeloid cell"},
     {"hemocyte", "haemocyte", "immune cell"},
     {"erythroid cell", "erythroid lineage", ""},
     {"erythrocyte", "red blood", "erythroid cell"},
@@ -254,7 +259,7 @@ const ca_abbreviation ca_abbreviations[] = {
     {"mkp", "megakaryocyte progenitor"},
     {"erp|eryp", "erythroid progenitor"},
     /* Vessels, stroma and muscle */
-    {"endo|endoth|?ec", "endothelial"},
+    {"endoth|?endo|?ec", "endothelial"},
     {"lec", "lymphatic endothelial"},
     {"vec|?bec", "vascular endothelial"},
     {"lsec", "liver sinusoidal endothelial"},
@@ -266,7 +271,7 @@ const ca_abbreviation ca_abbreviations[] = {
     {"frc", "fibroblastic reticular"},
     {"fap", "fibroadipogenic progenitor"},
     {"?msc", "mesenchymal stem"},
-    {"mes|mesench", "mesenchymal"},
+    {"mesench|?mes", "mesenchymal"},
     {"?peri", "pericyte"},
     {"smc", "smooth muscle"},
     {"vsm|vsmc", "vascular smooth muscle"},
@@ -278,7 +283,7 @@ const ca_abbreviation ca_abbreviations[] = {
     {"?cardio", "cardiomyocyte"},
     {"musc", "muscle satellite"},
     /* Epithelia and glands */
-    {"epi|epith", "epithelial"},
+    {"epith|?epi", "epithelial"},
     {"krt|kerat|kera", "keratinocyte"},
     {"?melano", "melanocyte"},
     {"at1|ati|aec1", "type 1 pneumocyte"},
@@ -368,7 +373,33 @@ const char *const ca_opposites[] = {"CD4|CD8",
                                     "type 1|type 2|type 3|type 17",
                                     NULL};
 
-const char *const ca_distancing_words[] = {"progenitor", "pre",       "pro", "like",
-                                           "doublet",    "multiplet", NULL};
+const char *const ca_loose_kinds[] = {
+    "progenitor", "stem cell",     "transit amplifying cell", "stellate cell", "satellite cell",
+    "basal cell", "ciliated cell", "malignant cell",          "Purkinje cell", "endodermal cell",
+    NULL};
+
+const char *const ca_confusable_kinds[] = {
+    "B cell|plasma cell|plasmablast",
+    "NK cell|innate lymphoid cell|NKT cell",
+    "macrophage|microglia|osteoclast|Langerhans cell|hemocyte",
+    "dendritic cell|Langerhans cell",
+    "monocyte|promonocyte|monoblast",
+    "granulocyte|myeloblast|promyelocyte|myelocyte",
+    "mast cell|basophil",
+    "megakaryocyte|platelet",
+    "erythrocyte|erythroblast|reticulocyte",
+    "fibroblast|myofibroblast",
+    "mural cell|smooth muscle cell|myofibroblast|mesangial cell",
+    "smooth muscle cell|muscle cell",
+    "enterocyte|colonocyte",
+    "ductal cell|cholangiocyte|luminal cell",
+    "endocrine cell|chromaffin cell",
+    "keratinocyte|epidermal cell",
+    "radial glia|glia",
+    "neuroblast|neuron",
+    NULL};
+
+const char *const ca_distancing_words[] = {"progenitor", "pre",       "pro",    "like",
+                                           "doublet",    "multiplet", "hybrid", NULL};
 
 const char *const ca_unspoken_words[] = {"alpha-beta", "thymus-derived", NULL};

@@ -1,6 +1,6 @@
 /*
  * The words of the field, from general knowledge of tissues and species. Lists are split by '|'.
- * Both tables end with a row of NULLs.
+ * Every table ends with NULL.
  */
 #ifndef CA_TREE_LEXICON_H
 #define CA_TREE_LEXICON_H
@@ -24,8 +24,14 @@ typedef struct {
 
 extern const ca_abbreviation ca_abbreviations[];
 
-/* Lists of qualifiers, of each of which a cell has one at most. Ends with NULL. */
+/* Lists of qualifiers, of each of which a cell has one at most. */
 extern const char *const ca_opposites[];
+
+/* Kinds that several lineages have, so that they contradict no other. */
+extern const char *const ca_loose_kinds[];
+
+/* Lists of kinds, of each of which authors use one for another. There is room for 32. */
+extern const char *const ca_confusable_kinds[];
 
 /* With one of these, a name does not lie inside the rest: a monocyte progenitor is no monocyte. */
 extern const char *const ca_distancing_words[];

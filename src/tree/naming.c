@@ -1,6 +1,6 @@
 #include "tree/naming.h"
 
-#include "tree/tree.h"
+#include "base/order.h"
 #include "tree/words.h"
 
 #include <glib.h>
@@ -18,9 +18,70 @@ typedef struct {
     ca_dictionary *labels; /* the root's name, and then the annotations' */
     int32_t *label_of;     /* each annotation's */
     ca_words *words;       /* of those labels */
+    bool *is_broad;        /* each annotation's */
     candidate *candidates; /* of the node in hand */
     int32_t *place_of;     /* each label's among those, counting from 1; all 0 between nodes */
 } election;
+
+static ca_name_relation relate(const election *vote, int64_t a, int64_t b) {
+    return ca_words_relate(vote->words, vote->label_of[a], vote->label_of[b]);
+}
+
+/* Whether its batch has another part of what `whole` names, apart from its node. */
+static bool has_counterpart(const election *vote, const int64_t *batch, const int64_t *end,
+                            int64_t part, int64_t whole) {
+    for (const int64_t *other = batch; other < end; other++)
+        if (relate(vote, *other, whole) == CA_NAMES_INSIDE && vote->tree->node_of[*other] >= 0 &&
+            ca_tree_relation(vote->tree, (int32_t)*other, (int32_t)part) == CA_APART)
+            return true;
+    return false;
+}
+
+/* Whether a label below its node would belie it as that node's name. */
+static bool is_belied(const election *vote, int64_t part) {
+    const ca_outline *outline = &vote->outline;
+    const int32_t top = vote->tree->node_of[part], *first = outline->order + outline->place[top];
+    for (const int32_t *node = first + 1; node < first + outline->size[top]; node++)
+        for (int64_t at = outline->starts[*node]; at < outline->starts[*node + 1]; at++)
+            if (relate(vote, outline->members[at], part) == CA_NAMES_DIFFERENT)
+                return true;
+    return false;
+}
+
+static ca_status find_broad(const election *vote, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_tree *tree = vote->tree;
+    const ca_outline *outline = &vote->outline;
+    const int32_t count = tree->annotation_count;
+    ca_dictionary *batches;
+    int32_t *batch_of;
+    int64_t *starts, *by_batch;
+    CA_TRY(ca_dictionary_new(&scratch, &batches));
+    CA_NEW(&scratch, batch_of, count);
+    CA_NEW(&scratch, starts, (int64_t)count + 1);
+    CA_NEW(&scratch, by_batch, count);
+    for (int32_t at = 0; at < count; at++)
+        batch_of[at] = ca_dictionary_add(batches, tree->annotations[at].batch);
+    ca_order_by_group(batch_of, count, count, starts, by_batch);
+    for (int32_t node = 1; node < tree->nodes; node++) {
+        const int64_t *first = outline->members + outline->starts[node];
+        const int64_t *end = outline->members + outline->starts[node + 1];
+        for (const int64_t *whole = first; whole < end; whole++) {
+            const int64_t *twin = first; /* many batches may have the same label */
+            while (vote->label_of[*twin] != vote->label_of[*whole])
+                twin++;
+            bool *is_broad = &vote->is_broad[*whole];
+            *is_broad = vote->is_broad[*twin];
+            for (const int64_t *part = first; twin == whole && !*is_broad && part < end; part++)
+                *is_broad =
+                    relate(vote, *part, *whole) == CA_NAMES_INSIDE &&
+                    has_counterpart(vote, by_batch + starts[batch_of[*part]],
+                                    by_batch + starts[batch_of[*part] + 1], *part, *whole) &&
+                    !is_belied(vote, *part);
+        }
+    }
+    return CA_OK;
+}
 
 static ca_status election_new(ca_arena *arena, const ca_tree *tree, election *vote) {
     vote->tree = tree;
@@ -33,7 +94,16 @@ static ca_status election_new(ca_arena *arena, const ca_tree *tree, election *vo
     const ca_names labels = ca_dictionary_names(vote->labels);
     CA_NEW(arena, vote->candidates, labels.count);
     CA_NEW(arena, vote->place_of, labels.count);
-    return ca_words_new(arena, labels, NULL, NULL, &vote->words);
+    CA_NEW(arena, vote->is_broad, tree->annotation_count);
+    CA_TRY(ca_words_new(arena, labels, NULL, NULL, &vote->words));
+    return find_broad(vote, arena->error);
+}
+
+ca_status ca_tree_broad_labels(ca_arena *arena, const ca_tree *tree, const bool **is_broad) {
+    election vote;
+    CA_TRY(election_new(arena, tree, &vote));
+    *is_broad = vote.is_broad;
+    return CA_OK;
 }
 
 static int32_t nominate(const election *vote, int32_t node) {
@@ -56,20 +126,19 @@ static int32_t nominate(const election *vote, int32_t node) {
 }
 
 /* What makes a label a good name for its node, the weightiest first. */
-enum { AGREEING, SPELT_OUT, COVERED, UNNUMBERED, CARRIERS, CELLS, MERITS };
+enum { NOT_BROAD, AGREEING, SPELT_OUT, COVERED, UNNUMBERED, CARRIERS, CELLS, MERITS };
 
 static void find_merits(const election *vote, int32_t count, const candidate *own,
                         int64_t merits[MERITS]) {
-    const int32_t label = vote->label_of[own->largest];
-    const ca_name_traits traits = ca_words_traits(vote->words, label);
+    const ca_name_traits traits = ca_words_traits(vote->words, vote->label_of[own->largest]);
     for (const candidate *other = vote->candidates; other < vote->candidates + count; other++) {
-        const ca_name_relation relation =
-            ca_words_relate(vote->words, vote->label_of[other->largest], label);
-        if (relation != CA_NAMES_SILENT && relation != CA_NAMES_DIFFERENT)
+        const ca_name_relation relation = relate(vote, other->largest, own->largest);
+        if (relation != CA_NAMES_SILENT && relation < CA_NAMES_UNRELATED)
             merits[AGREEING] += other->annotations * (relation == CA_NAMES_EQUAL ? 2 : 1);
         if (relation == CA_NAMES_EQUAL || relation == CA_NAMES_INSIDE)
             merits[COVERED] += other->annotations;
     }
+    merits[NOT_BROAD] = !vote->is_broad[own->largest];
     merits[SPELT_OUT] = !traits.is_abbreviated;
     merits[UNNUMBERED] = traits.is_silent || !traits.is_numbered;
     merits[CARRIERS] = own->annotations;

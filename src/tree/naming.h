@@ -8,9 +8,17 @@
 #define CA_ROOT_NAME "root"
 
 /*
- * For each node, the label that a curator would call it by, or "" if it has none. That is the one
- * whose words its annotations agree with best; then one that is spelt out, that covers most of
- * the others, and that has no number; then that of most annotations, and of most cells.
+ * For each annotation, whether its label claims more than its node holds. "T" does so in a node
+ * with "CD4 T", if the batch of that label has "CD8 T" apart from the node.
+ */
+CA_CHECKED ca_status ca_tree_broad_labels(ca_arena *arena, const ca_tree *tree,
+                                          const bool **is_broad);
+
+/*
+ * For each node, the label that a curator would call it by, or "" if it has none. Of those that are
+ * not broad, that is the one whose words its annotations agree with best; then one that is spelt
+ * out, that covers most of the others, and that has no number; then that of most annotations, and
+ * of most cells.
  */
 CA_CHECKED ca_status ca_tree_labels(ca_arena *arena, const ca_tree *tree, ca_names *labels);
 

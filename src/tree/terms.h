@@ -18,11 +18,15 @@
 CA_CHECKED ca_status ca_match_terms(const ca_ontology *ontology, ca_names labels, int32_t *terms,
                                     ca_error *error);
 
+/* Each node's is the deepest term that most of its annotations with terms are in, or CA_NO_TERM. */
+CA_CHECKED ca_status ca_node_terms(ca_arena *arena, const ca_ontology *ontology,
+                                   const int32_t *term_of, const ca_tree *tree, int32_t **terms);
+
 typedef struct {
     const ca_ontology *ontology;
     const ca_tree *tree;
     const int32_t *term_of;
-    int32_t *node_terms; /* the deepest term that most of a node's annotations with terms are in */
+    int32_t *node_terms;
 } ca_termed_tree;
 
 /* Finds the nodes' terms, and gives the tree them and the annotations' as text. */

@@ -6,7 +6,7 @@
 
 #define DIGITS "0123456789"
 
-static const char fillers[] = " cell of the in with from expressing ";
+static const char fillers[] = " cell of the in with from expressing specific ";
 /* These go before a cluster's number, which may be a letter. */
 static const char groupings[] = " cluster clust subcluster leiden louvain seurat celltype subtype "
                                 "subset population group state clone patient donor sample ";
@@ -155,7 +155,7 @@ static bool take_number(scanner *self, const char *word) {
     return true;
 }
 
-/* Words that change their neighbour: "non", "CD16 negative", and "monocyte-derived". */
+/* Words that change their neighbour: "non", "CD16 negative", "monocyte-derived" and "IFNG-AS1". */
 static bool take_modifier(scanner *self, const char *word) {
     ca_token *last = last_token(self);
     if (!strcmp(word, "non") || !strcmp(word, "not"))
@@ -168,7 +168,7 @@ static bool take_modifier(scanner *self, const char *word) {
             last->level = level == CA_PRESENT ? last->level : (ca_level)level;
             return true;
         }
-    if (!is_double && !is_among(" derived associated primed ", word))
+    if (!is_double && !is_among(" derived associated primed as1 as2 ", word))
         return false;
     g_strlcat(last->text, "-", sizeof last->text);
     g_strlcat(last->text, word, sizeof last->text);
@@ -298,13 +298,21 @@ static bool is_minus(const char *word, const char *dash) {
     return g_ascii_isdigit(dash[-1]) && (*end == '+' || (*end == '-' && !is_letter(end[1])));
 }
 
+/* "L2-3" is "L2/3". */
+static bool spans_layers(const scanner *self, const char *dash) {
+    const ca_token *last = last_token(self);
+    return *dash == '-' && dash[1] > '1' && dash[1] < '7' && !is_letter(dash[2]) && last &&
+           g_str_has_prefix(last->text, "layer ");
+}
+
 static void scan(scanner *self, const char *text) {
     for (const char *at = text; *at;) {
         const char *start = at;
         while (is_letter(*at))
             at++;
         if (at == start) {
-            if (*at == '/' || *at == '&' || (*at == '+' && at > text && at[-1] == ' '))
+            if (*at == '/' || *at == '&' || (*at == '+' && at > text && at[-1] == ' ') ||
+                spans_layers(self, at))
                 push(self, token_of(self, "/", 1));
             at++;
             continue;

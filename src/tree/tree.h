@@ -36,6 +36,7 @@ typedef struct {
 /* A lineage has no annotation to carry these. The id, the name, or both the others may be NULL. */
 typedef struct {
     const char *id, *name, *term, *term_name;
+    bool is_found; /* by cellarbor, and no curator has changed or adopted it since */
 } ca_lineage;
 
 typedef struct {

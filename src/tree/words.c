@@ -15,7 +15,8 @@ typedef struct {
 typedef struct {
     const char *text;
     bool is_kind;
-    uint32_t opposites; /* a bit for each list of ca_opposites that has it */
+    uint32_t
+        lists; /* a bit for each of ca_confusable_kinds, or else of ca_opposites, that has it */
     word_set implied;
 } word;
 
@@ -39,7 +40,8 @@ struct ca_words {
     GHashTable *known, *numbers; /* words for the tokenizer; and 1 + each phrase's word */
     GArray *words;
     GStringChunk *texts;
-    word_set distancing, unspoken;
+    word_set distancing, unspoken, loose;
+    int32_t known_items; /* those below this are the lexicon's */
     parsed *names;
 };
 
@@ -152,20 +154,30 @@ static void learn(ca_words *self, const ca_lexicon_entry *rows, bool kinds) {
     }
 }
 
+static void learn_lists(ca_words *self, const char *const *lists) {
+    for (int list = 0; lists[list]; list++) {
+        g_auto(GStrv) texts = g_strsplit(lists[list], "|", 0);
+        for (char **text = texts; *text; text++) {
+            const int32_t item = item_of(self, *text);
+            word_of(self, item)->lists |= 1U << list;
+        }
+    }
+}
+
+static void learn_set(ca_words *self, const char *const *texts, word_set *set) {
+    for (; *texts; texts++)
+        add(set, item_of(self, *texts));
+}
+
 static void learn_lexicon(ca_words *self) {
     learn(self, ca_cell_kinds, true);
     learn(self, ca_qualifiers, false);
-    for (int list = 0; ca_opposites[list]; list++) {
-        g_auto(GStrv) texts = g_strsplit(ca_opposites[list], "|", 0);
-        for (char **text = texts; *text; text++) {
-            const int32_t item = item_of(self, *text);
-            word_of(self, item)->opposites |= 1U << list;
-        }
-    }
-    for (const char *const *text = ca_distancing_words; *text; text++)
-        add(&self->distancing, item_of(self, *text));
-    for (const char *const *text = ca_unspoken_words; *text; text++)
-        add(&self->unspoken, item_of(self, *text));
+    learn_lists(self, ca_opposites);
+    learn_lists(self, ca_confusable_kinds);
+    learn_set(self, ca_distancing_words, &self->distancing);
+    learn_set(self, ca_unspoken_words, &self->unspoken);
+    learn_set(self, ca_loose_kinds, &self->loose);
+    self->known_items = (int32_t)self->words->len * CA_LEVELS;
 }
 
 static bool is_distanced(const ca_words *self, const reading *a, const reading *from) {
@@ -243,7 +255,8 @@ static bool are_opposed(const ca_words *self, const reading *a, const reading *b
                     ? low != high &&
                           (low == CA_ABSENT ? high == CA_HIGH : high == CA_ABSENT || low == CA_HIGH)
                     : high == CA_PRESENT && !has(&a->stated, *y) && !has(&b->stated, *x) &&
-                          word_of(self, *x)->opposites & word_of(self, *y)->opposites)
+                          !is_kind(self, *x) && !is_kind(self, *y) &&
+                          word_of(self, *x)->lists & word_of(self, *y)->lists)
                 return true;
         }
     return false;
@@ -400,11 +413,39 @@ static bool shares_word(const ca_words *self, const reading *a, const reading *b
     return false;
 }
 
+/* Whether one has a known kind that the other lacks, and none that is taken for one of the other's.
+ */
+static bool has_other_kind(const ca_words *self, const reading *a, const reading *b) {
+    uint32_t lists = 0;
+    bool found = false;
+    for (const int32_t *item = b->all.items; item < b->all.items + b->all.count; item++)
+        lists |= is_kind(self, *item) ? word_of(self, *item)->lists : 0;
+    for (const int32_t *item = a->all.items; item < a->all.items + a->all.count; item++) {
+        if (!is_kind(self, *item) || *item >= self->known_items || has(&b->all, *item))
+            continue;
+        if (word_of(self, *item)->lists & lists)
+            return false;
+        found |= !has(&self->loose, *item);
+    }
+    return found;
+}
+
+/* Of names that have too little in common to overlap. */
+static ca_name_relation tell_apart(const ca_words *self, const parsed *a, const parsed *b) {
+    const bool are_plain = !a->traits.is_ambiguous && !b->traits.is_ambiguous;
+    for (const reading *x = a->readings; x < a->readings + a->count; x++)
+        for (const reading *y = b->readings; y < b->readings + b->count; y++)
+            if (!(are_plain && has_other_kind(self, x, y) && has_other_kind(self, y, x)) &&
+                !are_opposed(self, x, y))
+                return CA_NAMES_UNRELATED;
+    return CA_NAMES_DIFFERENT;
+}
+
 static ca_name_relation relate_words(const ca_words *self, const parsed *a, const parsed *b) {
     if (!a->count || !b->count)
         return CA_NAMES_SILENT;
     if (!(a->bits & b->bits))
-        return CA_NAMES_DIFFERENT;
+        return tell_apart(self, a, b);
     const bool inside = is_covered(self, a, b), around = is_covered(self, b, a);
     if (inside || around)
         return !around ? CA_NAMES_INSIDE : inside ? CA_NAMES_EQUAL : CA_NAMES_AROUND;
@@ -412,7 +453,7 @@ static ca_name_relation relate_words(const ca_words *self, const parsed *a, cons
         for (const reading *y = b->readings; y < b->readings + b->count; y++)
             if ((shares_word(self, x, y) || shares_word(self, y, x)) && !are_opposed(self, x, y))
                 return CA_NAMES_OVERLAP;
-    return CA_NAMES_DIFFERENT;
+    return tell_apart(self, a, b);
 }
 
 static bool is_a(const parsed *a, const parsed *b) {
@@ -457,38 +498,54 @@ static word_set shared_by(const ca_words *self, const int64_t *names, int64_t co
     return common;
 }
 
-int32_t ca_words_list(const ca_words *words, int64_t name, ca_word list[CA_MOST_WORDS]) {
-    const word_set own = shared_by(words, &name, 1);
-    for (int32_t at = 0; at < own.count; at++)
-        list[at] = (ca_word){own.items[at], is_kind(words, own.items[at])};
-    return MAX(own.count, 0);
+/* A qualifier does not stand in for its kind: "excitatory" leaves "neuron" to be said. */
+ca_word_list ca_words_shared(const ca_words *words, const int64_t *names, int64_t count) {
+    const word_set common = shared_by(words, names, count);
+    ca_word_list list = {.count = MAX(common.count, 0)};
+    word_set implied = {0};
+    for (int32_t at = 0; at < list.count; at++) {
+        const int32_t item = common.items[at];
+        word_set own = {0};
+        add_with_implied(words, &own, item);
+        for (int32_t other = 1; other < own.count; other++)
+            if (is_kind(words, item) || !is_kind(words, own.items[other]))
+                add(&implied, own.items[other]);
+        list.items[at] =
+            (ca_word){item, is_kind(words, item), item < words->known_items, has_kind(words, &own),
+                      .is_distancing = has(&words->distancing, item)};
+    }
+    for (int32_t at = 0; at < list.count; at++)
+        list.items[at].is_implied = has(&implied, common.items[at]);
+    return list;
 }
 
-ca_status ca_words_common(ca_arena *arena, const ca_words *words, const int64_t *names,
-                          int64_t count, const char **text) {
+static void append_word(GString *name, const char *joint, const char *text) {
+    if (g_str_has_suffix(name->str, " cell"))
+        g_string_truncate(name, name->len - 5);
+    g_string_append_printf(name, "%s%s", name->len ? joint : "", text);
+}
+
+/* Qualifiers go first and "like" last, and "cell" comes once, at the end. */
+ca_status ca_words_phrase(ca_arena *arena, const ca_words *words, const ca_word_list *list,
+                          const char **text) {
     static const char *const suffixes[CA_LEVELS] = {"", "-negative", "-high", "-low"};
-    const word_set common = shared_by(words, names, count);
-    word_set implied = {0};
-    for (int32_t at = 0; at < common.count; at++) {
-        word_set own = {0};
-        add_with_implied(words, &own, common.items[at]);
-        for (int32_t other = 1; other < own.count; other++)
-            if (is_kind(words, common.items[at]) || !is_kind(words, own.items[other]))
-                add(&implied, own.items[other]);
-    }
-    /* Qualifiers go first, and "cell" comes once, at the end. */
     g_autoptr(GString) name = g_string_new(NULL);
+    bool is_like = false, has_noun = false;
     for (int kinds = 0; kinds < 2; kinds++)
-        for (const int32_t *item = common.items; item < common.items + MAX(common.count, 0);
-             item++) {
-            if (is_kind(words, *item) != kinds || has(&implied, *item))
+        for (const ca_word *own = list->items; own < list->items + list->count; own++) {
+            const char *spelling = word_of(words, own->number)->text;
+            if (own->is_kind != kinds || own->is_implied)
                 continue;
-            if (g_str_has_suffix(name->str, " cell"))
-                g_string_truncate(name, name->len - 5);
-            g_string_append_printf(name, "%s%s%s", name->len ? " " : "",
-                                   word_of(words, *item)->text, suffixes[*item % CA_LEVELS]);
+            if (own->is_distancing && !strcmp(spelling, "like")) {
+                is_like = true;
+                continue;
+            }
+            has_noun |= own->is_kind;
+            append_word(name, " ", spelling);
+            g_string_append(name, suffixes[own->number % CA_LEVELS]);
         }
-    CA_FORMAT(arena, *text, "%s%s", name->str,
-              name->len && !has_kind(words, &common) ? " cell" : "");
+    if (name->len && is_like)
+        append_word(name, "-", "like");
+    CA_FORMAT(arena, *text, "%s%s", name->str, name->len && (is_like || !has_noun) ? " cell" : "");
     return CA_OK;
 }

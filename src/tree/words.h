@@ -8,14 +8,15 @@
 #include "tree/ontology.h"
 #include "tree/tree.h"
 
-/* How one name stands to another. */
+/* How one name stands to another. From equal on, each has less in common than the last. */
 typedef enum {
-    CA_NAMES_SILENT,   /* one says nothing, as "3", "cluster 3", "c3" and "unknown" do */
-    CA_NAMES_EQUAL,    /* "Mk" and "Megakaryocytes" */
-    CA_NAMES_INSIDE,   /* "Treg" or "T 2" to "T cells", and "T" to "T/NK" */
-    CA_NAMES_AROUND,   /* the reverse */
-    CA_NAMES_OVERLAP,  /* some words are shared: "naive T" and "CD4 T", or "T 1" and "T 1" */
-    CA_NAMES_DIFFERENT /* none are, or some are opposed: "naive B" and "naive T", CD16+ and CD16- */
+    CA_NAMES_SILENT,    /* one says nothing, as "3", "cluster 3", "c3" and "unknown" do */
+    CA_NAMES_EQUAL,     /* "Mk" and "Megakaryocytes" */
+    CA_NAMES_INSIDE,    /* "Treg" or "T 2" to "T cells", and "T" to "T/NK" */
+    CA_NAMES_AROUND,    /* the reverse */
+    CA_NAMES_OVERLAP,   /* some words are shared: "naive T" and "CD4 T", or "T 1" and "T 1" */
+    CA_NAMES_UNRELATED, /* none are, yet they may be synonyms: "beta" and "type B pancreatic" */
+    CA_NAMES_DIFFERENT  /* known kinds differ, or words are opposed: "B" and "T", CD16+ and CD16- */
 } ca_name_relation;
 
 /* A list of names, each parsed once. Any number of threads may read it. */
@@ -61,18 +62,27 @@ ca_name_traits ca_words_traits(const ca_words *words, int64_t name);
 enum { CA_MOST_WORDS = 31 };
 
 typedef struct {
-    int32_t number; /* the same in every name of the list */
-    bool is_kind;   /* of cell, as "T cell" is and "naive" is not */
+    int32_t number;     /* the same in every name of the list */
+    bool is_kind;       /* of cell, as "T cell" is and "naive" is not */
+    bool is_known;      /* to the lexicon */
+    bool implies_kind;  /* as "T cell" and "excitatory" do */
+    bool is_implied;    /* by another word of the set */
+    bool is_distancing; /* "like" or "progenitor": the cell is not quite what the others say */
 } ca_word;
 
-/* Lists and counts what a name states or implies: "B" has "lymphocyte" too, and so has "T/NK". */
-int32_t ca_words_list(const ca_words *words, int64_t name, ca_word list[CA_MOST_WORDS]);
+typedef struct {
+    int32_t count;
+    ca_word items[CA_MOST_WORDS];
+} ca_word_list;
 
 /*
- * A name made of what all the listed names say, silent ones aside, or "" if that is nothing.
- * "CD4 Tcm" and "naive CD4+ T cells" give "CD4 T cell", and "B" and "NK" give "lymphocyte".
+ * What all the listed names state or imply, silent ones aside. "B" has "lymphocyte" too, and so
+ * has "T/NK".
  */
-CA_CHECKED ca_status ca_words_common(ca_arena *arena, const ca_words *words, const int64_t *names,
-                                     int64_t count, const char **text);
+ca_word_list ca_words_shared(const ca_words *words, const int64_t *names, int64_t count);
+
+/* Words as a name, such as "CD4 T cell" or "monocyte-like cell"; or "" if there are none. */
+CA_CHECKED ca_status ca_words_phrase(ca_arena *arena, const ca_words *words,
+                                     const ca_word_list *list, const char **text);
 
 #endif

@@ -31,7 +31,8 @@ PROBE(words, const char *lines, const char *ontology_path, int32_t *relations, b
         for (int64_t b = 0; b < names.count; b++)
             relations[a * names.count + b] = ca_words_relate(words, a, b);
     }
-    CA_TRY(ca_words_common(&arena, words, all, names.count, &text));
+    const ca_word_list shared = ca_words_shared(words, all, names.count);
+    CA_TRY(ca_words_phrase(&arena, words, &shared, &text));
     g_strlcpy(common, text, 256);
     return CA_OK;
 }

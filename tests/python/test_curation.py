@@ -115,6 +115,14 @@ def changed(row, column, text):
     return rows
 
 
+def test_a_nodes_first_row_names_it_and_lineages_are_no_types(files, tmp_path):
+    tree = write(tmp_path / "tree.tsv", changed(7, "name", "Renamed"))
+    told = atlas(files, tmp_path / "out", "--tree", tree).stderr
+    assert {row[4] for row in shape(tmp_path / "out/tree.tsv") if row[0] == "one"} == {"Renamed"}
+    assert "node 'one' is named 'Renamed' by its first row, and not 'e_and_f'" in told
+    assert "8 labels make 7 cell types" in told
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
@@ -126,7 +134,6 @@ def changed(row, column, text):
         (changed(1, "parent", "nowhere"), "line 2: parent 'nowhere' is not in the node column"),
         (changed(2, "name", "The_rest"), "nodes 'ab' and 'rest' are both named 'The_rest'"),
         (changed(2, "name", "root"), "are both named 'root'"),
-        (changed(8, "name", "f"), "node 'one' is named both 'e_and_f' and 'f'"),
         ([*ROWS, ROWS[2]], "is also on line 3"),
     ],
 )

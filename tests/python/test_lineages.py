@@ -1,5 +1,8 @@
 """Finding and naming lineages, on simulations whose hierarchy is known."""
 
+import json
+import re
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -91,6 +94,31 @@ def test_the_lineages_are_the_true_clades_and_are_named_by_their_genes(found):
         *genes, last = row["name"].split()
         own = range(GENES)[program(clade, CLADES)]
         assert last == "cell" and len(genes) == 2 and all(int(g[1:-1]) in own for g in genes)
+        listed = {m["gene"] for m in read_table(found / "markers.tsv") if m["node"] == row["node"]}
+        assert {gene[:-1] for gene in genes} <= listed
+
+
+def test_a_name_has_genes_that_most_members_measured_in_one_spelling(tmp_path):
+    """Study x alone has half of each program, and writes every other gene as mice have it."""
+    studies = {"x": make_study("adgj", 1), "y": make_study(TYPES, 2)[:, np.arange(GENES) % 4 < 2]}
+    studies["x"].X = studies["x"].X.multiply(1 + 3 * (np.arange(GENES) % 4 > 1)).tocsr()
+    for study in studies.values():
+        study.var_names = [f"{'GN' if int(g[1:]) % 2 else 'Gn'}{g[1:]}" for g in study.var_names]
+    rows = lineages(run("harmonize", studies, tmp_path))
+    assert sorted(rows) == sorted(CLADES)
+    for row in rows.values():
+        first, second, _ = row["name"].split()
+        assert first[:2] == second[:2] and int(first[2:-1]) % 4 < 2 and int(second[2:-1]) % 4 < 2
+
+
+def test_all_but_one_lineage_is_no_lineage(tmp_path):
+    """Each of the others has some of the genes that ghi lacks, but no gene is on in most."""
+    studies = {name: make_study(TYPES, seed, ["ghi"]) for seed, name in enumerate("xy", 1)}
+    is_on = np.random.default_rng(0).random((len(TYPES), GENES)) < 0.45
+    is_on &= np.outer([kind not in "ghi" for kind in TYPES], np.arange(GENES) >= 700)
+    for study in studies.values():
+        study.X = study.X.multiply(1 + 3 * is_on[study.obs["type"].astype(int)]).tocsr()
+    assert {*lineages(run("harmonize", studies, tmp_path))} == {"ghi"}
 
 
 def test_lineages_change_no_relation_and_ranks_change_no_lineage(found, tmp_path):
@@ -134,6 +162,52 @@ def test_names_come_from_terms_and_else_from_words(tmp_path):
     assert (rows["abc"]["name"], rows["abc"]["term"]) == ("T cell", "")
 
 
+def test_a_lineage_has_a_term_that_others_share_or_that_one_member_lacks(tmp_path):
+    kinds = ("T cell", "NK cell", "B cell", "plasma cell")
+    (tmp_path / "small.obo").write_text(
+        OBO
+        + "\n[Term]\nid: X:lym\nname: lymphocyte\nis_a: X:cel\n"
+        + "\n[Term]\nid: X:pro\nname: pro-B cell\nis_a: X:cel\n"
+        + "".join(f"\n[Term]\nid: X:{kind[0]}\nname: {kind}\nis_a: X:lym\n" for kind in kinds)
+    )
+    names = {**NAMES, **dict(zip("abcdef", ["T 1", "T 2", "NK", "B", "Plasma", "ProB"]))}
+    options = ["--ontology", tmp_path / "small.obo"]
+    rows = lineages(run("harmonize", three_studies(names=names), tmp_path, *options), names)
+    assert (rows["abcdef"]["name"], rows["abcdef"]["term"]) == ("Lymphocyte", "X:lym")
+    assert (rows["abc"]["name"], rows["abc"]["term"]) == ("T cell / NK cell", "X:lym")
+    assert rows["def"]["term"] == ""
+
+
+@pytest.mark.parametrize(
+    ("members", "others", "name"),
+    [
+        ("endo|cortex", "stele", "endo / cortex"),
+        ("endo 1|endo 2", "stele", "endo 1 / endo 2"),
+        ("Endo|endothelium 2", "stele", "Endothelial cell lineage"),
+        ("Mono|Mono-like", "CD16 Mono", "Mono / Mono-like"),
+        ("Mono-like|cDC-like", "B", "Myeloid-like cell"),
+        ("OPC|Oligo 1|Oligo 2", "B", "Oligodendrocyte lineage"),
+        ("Allantois|Mixed mesenchyme", "Gut", "Allantois / Mixed mesenchyme"),
+        ("B|Activated B", "Memory B", "G G B cell"),
+        ("hybrid|neurons", "B", "G G cell"),
+        ("Mono|DC|Fooblast", "Mast", "G G cell"),
+        ("trichoblast|atrichoblast|cortex", "stele", "G G cell"),
+        ("Exc L5-6 IFNG-AS1|Exc L5 NREP-AS1|Exc L5 X", "Exc L2", "G G excitatory neuron"),
+        ("Inh L1-6 LAMP5 A|Inh L1-3 LAMP5 NES", "Inh L1 VIP", "Inhibitory LAMP5 neuron"),
+    ],
+)
+def test_a_name_says_no_more_than_the_members_do(tmp_path, members, others, name):
+    """G stands for a marker."""
+    clade = TYPES[: members.count("|") + 1]
+    names = {kind: str(at) for at, kind in enumerate(TYPES)}
+    names |= {**dict(zip(clade, members.split("|"), strict=True)), "j": others}
+    studies = {"x": make_study(TYPES, 1, [clade], names, cells=15)}
+    model = run("train", studies, tmp_path)
+    types = json.loads(cellarbor("inspect", model, "--json").stdout)["types"]
+    (parent,) = {row["parent"] for row in types if row["label"] in members.split("|")}
+    assert re.sub(r"G\d+\+", "G", parent) == name
+
+
 def test_cells_overrule_a_wrong_name_and_the_lineage_does_not_take_it(tmp_path):
     names = {**NAMES, "c": "Hepatocyte", "j": "Treg"}
     rows = lineages(run("harmonize", three_studies(names=names), tmp_path), names)
@@ -165,6 +239,29 @@ def test_a_graft_fills_old_lineages_and_a_repeated_one_adds_none(tmp_path):
                 rows[now][key] for key in ("node", "name")
             ]
     assert {row["change"] for row in changes} == {"joined"}
+
+
+@pytest.mark.parametrize("how", ["found", "given", "edited"])
+def test_a_new_label_cuts_across_a_found_lineage_but_not_a_curators(tmp_path, how):
+    """The new label holds c, of the lineage abc, and d. A curator adds j to the lineage."""
+    clades = ["abc"]
+    studies = {"x": make_study("abcdghj", 1, clades), "y": make_study("abcdghj", 2, clades)}
+    atlas = run("atlas", studies, tmp_path / "0")
+    lineage = lineages(atlas)["abc"]["node"]
+    if how == "given":
+        atlas = run("atlas", studies, tmp_path / "1", "--tree", atlas / "tree.tsv")
+    if how == "edited":
+        table = pd.read_csv(atlas / "tree.tsv", sep="\t", dtype=str)
+        table.loc[table["label"] == "9", "parent"] = lineage
+        table.to_csv(atlas / "tree.tsv", sep="\t", index=False)
+    atlas = run("graft", {"z": make_study("abcdghj", 3, clades)}, tmp_path / "2", "--atlas", atlas)
+    added = make_study("abccdghj", 4, clades)
+    added.obs["type"] = added.obs["type"].replace({"3": "2"})
+    out = run("graft", {"new": added}, tmp_path / "3", "--atlas", atlas, ranks=2)
+    (members,) = [kinds for kinds, row in lineages(out).items() if row["node"] == lineage]
+    assert members == {"found": "ab", "given": "abc", "edited": "abcj"}[how]
+    holds = [label for label in "23" if ("new", "2") in ancestors(out)["x", label]]
+    assert holds == ["2", "3"] if how == "found" else len(holds) == 1
 
 
 @pytest.mark.parametrize("ranks", [0, 2])

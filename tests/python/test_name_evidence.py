@@ -47,6 +47,39 @@ def test_relations_say_where_names_were_overruled(swapped):
     assert (frozenset(("Fibroblasts", "fibroblast")), "equal", "equal") in said
 
 
+def test_names_that_may_be_synonyms_are_not_overruled_and_nested_strangers_are(tmp_path):
+    names = {
+        "one": {"ab": "Macrophages", "e": "beta", "g": "alpha", "h": "1"},
+        "other": {"a": "Kupffer", "b": "B", "e": "type B pancreatic", "g": "A cell", "h": "2"},
+    }
+    harmonize(save(named(STUDIES, names), tmp_path), tmp_path / "out", "--no-report")
+    rows = read_table(tmp_path / "out/relations.tsv")
+    said = {frozenset((r["label_a"], r["label_b"])): r for r in rows}
+    assert [pair for pair, row in said.items() if row["names_overruled"]] == [{"Macrophages", "B"}]
+    row = said[frozenset(("beta", "type B pancreatic"))]
+    assert (row["in_tree"], row["names"]) == ("equal", "")
+
+
+def test_a_node_is_not_named_after_a_label_that_claims_its_sibling(tmp_path):
+    studies = {"one": [*"aeg"], "two": [*"aeg"], "fine": [*"abeg"]}
+    names = {"a": "T cells", "e": "1", "g": "2"}
+    names = {"one": names, "two": names, "fine": {**names, "a": "CD4 T", "b": "CD8 T"}}
+    obo = tmp_path / "small.obo"
+    obo.write_text(
+        "[Term]\nid: X:0\nname: cell\n[Term]\nid: X:1\nname: T cell\nis_a: X:0\n"
+        "[Term]\nid: X:2\nname: CD4 T cell\nis_a: X:1\n"
+    )
+    rules = tmp_path / "rules.tsv"
+    rules.write_text(
+        "batch_a\tlabel_a\trelation\tbatch_b\tlabel_b\n"
+        + "".join(f"{batch}\tT cells\tequal\tfine\tCD4 T\n" for batch in ("one", "two"))
+    )
+    options = ["--ontology", obo, "--constraints", rules, "--no-report"]
+    harmonize(save(named(studies, names), tmp_path), tmp_path / "out", *options)
+    rows = read_table(tmp_path / "out/tree.tsv")
+    assert {(r["name"], r["term"]) for r in rows if r["label"] == "T cells"} == {("CD4 T", "X:2")}
+
+
 @pytest.mark.parametrize(
     ("name", "options", "joins"),
     [("NK cells", (), True), ("NK cells", ("--no-names",), False), ("cluster 3", (), False)],

@@ -132,6 +132,23 @@ def test_names_that_belie_the_tree_are_flagged(browser, tmp_path):
     assert all("in three is the same as" in text and "it is apart" in text for text in flags[1:])
 
 
+def test_one_misplaced_name_is_flagged_once(browser, tmp_path):
+    """The neurons of one study are not those of the other, whose B cells are its macrophages."""
+    names = {
+        "one": {"h": "neurons", "ef": "Macrophages", "g": "beta"},
+        "two": {**{leaf: f"Exc {leaf * 3}" for leaf in "abcd"}, "e": "B", "f": "1", "g": "insulin"},
+    }
+    parts = make_cells({study: list(own) for study, own in names.items()}, 30)
+    for study, part in parts.items():
+        part.obs["type"] = part.obs["type"].replace(names[study])
+    harmonize(save(parts, tmp_path), tmp_path / "out")
+    with Page(browser, tmp_path / "out") as page:
+        nested, many = sorted(text for text in page.texts("#concerns li") if text[:4] == "Name")
+    assert "is apart from “Macrophages”" in nested and "it is inside that label." in nested
+    assert "neurons" in many and "with 3 more labels" in many
+    assert sum(bool(r["names_overruled"]) for r in read_table(tmp_path / "out/relations.tsv")) == 5
+
+
 def test_transport_between_any_two_studies(browser, odd_tree):
     shares = {}
     for row in read_table(odd_tree[1] / "relations.tsv"):
@@ -280,9 +297,8 @@ def test_a_graft_shows_what_is_new_and_keeps_what_is_old(browser, tmp_path):
         assert "g (CL:0000003)" in page.texts("aside .lead p")
         assert any(text.startswith("Ontology") for text in page.texts("#concerns li"))
     cellarbor("graft", fine, "--atlas", tmp_path / "atlas", "-o", tmp_path / "graft")
-    added = [
-        r["name"] for r in read_table(tmp_path / "graft/changes.tsv") if r["change"] == "added"
-    ]
+    changes = read_table(tmp_path / "graft/changes.tsv")
+    added = [row["name"] for row in changes if row["change"] == "added" and row["label"]]
     with Page(browser, tmp_path / "graft") as page:
         page.choose("#concerns select", f"New type ({len(added)})")
         assert sorted(page.texts("#concerns li button")) == sorted(added) == [*"abcdh"]

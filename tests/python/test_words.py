@@ -12,7 +12,8 @@ PAIRS = {
         NK | Natural killer cells;  γδ T | gdT;  β cells | beta;  naïve B | NaiveB
         AT2 | type II pneumocyte;  CD56bright NK | NK CD56 hi;  nonclassical mono | ncMono
         CD16- NK | CD16neg NK;  CD4-CD8- T | CD8 negative CD4 negative T;  T/NK | NK and T cells
-        L2/3 IT | IT layer 2/3;  GABAergic | Inhibitory neurons;  B-cells | B;  星形 | 星形
+        L2-3 IT | IT layer 2/3;  L2/3 | L2-3
+         GABAergic | Inhibitory neurons;  B-cells | B;  星形 | 星形
     """,
     "inside": """
         T cells CD8+ | T;  Treg | T cells;  Astrocyte 1 | Astrocytes;  Astro2 | astrocyte
@@ -24,12 +25,17 @@ PAIRS = {
         Astrocyte 1 | Astrocyte 1;  Astrocyte 1 | Astrocyte 2;  naive T | CD4 T
         OPC | Oligodendrocyte;  fibrous astrocyte | Astrocyte 1;  Mono-like | Mono;  T/NK | T/B
     """,
+    "unrelated": """
+        alpha | beta;  beta | type B pancreatic cell;  Chief cell_Pgc high | germ cells;  LumB | B
+        Olig2 | Olig1;  S100A8 | S100A9;  CAF | cancer cells;  NKT | NK
+        GABAergic | Interneuron;  Plasma | B;  Mk | Platelet;  basal | Keratinocyte;  endo | xylem
+        Fooblast | T;  T/NK | Mono/ILC;  stellate | Fibroblast;  L2-3 | L2-6
+    """,
     "different": """
         CD16+ Mono | CD16- Mono;  non-classical monocyte | classical monocyte;  CD4 T | CD8 T
-        naive B | naive T;  alpha | beta;  CD56bright NK | CD56dim NK;  AT1 | AT2;  NKT | NK
-        Chief cell_Pgc high | germ cells;  LumB | B;  Luminal B cycling | B
-        monocyte-derived DC | Monocyte;  CAF | cancer cells;  Macrophage B | B;  Olig2 | Olig1
-        non-neuronal | neuron;  S100A8 | S100A9
+        naive B | naive T;  CD56bright NK | CD56dim NK;  AT1 | AT2;  Luminal B cycling | B
+        monocyte-derived DC | Monocyte;  Macrophage B | B;  Platelet | B;  T/NK | Mono/DC
+        non-neuronal | neuron
     """,
     "silent": """
         3 | 3;  cluster 3 | Cluster_3;  c3 | c3;  unknown | Unknown;  leiden_12 | T
@@ -68,6 +74,7 @@ def test_a_relation_does_not_depend_on_the_other_names():
         (["B", "NK", "Treg"], "lymphocyte"),
         (["Mk"], "megakaryocyte"),
         (["Exc L5", "glutamatergic 2"], "excitatory neuron"),
+        (["Mono-like", "CD14 mono like"], "monocyte-like cell"),
         (["T", "Fibroblast"], ""),
         (["1", "2"], ""),
     ],
@@ -158,11 +165,11 @@ def test_labels_get_the_term_that_their_words_say_or_none(obo):
 @pytest.mark.parametrize(
     ("pair", "by_words", "with_terms"),
     [
-        ("histiocyte | Macrophages", "different", "equal"),
-        ("dust cell | Macrophages", "different", "inside"),
-        ("histiocyte | Myeloid", "different", "inside"),
-        ("dust cell | Macrophage 2", "different", "overlap"),
-        ("dust cell | inflammatory macrophage", "different", "overlap"),
+        ("histiocyte | Macrophages", "unrelated", "equal"),
+        ("dust cell | Macrophages", "unrelated", "inside"),
+        ("histiocyte | Myeloid", "unrelated", "inside"),
+        ("dust cell | Macrophage 2", "unrelated", "overlap"),
+        ("dust cell | inflammatory macrophage", "unrelated", "overlap"),
         ("exhausted T | cycling T", "overlap", "overlap"),
         ("CD16 Mono | CD14 Mono", "different", "different"),
     ],

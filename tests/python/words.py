@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from harness import probe
 
-RELATIONS = np.array(["silent", "equal", "inside", "around", "overlap", "different"])
+RELATIONS = np.array(["silent", "equal", "inside", "around", "overlap", "unrelated", "different"])
 TRAITS = ["silent", "numbered", "abbreviated", "ambiguous"]
 
 

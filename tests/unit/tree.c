@@ -1,4 +1,4 @@
-#include "align/lineages.h"
+#include "align/old_lineages.h"
 #include "io/text_file.h"
 #include "io/tree_file.h"
 #include "support/support.h"

@@ -294,4 +294,8 @@ void ca_record_harmonized(json_t *record, const ca_harmonized *result) {
         record_building(record, result);
     if (result->added_lineages >= 0)
         json_object_set_new(record, "added_lineages", json_integer(result->added_lineages));
+    json_t *found = json_array();
+    for (int64_t at = 0; at < result->found_lineages.count; at++)
+        json_array_append_new(found, json_integer(result->found_lineages.items[at]));
+    json_object_set_new(record, CA_FOUND_LINEAGES, found);
 }

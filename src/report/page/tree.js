@@ -79,8 +79,8 @@ class Tree {
     this.hasSupport = "support" in this.labels[0];
     this.isCurated = data.is_curated;
     this.isGraft = this.labels.some((label) => label.frozen);
-    for (const [label, relation, other] of data.misnamed)
-      this.labels[label].misnamed = {relation, other: this.labels[other]};
+    for (const [label, relation, other, count] of data.misnamed)
+      this.labels[label].misnamed = {relation, other: this.labels[other], more: count - 1};
     this.disagreements = (data.disagreements ?? []).map((found) => ({
       ...found,
       node: data.nodes[found.node],

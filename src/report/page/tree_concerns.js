@@ -80,18 +80,12 @@ function ontologyText({label, other, in_tree: inTree, in_ontology: inOntology}) 
 }
 
 function misnamedText(label) {
-  const {relation, other} = label.misnamed;
+  const {relation, other, more} = label.misnamed;
   return (
     `${ownText(label)} ${RELATIONS[relation]} ${labelText(other)} by their names, but in the ` +
-    `tree it ${RELATIONS[relationOf(label, other)]} that label.`
+    `tree it ${RELATIONS[relationOf(label, other)]} that label.` +
+    (more ? ` The tree also goes against its name with ${plural(more, "more label")}.` : "")
   );
-}
-
-// Of two labels that only object to each other, the larger is taken to be right.
-function isMisnamed(label) {
-  const other = label.misnamed?.other;
-  if (other?.misnamed?.other !== label) return Boolean(other);
-  return (label.cells - other.cells || label.number - other.number) < 0;
 }
 
 function treeConcerns(tree, open) {
@@ -119,7 +113,7 @@ function treeConcerns(tree, open) {
     {
       kind: "Name",
       gravity: 1,
-      holds: isMisnamed,
+      holds: (label) => label.misnamed,
       tell: (labels) => `${misnamedText(labels[0])}${othersText(labels)}`,
     },
     {

@@ -1,0 +1,73 @@
+#include "tree/misnamed.h"
+
+/* What names claim, where they claim anything. */
+static bool find_claim(ca_name_relation by_names, ca_relation *claim) {
+    *claim = by_names == CA_NAMES_EQUAL    ? CA_SAME
+             : by_names == CA_NAMES_INSIDE ? CA_INSIDE
+             : by_names == CA_NAMES_AROUND ? CA_AROUND
+                                           : CA_APART;
+    return *claim != CA_APART || by_names == CA_NAMES_DIFFERENT;
+}
+
+bool ca_names_disagree(ca_name_relation by_names, ca_relation in_tree) {
+    ca_relation claim;
+    return find_claim(by_names, &claim) && (claim == CA_APART) != (in_tree == CA_APART);
+}
+
+typedef struct {
+    const ca_tree *tree;
+    const ca_words *words;
+    const int32_t *batch_of;
+    int32_t *open; /* each annotation's disagreements that are laid on neither side yet */
+} inquiry;
+
+static bool disagree(const inquiry *self, int32_t a, int32_t b) {
+    return self->batch_of[a] != self->batch_of[b] &&
+           ca_names_disagree(ca_words_relate(self->words, a, b),
+                             ca_tree_relation(self->tree, a, b));
+}
+
+static int32_t find_culprit(const inquiry *self) {
+    const ca_annotation *annotations = self->tree->annotations;
+    int32_t worst = 0;
+    for (int32_t at = 1; at < self->tree->annotation_count; at++)
+        if (self->open[at] != self->open[worst] ? self->open[at] > self->open[worst]
+                                                : annotations[at].cells < annotations[worst].cells)
+            worst = at;
+    return self->open[worst] ? worst : -1;
+}
+
+static ca_misnamed blame(const inquiry *self, int32_t culprit) {
+    ca_misnamed found = {culprit, -1, .count = self->open[culprit]};
+    self->open[culprit] = 0;
+    for (int32_t other = 0; other < self->tree->annotation_count; other++) {
+        if (!self->open[other] || !disagree(self, culprit, other))
+            continue;
+        ca_relation claim;
+        find_claim(ca_words_relate(self->words, culprit, other), &claim);
+        if (found.other < 0 || claim < found.by_names) {
+            found.other = other;
+            found.by_names = claim;
+        }
+        self->open[other]--;
+    }
+    return found;
+}
+
+ca_status ca_find_misnamed(ca_arena *arena, const ca_tree *tree, const ca_words *words,
+                           const int32_t *batch_of, ca_misnamed **found, int32_t *count) {
+    CA_ARENA(scratch, arena->error);
+    inquiry self = {tree, words, .batch_of = batch_of};
+    CA_NEW(&scratch, self.open, tree->annotation_count);
+    CA_NEW(arena, *found, tree->annotation_count);
+    for (int32_t a = 0; a < tree->annotation_count; a++)
+        for (int32_t b = 0; b < a; b++)
+            if (disagree(&self, a, b)) {
+                self.open[a]++;
+                self.open[b]++;
+            }
+    *count = 0;
+    for (int32_t culprit; (culprit = find_culprit(&self)) >= 0;)
+        (*found)[(*count)++] = blame(&self, culprit);
+    return CA_OK;
+}
