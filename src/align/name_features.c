@@ -14,6 +14,7 @@ struct ca_name_evidence {
     const ca_labelled *labelled;
     ca_words *words;
     bool *is_coarse; /* a label above the finest level is no rival of those in it */
+    int32_t *borne;  /* whose name each annotation is taken to bear */
     tally *tallies;  /* annotations by batches */
 };
 
@@ -35,18 +36,25 @@ static void count(uint8_t *counter, bool holds) {
 }
 
 static void tally_label(const ca_name_evidence *names, int32_t own) {
-    if (names->is_coarse[own] || ca_words_traits(names->words, own).is_silent)
+    if (!ca_bears_finest_name(names, own))
         return;
     for (int32_t other = 0; other < names->labelled->count; other++) {
         if (names->is_coarse[other])
             continue;
-        const ca_name_relation relation = ca_name_evidence_relate(names, other, own);
+        const ca_name_relation relation = ca_borne_names_relate(names, other, own);
         tally *found = tally_of(names, own, other);
         count(&found->holders, relation == CA_NAMES_EQUAL || relation == CA_NAMES_AROUND);
         count(&found->fitting, fits(relation));
         count(&found->inside, relation == CA_NAMES_INSIDE);
         count(&found->sisters, is_sister(relation));
     }
+}
+
+static void tally_all(ca_name_evidence *names) {
+    memset(names->tallies, 0, names->labelled->count * names->labelled->batches * sizeof(tally));
+#pragma omp parallel for schedule(dynamic, 16)
+    for (int32_t at = 0; at < names->labelled->count; at++)
+        tally_label(names, at);
 }
 
 ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *labelled, ca_rules rules,
@@ -57,16 +65,15 @@ ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *labelled, ca_
     CA_NEW(arena, self, 1);
     CA_NEW_UNSET(arena, texts, labelled->count);
     CA_NEW(arena, self->is_coarse, labelled->count);
-    CA_NEW(arena, self->tallies, labelled->count * labelled->batches);
+    CA_NEW_UNSET(arena, self->borne, labelled->count);
+    CA_NEW_UNSET(arena, self->tallies, labelled->count * labelled->batches);
     self->labelled = labelled;
     for (int32_t at = 0; at < labelled->count; at++)
-        texts[at] = labelled->annotations[at].label;
+        texts[self->borne[at] = at] = labelled->annotations[at].label;
     CA_TRY(ca_words_new(arena, (ca_names){texts, labelled->count}, ontology, terms, &self->words));
     for (const ca_rule *rule = rules.items; rule < rules.items + rules.count; rule++)
         self->is_coarse[rule->b] |= rule->line == CA_BY_LEVELS && rule->relation == CA_INSIDE;
-#pragma omp parallel for schedule(dynamic, 16)
-    for (int32_t at = 0; at < labelled->count; at++)
-        tally_label(self, at);
+    tally_all(self);
     *names = self;
     return CA_OK;
 }
@@ -77,9 +84,26 @@ ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t 
                : CA_NAMES_SILENT;
 }
 
+bool ca_bears_finest_name(const ca_name_evidence *names, int32_t annotation) {
+    return !names->is_coarse[annotation] &&
+           !ca_words_traits(names->words, names->borne[annotation]).is_silent;
+}
+
+void ca_exchange_names(ca_name_evidence *names, int32_t a, int32_t b) {
+    const int32_t own = names->borne[a];
+    names->borne[a] = names->borne[b];
+    names->borne[b] = own;
+    tally_all(names);
+}
+
+ca_name_relation ca_borne_names_relate(const ca_name_evidence *names, int32_t a, int32_t b) {
+    return names ? ca_name_evidence_relate(names, names->borne[a], names->borne[b])
+                 : CA_NAMES_SILENT;
+}
+
 void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
                       bool features[CA_NAME_FEATURES]) {
-    const ca_name_relation relation = ca_name_evidence_relate(names, a, b);
+    const ca_name_relation relation = ca_borne_names_relate(names, a, b);
     memset(features, 0, CA_NAME_FEATURES * sizeof *features);
     features[CA_NAME_EQUAL] = relation == CA_NAMES_EQUAL;
     features[CA_NAME_INSIDE] = relation == CA_NAMES_INSIDE;

@@ -32,7 +32,16 @@ CA_CHECKED ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *la
 /* How one annotation's name stands to another's. Within a batch, names are silent. */
 ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t a, int32_t b);
 
-/* Those of a, as seen from b. */
+/* Whether an annotation is of its batch's finest level, and its name says anything. */
+bool ca_bears_finest_name(const ca_name_evidence *names, int32_t annotation);
+
+/* From now on, each of two annotations of one batch is taken to bear the other's name. */
+void ca_exchange_names(ca_name_evidence *names, int32_t a, int32_t b);
+
+/* As ca_name_evidence_relate, for the names that they are taken to bear. */
+ca_name_relation ca_borne_names_relate(const ca_name_evidence *names, int32_t a, int32_t b);
+
+/* Those of a, as seen from b, by the names that they bear. */
 void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
                       bool features[CA_NAME_FEATURES]);
 

@@ -1,12 +1,17 @@
-/* A small network for each kind of pair, and one table for names. tools/treefit/model.py fits them.
- */
+/* A small network for each kind of pair, and one for names. tools/treefit/model.py fits them. */
 #include "align/pair_model.h"
 
 #include "align/settings.h"
 
+#include <assert.h>
+#include <glib.h>
 #include <math.h>
 
 enum { HIDDEN = 8, UNITS = HIDDEN + 2 }; /* the last two go straight to the outputs */
+
+/* Beside the names' own features, their network sees the cells' odds. */
+enum { CA_CELLS_SAME = CA_NAME_FEATURES, CA_CELLS_INSIDE };
+static_assert((int)CA_CELLS_INSIDE < CA_PAIR_FEATURES, "a network has room for these");
 
 typedef struct {
     double features[CA_PAIR_FEATURES][2][UNITS]; /* of the label that is seen, and of the other */
@@ -15,50 +20,56 @@ typedef struct {
 } network;
 
 static const struct {
-    network networks[CA_PAIR_KINDS];
-    double names[CA_NAME_FEATURES][CA_APART]; /* by how the label stands to the other */
+    network networks[CA_PAIR_KINDS], names;
 } WEIGHTS = {
 #include "align/weights.inc"
 };
 
-static void add_cells(const ca_label_pair *pair, int side, double *odds) {
-    const network *net = &WEIGHTS.networks[pair->kind];
-    double sums[UNITS];
-    for (int unit = 0; unit < UNITS; unit++)
-        sums[unit] = net->biases[unit];
-    for (int feature = 0; feature < CA_PAIR_FEATURES; feature++)
+/* It sees the pair from each side in turn. */
+static void run(const network *net, const float *const features[2], double odds[CA_APART]) {
+    odds[CA_SAME] = 0;
+    for (int side = 0; side < 2; side++) {
+        double sums[UNITS];
         for (int unit = 0; unit < UNITS; unit++)
-            sums[unit] += net->features[feature][0][unit] * pair->features[side][feature] +
-                          net->features[feature][1][unit] * pair->features[1 - side][feature];
-    for (int unit = 0; unit < HIDDEN; unit++) {
-        const double active = tanh(sums[unit]);
-        sums[HIDDEN] += net->same[unit] * active;
-        sums[HIDDEN + 1] += net->inside[unit] * active;
+            sums[unit] = net->biases[unit];
+        for (int feature = 0; feature < CA_PAIR_FEATURES; feature++)
+            for (int unit = 0; unit < UNITS; unit++)
+                sums[unit] += net->features[feature][0][unit] * features[side][feature] +
+                              net->features[feature][1][unit] * features[1 - side][feature];
+        for (int unit = 0; unit < HIDDEN; unit++) {
+            const double active = tanh(sums[unit]);
+            sums[HIDDEN] += net->same[unit] * active;
+            sums[HIDDEN + 1] += net->inside[unit] * active;
+        }
+        odds[CA_SAME] += sums[HIDDEN];
+        odds[side ? CA_AROUND : CA_INSIDE] = sums[HIDDEN + 1];
     }
-    odds[CA_SAME] += sums[HIDDEN];
-    odds[side ? CA_AROUND : CA_INSIDE] += sums[HIDDEN + 1];
 }
 
-static void add_names(const ca_label_pair *pair, const ca_name_evidence *names, int side,
-                      double *odds) {
-    bool features[CA_NAME_FEATURES];
-    ca_name_features(names, pair->annotations[side], pair->annotations[1 - side], features);
-    for (int feature = 0; feature < CA_NAME_FEATURES; feature++) {
-        const double *shifts = WEIGHTS.names[feature];
-        odds[CA_SAME] += features[feature] * shifts[CA_SAME];
-        odds[CA_INSIDE] += features[feature] * shifts[side ? CA_AROUND : CA_INSIDE];
-        odds[CA_AROUND] += features[feature] * shifts[side ? CA_INSIDE : CA_AROUND];
+static void add_names(const ca_label_pair *pair, const ca_name_evidence *names,
+                      double odds[CA_APART]) {
+    const double sure = ca_align_defaults.odds.sure, most = ca_align_defaults.odds.most_by_names;
+    float features[2][CA_PAIR_FEATURES] = {{0}};
+    double shifts[CA_APART];
+    for (int side = 0; side < 2; side++) {
+        bool named[CA_NAME_FEATURES];
+        ca_name_features(names, pair->annotations[side], pair->annotations[1 - side], named);
+        for (int feature = 0; feature < CA_NAME_FEATURES; feature++)
+            features[side][feature] = named[feature];
+        features[side][CA_CELLS_SAME] = (float)CLAMP(odds[CA_SAME], -sure, sure);
+        features[side][CA_CELLS_INSIDE] =
+            (float)CLAMP(odds[side ? CA_AROUND : CA_INSIDE], -sure, sure);
     }
+    run(&WEIGHTS.names, (const float *[]){features[0], features[1]}, shifts);
+    for (ca_relation relation = CA_SAME; relation < CA_APART; relation++)
+        odds[relation] += fmin(shifts[relation], most);
 }
 
 void ca_pair_odds(const ca_label_pair *pair, const ca_name_evidence *names, double odds[CA_APART]) {
-    double shifts[CA_APART] = {0};
-    for (int side = 0; side < 2; side++)
-        add_names(pair, names, side, shifts);
-    for (ca_relation relation = CA_SAME; relation < CA_APART; relation++)
-        odds[relation] = fmin(shifts[relation], ca_align_defaults.odds.most_by_names);
-    for (int side = 0; side < 2; side++)
-        add_cells(pair, side, odds);
+    run(&WEIGHTS.networks[pair->kind], (const float *[]){pair->features[0], pair->features[1]},
+        odds);
+    if (ca_borne_names_relate(names, pair->annotations[0], pair->annotations[1]) != CA_NAMES_SILENT)
+        add_names(pair, names, odds);
 }
 
 ca_tie ca_weigh(const ca_label_pair *pair, const ca_name_evidence *names) {

@@ -58,10 +58,20 @@ const ca_align_settings ca_align_defaults = {
         },
     .odds =
         {
-            .most = 20,           /* far below the gain of a rule */
-            .most_by_names = 2.5, /* pairs lose nothing by it */
-            .bonus = 0.75,        /* pairs */
-            .unknown = -0.01,     /* just below 0 */
+            .most = 20,         /* far below the gain of a rule */
+            .sure = 8,          /* custom */
+            .most_by_names = 5, /* pairs lose nothing by it */
+            .bonus = 0.75,      /* pairs */
+            .unknown = -0.01,   /* just below 0 */
+        },
+    .swaps =
+        {
+            .half_odds = -2,    /* pairs */
+            .softness = 2,      /* custom */
+            .overlap = 0.5,     /* pairs */
+            .least_gain = 0.35, /* pairs */
+            .most_alike = 0.2,  /* pairs */
+            .most = 8,          /* cost */
         },
     .search =
         {

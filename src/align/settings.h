@@ -58,10 +58,21 @@ typedef struct {
     /* Natural logs of odds against being apart. */
     struct {
         double most;
+        double sure;          /* beyond this, the cells' odds are all alike to the names */
         double most_by_names; /* so that no name joins labels whose cells are plainly apart */
         double bonus;   /* across batches: a missed relation costs a curator as a false one does */
         double unknown; /* where nothing can decide: apart, but so narrowly that support is low */
     } odds;
+
+    /* Names that were swapped. Agreement is in labels of other batches that surely match a label.
+     */
+    struct {
+        double half_odds, softness; /* log odds at which two labels half match, and their scale */
+        double overlap;             /* what names count for that only share some words */
+        double least_gain;          /* in agreement, of an exchange */
+        double most_alike;          /* cosine of two labels' matches, for them to be distant */
+        int most;                   /* exchanges in a run */
+    } swaps;
 
     struct {
         int patience;    /* rounds without a gain that end the search */

@@ -1,5 +1,6 @@
 #include "harmonize/build_tree.h"
 
+#include "align/pair_model.h"
 #include "base/random.h"
 
 #include <inttypes.h>
@@ -164,10 +165,13 @@ static ca_status search(const ca_tree_builder *self) {
     ca_progress_stage(context->progress, "Searching for the tree");
     if (context->comm->rank != 0)
         return CA_OK;
-    if (!self->settings->no_names)
+    if (!self->settings->no_names) {
         CA_TRY(ca_name_evidence_new(self->arena, &self->annotations->labelled, built->rules,
                                     self->terms->path ? &self->terms->ontology : NULL,
                                     self->terms->term_of, &built->names));
+        CA_TRY(ca_undo_swaps(&self->annotations->labelled, built->evidence, built->names,
+                             context->error));
+    }
     ca_rules rules = built->rules;
     for (int64_t obeyed = -1; obeyed < rules.count;) {
         obeyed = rules.count;

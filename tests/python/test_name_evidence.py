@@ -1,5 +1,7 @@
 """Names shift the odds of the default tree, and cells overrule them."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from harness import read_table
 from test_harmonize import ancestors, harmonize, make_cells, save, true_ancestors
@@ -22,7 +24,7 @@ def named(studies, names, genes=None):
 def swapped(tmp_path_factory):
     """The second study has the names of its last two labels the wrong way round."""
     folder = tmp_path_factory.mktemp("swapped")
-    harmonize(save(named(STUDIES, NAMES), folder), folder / "out")
+    harmonize(save(named(STUDIES, NAMES), folder), folder / "out", "--write-clues")
     return folder / "out"
 
 
@@ -32,6 +34,26 @@ def test_cells_overrule_swapped_names(swapped):
 
     truth = {renamed(a): set(map(renamed, above)) for a, above in true_ancestors(STUDIES).items()}
     assert ancestors(swapped) == truth
+
+
+def test_swapped_names_give_the_odds_of_the_right_ones(swapped, tmp_path):
+    right = NAMES | {"other": NAMES["other"] | {"g": "Platelet", "h": "B"}}
+    harmonize(save(named(STUDIES, right), tmp_path), tmp_path / "out", "--write-clues")
+    got, want = (pd.read_csv(x / "clues.tsv", sep="\t") for x in (swapped, tmp_path / "out"))
+    assert want["name_equal_a"].sum() == 3
+    np.testing.assert_array_equal(
+        got.filter(regex="^(odds|name)_"), want.filter(regex="^(odds|name)_")
+    )
+
+
+def test_cells_overrule_a_wrong_name_that_is_no_swap(tmp_path):
+    """Each study has a type that the other lacks, and both call it the same."""
+    studies = {"one": [*"aeg"], "other": [*"aeh"]}
+    names = {"a": "T cells", "e": "Fibroblasts", "g": "Platelets", "h": "Platelets"}
+    harmonize(save(named(studies, dict.fromkeys(studies, names)), tmp_path), tmp_path / "out")
+    above = ancestors(tmp_path / "out")
+    assert ("other", "T cells") in above["one", "T cells"]
+    assert above["one", "Platelets"] == {("one", "Platelets")}
 
 
 def test_relations_say_where_names_were_overruled(swapped):

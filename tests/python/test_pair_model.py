@@ -41,13 +41,12 @@ def stored_model():
         found = re.findall(r"\{([-\d., ]+)\}", text)
         return [np.array(row.split(","), float) for row in found]
 
-    networks, names = WEIGHTS.split(".names", 1)
-    stored = {}
-    for kind, text in zip(model.DESIGNS, networks.split(".networks")[1:], strict=True):
+    stored = []
+    for text in re.split(r"^\.n", WEIGHTS, flags=re.MULTILINE)[1:]:
         *features, biases, same, inside = rows(text)
         first = np.array([*features[::2], *features[1::2], biases])
-        stored[kind] = model.Network(first, np.stack([same, inside], 1))
-    return model.Model(stored, np.array(rows(names)))
+        stored.append(model.Network(first, np.stack([same, inside], 1)))
+    return model.Model(dict(zip(model.DESIGNS, stored[:-1], strict=True)), stored[-1])
 
 
 def test_the_stored_weights_are_of_the_features_that_the_fitter_names():
@@ -125,7 +124,6 @@ def test_the_fit_recovers_how_far_names_shift_the_odds():
     features, odds = rng.random((8000, 2, 1)) < 0.5, rng.normal(size=(8000, 3))
     a, b = features[:, 0, 0], features[:, 1, 0]
     shifts = np.stack([0.5 * a + 0.5 * b, 1.0 * a - 1.0 * b, 1.0 * b - 1.0 * a], 1)
-    found = model.fit_names(
-        features * 1.0, odds, drawn(rng, odds + shifts), np.full(8000, 1 / 8000)
-    )
-    np.testing.assert_allclose(found, [[0.5, 1, -1]], atol=0.15)
+    relations, weights = drawn(rng, odds + shifts), np.full(8000, 1 / 8000)
+    network = model.fit_network(features * 1.0, relations, weights, model.NAME_RIDGE, odds)
+    np.testing.assert_allclose(network.run(model.views_of(features))[0], shifts, atol=0.2)

@@ -2,11 +2,10 @@
 
 A network sees a pair from each side in turn, and gives two numbers each time. The first ones add
 up to the log odds that the labels are equal; the second is those of the seen label being inside.
-The networks are fitted without names. One table then says how far names shift their odds.
+The networks are fitted without names. One more then says how far names shift their odds.
 """
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +22,8 @@ Integers = NDArray[np.int_]
 HIDDEN = 8  # as in src/align/pair_model.c
 STEPS = 100
 MOST_PAIRS = 300  # of a task, for each network
-NAME_RIDGE = 8e-3
-MOST_BY_NAMES = 2.5  # as in src/align/settings.c
-TURNED = [SAME, AROUND, INSIDE]
+NAME_RIDGE = 4e-3
+SURE, MOST_BY_NAMES = 8, 5  # as in src/align/settings.c
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,9 @@ class Pairs:
 
     def of(self, *kinds: str) -> Integers:
         return np.flatnonzero(self.table["kind"].isin(kinds))
+
+    def named(self) -> Integers:
+        return np.flatnonzero(self.features(NAME_FEATURES).any((1, 2)))
 
     def features(self, names: list[str]) -> Floats:
         """Pairs by sides by features."""
@@ -108,27 +109,34 @@ class Network:
 @dataclass
 class Model:
     networks: dict[str, Network]
-    names: Floats  # features by relations
+    names: Network
 
     def odds(self, pairs: Pairs) -> Floats:
-        odds = np.minimum(name_shifts(pairs.features(NAME_FEATURES), self.names), MOST_BY_NAMES)
-        for kind, network in self.networks.items():
-            if not len(pairs.of(kind)):
-                continue
-            features = pairs.features(DESIGNS[kind].features.split())[pairs.of(kind)]
-            odds[pairs.of(kind)] += network.run(views_of(features))[0]
+        odds = odds_by_cells(self.networks, pairs)
+        rows = pairs.named()
+        shifts = self.names.run(views_of(name_inputs(pairs, odds)[rows]))[0]
+        odds[rows] += np.minimum(shifts, MOST_BY_NAMES)
         return odds
+
+
+def odds_by_cells(networks: dict[str, Network], pairs: Pairs) -> Floats:
+    odds = np.zeros((len(pairs.table), APART))
+    for kind, network in networks.items():
+        features = pairs.features(DESIGNS[kind].features.split())[pairs.of(kind)]
+        odds[pairs.of(kind)] = network.run(views_of(features))[0]
+    return odds
+
+
+def name_inputs(pairs: Pairs, odds: Floats) -> Floats:
+    """Each side's features of names, and the cells' odds that it is equal, and that it is inside."""
+    by_side = np.clip(odds, -SURE, SURE)[:, [[SAME, INSIDE], [SAME, AROUND]]]
+    return np.concatenate([pairs.features(NAME_FEATURES), by_side], 2)
 
 
 def views_of(features: Floats) -> Floats:
     """From pairs by sides by features: a row for each pair, and then for each pair turned round."""
     rows = np.concatenate([features, features[:, ::-1]])
     return np.hstack([rows[:, 0], rows[:, 1], np.ones((len(rows), 1))])
-
-
-def name_shifts(features: Floats, table: Floats) -> Floats:
-    shifts: Floats = features[:, 0] @ table + features[:, 1] @ table[:, TURNED]
-    return shifts
 
 
 def cross_entropy(odds: Floats, relations: Integers, weights: Floats) -> tuple[float, Floats]:
@@ -139,13 +147,10 @@ def cross_entropy(odds: Floats, relations: Integers, weights: Floats) -> tuple[f
     return float(value), (raised / total[:, None] - wanted) * weights[:, None]
 
 
-def least(loss: Callable[[Floats], tuple[float, Floats]], start: Floats) -> Floats:
-    found: Floats = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS}).x
-    return found
-
-
-def fit_network(features: Floats, relations: Integers, weights: Floats, ridge: float) -> Network:
-    """Least cross-entropy and ridge, on standardized features."""
+def fit_network(
+    features: Floats, relations: Integers, weights: Floats, ridge: float, prior: Floats | float = 0
+) -> Network:
+    """Least cross-entropy and ridge, on standardized features. Its odds add to the `prior` ones."""
     mean, spread = features.mean((0, 1)), features.std((0, 1)) + 1e-6
     views = views_of((features - mean) / spread)
     shape = views.shape[1], HIDDEN + 2
@@ -159,26 +164,17 @@ def fit_network(features: Floats, relations: Integers, weights: Floats, ridge: f
     def loss(values: Floats) -> tuple[float, Floats]:
         network = unpack(values)
         odds, hidden = network.run(views)
-        value, slopes = cross_entropy(odds, relations, weights)
+        value, slopes = cross_entropy(prior + odds, relations, weights)
         outer = np.concatenate([slopes[:, :2], slopes[:, ::2]])
         inner = np.hstack([outer @ network.second.T * (1 - hidden**2), outer])
         slopes = np.append(views.T @ inner, hidden.T @ outer) + ridges * values
         return value + float(ridges @ values**2) / 2, slopes
 
-    found = unpack(least(loss, np.random.default_rng(0).normal(0, 0.1, len(ridges))))
+    start = np.random.default_rng(0).normal(0, 0.1, len(ridges))
+    found = unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS}).x)
     found.first[:-1] /= np.tile(spread, 2)[:, None]
     found.first[-1] -= np.tile(mean, 2) @ found.first[:-1]
     return found
-
-
-def fit_names(features: Floats, odds: Floats, relations: Integers, weights: Floats) -> Floats:
-    def loss(values: Floats) -> tuple[float, Floats]:
-        shifted = odds + name_shifts(features, values.reshape(-1, APART))
-        value, slopes = cross_entropy(shifted, relations, weights)
-        slopes = features[:, 0].T @ slopes + features[:, 1].T @ slopes[:, TURNED]
-        return value + NAME_RIDGE * float(values @ values) / 2, slopes.ravel() + NAME_RIDGE * values
-
-    return least(loss, np.zeros(features.shape[2] * APART)).reshape(-1, APART)
 
 
 def fit_kind(tasks: list[Task], kind: str) -> Network:
@@ -200,37 +196,37 @@ def fit_kind(tasks: list[Task], kind: str) -> Network:
 
 def fit(tasks: list[Task]) -> Model:
     """Names are weighed only on whole, separate studies, under their authors' names."""
-    silent = np.zeros((len(NAME_FEATURES), APART))
-    model, pieces, says = Model({kind: fit_kind(tasks, kind) for kind in DESIGNS}, silent), [], 0.0
+    networks, pieces, says = {kind: fit_kind(tasks, kind) for kind in DESIGNS}, [], 0.0
     for task in tasks:
-        features = task.pairs.features(NAME_FEATURES)
-        rows = np.intersect1d(np.flatnonzero(features.any((1, 2))), task.pairs.of("with_genes"))
+        rows = np.intersect1d(task.pairs.named(), task.pairs.of("with_genes"))
         if len(rows):
             weights = np.full(len(rows), task.say / task.related)
-            odds = model.odds(task.pairs)[rows]
-            pieces.append((features[rows], odds, task.relations[rows], weights))
+            odds = odds_by_cells(networks, task.pairs)
+            inputs = name_inputs(task.pairs, odds)
+            pieces.append((inputs[rows], task.relations[rows], weights, odds[rows]))
             says += task.say
-    features, odds, relations, weights = map(np.concatenate, zip(*pieces))
-    return Model(model.networks, fit_names(features, odds, relations, weights / says))
+    inputs, relations, weights, odds = map(np.concatenate, zip(*pieces))
+    return Model(networks, fit_network(inputs, relations, weights / says, NAME_RIDGE, odds))
+
+
+def network_source(field: str, features: list[str], network: Network) -> list[str]:
+    def braces(values: Floats) -> str:
+        return "{" + ", ".join(f"{value:.3f}" for value in values) + "}"
+
+    lines = [f".{field} = {{", "    .features = {"]
+    for name, own, other in zip(features, *np.split(network.first[:-1], 2), strict=True):
+        lines += [f"        [CA_{name.upper()}] = {{", f"            {braces(own)},"]
+        lines += [f"            {braces(other)}}},"]
+    lines += ["    },", f"    .biases = {braces(network.first[-1])},"]
+    lines += [f"    .same = {braces(network.second[:, 0])},"]
+    return [*lines, f"    .inside = {braces(network.second[:, 1])},", "},"]
 
 
 def source(model: Model) -> str:
     """The text of src/align/weights.inc."""
-
-    def braces(values: Floats) -> str:
-        return "{" + ", ".join(f"{value:.3f}" for value in values) + "}"
-
     lines = ["/* Written by `tools/tree-check fit`. docs/tree.md says on what. */"]
     for kind, network in model.networks.items():
-        lines += [f".networks[CA_{kind.upper()}] = {{", "    .features = {"]
-        names = DESIGNS[kind].features.upper().split()
-        for name, own, other in zip(names, *np.split(network.first[:-1], 2)):
-            lines += [f"        [CA_PAIR_{name}] = {{", f"            {braces(own)},"]
-            lines += [f"            {braces(other)}}},"]
-        lines += ["    },", f"    .biases = {braces(network.first[-1])},"]
-        lines += [f"    .same = {braces(network.second[:, 0])},"]
-        lines += [f"    .inside = {braces(network.second[:, 1])},", "},"]
-    lines += [
-        f".names[CA_{x.upper()}] = {braces(row)}," for x, row in zip(NAME_FEATURES, model.names)
-    ]
+        features = [f"pair_{name}" for name in DESIGNS[kind].features.split()]
+        lines += network_source(f"networks[CA_{kind.upper()}]", features, network)
+    lines += network_source("names", [*NAME_FEATURES, "cells_same", "cells_inside"], model.names)
     return "\n".join(lines) + "\n"

@@ -207,6 +207,14 @@ def degrade(study: Study, rng: Generator) -> Study:
     return study
 
 
+def misname(study: Study, others: list[Study], share: float, rng: Generator) -> Study:
+    """Some labels take names that only other studies have."""
+    spare = {name for other in others for name in other.names.values()} - set(study.names.values())
+    wrong = [lineage for lineage in study.names if rng.random() < share]
+    names = map(str, rng.permutation(sorted(spare)))
+    return replace(study, names=study.names | dict(zip(wrong, names)))
+
+
 def split(study: Study, count: int, recipe: Recipe, rng: Generator) -> Iterator[Study]:
     """If there are only six groups, they are studies, and each is a batch."""
     groups = study.groups.max() + 1
@@ -365,6 +373,8 @@ def draw(sources: Sources, recipe: Recipe, first: str, rng: Generator, task: Pat
     studies = [sample(study, present, SORTED_CELLS if is_sorted else 10, rng) for study in chosen]
     if recipe["source"] in SEPARATE:
         studies = [degrade(study, rng) for study in studies]
+    if "misnamed" in recipe:
+        studies = [misname(study, studies, recipe["misnamed"], rng) for study in studies]
     mergings = [rng.choice([0.05, 0.1, 0.2, 0.7]) if "deal" in recipe else merging for _ in studies]
     labels = [relabel(study, merging, rng) for study, merging in zip(studies, mergings)]
     names = [sorted(set(own)) for own in labels]
