@@ -297,12 +297,13 @@ static void describe(const side *s, int64_t row, const side *other, int64_t col,
     features[CA_PAIR_SHARP] = sqrtf(ca_minf(1.2F, ca_point(s->weights[SHARP], row)[col]));
     features[CA_PAIR_RESIDUAL] = log_of_rest(
         ca_dot(ca_point(s->weights[BROAD], row), ca_point(s->across[BROAD], row), other->labels));
-    features[CA_PAIR_DISTANCE] = log_of_rest(ca_point(s->across[SHARP], row)[col]);
+    features[CA_PAIR_DISTANCE] = features[CA_PAIR_BEYOND] =
+        log_of_rest(ca_point(s->across[SHARP], row)[col]);
     features[CA_PAIR_LEAD] = lead_of(ca_point(s->low, row), ca_point(other->high, col), genes);
     features[CA_PAIR_CLAIMED] = claimed;
     features[CA_PAIR_CROWDED] = sibling < 0 ? 0 : ca_point(s->within[BROAD], row)[sibling];
     features[CA_PAIR_CONTRAST] = CLAMP(contrast - best, -4, 4);
-    features[CA_PAIR_MARKERS] = ca_point(s->markers, row)[col];
+    features[CA_PAIR_MARKERS] = features[CA_PAIR_SHOWN] = ca_point(s->markers, row)[col];
     features[CA_PAIR_PRESENT] = ca_point(s->found, row)[col];
     features[CA_PAIR_COSINE] = logf(ca_maxf(0, ca_point(s->across[BROAD], row)[col]) + 0.1F);
     features[CA_PAIR_EXCESS] = (float)log(ca_excess(own, theirs) + 0.1);

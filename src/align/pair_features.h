@@ -30,16 +30,17 @@
     F(SHARP, "sharp")         /* the same on squared levels, where markers count most */           \
     F(RESIDUAL, "residual")   /* log share of its levels that the broad mixture leaves */          \
     F(DISTANCE, "distance")   /* log of 1 less the cosine of the two labels' sharp levels */       \
-    F(LEAD,                                                                                        \
-      "lead") /* log size of its lead over the other, most of all in genes that that lacks */      \
-    F(CLAIMED, "claimed")   /* the other's greatest share of another label's mixture */            \
-    F(CROWDED, "crowded")   /* its cosine to the most alike label of its own batch */              \
-    F(CONTRAST, "contrast") /* how the other shows what sets it off from that one */               \
-    F(MARKERS, "markers")   /* log share of its markers' level that the other shows */             \
-    F(PRESENT, "present")   /* share of its most telling genes that the other has at all */        \
+    F(CLAIMED, "claimed")     /* the other's greatest share of another label's mixture */          \
+    F(CROWDED, "crowded")     /* its cosine to the most alike label of its own batch */            \
+    F(CONTRAST, "contrast")   /* how the other shows what sets it off from that one */             \
+    F(MARKERS, "markers")     /* log share of its markers' level that the other shows */           \
+    F(PRESENT, "present")     /* share of its most telling genes that the other has at all */      \
     F(ALIKE, "alike")   /* the usual `cosine`: low across platforms, or without shared types */    \
     F(GUIDE, "guide")   /* distance of the means in the integrated embedding */                    \
     F(COSINE, "cosine") /* log of the cosine of the two labels' levels */                          \
+    F(BEYOND, "beyond") /* `distance` again */                                                     \
+    F(SHOWN, "shown")   /* `markers` again */                                                      \
+    F(LEAD, "lead")     /* log size of its lead, most of all in genes that the other lacks */      \
     F(EXCESS, "excess") /* log of its lead in genes that the other all but lacks */
 
 #define CA_PAIR_ENUM(constant, name) CA_PAIR_##constant,

@@ -57,14 +57,16 @@ static bool holds_place(const ca_tree *tree, const ca_outline *outline,
     return true;
 }
 
-static void find_runners_up(ca_movable_tree *movable, const ca_outline *outline, ca_tree *tree) {
+/* The cells that would speak for a frozen annotation's other places were not compared again. */
+static void find_runners_up(ca_movable_tree *movable, const ca_outline *outline, const bool *frozen,
+                            ca_tree *tree) {
     for (int32_t at = 0; at < tree->annotation_count; at++) {
         const ca_place place = ca_moves_runner_up(movable, at);
         ca_standing *standing = &tree->standings[at];
         standing->runner_up = place.relation;
         standing->rival =
             place.node > CA_ROOT ? (int32_t)outline->members[outline->starts[place.node]] : -1;
-        const bool allowed = place.node >= 0 && place.gain > -CA_GAIN_OF_RULE / 2;
+        const bool allowed = !frozen[at] && place.node >= 0 && place.gain > -CA_GAIN_OF_RULE / 2;
         standing->margin = allowed ? (double)-place.gain / CA_GAIN_UNIT : NAN;
     }
 }
@@ -101,8 +103,11 @@ ca_status ca_find_support(const ca_gains *gains, const ca_gains *resampled, int 
         for (int32_t at = 0; at < gains->count; at++)
             held[at] += holds_place(tree, &outline, &trial, at);
     }
-    for (int32_t at = 0; at < gains->count; at++)
-        tree->standings[at].support = (double)held[at] / ca_align_defaults.support.rounds;
-    find_runners_up(&found, &outline, tree);
+    for (int32_t at = 0; at < gains->count; at++) {
+        const double before = frozen[at] && tree->given_supports ? tree->given_supports[at] : 1;
+        tree->standings[at].support =
+            fmin(before, (double)held[at] / ca_align_defaults.support.rounds);
+    }
+    find_runners_up(&found, &outline, frozen, tree);
     return CA_OK;
 }

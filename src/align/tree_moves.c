@@ -278,6 +278,10 @@ ca_place ca_moves_runner_up(ca_movable_tree *movable, int32_t annotation) {
     const ca_place former = former_place(movable, &m);
     ca_place best = best_place(movable, &m, former);
     best.gain -= former.gain;
+    if (!m.alone && best.relation == CA_INSIDE && best.node == movable->parent[m.node]) {
+        best.relation = movable->sums[m.node].below > 0 ? CA_AROUND : CA_APART;
+        best.node = m.node;
+    }
     for (int32_t at = 1; at < movable->nodes && m.alone; at++) {
         const int32_t node = movable->order[at];
         const int64_t below = movable->sums[node].below;

@@ -52,7 +52,10 @@ bool ca_moves_move_subtree(ca_movable_tree *movable, const int32_t *annotations,
 /* Lists a subtree's annotations in that order, and returns their count. */
 int32_t ca_moves_list(ca_movable_tree *movable, int32_t top, int32_t *annotations, int32_t *heads);
 
-/* The best place for an annotation but its own, with the gain of moving there. */
+/*
+ * The best place for an annotation but its own, with the gain of moving there. One that only leaves
+ * its equals is above or beside its own node.
+ */
 ca_place ca_moves_runner_up(ca_movable_tree *movable, int32_t annotation);
 
 #endif

@@ -195,6 +195,7 @@ static ca_status transfer(ca_arena *arena, const given *self, ca_tree *tree) {
     CA_TRY(ca_tree_reserve(arena, tree, file->nodes));
     CA_NEW(arena, tree->given_ids, count);
     CA_NEW(arena, tree->given_names, count);
+    CA_NEW(arena, tree->given_supports, count);
     CA_NEW(arena, is_labelled, file->nodes);
     if (file->terms)
         CA_NEW(arena, tree->terms, count);
@@ -206,6 +207,7 @@ static ca_status transfer(ca_arena *arena, const given *self, ca_tree *tree) {
         is_labelled[node] = true;
         tree->given_ids[at] = ids.items[node];
         tree->given_names[at] = self->form == CA_TREE_TABLE ? names.items[node] : NULL;
+        tree->given_supports[at] = file->given_supports ? file->given_supports[row] : 1;
         if (file->terms)
             tree->terms[at] = file->terms[row];
     }

@@ -101,6 +101,8 @@ ca_status ca_harmonize(const ca_context *context, ca_arena *arena, ca_harmonized
     CA_TRY(ca_build_tree_sample(&builder, &visitor));
     CA_TRY(ca_embed(context, arena, &settings->embed, &result->dataset, annotations->fitted,
                     &result->expression, &chosen, visitor, &result->embedding));
+    if (result->frozen)
+        tree->given_supports = result->frozen->given_supports;
     if (result->curated)
         *tree = *result->curated;
     else

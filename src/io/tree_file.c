@@ -1,5 +1,6 @@
 #include "io/tree_file.h"
 
+#include "io/fields.h"
 #include "io/input_limits.h"
 #include "io/table.h"
 #include "io/text_file.h"
@@ -268,7 +269,7 @@ ca_status ca_tree_write_newick(const ca_tree *tree, const char *path, ca_error *
     return ca_text_write(path, newick->str, error);
 }
 
-enum { NODE, PARENT, BATCH, LABEL, NAME, CELLS, TERM, TERM_NAME, LABEL_TERM, COLUMNS };
+enum { NODE, PARENT, BATCH, LABEL, NAME, CELLS, SUPPORT, TERM, TERM_NAME, LABEL_TERM, COLUMNS };
 
 typedef struct {
     ca_error *error;
@@ -330,6 +331,13 @@ static ca_status read_lineage(const reader *state, int32_t row) {
     return CA_OK;
 }
 
+/* A spreadsheet may have saved it with a decimal comma. */
+static double support_of(const char *text) {
+    float support;
+    const bool is_read = ca_parse_number(text, strchr(text, ',') ? ',' : '.', &support);
+    return is_read && support >= 0 && support < 1 ? support : 1;
+}
+
 static ca_status read_nodes(const reader *state) {
     ca_tree *tree = state->tree;
     ca_dictionary_add(state->ids, CA_ROOT_NAME);
@@ -348,6 +356,7 @@ static ca_status read_nodes(const reader *state) {
         tree->node_of[at] = state->node_of[row];
         tree->given_ids[at] = field(state, row, NODE);
         tree->given_names[at] = field_or_null(state, row, NAME);
+        tree->given_supports[at] = support_of(field(state, row, SUPPORT));
     }
     return CA_OK;
 }
@@ -430,6 +439,7 @@ static ca_status tree_from_table(ca_arena *arena, ca_table table, ca_tree *tree)
     CA_TRY(ca_tree_reserve(arena, tree, (int32_t)table.rows));
     CA_NEW(arena, tree->given_ids, table.rows);
     CA_NEW(arena, tree->given_names, table.rows);
+    CA_NEW(arena, tree->given_supports, table.rows);
     CA_TRY(strip_ids(arena, table));
     CA_TRY(read_nodes(&state));
     CA_TRY(read_parents(&state));
@@ -459,8 +469,8 @@ static bool is_too_deep(const ca_tree *tree) {
 
 ca_status ca_tree_read(ca_arena *arena, const char *path, ca_tree *tree, ca_tree_form *form) {
     CA_ARENA(scratch, arena->error);
-    const char *text, *columns[COLUMNS] = {"node",  "parent", "batch",     "label",     "name",
-                                           "cells", "term",   "term_name", "label_term"};
+    const char *text, *columns[COLUMNS] = {"node",  "parent",  "batch", "label",     "name",
+                                           "cells", "support", "term",  "term_name", "label_term"};
     CA_TRY(ca_text_read(&scratch, path, &text));
     *form = form_of(text);
     if (*form == CA_TREE_TABLE) {

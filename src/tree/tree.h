@@ -52,6 +52,7 @@ typedef struct {
     /* For each annotation, its node's id and name in the table that it came from. Any may be NULL.
      */
     const char **given_ids, **given_names;
+    double *given_supports; /* likewise, or NULL; 1 where it gave none */
 
     ca_standing *standings; /* each annotation's, in a tree that was searched for; or NULL */
     ca_terms *terms;        /* each annotation's, or NULL */

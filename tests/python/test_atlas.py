@@ -75,6 +75,21 @@ def test_a_graft_gives_the_whole_tree_and_keeps_the_ids(files, tmp_path, last):
     assert nodes(old).items() <= nodes(tmp_path / "new").items()
 
 
+def test_a_graft_makes_no_old_label_surer(files, atlas, tmp_path):
+    old = shutil.copytree(atlas, tmp_path / "old")
+    rows = read_table(old / "tree.tsv")
+    next(row for row in rows if row["label"] == "abcd")["support"] = "0.39"
+    with open(old / "tree.tsv", "w", newline="") as file:
+        table = csv.DictWriter(file, rows[0], delimiter="\t")
+        table.writeheader()
+        table.writerows(rows)
+    cellarbor("graft", files["middle"], "--atlas", old, "-o", tmp_path / "new")
+    before = {(row["batch"], row["label"]): float(row["support"]) for row in label_rows(old)}
+    for row in label_rows(tmp_path / "new"):
+        assert float(row["support"]) <= before.get((row["batch"], row["label"]), 1)
+        assert bool(row["runner_up"]) == (row["batch"] == "middle")
+
+
 def test_a_graft_lists_its_changes_and_every_cell(files, tmp_path_factory, tmp_path):
     options = ["--group-cells", 100, "--no-lineages"]
     atlas = make_atlas(files, ["coarse", "fine"], tmp_path_factory.mktemp("flat"), *options)

@@ -47,9 +47,9 @@ def test_swapped_names_give_the_odds_of_the_right_ones(swapped, tmp_path):
 
 
 def test_cells_overrule_a_wrong_name_that_is_no_swap(tmp_path):
-    """Each study has a type that the other lacks, and both call it the same."""
-    studies = {"one": [*"aeg"], "other": [*"aeh"]}
-    names = {"a": "T cells", "e": "Fibroblasts", "g": "Platelets", "h": "Platelets"}
+    """One study calls a type of another lineage by the name of the other's."""
+    studies = {"one": [*"abeg"], "other": [*"abef"]}
+    names = {"a": "T cells", "b": "NK", "e": "Fibroblasts", "f": "Platelets", "g": "Platelets"}
     harmonize(save(named(studies, dict.fromkeys(studies, names)), tmp_path), tmp_path / "out")
     above = ancestors(tmp_path / "out")
     assert ("other", "T cells") in above["one", "T cells"]

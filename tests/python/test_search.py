@@ -73,6 +73,7 @@ def test_clear_types_are_firm_and_have_runners_up(result):
         word, node = row["runner_up"].split()
         assert word in ("with", "under", "above", "beside") and node in nodes
         assert float(row["margin"]) > 0 and not row["conflict"]
+        assert row["runner_up"] != f"under {row['parent']}"
 
 
 def test_numbered_labels_and_the_names_and_order_of_files_change_nothing(result, tmp_path):

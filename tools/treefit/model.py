@@ -37,7 +37,7 @@ CELLS = "share contested owned moved rival purity plenty error labels reach widt
 SUBCLUSTERS = "farthest nearest shortfall"
 GENES = "broad sharp residual distance claimed crowded contrast markers present cosine excess"
 DESIGNS = {
-    "with_genes": Design(f"{CELLS} {SUBCLUSTERS} {GENES} alike", 0.005),
+    "with_genes": Design(f"{CELLS} {SUBCLUSTERS} {GENES} alike beyond shown lead", 0.005),
     "without_genes": Design(f"{CELLS} {SUBCLUSTERS}", 0.004, ("with_genes",)),
     "in_one_batch": Design(f"chosen purity plenty error reach gap width {SUBCLUSTERS}", 0.002),
     "one_lone": Design(f"labels error {GENES}", 0.015),

@@ -12,8 +12,9 @@ function runnerUpText(tree, label) {
   if (label.rival < 0) return "Its next best place is alone at the top.";
   const where = ["equal to", "as a subtype of", "above", "beside"][label.runner_up];
   const {node} = tree.labels[label.rival];
-  const what = node === label.node ? "the labels that it now equals" : quote(node.name);
-  return `Its next best place is ${where} ${what}.`;
+  if (node !== label.node) return `Its next best place is ${where} ${quote(node.name)}.`;
+  const how = ["", "narrower than", "broader than", "a type apart from"][label.runner_up];
+  return `It may be ${how} the other labels of this type.`;
 }
 
 const studiesText = (labels) => listed([...new Set(labels.map((label) => label.study.name))], 2);
