@@ -60,7 +60,7 @@ const ca_align_settings ca_align_defaults = {
         {
             .most = 20,         /* far below the gain of a rule */
             .sure = 8,          /* custom */
-            .most_by_names = 5, /* pairs lose nothing by it */
+            .most_by_names = 3, /* pairs lose little by it */
             .bonus = 0.75,      /* pairs */
             .unknown = -0.01,   /* just below 0 */
         },

@@ -125,14 +125,17 @@ static void a_new_type_is_new_among_known_ones_or_alone(void **state) {
         const ca_csr x = draw(300, kinds, NULL, 3);
         ca_batch_model model;
         const ca_block_calls pooled = call(classifier, x, &model);
+        double known = 0;
         for (int cell = 0; cell < 300; cell++) {
             const float *evidence = pooled.evidence[cell].of;
             const bool is_new = kinds[cell] == NEW_TYPE;
             assert_true(is_new ? evidence[CA_SHOWN] < 0.2 : evidence[CA_SHOWN] > 0.6);
             assert_true(is_new ? evidence[CA_OWN_SHOWN] < 0.2 : evidence[CA_OWN_SHOWN] > 0.6);
             assert_int_equal(pooled.calls[cell].novelty > 1, is_new);
+            known += 1.0 / 300 / (1 + pooled.calls[cell].novelty);
         }
-        CLOSE(model.summary->known_share, 1 - 1.0 / (NEW_TYPE + 1 - first), 0.05);
+        CLOSE(model.summary->known_share, known, 0.01);
+        CLOSE(known, 1 - 1.0 / (NEW_TYPE + 1 - first), 0.08);
         assert_int_equal(model.summary->strength > 0, first < NEW_TYPE);
     }
 }

@@ -23,7 +23,7 @@ HIDDEN = 8  # as in src/align/pair_model.c
 STEPS = 100
 MOST_PAIRS = 300  # of a task, for each network
 NAME_RIDGE = 4e-3
-SURE, MOST_BY_NAMES = 8, 5  # as in src/align/settings.c
+SURE, MOST_BY_NAMES = 8, 3  # as in src/align/settings.c
 
 
 @dataclass(frozen=True)
