@@ -188,8 +188,8 @@ static ca_status check_genes(const dendrogram *self, int32_t group, ca_error *er
                     : at == self->top || clades[at].is_dissolved ? CA_NOT_COMPARED
                     : clades[at].up == group                     ? count++
                                                                  : parts[clades[at].up];
-    CA_TRY(ca_find_own_genes(rows, parts, self->settings->plain_lead, self->settings->sharing,
-                             leads, error));
+    CA_TRY(ca_find_own_genes(rows, parts, self->settings->lead, self->settings->sharing, leads,
+                             error));
     int64_t genes = 0;
     for (int64_t col = 0; col < rows.width; col++)
         genes += leads[col] > 0;

@@ -288,7 +288,7 @@ static ca_status rate_genes(const namer *self, int32_t lineage, float *leads) {
     }
     for (int32_t node = 1; node < rows.count; node++)
         parts[node] = is_labelled(self, node) ? parts[node] : CA_NOT_COMPARED;
-    return ca_find_own_genes(rows, parts, self->settings->marker_lead, self->settings->sharing,
+    return ca_find_own_genes(rows, parts, self->settings->lead, self->settings->marker_sharing,
                              leads, scratch.error);
 }
 

@@ -23,12 +23,12 @@ typedef struct {
     int32_t most_levels;   /* of lineages above any node */
     int64_t most_siblings; /* that are grouped */
 
-    /* A gene's lead in a node is over its mean outside a lineage. A profile's mean square is 1. */
-    double sharing;          /* the share of a lineage in which a gene of its own leads */
-    double ample_similarity; /* below this, a lineage needs genes of its own: */
+    /* A lineage's own genes lead their means outside it, in a share of its members. */
+    double lead;             /* where a profile's mean square is 1 */
+    double ample_similarity; /* below this, a lineage needs so many of them, with that share: */
     int64_t fewest_genes;
-    double plain_lead;
-    double marker_lead; /* of a gene that names a lineage */
+    double sharing;
+    double marker_sharing; /* for a gene that names a lineage */
 
     double
         exclusive; /* the share of the nodes with a word or term that a lineage of that name has */

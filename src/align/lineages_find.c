@@ -25,11 +25,11 @@ const ca_lineage_settings ca_lineage_defaults = {
     .cell_errors = 2,        /* custom */
     .most_levels = 4,        /* reading */
     .most_siblings = 5000,   /* cost */
-    .sharing = 0.75,         /* tissues */
+    .lead = 0.5,             /* tissues */
     .ample_similarity = 0.1, /* tissues */
     .fewest_genes = 10,      /* tissues */
-    .plain_lead = 1,         /* tissues */
-    .marker_lead = 0.5,      /* reading */
+    .sharing = 0.9,          /* tissues */
+    .marker_sharing = 0.75,  /* reading */
     .exclusive = 0.8,        /* reading */
 };
 
