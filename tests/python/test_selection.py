@@ -221,3 +221,27 @@ def test_a_graft_on_a_subtree_needs_its_lineage_chosen(inputs, tmp_path):
     tree = read_table(tmp_path / "two/tree.tsv")
     nodes = [{r["label"]: r["node"] for r in tree if r["batch"] == b} for b in ("mixed", "fine")]
     assert nodes[0] == nodes[1] and not (tmp_path / "none").exists()
+
+
+def test_a_graft_finds_the_columns_of_cells_that_a_subtree_put_in_another_order(tmp_path):
+    parts = make_cells()
+    for name, part in parts.items():
+        part.obs["origin"] = part.obs_names = [f"{name}{n}" for n in range(part.n_obs)]
+        inside = np.array([set(kind) <= set("abcd") for kind in part.obs["type"]])
+        # The study with the fewest cells has the most in the lineage.
+        place = np.arange(part.n_obs)
+        kept = inside | (place % 2 > 0) if name == "fine" else ~inside | (place % 9 > 0)
+        parts[name] = part[kept].copy()
+        if name == "fine":
+            added = save({"added": part[inside].copy()}, tmp_path)
+    files = save(parts, tmp_path)
+    run("harmonize", files, tmp_path / "whole")
+    run("atlas", files, tmp_path / "part", "--atlas", tmp_path / "whole", "--subtree", "abcd")
+    for out, comes_first in ("whole", False), ("part", True):
+        record = json.loads((tmp_path / out / "run.json").read_text())
+        (fine,) = (file for file in record["files"] if file["path"].endswith("fine.h5ad"))
+        assert (fine["first_cell"] == 0) == comes_first
+    run("graft", added, tmp_path / "out", "--atlas", tmp_path / "part", "--same-lineage")
+    obs = anndata.read_h5ad(tmp_path / "out/cells.h5ad").obs
+    assert len(obs) > sum(part.n_obs for part in parts.values())
+    assert list(obs["origin"]) == list(obs["cell"])
