@@ -79,14 +79,9 @@ static ca_status read_column(const ca_frame *frame, ca_arena *arena, const char 
     return CA_OK;
 }
 
-typedef struct {
-    const cellarbor_study *study;
-    ca_error *error;
-} caller_matrix;
-
 static ca_status read_rows(const ca_layer *layer, const ca_row_request *request) {
-    const caller_matrix *self = layer->state;
-    const cellarbor_study *study = self->study;
+    const ca_source *self = layer->state;
+    const cellarbor_study *study = self->state;
     const int64_t *offsets = study->offsets + request->first;
     for (int64_t row = 0, end; row < request->count; row = end) {
         CA_ARENA(memory, self->error);
@@ -108,14 +103,28 @@ static ca_status read_rows(const ca_layer *layer, const ca_row_request *request)
 static ca_status read_embedding(const ca_source *source, ca_arena *arena, const char *name,
                                 int64_t first, int64_t count, float **rows, int64_t *cols) {
     (void)name;
-    const cellarbor_study *study = source->cells.state;
+    const cellarbor_study *study = source->state;
     *cols = study->dimensions;
     CA_NEW_UNSET(arena, *rows, count * *cols);
     memcpy(*rows, study->embedding + first * *cols, (size_t)(count * *cols) * sizeof **rows);
     return CA_OK;
 }
 
+static ca_status open_layer(const ca_source *source, ca_arena *arena, const char *name,
+                            ca_layer *layer) {
+    const cellarbor_study *study = source->state;
+    const ca_names genes = {(const char **)study->gene_names, study->genes};
+    const int64_t first = study->offsets[0], end = study->offsets[study->cells];
+    *layer =
+        (ca_layer){name, "CSR", .seeks_rows = true, .read = read_rows, .state = (void *)source};
+    for (int64_t at = first; at < ca_min(end, first + CA_PEEKED_VALUES); at++)
+        layer->starts_negative |= study->values[at] < 0;
+    return ca_frame_of_text(arena, (ca_names){0}, &genes, &layer->genes);
+}
+
+/* The source has its own pointer to the study, as a table of cells replaces that of its frame. */
 static ca_status open_source(ca_arena *arena, const cellarbor_study *study, ca_source *source) {
+    static const char *layers[] = {"X"};
     ca_names columns = {.count = study->column_count};
     CA_NEW(arena, columns.items, columns.count);
     for (int32_t at = 0; at < study->column_count; at++)
@@ -126,17 +135,12 @@ static ca_status open_source(ca_arena *arena, const cellarbor_study *study, ca_s
                     study->name,
                     .error = arena->error,
                     .cells = {study->cells, columns, read_column, .state = (void *)study},
+                    .layers = {layers, study->offsets != NULL},
                     .embeddings = {(const char **)&study->embedding_name, study->embedding != NULL},
-                    .read_embedding = read_embedding};
-    if (!study->offsets)
-        return CA_OK;
-    caller_matrix *matrix;
-    CA_NEW(arena, matrix, 1);
-    *matrix = (caller_matrix){study, arena->error};
-    ca_layer layer = {"X", "CSR", .seeks_rows = true, .read = read_rows, .state = matrix};
-    const ca_names genes = {(const char **)study->gene_names, study->genes};
-    CA_TRY(ca_frame_of_text(arena, (ca_names){0}, &genes, &layer.genes));
-    return ca_source_set_only_layer(arena, layer, source);
+                    .open_layer = open_layer,
+                    .read_embedding = read_embedding,
+                    .state = (void *)study};
+    return CA_OK;
 }
 
 static ca_status list_study(ca_arena *arena, const cellarbor_study *study, ca_progress *progress,

@@ -6,7 +6,6 @@
 #include <omp.h>
 
 enum {
-    PEEKED_VALUES = 1 << 13,
     SCANNED_VALUES = 1 << 21,   /* at a time, of a matrix stored by column */
     DENSE_VALUES = 1 << 22,     /* at a time, */
     MOST_DENSE_VALUES = 1 << 26 /* or more where chunks are tall */
@@ -60,7 +59,7 @@ ca_status ca_h5_matrix_open_dense(ca_arena *arena, ca_h5 parent, const char *nam
 ca_status ca_h5_matrix_starts_negative(const ca_h5_matrix *matrix, bool *negative) {
     CA_ARENA(scratch, matrix->object.error);
     const ca_h5_shape shape = matrix->values.shape;
-    const int64_t rows = ca_min(shape.rows, ca_div_up(PEEKED_VALUES, ca_max(shape.cols, 1)));
+    const int64_t rows = ca_min(shape.rows, ca_div_up(CA_PEEKED_VALUES, ca_max(shape.cols, 1)));
     float *values;
     CA_NEW_UNSET(&scratch, values, rows * shape.cols);
     CA_TRY(ca_h5_array_read(&matrix->values, CA_FLOAT, 0, rows, values));

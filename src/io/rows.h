@@ -4,6 +4,9 @@
 
 #include "device/slabs.h"
 
+/* How many of a matrix's first values a reader looks at, to see whether it is scaled. */
+enum { CA_PEEKED_VALUES = 1 << 13 };
+
 /* Asks for some rows of a file, which come in order, in blocks of about a slab's size. */
 typedef struct {
     int64_t first, count;

@@ -183,6 +183,25 @@ def test_an_embedding_is_enough_for_a_tree(folder, tmp_path):
     check_tree(lib.harmonize(studies, label_key="type", embedding="given"), tmp_path / "tree")
 
 
+def test_a_table_of_cells_and_a_scaled_matrix_leave_the_embedding_usable(folder, tmp_path):
+    studies, rows = [], ["cell\tkind"]
+    for at in range(3):
+        cells = anndata.read_h5ad(folder / f"study{at}.h5ad")
+        cells.X = cells.X.astype(np.float32)
+        cells.X.data -= 1.5
+        rows += [f"{name}\t{kind}" for name, kind in cells.obs["type"].items()]
+        cells.write_h5ad(tmp_path / f"study{at}.h5ad")
+        studies.append(lib.in_memory(f"study{at}", cells, embedding="given"))
+        studies[-1].cell_names = lib.texts(cells.obs_names)
+    (tmp_path / "obs.tsv").write_text("\n".join(rows))
+    options = ["--embedding", "given", "--obs", tmp_path / "obs.tsv", "--label-key", "kind"]
+    cellarbor("harmonize", *sorted(tmp_path.glob("*.h5ad")), *options, "-o", tmp_path / "tree")
+    tree = lib.harmonize(studies, label_key="kind", embedding="given", obs=tmp_path / "obs.tsv")
+    check_tree(tree, tmp_path / "tree")
+    with pytest.raises(lib.Failure, match="study.*scaled"):
+        lib.train(studies, label_key="type")
+
+
 def test_the_program_and_the_library_read_each_others_files(folder, tmp_path):
     tree = lib.harmonize(studies_in(folder), label_key="type")
     lib.save(tree, tmp_path / "tree.tsv")
