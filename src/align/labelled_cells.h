@@ -20,9 +20,8 @@ typedef struct {
     const bool *is_wanted;   /* studies by studies */
 } ca_wanted_pairs;
 
-/* Fewer genes than this say too little. The variance is added to a gene's. */
+/* Fewer genes than this say too little. */
 enum { CA_FEWEST_GENES = 50 };
-#define CA_LEAST_VARIANCE 0.1
 
 /* Every rank has all of this. Annotations are numbered batch by batch. */
 typedef struct {
