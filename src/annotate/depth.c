@@ -7,16 +7,21 @@ static double depth_of(const ca_expression *expression, int64_t row) {
     return expression->least[row] > 0 ? expression->totals[row] / expression->least[row] : 0;
 }
 
-ca_status ca_typical_depth(ca_comm *comm, const ca_expression *expression, ca_share cells,
-                           const int32_t *type_of, double *depth) {
-    int64_t sums[2] = {0};
-    for (int64_t row = 0; row < cells.count; row++)
-        if (type_of[cells.first + row] >= 0) {
-            sums[0] += llround(LOG_UNIT * log(fmax(depth_of(expression, row), 1)));
-            sums[1] += LOG_UNIT;
+ca_status ca_typical_depths(ca_comm *comm, const ca_expression *expression, ca_share cells,
+                            const int32_t *group_of, int64_t groups, double *depths) {
+    CA_ARENA(scratch, comm->error);
+    int64_t *sums;
+    CA_NEW(&scratch, sums, 2 * groups);
+    for (int64_t row = 0; row < cells.count; row++) {
+        const int64_t group = ca_min(group_of[cells.first + row], groups - 1);
+        if (group >= 0) {
+            sums[2 * group] += llround(LOG_UNIT * log(fmax(depth_of(expression, row), 1)));
+            sums[2 * group + 1] += LOG_UNIT;
         }
-    CA_TRY(ca_comm_all(comm, CA_SUM, sums, 2));
-    *depth = exp((double)sums[0] / (double)ca_max(sums[1], 1));
+    }
+    CA_TRY(ca_comm_all(comm, CA_SUM, sums, 2 * groups));
+    for (int64_t group = 0; group < groups; group++)
+        depths[group] = exp((double)sums[2 * group] / (double)ca_max(sums[2 * group + 1], 1));
     return CA_OK;
 }
 

@@ -4,9 +4,11 @@
 
 #include "annotate/query.h"
 
-/* The geometric mean over the cells whose type is not negative. */
-CA_CHECKED ca_status ca_typical_depth(ca_comm *comm, const ca_expression *expression,
-                                      ca_share cells, const int32_t *type_of, double *depth);
+/* The geometric mean of each group's cells. Later groups count as the last, negative ones as none.
+ */
+CA_CHECKED ca_status ca_typical_depths(ca_comm *comm, const ca_expression *expression,
+                                       ca_share cells, const int32_t *group_of, int64_t groups,
+                                       double *depths);
 
 /*
  * For every cell of every rank: whether it has too few counts to tell its type. `fewest` are those

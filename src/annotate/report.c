@@ -262,8 +262,9 @@ static ca_status set_groups(const ca_annotated *annotated, const ca_map *map, js
         sizes[groups->group_of[cell] + 1]++;
     for (int64_t group = 0; group < groups->count; group++)
         CA_TRY(ca_json_append(list,
-                              json_pack("{ss sI so}", "name", names.items[group], "cells",
-                                        (json_int_t)sizes[group + 1], "markers",
+                              json_pack("{ss sI sf so}", "name", names.items[group], "cells",
+                                        (json_int_t)sizes[group + 1], "counts",
+                                        round(annotated->group_depths[group]), "markers",
                                         list_markers(annotated->model, &groups->markers[group])),
                               error));
     return ca_report_set_map_column(document, map, "group", groups->group_of, error);

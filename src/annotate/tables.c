@@ -118,7 +118,7 @@ static ca_status write_groups(ca_output *output, const ca_annotated *annotated, 
     const ca_groups *samples = &annotated->samples;
     const ca_new_types *groups = &labelling->groups;
     const char *header[] = {"group",         "cells",         "samples", "sample_cells",
-                            "nearest_types", "nearest_cells", "markers"};
+                            "nearest_types", "nearest_cells", "markers", "counts"};
     const char *path;
     ca_table_writer *table;
     ca_names names;
@@ -136,6 +136,7 @@ static ca_status write_groups(ca_output *output, const ca_annotated *annotated, 
         CA_TRY(write_commonest(table, cells, count, (ca_groups){model->labels, labelling->best},
                                NEAREST_TYPES, error));
         write_markers(table, model, &groups->markers[group]);
+        ca_table_integer(table, llround(annotated->group_depths[group]));
     }
     return ca_table_close(table);
 }

@@ -101,7 +101,7 @@ ca_status ca_train_placed(const ca_context *context, ca_arena *arena, const ca_d
     CA_NEW_UNSET(&scratch, node_of, dataset->cells.total);
     CA_TRY(choose_cells(context, dataset, training, node_of));
     CA_TRY(find_panels(&scratch, expression, &is_panel));
-    CA_TRY(ca_typical_depth(context->comm, expression, dataset->cells, node_of, &model->depth));
+    CA_TRY(ca_typical_depths(context->comm, expression, dataset->cells, node_of, 1, &model->depth));
     CA_TRY(ca_slabs_narrow(expression->values, expression->sample));
     const ca_placed_cells placed = {
         {expression->values, dataset->cells, .batch_of = dataset->batch_of,

@@ -74,11 +74,13 @@ static double excess_over(const merging *self, int64_t pool, int64_t other) {
     return ca_excess(ca_levels_row(self->levels, pool), raised);
 }
 
+/* Each has genes that the other lacks; or one has very many, as cells do beside ambient RNA. */
 static bool are_distinct(const merging *self, int64_t one, int64_t other) {
-    return fmin(self->sizes[one], self->sizes[other]) >=
-               (double)self->settings->groups.fewest_cells &&
-           fmin(excess_over(self, one, other), excess_over(self, other, one)) >=
-               self->settings->groups.least_contrast;
+    if (fmin(self->sizes[one], self->sizes[other]) < (double)self->settings->groups.fewest_cells)
+        return false;
+    const double forth = excess_over(self, one, other), back = excess_over(self, other, one);
+    return fmin(forth, back) >= self->settings->groups.least_contrast ||
+           fmax(forth, back) >= self->settings->groups.lone_contrast;
 }
 
 static ca_status join(const merging *self, int64_t into, int64_t from, ca_error *error) {

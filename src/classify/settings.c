@@ -131,16 +131,18 @@ const ca_classify_settings ca_classify_defaults = {
     .groups =
         {
             .sample = 2048,        /* cost */
-            .least_contrast = 0.3, /* chosen on blood, under a model of pancreas */
-            .unseen_counts = 0.3,  /* on that, kidney, and droplets of one profile */
+            .least_contrast = 0.2, /* by agreement with the true types, in 15 queries */
+            .lone_contrast = 1.1,  /* likewise */
+            .unseen_counts = 0.3,  /* on blood, kidney, and droplets of one profile */
             .fewest_cells = 5,     /* the fewest whose markers mean anything */
         },
     .calls =
         {
-            .depth_share = 0.1,     /* for panels of genes, whose real cells have few counts */
-            .sure_at_top = 1 / 3.0, /* so that a cell between two types is counted as one */
-            .most_gain = 20,        /* unrecorded */
-            .fits = 0.9,            /* a convention, as is the next */
+            .depth_share = 0.1,      /* for panels of genes, whose real cells have few counts */
+            .sure_at_top = 1 / 3.0,  /* so that a cell between two types is counted as one */
+            .least_confidence = 0.2, /* few cells of known types fall below it */
+            .most_gain = 20,         /* unrecorded */
+            .fits = 0.9,             /* a convention, as is the next */
             .does_not_fit = 0.7,
         },
 };

@@ -135,14 +135,16 @@ typedef struct {
     struct {
         int64_t sample;        /* of the new cells, and of the known ones to compare them with */
         double least_contrast; /* the excess that each of two groups has over the other */
+        double lone_contrast;  /* the same, that is enough in one direction alone */
         double unseen_counts;  /* of each gene, which a group may lack by chance */
         int64_t fewest_cells;  /* in the sample; a smaller group joins its nearest */
     } groups;
 
     struct {
-        double depth_share; /* of a reference cell's counts, from which no droplet is empty */
-        double sure_at_top; /* the probability that a top-level node needs, without --sure */
-        double most_gain;   /* in counts, that a droplet gets from genes which the model lacks */
+        double depth_share;      /* of a reference cell's counts, from which no droplet is empty */
+        double sure_at_top;      /* the probability that a top-level node needs, without --sure */
+        double least_confidence; /* of a cell that is labelled with its best type */
+        double most_gain; /* in counts, that a droplet gets from genes which the model lacks */
         double fits, does_not_fit; /* the least shares of labelled cells, and of new ones */
     } calls;
 } ca_classify_settings;

@@ -194,6 +194,21 @@ static void even_out(const labeller *self, int64_t row) {
         self->predictions.probabilities[row * types + type] = 1 / (float)types;
 }
 
+/*
+ * Probabilities only choose among the types; confidence also doubts that the cell is of any. A user
+ * who allows more novelty has accepted that doubt.
+ */
+static int32_t node_of_cell(const labeller *self, const ca_hierarchy *hierarchy,
+                            const float *probabilities, int64_t cell) {
+    const ca_predict_settings *settings = self->settings;
+    const int32_t best = self->labelling->best[cell];
+    const double least = fmin(self->classifying.calls.least_confidence, settings->sure_at_top);
+    if (settings->most_novelty <= 1 && probabilities[best] >= settings->sure_at_top &&
+        self->labelling->confidence[cell] < least)
+        return CA_ROOT;
+    return ca_sure_node(hierarchy, probabilities, best, settings->sure, settings->sure_at_top);
+}
+
 /* An empty droplet has no right label, so its confidence stays 0. */
 static ca_status decide(const labeller *self) {
     CA_ARENA(scratch, self->context->error);
@@ -216,8 +231,7 @@ static ca_status decide(const labeller *self) {
             labelling->confidence[cell] =
                 (float)ca_confidence(self->classifying.weights, own[best], call);
         if (labelling->reason[cell] == CA_LABELLED &&
-            (labelling->node[cell] = ca_sure_node(&hierarchy, own, best, self->settings->sure,
-                                                  self->settings->sure_at_top)) == CA_ROOT)
+            (labelling->node[cell] = node_of_cell(self, &hierarchy, own, cell)) == CA_ROOT)
             labelling->reason[cell] = CA_UNSURE;
         labelling->shift[cell] = labelling->reason[cell] == CA_LABELLED ? call.shift : NAN;
     }

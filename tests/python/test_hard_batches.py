@@ -68,6 +68,33 @@ def test_shallow_cells_of_one_type_are_one_group(tmp_path):
     assert [row["cells"] for row in read_table(tmp_path / "out" / "groups.tsv")] == ["600"]
 
 
+def test_a_new_type_is_not_grouped_with_the_ambient_rna_that_it_leaks(tmp_path):
+    random = np.random.default_rng(0)
+    rates = random.gamma(0.2, 1, (5, 3000))
+    rates *= 1500 / rates.sum(1, keepdims=True)
+    rates = np.vstack([rates, rates[4]]) * np.c_[[1, 1, 1, 1, 0.2, 0.2]]
+    rates[5, np.flatnonzero((rates[0] > 0.2) & (rates[4] < 0.01))[:12]] = 15
+    train(tmp_path, cells_of(rates, each(range(4), 50), 1))
+    annotate(tmp_path, tmp_path / "model.h5", cells_of(rates, np.repeat([4, 5], [600, 40]), 2))
+    groups = read_table(tmp_path / "out" / "groups.tsv")
+    np.testing.assert_allclose([int(row["cells"]) for row in groups], [600, 40], atol=3)
+    np.testing.assert_allclose([int(row["counts"]) for row in groups], rates[4:].sum(1), rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("known", "options", "reason"),
+    [(-1, [], ""), (-2, [], "unsure"), (-2, ["--sure", 0], ""), (-2, ["--most-novelty", 2], "")],
+)
+def test_no_cell_gets_a_label_that_is_probably_wrong(tmp_path, model, known, options, reason):
+    """By these weights no cell is new, and confidence is 0.27 or 0.12."""
+    ones = {"foreign": -9, "relative": -9, "alone": -9, "known": known, "right": 9}
+    lines = [f"{formula}\tone\t{weight}\n" for formula, weight in ones.items()]
+    (tmp_path / "weights.tsv").write_text("".join(["formula\tfeature\tweight\n", *lines]))
+    options = [*options, "--novelty-weights", tmp_path / "weights.tsv"]
+    annotate(tmp_path, model, draw(each(range(4), 50), 1), options=options)
+    assert np.mean(reasons(tmp_path) == reason) > 0.97
+
+
 @pytest.mark.parametrize(
     ("kinds", "fold", "verdict"), [([0], 0, "fits"), ([0], 0.6, "may fit"), (range(4), 0.6, "fits")]
 )

@@ -171,7 +171,7 @@ function labelsReport(data) {
     totals: [...totals, [count(concerns.length), "to look at"]],
     lead: verdictSection(labels),
     concerns,
-    allClear: "Nothing stands out: no group of new cells, no unsure label, no lack of genes.",
+    allClear: "Nothing stands out: no group of new cells, no label of low confidence, no lack of genes.",
     sections: [
       scores && truth,
       map?.element,

@@ -85,7 +85,7 @@ function labelConcerns(labels, groups) {
     share = unknown.own / cells;
   const groupText = (group) =>
     `${plural(group.cells, "new cell")} that resemble each other, ` +
-    `nearest to ${quote(group.nearest[0].node.name)}.` +
+    `with about ${count(group.counts)} counts each, nearest to ${quote(group.nearest[0].node.name)}.` +
     (group.markers.length
       ? ` High in ${group.markers
           .slice(0, 5)
@@ -96,7 +96,7 @@ function labelConcerns(labels, groups) {
     sample.unknown >= FEW_CELLS &&
     sample.unknown / sample.cells >
       Math.max(MOST_UNKNOWN, (2 * (unknown.own - sample.unknown)) / (cells - sample.cells));
-  const unsure = labels.given.filter(
+  const doubtful = labels.given.filter(
     (node) =>
       node.parent &&
       !node.children.length &&
@@ -129,9 +129,9 @@ function labelConcerns(labels, groups) {
           "composition",
         ),
       ),
-    ...byFalling(unsure, (node) => node.own).map((node) =>
+    ...byFalling(doubtful, (node) => node.own).map((node) =>
       concernOf(
-        "Unsure",
+        "Low confidence",
         1,
         node.name,
         `Its ${plural(node.own, "cell")} have a mean confidence of ${percent(node.confidence)}.`,

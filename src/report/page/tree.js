@@ -205,7 +205,9 @@ function treeReport(data) {
       [count(tree.labels.length), "labels"],
       [count(tree.nodes.length - 1 - lineages), "cell types"],
       ...(lineages ? [[count(lineages), lineages > 1 ? "lineages" : "lineage"]] : []),
-      ...(data.doubted ? [[count(sum(tree.labels, doubtedCells)), "doubted cells"]] : []),
+      ...(data.doubted
+        ? [[count(sum(tree.labels, doubtedCells)), `doubted ${tree.isGraft ? "new " : ""}cells`]]
+        : []),
       [count(concerns.length), "to look at"],
     ],
     concerns,
