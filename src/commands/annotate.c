@@ -1,5 +1,4 @@
 /* The command that labels cells with a model. */
-#include "annotate/report.h"
 #include "annotate/tables.h"
 #include "atlas/atlas.h"
 #include "base/files.h"
@@ -8,6 +7,7 @@
 #include "commands/common/output.h"
 #include "commands/in_memory.h"
 #include "io/model_file.h"
+#include "report/report.h"
 
 typedef struct {
     const char *model, *cluster_key, *truth_key;

@@ -84,10 +84,8 @@ ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizi
                              const ca_dataset *dataset, ca_output *output) {
     const ca_context *context = run->context;
     atlas_settings settings;
-    ca_report_settings report;
     ca_train_settings fitting;
     ca_options_fill(&ca_atlas_options, run->values, &settings);
-    ca_options_fill(&ca_report_options, run->values, &report);
     ca_train_settings_read(run->values, &fitting);
     fitting.expression.only_to_fit = true;
     fitting.model.wants_out_of_fold = !settings.no_leaves;
@@ -106,7 +104,7 @@ ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizi
         CA_TRY(ca_graft_blank_absent(context, &atlas));
     CA_TRY(atlas.has_genes ? train(run, output, &settings, &fitting, &atlas, &training, &leaves)
                            : keep_cells(run, output, &atlas, NULL, settings.kept_cells));
-    CA_TRY(ca_harmonized_write(context, output, &report, &atlas, &leaves));
+    CA_TRY(ca_run_write_tree(run, output, &atlas, &leaves));
     if (atlas.terms.path)
         CA_TRY(copy_ontology(run, output, atlas.terms.path));
     if (atlas.has_genes) {

@@ -1,10 +1,9 @@
 /* The command that measures how well a model labels cells that it did not learn from. */
-#include "annotate/findings.h"
-#include "annotate/report.h"
 #include "annotate/tables.h"
 #include "commands/common/dry_run.h"
 #include "commands/common/labelling.h"
 #include "commands/common/output.h"
+#include "report/report.h"
 
 #include <inttypes.h>
 

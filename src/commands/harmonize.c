@@ -18,8 +18,6 @@ ca_status ca_run_harmonize(ca_run *run, ca_harmonized *result) {
 }
 
 static ca_status harmonize(ca_run *run) {
-    ca_report_settings report;
-    ca_options_fill(&ca_report_options, run->values, &report);
 
     ca_output *output;
     ca_harmonized result;
@@ -29,7 +27,7 @@ static ca_status harmonize(ca_run *run) {
         return ca_run_estimate_tree(run, &result, 0);
     CA_TRY(ca_harmonize(run->context, run->arena, &result));
     ca_record_harmonized(run->record, &result);
-    CA_TRY(ca_harmonized_write(run->context, output, &report, &result, &(ca_leaves){0}));
+    CA_TRY(ca_run_write_tree(run, output, &result, &(ca_leaves){0}));
     return ca_run_publish(run, output);
 }
 

@@ -9,7 +9,6 @@
 #include "expression/measured.h"
 #include "io/model_file.h"
 #include "output/run_json.h"
-#include "report/page.h"
 
 #include <inttypes.h>
 #include <math.h>

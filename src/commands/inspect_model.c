@@ -1,7 +1,6 @@
 /* What `inspect` says of a model. */
 #include "commands/common/labelling.h"
 #include "io/model_file.h"
-#include "report/page.h"
 
 enum { LISTED_GENES = 20, PRINTED_GENES = 8 };
 

@@ -5,7 +5,6 @@
 #include "io/obo.h"
 #include "io/text_file.h"
 #include "io/tree_file.h"
-#include "report/page.h"
 #include "tree/metrics.h"
 
 typedef struct {

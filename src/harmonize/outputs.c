@@ -156,22 +156,17 @@ static ca_status write_cells(const ca_context *context, ca_output *output,
     return ca_output_cells(context, output, &result->dataset, columns, count, &matrix, true);
 }
 
-ca_status ca_harmonized_write(const ca_context *context, ca_output *output,
-                              const ca_report_settings *report, const ca_harmonized *result,
-                              const ca_leaves *leaves) {
-    CA_ARENA(scratch, context->error);
+ca_status ca_harmonized_write(const ca_context *context, ca_arena *arena, ca_output *output,
+                              const ca_harmonized *result, const ca_leaves *leaves,
+                              ca_node_markers **markers) {
     const ca_labelled *labelled = &result->annotations.labelled;
     ca_progress_stage(context->progress, "Writing");
-    ca_node_markers *markers;
-    CA_TRY(write_markers(context, &scratch, output, &result->built.tree, labelled, &result->means,
-                         &markers));
+    CA_TRY(write_markers(context, arena, output, &result->built.tree, labelled, &result->means,
+                         markers));
     if (context->comm->rank == 0)
         CA_TRY(
             write_tree(output, &result->settings.tree, labelled, &result->built, context->error));
     if (result->terms.path)
         CA_TRY(write_disagreements(context, output, result));
-    CA_TRY(write_cells(context, output, result, leaves));
-    return report->no_report
-               ? CA_OK
-               : ca_output_tree_report(context, output, report, result, leaves, markers);
+    return write_cells(context, output, result, leaves);
 }

@@ -3,7 +3,7 @@
 #define CA_HARMONIZE_OUTPUTS_H
 
 #include "harmonize/harmonize.h"
-#include "output/report.h"
+#include "output/cells.h"
 
 /* What an atlas adds for every cell, on rank 0. A node is -1, and a number NaN, where it has none.
  */
@@ -15,16 +15,10 @@ typedef struct {
     int64_t doubted_cells;
 } ca_leaves;
 
-/* Writes them all. `leaves` may be all zeros. */
-CA_CHECKED ca_status ca_harmonized_write(const ca_context *context, ca_output *output,
-                                         const ca_report_settings *report,
-                                         const ca_harmonized *result, const ca_leaves *leaves);
-
-/* Its parts in other files follow. Only rank 0 needs the markers, which are NULL without genes. */
-CA_CHECKED ca_status ca_output_tree_report(const ca_context *context, ca_output *output,
-                                           const ca_report_settings *settings,
-                                           const ca_harmonized *result, const ca_leaves *leaves,
-                                           const ca_node_markers *markers);
+/* Writes all but the report. `leaves` may be all zeros. Rank 0 gets any markers, by node. */
+CA_CHECKED ca_status ca_harmonized_write(const ca_context *context, ca_arena *arena,
+                                         ca_output *output, const ca_harmonized *result,
+                                         const ca_leaves *leaves, ca_node_markers **markers);
 
 /* Two labels that share cells or names. Nothing from here on is collective. */
 typedef struct {

@@ -4,7 +4,6 @@
 #include "io/text_file.h"
 
 #include <glib.h>
-#include <math.h>
 #include <string.h>
 
 /* About 1 MB of the page. */
@@ -26,10 +25,6 @@ ca_status ca_page_write(const char *path, const json_t *document, ca_error *erro
 json_t *ca_json_packed(const void *items, int64_t count, size_t size) {
     g_autofree char *text = g_base64_encode(items, (size_t)count * size);
     return json_string_nocheck(text);
-}
-
-json_t *ca_json_number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
 }
 
 ca_status ca_json_set_strongest(json_t *object, const char *name, const void *records, size_t size,
@@ -90,23 +85,102 @@ ca_status ca_json_set_counts(json_t *object, const char *name, ca_page_axis rows
     return ca_json_set_entries(object, name, entries, count, error);
 }
 
-ca_status ca_json_set(json_t *object, const char *name, json_t *value, ca_error *error) {
-    return json_object_set_new(object, name, value) ? ca_out_of_memory(error) : CA_OK;
+enum { MOST_FILES_LISTED = 100 };
+
+json_t *ca_json_term(const char *id, const char *name) {
+    return *id ? json_pack("{so so}", "id", ca_json_text(id), "name", ca_json_text(name)) : NULL;
 }
 
-ca_status ca_json_append(json_t *array, json_t *value, ca_error *error) {
-    return json_array_append_new(array, value) ? ca_out_of_memory(error) : CA_OK;
+ca_status ca_report_set_map(json_t *document, const ca_map *map, ca_names names, ca_error *error) {
+    if (!map->count)
+        return CA_OK;
+    return ca_json_set(document, "map",
+                       json_pack("{so so so}", "names", ca_json_names(names), "neighbours",
+                                 CA_JSON_PACKED(map->neighbours, map->count * map->degree), "start",
+                                 CA_JSON_PACKED(map->start, 2 * map->count)),
+                       error);
 }
 
-json_t *ca_json_text(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
+ca_status ca_report_set_map_column(json_t *document, const ca_map *map, const char *name,
+                                   const void *of_cells, ca_error *error) {
+    CA_ARENA(scratch, error);
+    if (!map->count)
+        return CA_OK;
+    uint32_t *column;
+    CA_NEW_UNSET(&scratch, column, map->count);
+    for (int64_t at = 0; at < map->count; at++)
+        memcpy(column + at, (const char *)of_cells + map->cells[at] * sizeof *column,
+               sizeof *column);
+    return ca_json_set(json_object_get(document, "map"), name, CA_JSON_PACKED(column, map->count),
+                       error);
 }
 
-json_t *ca_json_names(ca_names names) {
-    json_auto_t *list = json_array();
-    for (int64_t at = 0; at < names.count; at++)
-        if (json_array_append_new(list, ca_json_text(names.items[at])))
-            return NULL;
-    return g_steal_pointer(&list);
+/* A path stands for its file or its batch, or ends the name of a node, as in "T (a/b.h5ad)". */
+static void rename_path(const ca_file_names *files, json_t *string) {
+    const char *text = json_string_value(string);
+    if (!strchr(text, '/'))
+        return;
+    g_autoptr(GString) renamed = g_string_new(ca_file_name_of(files, text));
+    for (const char *open = text; g_str_has_suffix(text, ")") && (open = strstr(open, " ("));) {
+        open += 2;
+        g_autofree char *path = g_strndup(open, strlen(open) - 1);
+        if (ca_file_name_of(files, path) != path)
+            g_string_printf(renamed, "%.*s%s)", (int)(open - text), text,
+                            ca_file_name_of(files, path));
+    }
+    if (strcmp(renamed->str, text) != 0)
+        json_string_set(string, renamed->str);
+}
+
+static void rename_paths(const ca_file_names *files, json_t *document) {
+    g_autoptr(GPtrArray) left = g_ptr_array_new();
+    g_ptr_array_add(left, document);
+    while (left->len) {
+        json_t *json = g_ptr_array_steal_index(left, left->len - 1), *part;
+        const char *key;
+        size_t at;
+        if (json_is_string(json))
+            rename_path(files, json);
+        json_array_foreach(json, at, part) {
+            g_ptr_array_add(left, part);
+        }
+        json_object_foreach(json, key, part) {
+            g_ptr_array_add(left, part);
+        }
+    }
+}
+
+static json_t *list_options(const ca_output_settings *settings) {
+    json_t *given = json_object();
+    for (int64_t at = 0; at < settings->option_names.count; at++)
+        json_object_set_new(given, settings->option_names.items[at],
+                            ca_json_text(settings->option_values.items[at]));
+    return given;
+}
+
+static json_t *list_files(const ca_dataset *dataset) {
+    json_t *files = json_array();
+    for (int64_t at = 0; at < ca_min(dataset->file_count, MOST_FILES_LISTED); at++)
+        json_array_append_new(files,
+                              json_pack("{so sI}", "path", ca_json_text(dataset->files[at].path),
+                                        "cells", (json_int_t)dataset->files[at].cells));
+    return files;
+}
+
+ca_status ca_output_report(const ca_context *context, ca_output *output, const ca_dataset *dataset,
+                           json_t *document) {
+    const ca_output_settings *settings = ca_output_settings_of(output);
+    ca_error *error = context->error;
+    const char *path;
+    CA_TRY(ca_json_set(document, "run",
+                       json_pack("{ss ss so so sI sI}", "version", CA_VERSION, "command",
+                                 settings->command, "options", list_options(settings), "files",
+                                 list_files(dataset), "file_count", (json_int_t)dataset->file_count,
+                                 "cells", (json_int_t)dataset->cells.total),
+                       error));
+    rename_paths(&dataset->file_names, document);
+    if (dataset->settings.reference)
+        rename_paths(&dataset->settings.reference->file_names, document);
+    CA_TRY(ca_output_path(output, "report.html", &path));
+    return ca_page_write(path, document, error);
 }

@@ -5,10 +5,9 @@
 #ifndef CA_REPORT_PAGE_H
 #define CA_REPORT_PAGE_H
 
-#include "base/arena.h"
-#include "base/names.h"
-
-#include <jansson.h>
+#include "io/json.h"
+#include "output/cells.h"
+#include "report/map.h"
 
 /* From cmake/page.cmake. */
 extern const unsigned char ca_page_before[], ca_page_after[];
@@ -18,13 +17,6 @@ CA_CHECKED ca_status ca_page_write(const char *path, const json_t *document, ca_
 /* An array in base64, which the script reads as a typed array of the same byte order. */
 json_t *ca_json_packed(const void *items, int64_t count, size_t size);
 #define CA_JSON_PACKED(items, count) ca_json_packed(items, count, sizeof *(items))
-
-/* A JSON string of any bytes, such as a path: what is not UTF-8 is replaced. */
-json_t *ca_json_text(const char *text);
-json_t *ca_json_names(ca_names names);
-
-/* What is not a number is null. */
-json_t *ca_json_number(double value);
 
 /* A cell of a sparse matrix. */
 typedef struct {
@@ -55,8 +47,19 @@ typedef struct {
 CA_CHECKED ca_status ca_json_set_counts(json_t *object, const char *name, ca_page_axis rows,
                                         ca_page_axis columns, int64_t cells, ca_error *error);
 
-/* Takes over the value, and fails if it is NULL. */
-CA_CHECKED ca_status ca_json_set(json_t *object, const char *name, json_t *value, ca_error *error);
-CA_CHECKED ca_status ca_json_append(json_t *array, json_t *value, ca_error *error);
+/* The parts that every report has. They are for rank 0. */
+json_t *ca_json_term(const char *id, const char *name); /* NULL if the id is "" */
+
+/* Sets document["map"], with its cells' names, unless the map is empty. */
+CA_CHECKED ca_status ca_report_set_map(json_t *document, const ca_map *map, ca_names names,
+                                       ca_error *error);
+
+/* Gives that map a column, from an array with four bytes for every cell. */
+CA_CHECKED ca_status ca_report_set_map_column(json_t *document, const ca_map *map, const char *name,
+                                              const void *of_cells, ca_error *error);
+
+/* Adds the facts of the run, and writes the page. */
+CA_CHECKED ca_status ca_output_report(const ca_context *context, ca_output *output,
+                                      const ca_dataset *dataset, json_t *document);
 
 #endif

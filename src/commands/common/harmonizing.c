@@ -160,6 +160,17 @@ ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prepared,
     return ca_run_estimate(run, &prepared->dataset, &stages);
 }
 
+ca_status ca_run_write_tree(ca_run *run, ca_output *output, const ca_harmonized *result,
+                            const ca_leaves *leaves) {
+    ca_report_settings report;
+    ca_node_markers *markers;
+    ca_options_fill(&ca_report_options, run->values, &report);
+    CA_TRY(ca_harmonized_write(run->context, run->arena, output, result, leaves, &markers));
+    return report.no_report
+               ? CA_OK
+               : ca_output_tree_report(run->context, output, &report, result, leaves, markers);
+}
+
 /* From the first epoch on. */
 static json_t *curve_json(const double *losses, int64_t epochs) {
     json_t *curve = json_array();

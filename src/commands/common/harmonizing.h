@@ -31,6 +31,10 @@ CA_CHECKED ca_status ca_run_prepare_tree(ca_run *run, const ca_harmonize_setting
 CA_CHECKED ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prepared,
                                           int64_t discriminant_genes);
 
+/* Writes the files of a tree and its cells, and then its report. `leaves` may be all zeros. */
+CA_CHECKED ca_status ca_run_write_tree(ca_run *run, ca_output *output, const ca_harmonized *result,
+                                       const ca_leaves *leaves);
+
 /* `joined` is all zeros if no matrix was read. */
 void ca_record_embedding(json_t *record, const ca_embed_settings *settings,
                          const ca_dataset *dataset, const ca_expression *joined,

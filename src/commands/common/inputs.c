@@ -1,7 +1,5 @@
 #include "commands/common/inputs.h"
 
-#include "report/page.h"
-
 #include <string.h>
 
 typedef struct {

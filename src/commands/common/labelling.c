@@ -1,7 +1,6 @@
 #include "commands/common/labelling.h"
 
-#include "annotate/findings.h"
-#include "report/page.h"
+#include "report/report.h"
 
 typedef struct {
     enum { METHOD_AUTO, METHOD_DISCRIMINANT, METHOD_SWARM } method;

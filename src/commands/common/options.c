@@ -123,8 +123,7 @@ static json_t *json_of(const ca_option *option, GHashTable *values) {
         return json_integer(parsed.integer);
     if (option->kind == CA_REAL)
         return json_real(parsed.real);
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
+    return ca_json_text(text);
 }
 
 json_t *ca_options_json(const ca_option_group *const *groups, GHashTable *values) {

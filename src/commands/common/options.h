@@ -5,10 +5,9 @@
 #ifndef CA_COMMANDS_COMMON_OPTIONS_H
 #define CA_COMMANDS_COMMON_OPTIONS_H
 
-#include "base/arena.h"
+#include "io/json.h"
 
 #include <glib.h>
-#include <jansson.h>
 
 /* With the type of the field that each fills. */
 typedef enum {

@@ -4,7 +4,7 @@
 
 #include "commands/common/command.h"
 #include "model/model.h"
-#include "output/report.h"
+#include "report/report.h"
 
 extern const ca_option_group ca_output_options, ca_report_options;
 

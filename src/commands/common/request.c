@@ -5,7 +5,6 @@
 #include "comm/world.h"
 #include "commands/common/command.h"
 #include "commands/common/inputs.h"
-#include "report/page.h"
 
 #include <errno.h>
 #include <omp.h>

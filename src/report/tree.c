@@ -1,6 +1,6 @@
 /* The report.html of a tree. */
 #include "comm/sample.h"
-#include "harmonize/outputs.h"
+#include "report/report.h"
 #include "tree/misnamed.h"
 #include "tree/taxonomy.h"
 
@@ -12,6 +12,14 @@ typedef struct {
     uint16_t annotations[2];
     uint8_t shares[2], by_cells, conflict;
 } packed_pair;
+
+static json_t *list_markers(const ca_node_markers *found, ca_names genes) {
+    json_t *list = json_array();
+    for (const ca_marker *marker = found->markers; marker < found->markers + found->count; marker++)
+        json_array_append_new(list, json_pack("[o o]", ca_json_text(genes.items[marker->gene]),
+                                              ca_json_number(marker->effect)));
+    return list;
+}
 
 static ca_status set_nodes(json_t *document, const ca_harmonized *result,
                            const ca_node_markers *markers, ca_error *error) {
@@ -29,7 +37,7 @@ static ca_status set_nodes(json_t *document, const ca_harmonized *result,
                 ca_json_text(all.names.items[node]), "parent", tree->parent[node], "term",
                 all.terms.count ? ca_json_term(all.terms.items[node], all.term_names.items[node])
                                 : NULL,
-                "markers", markers ? ca_json_markers(&markers[node], result->means.symbols) : NULL),
+                "markers", markers ? list_markers(&markers[node], result->means.symbols) : NULL),
             error));
     return CA_OK;
 }

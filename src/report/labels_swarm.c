@@ -1,4 +1,5 @@
-#include "annotate/report.h"
+/* A report's part on a swarm's members. */
+#include "report/report.h"
 
 #include "methods/scsorterdl/voter.h"
 

@@ -1,6 +1,7 @@
-#include "annotate/findings.h"
+/* The findings that run.json and report.html share, as JSON. */
+#include "report/report.h"
 
-#include "report/page.h"
+#include "io/json.h"
 
 /* Only the greatest shifts of a cohort are listed. */
 enum { MOST_SHIFTS = 200 };

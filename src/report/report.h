@@ -1,10 +1,25 @@
-/* The report.html of labelled cells. Each function does nothing with a report that is NULL. */
-#ifndef CA_ANNOTATE_REPORT_H
-#define CA_ANNOTATE_REPORT_H
+/* The report.html of a tree, and that of labelled cells. */
+#ifndef CA_REPORT_REPORT_H
+#define CA_REPORT_REPORT_H
 
 #include "annotate/evaluate.h"
-#include "output/report.h"
+#include "harmonize/outputs.h"
+#include "report/page.h"
 
+#include <jansson.h>
+
+typedef struct {
+    bool no_report;
+    int64_t map_cells;
+} ca_report_settings;
+
+/* Only rank 0 needs the markers, which are NULL without genes. */
+CA_CHECKED ca_status ca_output_tree_report(const ca_context *context, ca_output *output,
+                                           const ca_report_settings *settings,
+                                           const ca_harmonized *result, const ca_leaves *leaves,
+                                           const ca_node_markers *markers);
+
+/* Each function does nothing with one that is NULL. */
 typedef struct ca_label_report ca_label_report;
 
 /*
@@ -41,5 +56,20 @@ CA_CHECKED ca_status ca_report_set_model(json_t *document, const ca_model *model
 CA_CHECKED ca_status ca_report_set_members(const ca_context *context, const ca_annotated *annotated,
                                            const int32_t *node_of, const ca_map *map,
                                            json_t *document);
+
+/* The findings that run.json and report.html share, as JSON. Nothing here is collective. */
+
+/* Sets "shifts": the types that had moved most from the reference, with their genes. */
+CA_CHECKED ca_status ca_json_set_shifts(json_t *object, const ca_annotated *annotated,
+                                        ca_error *error);
+
+/* Sets nothing for verdicts that are all zeros. */
+CA_CHECKED ca_status ca_json_set_verdicts(json_t *object, const char *key,
+                                          const ca_verdicts *verdicts, ca_error *error);
+
+/* The metrics, each label's scores, the shares of the reasons and the verdicts. */
+CA_CHECKED ca_status ca_json_set_scores(json_t *object, const char *key,
+                                        const ca_evaluation *evaluation, bool with_matrix,
+                                        ca_error *error);
 
 #endif

@@ -1,4 +1,5 @@
-#include "annotate/report.h"
+/* A report's part on the model, and on the genes that the query lacks. */
+#include "report/report.h"
 
 enum { MOST_FILES = 500, TOP_GENES = 10 };
 

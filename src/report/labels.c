@@ -1,6 +1,5 @@
-#include "annotate/report.h"
-
-#include "annotate/findings.h"
+/* The report.html of labelled cells. */
+#include "report/report.h"
 
 #include <string.h>
 
