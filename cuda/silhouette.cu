@@ -29,8 +29,8 @@ ca_status silhouettes(ca_device *device, ca_matrix points, ca_ints sizes, ca_flo
                 }
                 sum += sqrtf(square);
             }
-            found = ca_silhouette_meet(found, warp_reduce(sum), sizes.data[first],
-                                       point >= first && point < end);
+            found = ca_silhouette_add(found, warp_reduce(sum), sizes.data[first],
+                                      point >= first && point < end);
         }
         if (lane == 0)
             widths.data[point] = ca_silhouette_width(found);

@@ -1,6 +1,6 @@
 #include "annotate/annotate.h"
 
-#include "annotate/depth.h"
+#include "annotate/query.h"
 #include "io/model_file.h"
 
 static bool names_a_node(ca_names names, const char *text) {

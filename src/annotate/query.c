@@ -1,6 +1,6 @@
 #include "annotate/query.h"
 
-#include "expression/normalizing.h"
+#include "expression/read_steps.h"
 
 #include <string.h>
 

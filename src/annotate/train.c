@@ -1,6 +1,6 @@
 #include "annotate/train.h"
 
-#include "annotate/depth.h"
+#include "annotate/query.h"
 #include "harmonize/harmonize.h"
 
 /* Gives each cell its node, or -1 if it has no label or no counts, or is not in the sample. */
@@ -68,13 +68,14 @@ static float mean_of_gene(const void *source, int32_t annotation, int64_t gene) 
 static ca_status add_lineages(const ca_context *context, ca_arena *arena, ca_training *training) {
     CA_ARENA(scratch, context->error);
     const ca_placement *placement = &training->placement;
+    const ca_label_terms *terms = placement->terms;
     const ca_names names = placement->taxonomy.names;
     ca_model *model = &training->model;
     ca_tree tree = placement->tree;
     type_means means = {model->profiles, .node_of = tree.node_of};
     ca_lineage_evidence evidence = {{model->genes.count, mean_of_gene, &means, .studies = 1},
-                                    placement->ontology,
-                                    .term_of = placement->term_of};
+                                    terms ? &terms->ontology : NULL,
+                                    .term_of = terms ? terms->term_of : NULL};
     CA_NEW(&scratch, means.type_of, tree.nodes);
     for (int32_t type = 0; type < model->labels.count; type++)
         means.type_of[model->label_nodes[type]] = type + 1;

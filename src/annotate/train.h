@@ -2,7 +2,7 @@
 #ifndef CA_ANNOTATE_TRAIN_H
 #define CA_ANNOTATE_TRAIN_H
 
-#include "dataset/label_terms.h"
+#include "dataset/placement.h"
 #include "expression/expression.h"
 #include "model/model.h"
 

@@ -1,4 +1,4 @@
-#include "annotate/verdicts.h"
+#include "annotate/annotate.h"
 
 /* Of more groups, the terminal lists only so many that do not fit. */
 enum { MOST_PRINTED = 12 };

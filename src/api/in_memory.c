@@ -1,7 +1,5 @@
 /* The library's calls in memory, and the arrays of their results. */
-#include "commands/in_memory.h"
-#include "api/arrays.h"
-#include "api/snapshot.h"
+#include "api/in_memory.h"
 #include "comm/message.h"
 #include "commands/common/request.h"
 #include "io/model_file.h"

@@ -4,8 +4,8 @@
 #include "base/random.h"
 #include "io/text_file.h"
 #include "io/tree_file.h"
+#include "model/model.h"
 #include "output/run_json.h"
-#include "output/shared_model.h"
 
 #include <stdlib.h>
 #include <string.h>

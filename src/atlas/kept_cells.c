@@ -5,7 +5,7 @@
 #include "comm/message.h"
 #include "comm/sample.h"
 #include "dataset/dataset.h"
-#include "expression/measured.h"
+#include "expression/measured_genes.h"
 #include "io/h5ad_writer.h"
 #include "kernels/math.h"
 

@@ -6,7 +6,7 @@
 #include "classify/mislabels.h"
 #include "classify/reference.h"
 #include "comm/sample.h"
-#include "model/hierarchy.h"
+#include "model/model.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,12 @@
-/* Arithmetic on sizes, and the qualifier of functions that CPU and GPU code share. */
+/* Limits and arithmetic of sizes, and the qualifier of functions that CPU and GPU code share. */
 #ifndef CA_BASE_SIZES_H
 #define CA_BASE_SIZES_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* Arithmetic on sizes, and the qualifier of functions that CPU and GPU code share. */
 
 #ifdef __CUDACC__
 #define CA_SHARED static inline __host__ __device__
@@ -42,5 +44,16 @@ CA_SHARED int64_t ca_div_up(int64_t count, int64_t step) {
 CA_SHARED int64_t ca_round_up(int64_t count, int64_t step) {
     return ca_div_up(count, step) * step;
 }
+
+/* The limits on inputs, which docs/inputs.md states. */
+
+enum {
+    CA_MOST_CELLS = 2000000000,
+    CA_MOST_GENES = 10000000,
+    CA_MOST_TREE_DEPTH = 1000,
+    CA_MOST_NAME_BYTES = 1 << 16,
+    CA_MOST_TEXT_BYTES = 1 << 30, /* of a table */
+    CA_MOST_LINE_BYTES = 1 << 28  /* of a matrix in text */
+};
 
 #endif

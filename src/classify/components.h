@@ -3,7 +3,7 @@
 #define CA_CLASSIFY_COMPONENTS_H
 
 #include "classify/rows.h"
-#include "linalg/split_matrix.h"
+#include "linalg/eigen.h"
 
 typedef struct {
     ca_matrix64 mean;     /* one row */

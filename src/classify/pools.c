@@ -3,7 +3,6 @@
 #include "base/random.h"
 #include "classify/components.h"
 #include "device/distance.h"
-#include "integrate/kmeans.h"
 #include "linalg/points.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "base/order.h"
 #include "classify/settings.h"
 #include "linalg/matrix.h"
-#include "preprocess/moments.h"
+#include "preprocess/preprocess.h"
 
 /* Means closer than this differ only by rounding. */
 static const double LEAST_DIFFERENCE = 1e-5;

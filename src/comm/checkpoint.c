@@ -134,7 +134,7 @@ enum { PIECE = 16 << 20 };
 /* A finished stage is saved if it holds this many seconds of unsaved work. */
 enum { WORTH_SAVING = 20 };
 
-/* Ranks that work apart meet this often, to hear of a stop that only some were asked for. */
+/* Ranks that work apart check in this often, to hear of a stop that only some were asked for. */
 enum { MEETING_SECONDS = 5 };
 
 struct ca_checkpoint {
@@ -310,7 +310,7 @@ static ca_status let_go(ca_checkpoint *self, double seconds) {
 }
 
 /* Passes, unless every rank has come for the last time. */
-static ca_status meet(ca_checkpoint *self, int32_t *any_works) {
+static ca_status check_in(ca_checkpoint *self, int32_t *any_works) {
     CA_TRY(ca_comm_all(self->context->comm, CA_MAX, any_works, 1));
     return *any_works ? ca_checkpoint_pass(self) : CA_OK;
 }
@@ -320,13 +320,13 @@ ca_status ca_checkpoint_pause(ca_checkpoint *checkpoint) {
         return ca_stop_check(checkpoint->context->error);
     const double seconds = MIN(MEETING_SECONDS, checkpoint->context->checkpoints->seconds);
     const bool is_due = ca_stop_is_requested() || ca_seconds() - checkpoint->passed >= seconds;
-    return is_due ? meet(checkpoint, &(int32_t){true}) : CA_OK;
+    return is_due ? check_in(checkpoint, &(int32_t){true}) : CA_OK;
 }
 
 ca_status ca_checkpoint_join(ca_checkpoint *checkpoint) {
     for (int32_t any_works = checkpoint->path != NULL; any_works;) {
         any_works = false;
-        CA_TRY(meet(checkpoint, &any_works));
+        CA_TRY(check_in(checkpoint, &any_works));
     }
     return let_go(checkpoint, INFINITY);
 }

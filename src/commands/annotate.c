@@ -5,7 +5,7 @@
 #include "commands/common/dry_run.h"
 #include "commands/common/labelling.h"
 #include "commands/common/output.h"
-#include "commands/in_memory.h"
+#include "commands/common/request.h"
 #include "io/model_file.h"
 #include "report/report.h"
 

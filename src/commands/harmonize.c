@@ -1,6 +1,6 @@
 /* The command that aligns the studies' labels in one tree. */
 #include "commands/common/harmonizing.h"
-#include "commands/in_memory.h"
+#include "commands/common/request.h"
 
 static ca_status prepare(ca_run *run, ca_harmonized *result) {
     ca_dataset_settings input;

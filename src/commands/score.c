@@ -1,8 +1,7 @@
 /* The command that compares a tree with a true one, or with an ontology. */
 #include "base/files.h"
 #include "commands/common/command.h"
-#include "dataset/label_terms.h"
-#include "io/obo.h"
+#include "dataset/placement.h"
 #include "io/text_file.h"
 #include "io/tree_file.h"
 #include "tree/metrics.h"

@@ -1,10 +1,9 @@
 /* The command that writes studies whose tree is known. */
+#include "simulate/simulate.h"
 #include "commands/common/output.h"
 #include "io/h5ad_writer.h"
 #include "io/table.h"
 #include "io/tree_file.h"
-#include "simulate/cells.h"
-#include "simulate/counts.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #include "commands/common/dry_run.h"
 #include "commands/common/labelling.h"
 #include "commands/common/output.h"
-#include "commands/in_memory.h"
+#include "commands/common/request.h"
 
 static const ca_option options[] = {
     {"tree", CA_INPUT, offsetof(ca_train_settings, tree), "FILE",

@@ -1,5 +1,5 @@
 /* Columns, such as donor and assay, whose effects are removed along with those of the batches. */
-#include "dataset/steps.h"
+#include "dataset/open_steps.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -8,15 +8,66 @@
 #ifndef CA_DATASET_DATASET_H
 #define CA_DATASET_DATASET_H
 
+#include "base/arena.h"
 #include "base/order.h"
 #include "comm/context.h"
-#include "dataset/nesting.h"
 #include "dataset/study_list.h"
 #include "io/cell_table.h"
 #include "io/orthologs.h"
 #include "io/source.h"
+#include "preprocess/value_kinds.h"
 
 #include <glib.h>
+
+/* The nesting that labels at several levels show. Nothing here is collective. */
+
+/*
+ * The distinct lists of labels that cells have, each from coarse to fine. A label comes again where
+ * the next level does not split it.
+ */
+typedef struct {
+    int64_t count;
+    int64_t *starts; /* path p is labels[starts[p]] to labels[starts[p + 1]] */
+    int32_t *labels;
+    int32_t *path_of; /* each cell's, or -1 */
+} ca_paths;
+
+static inline int64_t ca_path_length(const ca_paths *paths, int64_t cell) {
+    const int32_t path = paths->path_of[cell];
+    return path < 0 ? 0 : paths->starts[path + 1] - paths->starts[path];
+}
+
+/* A cell's label at a depth, counted from 0, or its finest if it has none so deep; or -1. */
+static inline int32_t ca_path_label(const ca_paths *paths, int64_t cell, int64_t depth) {
+    const int32_t path = paths->path_of[cell];
+    return path < 0
+               ? -1
+               : paths->labels[ca_min(paths->starts[path] + depth, paths->starts[path + 1] - 1)];
+}
+
+/* A label is nested in another that holds this share of its cells. */
+#define CA_NESTED_SHARE 0.9
+
+/* Arrays are by label. */
+typedef struct {
+    int32_t *parent;  /* the smallest label that it is nested in, or -1 */
+    bool *is_split;   /* some label is nested in it */
+    int64_t *cells;   /* at any level */
+    int64_t *placed;  /* of those, the cells that have a label on a level above it */
+    int32_t *holder;  /* the label next above it, or itself again, that holds most of those */
+    int64_t *held;    /* and how many that holds */
+    GHashTable *sums; /* cells, by pair of labels */
+} ca_nesting;
+
+/* `cells` gives each path's. */
+CA_CHECKED ca_status ca_nesting_find(ca_arena *arena, const ca_paths *paths, const int64_t *cells,
+                                     int64_t labels, ca_nesting *nesting);
+
+/* Whether a label has just the cells of one above it. */
+bool ca_nesting_is_same(const ca_nesting *nesting, int32_t label, int32_t above);
+
+/* Whether any cell has both labels. */
+bool ca_nesting_overlaps(const ca_nesting *nesting, int32_t one, int32_t other);
 
 typedef struct ca_dataset ca_dataset;
 
@@ -225,5 +276,21 @@ CA_CHECKED ca_status ca_find_filtered_genes(ca_arena *arena, const ca_frame *gen
 
 /* Where the sign of a condition such as COLUMN=VALUE starts, or else its end. */
 const char *ca_condition_sign(const char *text);
+
+/* What the genes of a few cells show of a layer's values. Nothing here is collective. */
+
+/* Each of a few stretches of the file is judged by itself, as it may be a batch. */
+typedef struct {
+    bool has_negative, has_guess, has_logarithms;
+    bool has_only_counts; /* whole numbers, of which some are above 1 */
+    uint64_t pattern;     /* a hash of where the values are not 0 */
+} ca_value_probe;
+
+CA_CHECKED ca_status ca_probe_values(ca_device *device, const ca_layer *layer, int64_t cells,
+                                     ca_value_probe *probe);
+
+/* Whether the genes have been scaled, without centring, in the cells that are marked. */
+CA_CHECKED ca_status ca_probe_scaling(const ca_layer *layer, const bool *is_marked, int64_t cells,
+                                      ca_error *error, bool *is_scaled);
 
 #endif

@@ -1,5 +1,5 @@
 /* A file's labels, from one column or from one for each level. */
-#include "dataset/steps.h"
+#include "dataset/open_steps.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "dataset/label_terms.h"
+#include "dataset/placement.h"
 
 #include "base/order.h"
-#include "io/obo.h"
+#include "io/tree_file.h"
 #include "tree/terms.h"
 
 #include <string.h>
@@ -167,8 +167,6 @@ ca_status ca_placement_add_terms(const ca_context *context, ca_arena *arena,
     if (!terms->path)
         return CA_OK;
     placement->terms = terms;
-    placement->ontology = &terms->ontology;
-    placement->term_of = terms->term_of;
     CA_TRY(ca_tree_add_terms(arena, &terms->ontology, terms->term_of, tree, &termed));
     return ca_taxonomy_take_terms(arena, tree, &placement->taxonomy);
 }

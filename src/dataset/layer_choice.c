@@ -1,7 +1,7 @@
 /* Which of a file's matrices is read. */
-#include "dataset/steps.h"
+#include "dataset/open_steps.h"
 
-#include "dataset/value_probe.h"
+#include "dataset/dataset.h"
 
 #include <string.h>
 

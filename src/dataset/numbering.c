@@ -1,6 +1,6 @@
 /* Numbers for cells, batches and labels, which depend on no name and no excluded cell. */
 #include "base/random.h"
-#include "dataset/steps.h"
+#include "dataset/open_steps.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Gives files' cells the columns of tables that are keyed by cell name. */
-#include "dataset/steps.h"
+#include "dataset/open_steps.h"
 
 #include "dataset/obs_keys.h"
 #include "dataset/user_columns.h"

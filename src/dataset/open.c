@@ -1,6 +1,6 @@
 /* Opening a data set: the steps in their order, and what the user is told of them. */
 #include "comm/message.h"
-#include "dataset/steps.h"
+#include "dataset/open_steps.h"
 #include "dataset/user_columns.h"
 
 #include <inttypes.h>

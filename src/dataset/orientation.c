@@ -1,5 +1,5 @@
 /* Decides whether the cells of a matrix in text are its rows or its columns. */
-#include "dataset/steps.h"
+#include "dataset/open_steps.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The cells that the user keeps out of fitting: by conditions, by labels, or by lineage. */
 #include "base/files.h"
+#include "dataset/open_steps.h"
 #include "dataset/placement.h"
-#include "dataset/steps.h"
-#include "io/text_matrix.h"
+#include "io/formats.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "dataset/study_list.h"
 
-#include "io/sheet.h"
 #include "io/source.h"
+#include "io/spreadsheet.h"
 #include "io/text_file.h"
 
 #include <glib.h>

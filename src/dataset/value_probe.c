@@ -1,4 +1,4 @@
-#include "dataset/value_probe.h"
+#include "dataset/dataset.h"
 
 #include "base/random.h"
 #include "device/csr.h"

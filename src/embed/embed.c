@@ -1,8 +1,7 @@
 /* The genes of one view, and its integration. */
 #include "embed/embed.h"
 
-#include "preprocess/pca.h"
-#include "preprocess/variable_genes.h"
+#include "preprocess/preprocess.h"
 
 ca_status ca_embed_read(const ca_context *context, ca_arena *arena,
                         const ca_embed_settings *settings, const ca_dataset *dataset,

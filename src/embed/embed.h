@@ -6,8 +6,7 @@
 #define CA_EMBED_EMBED_H
 
 #include "expression/expression.h"
-#include "integrate/harmony.h"
-#include "integrate/mixing.h"
+#include "integrate/integrate.h"
 #include "methods/scvi/scvi.h"
 
 typedef enum {

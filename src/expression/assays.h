@@ -52,13 +52,13 @@ CA_CHECKED ca_status ca_overlap_new(ca_arena *arena, const ca_assays *assays, in
 void ca_overlap_offer(ca_overlap *overlap, const ca_assays *assays, int64_t assay, int64_t fewest);
 
 /*
- * Which assays are compared on which genes. Every two batches should meet on about all the genes
- * that they share, and those with much the same genes can do so together.
+ * Which assays are compared on which genes. Every two batches should be compared on about all the
+ * genes that they share, and those with much the same genes can do so together.
  */
 typedef struct {
     ca_overlap *items; /* the core first; each later one has an assay of an earlier one */
     int64_t count;
-    int32_t *of_pair; /* assays by assays: where they meet, or -1 if they do not */
+    int32_t *of_pair; /* assays by assays: the one they are compared on, or -1 */
 } ca_overlaps;
 
 CA_CHECKED ca_status ca_overlaps_plan(ca_arena *arena, const ca_assays *assays,

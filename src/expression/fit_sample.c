@@ -1,5 +1,5 @@
 /* The cells that genes, components and models are fitted on, where the studies have very many. */
-#include "expression/normalizing.h"
+#include "expression/read_steps.h"
 
 #include "base/random.h"
 

@@ -1,4 +1,4 @@
-#include "expression/gene_names.h"
+#include "expression/genes.h"
 
 #include <stdlib.h>
 #include <string.h>

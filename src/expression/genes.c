@@ -1,7 +1,5 @@
 #include "expression/genes.h"
 
-#include "expression/gene_names.h"
-
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Reads several studies on the union of their genes, or again on an overlap of those. */
-#include "expression/measured.h"
-#include "expression/normalizing.h"
-#include "preprocess/moments.h"
+#include "expression/measured_genes.h"
+#include "expression/read_steps.h"
+#include "preprocess/preprocess.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
-#include "expression/loading.h"
+#include "expression/read_steps.h"
 
 #include "device/sparse.h"
-#include "io/rereading.h"
+#include "io/source.h"
 
 #include <omp.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * Finds a study inside a file that merges several by an outer join and does not say which cell is
  * whose: a run of cells that lacks genes which most other cells have. docs/genes.md has the test.
  */
-#include "expression/measured.h"
+#include "expression/measured_genes.h"
 
 #include <stdbool.h>
 

@@ -1,5 +1,5 @@
 /* An outer join of dense matrices leaves NaN in the same genes of every cell of a study. */
-#include "expression/measured.h"
+#include "expression/measured_genes.h"
 
 #include "dataset/dataset.h"
 

@@ -1,6 +1,6 @@
-#include "expression/normalizing.h"
+#include "expression/read_steps.h"
 
-#include "expression/detection.h"
+#include "expression/expression.h"
 
 #include <float.h>
 #include <inttypes.h>

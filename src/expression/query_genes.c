@@ -1,7 +1,7 @@
 /* Reads studies on the genes of a model. */
 #include "expression/expression.h"
-#include "expression/measured.h"
-#include "expression/normalizing.h"
+#include "expression/measured_genes.h"
+#include "expression/read_steps.h"
 
 #include <inttypes.h>
 

@@ -113,7 +113,7 @@ static ca_status append_evidence(ca_arena *arena, ca_evidence more, ca_evidence 
     return CA_OK;
 }
 
-/* Batches that first meet others on under half the genes are placed in a later turn. */
+/* Batches that are first compared on under half the genes are placed in a later turn. */
 static void note_pairs(ca_tree_builder *self, const ca_labelled *labelled, const ca_view *view) {
     ca_search_order *order = &self->order;
     const int64_t batches = labelled->batches, genes = ca_min(view->genes, CA_AMPLE_GENES);

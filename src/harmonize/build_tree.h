@@ -8,7 +8,7 @@
 #include "align/old_lineages.h"
 #include "align/rules.h"
 #include "comm/sample.h"
-#include "dataset/label_terms.h"
+#include "dataset/placement.h"
 #include "embed/embed.h"
 #include "harmonize/annotations.h"
 #include "methods/otharmonizer/otharmonizer.h"

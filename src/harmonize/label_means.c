@@ -1,4 +1,4 @@
-#include "harmonize/label_means.h"
+#include "harmonize/harmonize.h"
 
 bool ca_label_means_fit(const ca_annotations *annotations, int64_t genes) {
     return annotations->labelled.count * genes <= CA_MOST_LABEL_MEANS;

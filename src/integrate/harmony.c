@@ -6,7 +6,7 @@
  * Cells are dealt into blocks once and stored by block and batch, so that every pass is contiguous
  * and a block is taken out by subtracting its last totals; only the order of blocks is shuffled.
  */
-#include "integrate/harmony.h"
+#include "integrate/integrate.h"
 
 #include "base/order.h"
 #include "base/random.h"
@@ -14,7 +14,6 @@
 #include "comm/sample.h"
 #include "device/dense.h"
 #include "device/harmony.h"
-#include "integrate/kmeans.h"
 #include "linalg/points.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef CA_IO_CELL_TABLE_H
 #define CA_IO_CELL_TABLE_H
 
-#include "io/sheet.h"
 #include "io/source.h"
+#include "io/spreadsheet.h"
 
 typedef struct {
     const char *path;

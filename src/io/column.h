@@ -2,7 +2,7 @@
 #ifndef CA_IO_COLUMN_H
 #define CA_IO_COLUMN_H
 
-#include "io/sheet.h"
+#include "io/spreadsheet.h"
 
 /* How plainly a table has decimal commas. */
 typedef enum { CA_NO_COMMAS, CA_LIKELY_COMMAS, CA_SURE_COMMAS } ca_commas;

@@ -1,6 +1,6 @@
 #include "io/fields.h"
 
-#include "io/input_limits.h"
+#include "base/sizes.h"
 
 #include <glib.h>
 #include <math.h>

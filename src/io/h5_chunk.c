@@ -1,4 +1,4 @@
-#include "io/h5_chunk.h"
+#include "io/h5.h"
 
 #include "base/sizes.h"
 

@@ -3,7 +3,6 @@
 #define CA_IO_H5_MATRIX_H
 
 #include "io/h5.h"
-#include "io/h5_chunk.h"
 #include "io/rows.h"
 
 /*

@@ -1,7 +1,7 @@
 /* Reading strings from datasets and attributes. */
+#include "base/sizes.h"
 #include "io/fields.h"
 #include "io/h5.h"
-#include "io/input_limits.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "base/checksum.h"
+#include "base/sizes.h"
 #include "io/h5.h"
-#include "io/input_limits.h"
 #include "io/model_file.h"
-#include "methods/scsorterdl/networks.h"
+#include "methods/scsorterdl/voter.h"
 
 #include <float.h>
 #include <string.h>

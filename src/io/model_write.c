@@ -1,7 +1,7 @@
 #include "base/checksum.h"
 #include "io/h5.h"
 #include "io/model_file.h"
-#include "methods/scsorterdl/networks.h"
+#include "methods/scsorterdl/voter.h"
 
 static ca_status write_kernel(ca_h5 group, const ca_discriminant *fitted) {
     const ca_kernel *kernel = &fitted->kernel;

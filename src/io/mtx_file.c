@@ -1,4 +1,4 @@
-#include "io/mtx.h"
+#include "io/formats.h"
 
 #include "io/fields.h"
 #include "io/rows.h"

@@ -1,4 +1,4 @@
-#include "io/mtx.h"
+#include "io/formats.h"
 
 #include "io/cell_table.h"
 #include "io/fields.h"

@@ -1,5 +1,5 @@
 /* Tells which tool wrote a folder, and which of its files belong together. */
-#include "io/mtx.h"
+#include "io/formats.h"
 
 #include <glib.h>
 #include <string.h>

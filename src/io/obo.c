@@ -1,4 +1,4 @@
-#include "io/obo.h"
+#include "io/tree_file.h"
 
 #include "base/order.h"
 #include "io/text_file.h"

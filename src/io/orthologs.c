@@ -1,6 +1,6 @@
 #include "io/orthologs.h"
 
-#include "io/sheet.h"
+#include "io/spreadsheet.h"
 
 #include <glib.h>
 #include <inttypes.h>

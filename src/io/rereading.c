@@ -1,6 +1,6 @@
-#include "io/rereading.h"
+#include "io/source.h"
 
-#include "io/temp_file.h"
+#include "io/rows.h"
 
 struct ca_rereader {
     ca_arena *arena;

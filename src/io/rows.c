@@ -1,7 +1,6 @@
 #include "io/rows.h"
 
 #include "base/random.h"
-#include "io/temp_file.h"
 
 #include <float.h>
 #include <glib.h>

@@ -6,9 +6,10 @@
 #define CA_IO_SOURCE_H
 
 #include "base/names.h"
+#include "base/sizes.h"
 #include "comm/comm.h"
+#include "comm/share.h"
 #include "io/column.h"
-#include "io/input_limits.h"
 #include "io/rows.h"
 
 /* A table of cells or of genes. */
@@ -92,5 +93,19 @@ CA_CHECKED ca_status ca_find_other_features(ca_arena *arena, const ca_frame *fra
 
 /* Makes that the source's one layer, and its state. */
 CA_CHECKED ca_status ca_source_set_only_layer(ca_arena *arena, ca_layer layer, ca_source *source);
+
+/* Reads again, a slab at a time, the part of a layer that a rank has no room to keep. */
+
+typedef struct ca_rereader ca_rereader;
+
+/* `path` is for messages. It and the layer must last as long as the arena. */
+CA_CHECKED ca_status ca_rereader_new(ca_arena *arena, const char *path, const ca_layer *layer,
+                                     ca_share part, ca_rereader **rereader);
+
+/*
+ * As the layer's own `read`, for rows of the part. A layer that would be scanned whole for each
+ * request is scanned once, at the first, into a temporary file that has no name.
+ */
+CA_CHECKED ca_status ca_reread(ca_rereader *rereader, const ca_row_request *request);
 
 #endif

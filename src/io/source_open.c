@@ -1,6 +1,5 @@
 /* Tells a file's format by its content, and hands it to that format's reader. */
 #include "io/formats.h"
-#include "io/mtx.h"
 #include "io/text_file.h"
 
 #include <glib.h>

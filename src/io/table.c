@@ -1,7 +1,7 @@
 #include "io/table.h"
 
 #include "base/files.h"
-#include "io/sheet.h"
+#include "io/spreadsheet.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "io/temp_file.h"
+#include "io/rows.h"
 
 #include "base/files.h"
 

@@ -1,7 +1,7 @@
 #include "io/text_file.h"
 
 #include "base/files.h"
-#include "io/input_limits.h"
+#include "base/sizes.h"
 
 #include <errno.h>
 #include <glib.h>

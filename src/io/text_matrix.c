@@ -1,9 +1,8 @@
 /* The layout and the names of a matrix in text. */
-#include "io/text_matrix.h"
+#include "io/formats.h"
 
 #include "io/cell_table.h"
 #include "io/fields.h"
-#include "io/formats.h"
 #include "io/text_file.h"
 
 #include <glib.h>

@@ -1,8 +1,8 @@
 /* The numbers of a matrix in text. */
 #include "io/fields.h"
+#include "io/formats.h"
 #include "io/rows.h"
 #include "io/text_file.h"
-#include "io/text_matrix.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "io/tree_file.h"
 
+#include "base/sizes.h"
 #include "io/fields.h"
-#include "io/input_limits.h"
 #include "io/table.h"
 #include "io/text_file.h"
 

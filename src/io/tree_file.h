@@ -6,6 +6,7 @@
 #define CA_IO_TREE_FILE_H
 
 #include "tree/naming.h"
+#include "tree/ontology.h"
 
 /*
  * tree.tsv: a row for each annotation, in pre-order: node, parent, batch, label, name, cells; and,
@@ -36,5 +37,13 @@ CA_CHECKED ca_status ca_tree_read(ca_arena *arena, const char *path, ca_tree *tr
 /* The indented form in memory. The parser's messages start with a line. */
 CA_CHECKED ca_status ca_tree_to_text(ca_arena *arena, const ca_tree *tree, const char **text);
 CA_CHECKED ca_status ca_tree_from_text(ca_arena *arena, const char *text, ca_tree *tree);
+
+/* Ontologies in the OBO format, versions 1.0 to 1.4. Nothing here is collective. */
+
+/* Whether the text of a file is OBO. */
+bool ca_is_obo(const char *text);
+
+/* Reads the terms, their names and exact synonyms, and is_a. Messages name the file. */
+CA_CHECKED ca_status ca_obo_read(ca_arena *arena, const char *path, ca_ontology *ontology);
 
 #endif

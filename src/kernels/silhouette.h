@@ -9,8 +9,8 @@ typedef struct {
     float within, nearest;
 } ca_silhouette;
 
-CA_SHARED ca_silhouette ca_silhouette_meet(ca_silhouette so_far, float sum, int32_t size,
-                                           bool is_own) {
+CA_SHARED ca_silhouette ca_silhouette_add(ca_silhouette so_far, float sum, int32_t size,
+                                          bool is_own) {
     if (is_own && size > 1)
         so_far.within = sum / (float)(size - 1);
     if (!is_own && (so_far.nearest < 0 || sum / (float)size < so_far.nearest))

@@ -60,4 +60,14 @@ CA_CHECKED ca_status ca_points_project(ca_device *device, ca_arena *arena, ca_po
 CA_CHECKED ca_status ca_points_axes(ca_device *device, ca_arena *arena, const double *matrix,
                                     int64_t order, ca_points *axes, double **values);
 
+/* k-means on directions, which starts Harmony. */
+
+/* Clusters host points, which it scales to length 1, into unit centroids. Needs k <= count. */
+CA_CHECKED ca_status ca_kmeans(ca_device *device, uint64_t key, float *points, int64_t count,
+                               int64_t depth, int64_t k, float *centroids);
+
+/* The same from the centroids that it is given. */
+CA_CHECKED ca_status ca_kmeans_from(ca_device *device, float *points, int64_t count, int64_t depth,
+                                    int64_t k, float *centroids);
+
 #endif

@@ -1,4 +1,4 @@
-#include "linalg/split_matrix.h"
+#include "linalg/eigen.h"
 
 #include "comm/share.h"
 

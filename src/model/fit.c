@@ -1,5 +1,5 @@
 #include "model/coarse_cells.h"
-#include "preprocess/moments.h"
+#include "preprocess/preprocess.h"
 #include "preprocess/value_kinds.h"
 
 /* scSorterDL's paper asks for at least this many cells of a type. */

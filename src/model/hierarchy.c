@@ -1,4 +1,4 @@
-#include "model/hierarchy.h"
+#include "model/model.h"
 
 ca_status ca_hierarchy_new(ca_arena *arena, const ca_model *model, ca_hierarchy *hierarchy) {
     const ca_taxonomy *taxonomy = &model->taxonomy;

@@ -9,6 +9,7 @@
 #include "classify/predict.h"
 #include "methods/scsorterdl/swarm.h"
 #include "tree/taxonomy.h"
+#include "tree/tree.h"
 
 typedef struct {
     ca_names labels;      /* of the types */
@@ -133,5 +134,52 @@ CA_CHECKED ca_status ca_model_predict(const ca_context *context, ca_arena *arena
  */
 CA_CHECKED ca_status ca_model_explain(const ca_context *context, ca_arena *arena,
                                       const ca_model *model, ca_explanation *explanation);
+
+/* A model is made to be shared, so it names no file, folder, batch or value of a column. */
+
+/* Not collective. Renames the nodes and labels of a model that was fitted on `tree`, as below. */
+CA_CHECKED ca_status ca_model_rename_for_sharing(ca_arena *arena, const ca_tree *tree,
+                                                 ca_model *model);
+
+/*
+ * Nodes that share a label are told apart by a batch, as in "T (donor3)". A model has the node's id
+ * there instead. The caller frees the name.
+ */
+char *ca_name_for_sharing(const ca_tree *tree, const char *name, const char *id);
+
+/* Where a model's types stand in its tree, and which of them a cell's probabilities point to. */
+
+typedef struct {
+    const ca_model *model;
+    uint8_t *relations; /* nodes by types */
+    bool *is_inner;     /* for each type: others lie below its node */
+} ca_hierarchy;
+
+CA_CHECKED ca_status ca_hierarchy_new(ca_arena *arena, const ca_model *model,
+                                      ca_hierarchy *hierarchy);
+
+/* How the type stands to the node. */
+static inline ca_relation ca_type_relation(const ca_hierarchy *hierarchy, int64_t type,
+                                           int64_t node) {
+    return hierarchy->relations[node * hierarchy->model->labels.count + type];
+}
+
+/* The sum over the types at or below a node. */
+double ca_node_probability(const ca_hierarchy *hierarchy, int64_t node, const float *probabilities);
+
+/*
+ * The likeliest type at or below a node, or -1. A type that has others below it gives way to the
+ * likeliest of those, unless it is likelier than all of them together.
+ */
+int32_t ca_best_type(const ca_hierarchy *hierarchy, int64_t node, const float *probabilities);
+
+/*
+ * The first node from the best type's upwards whose types have the probability `sure` together;
+ * else the deepest other lineage that has, or the root. A node with no coarser label to give way to
+ * needs only `at_top`, unless it is a lineage within another: so lineages change no label of a flat
+ * model but `unknown`.
+ */
+int32_t ca_sure_node(const ca_hierarchy *hierarchy, const float *probabilities, int32_t best,
+                     double sure, double at_top);
 
 #endif

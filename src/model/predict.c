@@ -1,5 +1,5 @@
 #include "methods/scsorterdl/voter.h"
-#include "model/hierarchy.h"
+#include "model/model.h"
 
 static const char *reason_names[CA_REASONS] = {"new", "unsure", "doublet", "empty", "excluded"};
 const ca_names ca_reason_names = {reason_names, CA_REASONS};

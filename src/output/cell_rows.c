@@ -1,4 +1,4 @@
-#include "output/cell_rows.h"
+#include "output/cells.h"
 
 #include "base/files.h"
 #include "comm/message.h"

@@ -5,7 +5,6 @@
 #include "output/cells.h"
 
 #include "io/h5ad_writer.h"
-#include "output/cell_rows.h"
 
 enum { GATHERED_VALUES = 1 << 20 };
 

@@ -4,7 +4,7 @@
  */
 #include "base/order.h"
 #include "base/random.h"
-#include "output/cell_rows.h"
+#include "output/cells.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "preprocess/moments.h"
+#include "preprocess/preprocess.h"
 
 #include "device/sparse.h"
 

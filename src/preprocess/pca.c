@@ -1,11 +1,10 @@
-#include "preprocess/pca.h"
+#include "preprocess/preprocess.h"
 
 #include "comm/checkpoint.h"
 #include "comm/message.h"
 #include "device/dense.h"
 #include "device/sparse.h"
 #include "linalg/eigen.h"
-#include "preprocess/moments.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
-#include "preprocess/variable_genes.h"
+#include "preprocess/preprocess.h"
 
 #include "base/order.h"
-#include "preprocess/moments.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "report/map.h"
+#include "report/page.h"
 
 #include "base/order.h"
 #include "base/random.h"
@@ -6,7 +6,7 @@
 #include "device/distance.h"
 #include "linalg/matrix.h"
 #include "linalg/points.h"
-#include "preprocess/moments.h"
+#include "preprocess/preprocess.h"
 
 #include <string.h>
 

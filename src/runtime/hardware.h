@@ -19,7 +19,7 @@ CA_CHECKED ca_status ca_hardware_open(ca_context *context, ca_arena *arena,
 /* The processor that the BLAS took this one for. */
 const char *ca_blas_kernels(void);
 
-/* node_share.c has the rest. */
+/* cores_and_memory.c has the rest. */
 
 /*
  * Sets OpenMP's threads until the arena is cleared: `asked` if that is not 0, else

@@ -1,4 +1,4 @@
-#include "simulate/cells.h"
+#include "simulate/simulate.h"
 
 #include "base/order.h"
 #include "base/random.h"

@@ -2,7 +2,7 @@
  * Counts are negative binomial with shape 2. For a mean m, and p = 2 / (2 + m), the chance of k or
  * more is (1 - p)^k (1 + k p). So one uniform number gives a count, with no exp or log.
  */
-#include "simulate/counts.h"
+#include "simulate/simulate.h"
 
 #include "base/random.h"
 

@@ -1,4 +1,4 @@
-#include "simulate/scenario.h"
+#include "simulate/simulate.h"
 
 #include "base/names.h"
 #include "base/random.h"

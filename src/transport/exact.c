@@ -5,7 +5,7 @@
  * pairs adds those that would lower the cost, until there are none.
  */
 #include "device/dense.h"
-#include "transport/solvers.h"
+#include "transport/transport.h"
 
 #include <glib.h>
 #include <math.h>

@@ -2,7 +2,6 @@
 
 #include "base/order.h"
 #include "comm/checkpoint.h"
-#include "transport/solvers.h"
 
 #include <string.h>
 

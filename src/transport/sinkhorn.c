@@ -3,7 +3,7 @@
  * weight. The device's sweep settles the sources. The host then settles the targets' scalings and
  * the price of mass together, which takes far fewer sweeps than taking them in turn.
  */
-#include "transport/solvers.h"
+#include "transport/transport.h"
 
 #include "base/order.h"
 #include "device/distance.h"

@@ -3,6 +3,7 @@
 #define CA_TRANSPORT_TRANSPORT_H
 
 #include "comm/context.h"
+#include "device/transport.h"
 #include "kernels/transport.h"
 
 typedef enum { CA_SOLVER_ENTROPIC, CA_SOLVER_EXACT } ca_solver;
@@ -64,5 +65,16 @@ CA_CHECKED ca_status ca_scale_side(ca_device *device, ca_arena *arena, ca_side s
  */
 CA_CHECKED ca_status ca_transport_priced(ca_device *device, const ca_scaled_side *sides[2],
                                          double *plans[2]);
+
+/* The solvers behind ca_transport_solve: with entropy, and without. */
+
+/* Solves problems in step, each with its sources split between the ranks of `comm`. */
+CA_CHECKED ca_status ca_sinkhorn(ca_device *device, ca_comm *comm,
+                                 const ca_transport_settings *settings,
+                                 ca_transport *const *problems, int64_t count);
+
+/* Not collective. Adds to a plan of zeros; `sweeps` counts its passes over all pairs. */
+CA_CHECKED ca_status ca_transport_exactly(ca_device *device, const ca_transport_settings *settings,
+                                          ca_transport *problem);
 
 #endif

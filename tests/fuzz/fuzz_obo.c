@@ -1,5 +1,5 @@
 /* Ontologies. */
-#include "io/obo.h"
+#include "io/tree_file.h"
 #include "support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 /* Hidden layers, heads and voters together, against a plain network in double. */
-#include "methods/scsorterdl/networks.h"
+#include "methods/scsorterdl/voter.h"
 
 #include "support/support.h"
 

@@ -1,7 +1,6 @@
-#include "integrate/harmony.h"
+#include "integrate/integrate.h"
 #include "methods/otharmonizer/otharmonizer.h"
-#include "preprocess/pca.h"
-#include "preprocess/variable_genes.h"
+#include "preprocess/preprocess.h"
 #include "probe/probe.h"
 
 PROBE(variable_genes, const float *dense, int64_t cells, int64_t genes, const int32_t *batch_of,

@@ -1,7 +1,7 @@
 /* What labels' names say. Names come as one text, a line each. */
 #include "tree/words.h"
 
-#include "io/obo.h"
+#include "io/tree_file.h"
 #include "probe/probe.h"
 #include "tree/terms.h"
 

@@ -1,4 +1,4 @@
-#include "model/hierarchy.h"
+#include "model/model.h"
 
 #include "support/support.h"
 

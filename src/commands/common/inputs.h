@@ -3,7 +3,7 @@
 #define CA_COMMANDS_COMMON_INPUTS_H
 
 #include "commands/common/command.h"
-#include "dataset/label_terms.h"
+#include "dataset/placement.h"
 #include "expression/expression.h"
 
 /* A command with the first needs labels from every file. */

@@ -1,7 +1,7 @@
 /* The part of a run's record that goes into a model, which is made to be shared. */
 #include "commands/common/output.h"
 #include "io/model_file.h"
-#include "output/shared_model.h"
+#include "model/model.h"
 
 #include <string.h>
 

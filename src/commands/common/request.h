@@ -1,8 +1,12 @@
-/* What every job and every call of the library does around its work. */
+/* What the public functions call: the frame of every job and call, and the work of the latter. */
 #ifndef CA_COMMANDS_COMMON_REQUEST_H
 #define CA_COMMANDS_COMMON_REQUEST_H
 
+#include "annotate/annotate.h"
 #include "commands/common/command.h"
+#include "harmonize/harmonize.h"
+
+/* What every job and every call of the library does around its work. */
 
 typedef struct {
     const char *command;
@@ -19,5 +23,19 @@ typedef struct {
  * get the same status and message.
  */
 cellarbor_status ca_request_run(const ca_request *request, ca_error *error);
+
+/* Three commands without their outputs, for the library. Results are in the run's arena. */
+
+CA_CHECKED ca_status ca_run_harmonize(ca_run *run, ca_harmonized *result);
+
+/* On a tree, unless that is NULL. It writes the model to `path`, as `train` would. */
+CA_CHECKED ca_status ca_run_train(ca_run *run, const ca_tree *tree, const char *path);
+
+/* `path` is a model's file or an atlas's folder, and becomes the file's. */
+CA_CHECKED ca_status ca_run_read_model(ca_run *run, ca_arena *arena, const char **path,
+                                       ca_model *model);
+
+CA_CHECKED ca_status ca_run_annotate(ca_run *run, const ca_model *model, ca_dataset *dataset,
+                                     ca_annotated *result);
 
 #endif

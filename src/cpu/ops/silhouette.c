@@ -13,7 +13,7 @@ static float width_of(int64_t point, float norm, float *squares, ca_ints sizes) 
 #pragma omp simd reduction(+ : sum)
         for (int64_t other = first; other < end; other++)
             sum += sqrtf(ca_maxf(0, squares[other] + norm));
-        found = ca_silhouette_meet(found, sum, sizes.data[first], point >= first && point < end);
+        found = ca_silhouette_add(found, sum, sizes.data[first], point >= first && point < end);
     }
     return ca_silhouette_width(found);
 }

@@ -2,7 +2,7 @@
 
 #include "comm/checkpoint.h"
 #include "device/members.h"
-#include "preprocess/moments.h"
+#include "preprocess/preprocess.h"
 
 typedef struct {
     const ca_context *context;

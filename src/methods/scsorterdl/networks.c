@@ -1,4 +1,4 @@
-#include "methods/scsorterdl/networks.h"
+#include "methods/scsorterdl/voter.h"
 
 #include "device/networks.h"
 #include "nn/layers.h"

@@ -1,0 +1,62 @@
+#include "api/in_memory.h"
+
+#include <glib/gstdio.h>
+
+static ca_status fail_with(ca_error *error, GError *cause) {
+    ca_error_set(error, "%s", cause->message);
+    g_error_free(cause);
+    return CA_FAILED;
+}
+
+static void remove_file(void *path, void *context) {
+    (void)context;
+    g_unlink(path);
+    g_free(path);
+}
+
+static void free_bytes(void *bytes, void *context) {
+    (void)context;
+    g_free(bytes);
+}
+
+ca_status ca_snapshot_path(ca_arena *arena, const char **path) {
+    GError *cause = NULL;
+    char *name;
+    const int descriptor = g_file_open_tmp("cellarbor-XXXXXX", &name, &cause);
+    if (descriptor < 0)
+        return fail_with(arena->error, cause);
+    g_close(descriptor, NULL);
+    *path = name;
+    return ca_arena_own(arena, name, remove_file, NULL);
+}
+
+ca_status ca_snapshot_take(ca_arena *arena, const char *path, ca_snapshot *snapshot) {
+    GError *cause = NULL;
+    gsize size;
+    if (!g_file_get_contents(path, &snapshot->bytes, &size, &cause))
+        return fail_with(arena->error, cause);
+    snapshot->size = (int64_t)size;
+    return ca_arena_own(arena, snapshot->bytes, free_bytes, NULL);
+}
+
+ca_status ca_snapshot_share(ca_comm *comm, ca_arena *arena, const char *path,
+                            ca_snapshot *snapshot) {
+    CA_ARENA(scratch, comm->error);
+    if (comm->rank == 0)
+        CA_TRY(ca_snapshot_take(arena, path, snapshot));
+    ca_snapshot copy = *snapshot;
+    CA_TRY(ca_comm_broadcast(comm, &copy.size, sizeof copy.size, 0));
+    if (comm->rank != 0)
+        CA_NEW_UNSET(&scratch, copy.bytes, copy.size);
+    CA_TRY(ca_comm_broadcast(comm, copy.bytes, copy.size, 0));
+    return comm->rank == 0 ? CA_OK : ca_snapshot_save(copy, path, comm->error);
+}
+
+ca_status ca_snapshot_save(ca_snapshot snapshot, const char *path, ca_error *error) {
+    GError *cause = NULL;
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return ca_fail(error, "%s: it is not a regular file, and cannot be replaced", path);
+    return g_file_set_contents(path, snapshot.bytes, snapshot.size, &cause)
+               ? CA_OK
+               : fail_with(error, cause);
+}
