@@ -90,6 +90,10 @@ ca_status ca_label_query(const ca_context *context, ca_arena *arena,
     CA_TRY(find_droplets(context->comm, &scratch, annotated, settings->fewest_counts, &droplets));
     CA_TRY(ca_model_predict(context, arena, annotated->model, &droplets, &predict,
                             &annotated->labelling));
+    const ca_new_types *groups = &annotated->labelling.groups;
+    CA_NEW_UNSET(arena, annotated->group_depths, groups->count);
+    CA_TRY(ca_typical_depths(context->comm, &annotated->query.expression, droplets.cells.cells,
+                             groups->group_of, groups->count, annotated->group_depths));
     return summarize(context->progress, arena, annotated);
 }
 
@@ -118,10 +122,6 @@ ca_status ca_annotate(const ca_context *context, ca_arena *arena, const ca_datas
     CA_TRY(ca_query_read(context, arena, model, &annotated->query));
     ca_progress_stage(context->progress, "Labelling cells");
     CA_TRY(ca_label_query(context, arena, &grouping, annotated));
-    CA_NEW_UNSET(arena, annotated->group_depths, labelling->groups.count);
-    CA_TRY(ca_typical_depths(context->comm, &annotated->query.expression, dataset->cells,
-                             labelling->groups.group_of, labelling->groups.count,
-                             annotated->group_depths));
     CA_TRY(ca_give_verdicts(context->progress, arena, "batch", batches, labelling->reason,
                             labelling->is_unchecked, dataset->cells.total,
                             &annotated->batch_verdicts));

@@ -54,13 +54,13 @@ typedef struct {
     const ca_model *model;
     ca_query query;
     ca_labelling labelling;
-    double *strengths; /* of adapting to each batch: the greatest of its parts' */
+    double *strengths;    /* of adapting to each batch: the greatest of its parts' */
+    double *group_depths; /* the typical counts of a cell in each group of new ones */
     int64_t cells_without_counts;
 
     /* From ca_annotate alone. */
-    ca_names names;       /* of the nodes, as ca_label_names gives them */
-    double *group_depths; /* the typical counts of a cell in each group of new ones */
-    ca_groups samples;    /* those of the key, or else the batches */
+    ca_names names;                              /* of the nodes, as ca_label_names gives them */
+    ca_groups samples;                           /* those of the key, or else the batches */
     ca_verdicts batch_verdicts, sample_verdicts; /* the second are all zeros without a key */
 } ca_annotated;
 

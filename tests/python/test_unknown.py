@@ -129,6 +129,15 @@ def test_two_cells_in_a_droplet_are_a_doublet(tmp_path, model):
     assert list(reasons == "doublet") == list(is_doublet)
 
 
+def test_the_report_of_a_tested_query_has_its_groups_of_new_cells(tmp_path):
+    reference = save(draw(each(range(4), 100), 0), tmp_path / "reference.h5ad")
+    query = save(draw(each(range(5), 60)), tmp_path / "query.h5ad")
+    cellarbor(
+        "evaluate", reference, "--label-key", "label", "--query", query, "-o", tmp_path / "out"
+    )
+    assert '"name":"new1","cells":60,"counts":' in (tmp_path / "out/report.html").read_text()
+
+
 def test_one_foreign_cell_among_many_is_new(tmp_path, model):
     found = annotate(tmp_path, model, draw(np.r_[7, each(range(4), 200)])).obs
     assert list(found["reason"] == "new") == [True] + [False] * 800
