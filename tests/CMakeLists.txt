@@ -38,7 +38,16 @@ add_test(NAME python COMMAND ${CELLARBOR_PYTHON} -m pytest -q -n auto --maxproce
   ${CMAKE_CURRENT_SOURCE_DIR}/python)
 set_tests_properties(python PROPERTIES ENVIRONMENT CELLARBOR_BUILD=${PROJECT_BINARY_DIR})
 
-# The library with faults put in by the linker, for tools/fault_check.py.
+# The program with other weights for the tree, which `tools/validate trees --left-out` writes to
+# refitted/ in the build folder. Its own pair_model.c takes the place of the library's.
+get_target_property(refitted_sources cellarbor SOURCES)
+list(APPEND refitted_sources src/align/pair_model.c)
+list(TRANSFORM refitted_sources PREPEND ${PROJECT_SOURCE_DIR}/)
+add_executable(cellarbor_refitted EXCLUDE_FROM_ALL ${refitted_sources})
+target_include_directories(cellarbor_refitted BEFORE PRIVATE ${PROJECT_BINARY_DIR}/refitted)
+target_link_libraries(cellarbor_refitted PRIVATE cellarbor_library)
+
+# The library with faults put in by the linker, for tests/python/fault_check.py.
 add_executable(faulty faults/faulty.c)
 target_link_libraries(faulty PRIVATE cellarbor_library)
 foreach(name malloc calloc realloc posix_memalign aligned_alloc vasprintf
@@ -47,7 +56,7 @@ foreach(name malloc calloc realloc posix_memalign aligned_alloc vasprintf
   target_link_options(faulty PRIVATE LINKER:--wrap=${name})
 endforeach()
 
-# tools/fuzz links each of these with libFuzzer. Other builds only compile them.
+# tests/fuzz/run links each of these with libFuzzer. Other builds only compile them.
 option(CELLARBOR_FUZZ "Link the fuzzers, which needs clang" OFF)
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/fuzz_*.c)
 add_library(fuzz_support OBJECT fuzz/support.c)

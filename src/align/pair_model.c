@@ -1,4 +1,4 @@
-/* A small network for each kind of pair, and one for names. tools/treefit/model.py fits them. */
+/* A small network for each kind of pair, and one for names. `tools/validate fit-tree` fits them. */
 #include "align/pair_model.h"
 
 #include "align/settings.h"

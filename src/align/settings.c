@@ -1,5 +1,5 @@
 /*
- * Sources. "Pairs": chosen by the scores on pairs of studies, such as tools/tree-check draws,
+ * Sources. "Pairs": chosen by the scores on pairs of studies, such as tools/validate draws,
  * without human brain, marrow and mouse organs. "Blood": chosen on tasks of blood, pancreas and
  * mouse cortex alone. "Cost": bounds time or memory. "Custom": what the field commonly does, or a
  * first guess.

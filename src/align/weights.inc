@@ -1,4 +1,4 @@
-/* Written by `tools/tree-check fit`. docs/tree.md says on what. */
+/* Written by `tools/validate fit-tree`. docs/tree.md says on what. */
 .networks[CA_WITH_GENES] = {
     .features = {
         [CA_PAIR_SHARE] = {

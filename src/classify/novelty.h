@@ -1,6 +1,6 @@
 /*
  * From evidence to the odds that a cell is of a new type, and to the confidence in its best label.
- * Each formula is a logistic model, whose weights tools/label-fit fits.
+ * Each formula is a logistic model, whose weights tools/validate fits.
  */
 #ifndef CA_CLASSIFY_NOVELTY_H
 #define CA_CLASSIFY_NOVELTY_H

@@ -1,5 +1,5 @@
 /*
- * Sources. "Pairs": chosen by the scores on pairs of studies, such as tools/label-fit draws.
+ * Sources. "Pairs": chosen by the scores on pairs of studies, such as tools/validate draws.
  * "Blood": chosen on tasks of blood, pancreas and mouse cortex alone. "Cost": bounds time or
  * memory. "Custom": what the field commonly does. "Unrecorded": no measurement of it is kept.
  */

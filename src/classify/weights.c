@@ -1,4 +1,4 @@
-/* Written by tools/label-fit. */
+/* Written by `tools/validate fit-novelty`. */
 #include "classify/novelty.h"
 
 const ca_weights ca_fitted_weights = {

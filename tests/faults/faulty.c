@@ -1,5 +1,5 @@
 /*
- * Runs a command as the program does, but with a fault, for tools/fault_check.py and the tests. The
+ * Runs a command as the program does, but with a fault, for tests/python/fault_check.py. The
  * linker passes some of our own calls through the wrappers here; the product has no hook for them.
  *
  * Usage: faulty FAULT RANK N COMMAND [--NAME[=VALUE] | INPUT]...

@@ -1,4 +1,4 @@
-/* What the fuzzers share. They work in the current folder, which tools/fuzz makes for each. */
+/* What the fuzzers share. They work in the current folder, which tests/fuzz/run makes for each. */
 #ifndef CA_FUZZ_SUPPORT_H
 #define CA_FUZZ_SUPPORT_H
 

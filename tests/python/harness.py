@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CELLARBOR_BUILD", ROOT / "build"))
+PROGRAM = BUILD / "cellarbor"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--quiet"]
 MPIRUN += ["--mca", "mpi_yield_when_idle", "1"]
 # Public files and a second implementation of the metrics, which are not ours to copy. The tests
@@ -24,7 +25,7 @@ needs_outside = pytest.mark.skipif(not OUTSIDE.is_dir(), reason=f"there is no {O
 def cellarbor(*arguments, ranks=0, status=0):
     """Run the program, alone or on that many ranks, and check its exit status."""
     launcher = [*MPIRUN, "-np", ranks] if ranks else []
-    command = [str(word) for word in (*launcher, BUILD / "cellarbor", *arguments)]
+    command = [str(word) for word in (*launcher, PROGRAM, *arguments)]
     environment = {**os.environ, "OMP_WAIT_POLICY": "passive"}
     if not ranks:
         environment.pop("LSAN_OPTIONS", None)

@@ -1,16 +1,16 @@
-"""tools/experiments. Each recipe runs on a small stand-in with the layout of its real files."""
+"""The papers' experiments. Each runs on a small stand-in with the layout of its real files."""
 
 import gzip
 import json
-import sys
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from benchmarks import downloads, experiments
-from harness import BUILD, cellarbor, read_table
+from harness import cellarbor, read_table
+from validation.__main__ import main
+from validation.checks import downloads, experiments
 
 QUICK = "--options=--threads 1 --scvi-epochs 1"
 STUDIES = ["Banovich_Kropski_2020", "Misharin_2021", "Nawijn_2021", "Teichmann_Meyer_2019", "Other"]
@@ -18,14 +18,12 @@ LEVELS = [f"original_ann_level_{level}" for level in range(1, 6)]
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path):
     """Return the table of runs, by data set and variant."""
 
     def call(*words):
         table = tmp_path / "runs.tsv"
-        common = ["--program", BUILD / "cellarbor", "--data", tmp_path, "-o", table]
-        monkeypatch.setattr(sys, "argv", [str(word) for word in ("experiments", *words, *common)])
-        experiments.main()
+        main([str(word) for word in ("experiments", *words, "--data", tmp_path, "-o", table)])
         return pd.read_csv(table, sep="\t", index_col=["data", "variant"])
 
     return call
@@ -131,7 +129,7 @@ def test_simulated(name, run, capsys):
     found = run(name, "--only", last, "--seeds", 1, "--cells", 100, QUICK)
     assert list(found.index) == [(last, variant) for variant in config.variants]
     variant, mean = next(iter(config.variants)), found["ah_f1"].iloc[0]
-    assert f"| {last} | {variant} | {mean:.3f} |" in capsys.readouterr().out
+    assert f"| {last} | {variant} | {mean:.3f} |" in " ".join(capsys.readouterr().out.split())
 
 
 def test_ablations(run):

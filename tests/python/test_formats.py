@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 import scanpy
-from harness import BUILD, ROOT, cellarbor, read_table
+from harness import ROOT, cellarbor, read_table
 from sample_files import GENE, loom, table_of, tenx_folder, tenx_v2, tenx_v3, write_bytes
 from studies import assert_values, counts, gene_names, normalized, read, save, scaled_to, study
 
@@ -309,6 +309,6 @@ def test_gzip_that_unpacks_without_end(tmp_path, start):
 
 
 def test_seeded_changes_end_in_a_result_or_a_message():
-    command = [sys.executable, ROOT / "tools" / "mutate.py", BUILD / "cellarbor", "--count", "40"]
+    command = [sys.executable, ROOT / "tests/python/mutate.py", "--count", "40"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

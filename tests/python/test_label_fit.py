@@ -1,10 +1,9 @@
-"""tools/label-fit works on what the program computes, and on no other program's evidence."""
+"""The fit of novelty works on what the program computes."""
 
 import numpy as np
-from labelfit import model
-from labelfit.main import folder_for
 from test_annotate import annotate, train
 from test_unknown import draw, each
+from validation.fit import novelty_model as model
 
 
 def test_the_tool_and_the_program_give_one_novelty(tmp_path):
@@ -21,13 +20,3 @@ def test_the_tool_and_the_program_give_one_novelty(tmp_path):
     cells = found.obs.rename(columns=lambda name: name.removeprefix("evidence_"))
     assert cells["stray"].max() > 1
     np.testing.assert_allclose(model.novelty_of(cells, weights), cells["novelty"], rtol=1e-3)
-
-
-def test_evidence_is_kept_for_one_program_and_one_choice_of_tissues(tmp_path):
-    program = tmp_path / "program"
-    program.write_bytes(b"first")
-    first = folder_for(tmp_path, program, ["gut", "blood"])
-    assert folder_for(tmp_path, program, ["blood", "gut"]) == first
-    assert folder_for(tmp_path, program, ["gut"]) != first
-    program.write_bytes(b"second")
-    assert folder_for(tmp_path, program, ["gut", "blood"]) != first

@@ -1,7 +1,6 @@
-"""The features of pairs of labels, and their odds: the program's against the fitter's and SciPy's."""
+"""The features and odds of pairs of labels: the program's against the fitter's and SciPy's."""
 
 import re
-import sys
 
 import anndata
 import numpy as np
@@ -9,9 +8,7 @@ import pytest
 from harness import ROOT
 from scipy.optimize import nnls
 from test_harmonize import harmonize, make_cells, save
-
-sys.path.append(str(ROOT / "tools"))
-from treefit import model
+from validation.fit import tree_model as model
 
 WEIGHTS = (ROOT / "src/align/weights.inc").read_text()
 STUDIES = {"one": ["ab", "c", "d", "ef", "g"], "other": ["a", "b", "cd", "e", "h"], "lone": ["g"]}

@@ -1,4 +1,4 @@
-"""One step of scVI against scvi-tools', which tools/scvi_fixture.py recorded."""
+"""One step of scVI against scvi-tools', which tests/fixtures/make_scvi.py recorded."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Models and atlases of every format version, which tools/store-formats made, still work."""
+"""Models and atlases of every format version, which tests/formats/store made, still work."""
 
 import json
 import tarfile

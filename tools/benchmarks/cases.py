@@ -1,13 +1,11 @@
 """The comparisons: for each, the commands that take us and every peer from a task to a result."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from program import read_table
+from validation.program import read_table, settings_of, studies_and_options, studies_of
 
 from benchmarks.timing import Command
 
@@ -39,21 +37,6 @@ class Case:
     note: Callable[[Path, Path], str] | None = None  # on the results, from the task and that folder
 
 
-def settings_of(task: Path) -> Any:
-    description = task / "task.json"
-    return json.loads(description.read_text(encoding="utf-8")) if description.exists() else {}
-
-
-def studies(task: Path) -> list[Path]:
-    return sorted(task.glob("study_*.h5ad"))
-
-
-def studies_and_options(task: Path) -> Command:
-    """The task's files, and the embedding to use if its task.json names one."""
-    embedding = settings_of(task).get("embedding")
-    return [*studies(task), *(["--embedding", embedding] if embedding else [])]
-
-
 def harmonize(programs: Programs, task: Path, out: Path) -> list[Command]:
     options: Command = ["--batch-key", "batch", "--label-key", "label", "-o", out / "result"]
     return [[programs.cellarbor, "harmonize", *studies_and_options(task), *options]]
@@ -66,11 +49,11 @@ def cellhint(integration: str, programs: Programs, task: Path, out: Path) -> lis
 
 def integrate(programs: Programs, task: Path, out: Path) -> list[Command]:
     options: Command = ["--batch-key", "batch", "--integrate", "harmony", "-o", out / "result"]
-    return [[programs.cellarbor, "integrate", *studies(task), *options]]
+    return [[programs.cellarbor, "integrate", *studies_of(task), *options]]
 
 
 def integrate_with(peer: str, programs: Programs, task: Path, out: Path) -> list[Command]:
-    return [[programs.python, PEERS / "run_integration.py", peer, *studies(task), "-o", out]]
+    return [[programs.python, PEERS / "run_integration.py", peer, *studies_of(task), "-o", out]]
 
 
 def transport(method: str, programs: Programs, task: Path, out: Path) -> list[Command]:

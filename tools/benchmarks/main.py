@@ -11,9 +11,9 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from program import BUILD, ROOT
+from validation.program import BUILD, PROGRAM, ROOT
 
-from benchmarks import tasks
+from benchmarks import scale, tasks
 from benchmarks.cases import CASES, OURS, Case, Programs
 from benchmarks.scvi_cases import scvi_case
 from benchmarks.timing import Failure, Usage, cache, confine, measure, total
@@ -23,7 +23,8 @@ ROW = "{:<24}{:<32}{:>9}{:>8}{:>10}{:>8}  {}"
 DESCRIPTION = """Times cellarbor and its peers as whole processes, from file to result, on the same
 cores. Ratios are the peer's over ours. Memory is that of the largest single process, so it leaves
 out a peer's other workers. The cases are harmonize, integrate, transport, train, annotate and
-scvi; transport needs a build with the tests."""
+scvi; transport needs a build with the tests. It runs the program in build, or in the folder that
+CELLARBOR_BUILD names. 'tools/bench scale --help' describes the measures of large jobs."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -36,9 +37,8 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         help="a folder of {harmonize,scvi}/NAME/study_*.h5ad and "
         "annotate/NAME/{reference,query}.h5ad, with counts and the obs columns batch and label; "
-        "by default tasks are simulated",
+        "by default tasks are simulated. 'tools/validate tasks' writes such a folder",
     )
-    parser.add_argument("--program", type=Path, default=BUILD / "cellarbor")
     parser.add_argument(
         "--peer-python", type=Path, help="a Python that has the peers; by default one is set up"
     )
@@ -52,8 +52,6 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
-    if not arguments.program.is_file():
-        parser.error(f"{arguments.program} does not exist; tools/demo builds it")
     return arguments
 
 
@@ -137,15 +135,12 @@ def python_for(case: Case) -> Path:
     return BUILD / case.environment / "bin/python"
 
 
-def main() -> None:
-    arguments = parse_arguments()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the files are removed
-    program = arguments.program.resolve()
+def compare(arguments: argparse.Namespace) -> None:
     cases = [*CASES, scvi_case(arguments.scvi_epochs)]
     names = arguments.names or [case.name for case in cases if case.by_default]
     confine(arguments.cores)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.tasks or tasks.simulate(program, tasks.TIMED, names, Path(scratch))
+        folder = arguments.tasks or tasks.simulate(PROGRAM, tasks.TIMED, names, Path(scratch))
         chosen = {case.name: tasks.find(folder, case.name, names, case.stand_in) for case in cases}
         found = set().union(
             *(tasks.names_of(case, task.name) for case in chosen for task in chosen[case])
@@ -155,11 +150,22 @@ def main() -> None:
         print(f"{arguments.cores} cores; median of {arguments.repeats}\n")
         for case in cases:
             if chosen[case.name]:
-                programs = Programs(program, arguments.peer_python or python_for(case))
+                programs = Programs(PROGRAM, arguments.peer_python or python_for(case))
                 # Fills the caches of imports and of numba's compiler.
                 small = tasks.simulate(
-                    program, tasks.WARM_UP, [case.name], Path(scratch, "warm-up")
+                    PROGRAM, tasks.WARM_UP, [case.name], Path(scratch, "warm-up")
                 )
                 contest = Contest(without(case, arguments.without), programs, arguments.limit)
                 contest.run_task(small / case.name / "small", repeats=1)
                 contest.run(chosen[case.name], arguments.repeats)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the files are removed
+    if sys.argv[1:2] == ["scale"]:
+        run, arguments = scale.measure, scale.parse_arguments(sys.argv[2:])
+    else:
+        run, arguments = compare, parse_arguments()
+    if not PROGRAM.is_file():
+        sys.exit(f"There is no {PROGRAM}; tools/demo builds it.")
+    run(arguments)

@@ -3,7 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarks.cases import OURS, PEERS, Case, Programs, studies_and_options
+from validation.program import studies_and_options
+
+from benchmarks.cases import OURS, PEERS, Case, Programs
 from benchmarks.timing import Command
 
 

@@ -80,7 +80,7 @@ static const ca_option labelling[] = {
      "A droplet with fewer is empty; a panel of genes, or a shallow reference, needs fewer",
      .most = 1e9},
     {"novelty-weights", CA_INPUT, AT(weights_file), "FILE",
-     .help = "Weigh the evidence for novelty by this table from tools/label-fit"},
+     .help = "Weigh the evidence for novelty by this table from tools/validate"},
 };
 #undef AT
 

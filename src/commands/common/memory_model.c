@@ -1,4 +1,4 @@
-/* A model of a rank's peak memory. tools/scale compares it with measured peaks. */
+/* A model of a rank's peak memory. tools/bench scale compares it with measured peaks. */
 #include "classify/settings.h"
 #include "commands/common/dry_run.h"
 #include "device/slabs.h"

@@ -1,1 +1,0 @@
-"""What tools/label-fit runs: drawing pairs of studies, fitting weights and scoring labels."""

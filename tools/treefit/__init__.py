@@ -1,1 +1,0 @@
-"""What tools/tree-check runs: drawing tasks, fitting the tree's weights and judging trees."""

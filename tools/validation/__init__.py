@@ -1,0 +1,1 @@
+"""What tools/validate runs: tasks from public studies, their scores, and the fits of weights."""

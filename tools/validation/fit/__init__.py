@@ -1,0 +1,1 @@
+"""The subcommands that fit the weights of the tree and of novelty."""
