@@ -121,7 +121,8 @@ def simulated_task(name: str, group: str, recipe: str) -> TreeTask:
 
 def whole_task(name: str, group: str, studies: list[Study], by: str | None = None) -> TreeTask:
     """Each study is a batch, or each value of its column `by` is."""
-    batches, lineages = {}, {}
+    batches = {}
+    lineages: dict[Label, Lineage] = {}
     for study in studies:
         for batch in sorted(set(study.column(by))) if by else [study.name]:
             batches[batch] = study.cells[study.column(by) == batch] if by else study.cells
@@ -132,7 +133,8 @@ def whole_task(name: str, group: str, studies: list[Study], by: str | None = Non
 
 
 def dealt_task(name: str, group: str, study: Study, entry: Entry) -> TreeTask:
-    rng, batches, lineages = np.random.default_rng(SEED), {}, {}
+    rng, batches = np.random.default_rng(SEED), {}
+    lineages: dict[Label, Lineage] = {}
     part_of = parts_of(study, entry.get("by"), entry["parts"], rng)
     for part in range(entry["parts"]):
         batch, cells = f"part{part + 1}", study.cells[part_of == part]
