@@ -89,6 +89,11 @@ bool ca_bears_finest_name(const ca_name_evidence *names, int32_t annotation) {
            !ca_words_traits(names->words, names->borne[annotation]).is_silent;
 }
 
+bool ca_can_exchange_names(const ca_name_evidence *names, int32_t a, int32_t b) {
+    return !names->is_coarse[a] && !names->is_coarse[b] &&
+           (ca_bears_finest_name(names, a) || ca_bears_finest_name(names, b));
+}
+
 void ca_exchange_names(ca_name_evidence *names, int32_t a, int32_t b) {
     const int32_t own = names->borne[a];
     names->borne[a] = names->borne[b];
@@ -108,7 +113,8 @@ void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
     features[CA_NAME_EQUAL] = relation == CA_NAMES_EQUAL;
     features[CA_NAME_INSIDE] = relation == CA_NAMES_INSIDE;
     features[CA_NAME_OVERLAP] = relation == CA_NAMES_OVERLAP;
-    features[CA_NAME_DIFFERENT] = relation >= CA_NAMES_UNRELATED;
+    features[CA_NAME_UNRELATED] = relation == CA_NAMES_UNRELATED;
+    features[CA_NAME_DIFFERENT] = relation == CA_NAMES_DIFFERENT;
     if (relation == CA_NAMES_SILENT || names->is_coarse[a] || names->is_coarse[b])
         return;
     const tally *around_b = tally_of(names, b, a);

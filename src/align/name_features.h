@@ -11,7 +11,8 @@
     F(EQUAL, "name_equal")         /* it is the other's */                                         \
     F(INSIDE, "name_inside")       /* it is a kind of the other's */                               \
     F(OVERLAP, "name_overlap")     /* they share some words */                                     \
-    F(DIFFERENT, "name_different") /* they share none */                                           \
+    F(UNRELATED, "name_unrelated") /* they share none */                                           \
+    F(DIFFERENT, "name_different") /* they are of different kinds, or opposed */                   \
     F(ELSEWHERE, "name_elsewhere") /* it fits another name of the other's batch */                 \
     F(RIVAL, "name_rival")         /* another name of its batch fits the other's */                \
     F(CHILD, "name_child")         /* another name of its batch is inside the other's */           \
@@ -34,6 +35,9 @@ ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t 
 
 /* Whether an annotation is of its batch's finest level, and its name says anything. */
 bool ca_bears_finest_name(const ca_name_evidence *names, int32_t annotation);
+
+/* Whether both are of that level, and either name says anything. */
+bool ca_can_exchange_names(const ca_name_evidence *names, int32_t a, int32_t b);
 
 /* From now on, each of two annotations of one batch is taken to bear the other's name. */
 void ca_exchange_names(ca_name_evidence *names, int32_t a, int32_t b);

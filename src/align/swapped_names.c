@@ -26,8 +26,8 @@ static ca_status find_partners(ca_arena *arena, ca_evidence evidence, partners *
     for (const ca_label_pair *pair = evidence.pairs; pair < evidence.pairs + evidence.count;
          pair++) {
         const int32_t a = pair->annotations[0], b = pair->annotations[1];
-        if (pair->kind == CA_LONE_UNKNOWN ||
-            ca_name_evidence_relate(self->names, a, b) == CA_NAMES_SILENT)
+        if (pair->kind == CA_LONE_UNKNOWN || pair->kind == CA_IN_ONE_BATCH ||
+            !(ca_bears_finest_name(self->names, a) || ca_bears_finest_name(self->names, b)))
             continue;
         double odds[CA_APART];
         ca_pair_odds(pair, NULL, odds);
@@ -45,9 +45,10 @@ static double agreement(const partners *self, int32_t label, int32_t bearer) {
     for (int64_t at = self->links.starts[label]; at < self->links.starts[label + 1]; at++) {
         const ca_tie *tie = &self->links.ties[at];
         const ca_name_relation names = ca_borne_names_relate(self->names, bearer, tie->b);
-        if (names != CA_NAMES_SILENT && names != CA_NAMES_DIFFERENT)
-            sum += (double)tie->gains[CA_SAME] *
-                   (names == CA_NAMES_OVERLAP ? ca_align_defaults.swaps.overlap : 1);
+        if (names == CA_NAMES_EQUAL || names == CA_NAMES_INSIDE || names == CA_NAMES_AROUND)
+            sum += (double)tie->gains[CA_SAME];
+        else if (names == CA_NAMES_OVERLAP)
+            sum += (double)tie->gains[CA_SAME] * ca_align_defaults.swaps.overlap;
     }
     return sum / CA_GAIN_UNIT;
 }
@@ -72,8 +73,8 @@ static bool are_distant(const ca_gains *links, int32_t a, int32_t b) {
 static exchange best_with(const partners *self, const double *agreements, int32_t a) {
     exchange best = {a, -1, ca_align_defaults.swaps.least_gain};
     const int64_t end = self->labelled->batch_starts[self->labelled->batch_of[a] + 1];
-    for (int32_t b = a + 1; b < end && ca_bears_finest_name(self->names, a); b++) {
-        if (!ca_bears_finest_name(self->names, b))
+    for (int32_t b = a + 1; b < end; b++) {
+        if (!ca_can_exchange_names(self->names, a, b))
             continue;
         const double gain =
             agreement(self, a, b) + agreement(self, b, a) - agreements[a] - agreements[b];

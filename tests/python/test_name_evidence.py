@@ -46,6 +46,18 @@ def test_swapped_names_give_the_odds_of_the_right_ones(swapped, tmp_path):
     )
 
 
+def test_names_that_may_be_synonyms_are_no_sign_of_a_swap(tmp_path):
+    names = {
+        "one": {"a": "Monocytes", "e": "Parietal", "g": "T cells"},
+        "other": {"a": "Macrophages", "e": "Oxyntic", "g": "T"},
+    }
+    studies = {batch: [*own] for batch, own in names.items()}
+    harmonize(save(named(studies, names), tmp_path), tmp_path / "out", "--write-clues")
+    pairs = pd.read_csv(tmp_path / "out/clues.tsv", sep="\t").set_index(["label_a", "label_b"])
+    different = pairs.index[pairs["name_different_a"] == 1]
+    assert {"Monocytes", "Macrophages"} in map(set, different)
+
+
 def test_cells_overrule_a_wrong_name_that_is_no_swap(tmp_path):
     """One study calls a type of another lineage by the name of the other's."""
     studies = {"one": [*"abeg"], "other": [*"abef"]}

@@ -44,7 +44,7 @@ DESIGNS = {
     "both_lone": Design("error distance lead", 0.005),
     "lone_embedded": Design("labels chosen moved reach gap", 0.005),
 }
-NAMES = "equal inside overlap different elsewhere rival child sister"
+NAMES = "equal inside overlap unrelated different elsewhere rival child sister"
 NAME_FEATURES = [f"name_{name}" for name in NAMES.split()]
 
 
