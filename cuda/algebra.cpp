@@ -55,7 +55,7 @@ ca_status check_solver(ca_device *device, cusolverStatus_t result, const char *c
     return ca_fail(device->error, "cuSOLVER failed in %s with status %d", call, int(result));
 }
 
-void release_handles(void *resource, void *) {
+void release_handles(void *resource) {
     const linear_algebra &table = *static_cast<linear_algebra *>(resource);
     if (table.solver)
         table.cusolverDnDestroy(table.solver);
@@ -103,7 +103,7 @@ ca_status open_algebra(ca_arena *arena, ca_device *device) {
     char *space;
     CA_DEVICE_NEW_UNSET(device, arena, space, space_bytes);
     BLAS_TRY(cublasCreate, &table.blas);
-    CA_TRY(ca_arena_own(arena, &table, release_handles, nullptr));
+    CA_TRY(ca_arena_own(arena, &table, release_handles));
     BLAS_TRY(cublasSetStream, table.blas, gpu.stream); /* this resets the workspace */
     BLAS_TRY(cublasSetWorkspace, table.blas, space, space_bytes);
     return CA_OK;

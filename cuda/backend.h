@@ -47,8 +47,7 @@ CA_CHECKED ca_status check(ca_error *error, cudaError_t result, const char *call
 
 /* Makes the arena call `destroy` on a handle, which is a pointer. */
 template <auto destroy, typename Handle> CA_CHECKED ca_status own(ca_arena *arena, Handle handle) {
-    return ca_arena_own(
-        arena, handle, [](void *owned, void *) { destroy(static_cast<Handle>(owned)); }, nullptr);
+    return ca_arena_own(arena, handle, [](void *owned) { destroy(static_cast<Handle>(owned)); });
 }
 
 /* Sets up the stream, the pool and the device's tables for memory and recordings. */

@@ -15,13 +15,22 @@ ca_status check(ca_error *error, cudaError_t result, const char *call) {
 
 namespace {
 
+struct allocation {
+    void *memory;
+    cudaStream_t stream;
+};
+
 /* An error here is one that lasts, so the next call that can report it will. */
-void release_memory(void *memory, void *stream) {
-    cudaFreeAsync(memory, static_cast<cudaStream_t>(stream));
+void release_memory(void *resource) {
+    const allocation &owned = *static_cast<allocation *>(resource);
+    cudaFreeAsync(owned.memory, owned.stream);
 }
 
 void *allocate(ca_device *device, ca_arena *arena, int64_t count, size_t size) {
     const state &gpu = state_of(device);
+    auto *owned = static_cast<allocation *>(ca_arena_alloc(arena, 1, sizeof(allocation), false));
+    if (!owned)
+        return nullptr;
     size_t bytes = 0;
     void *memory = nullptr;
     const cudaError_t result =
@@ -33,7 +42,8 @@ void *allocate(ca_device *device, ca_arena *arena, int64_t count, size_t size) {
                         double(count) * double(size) / (1 << 30));
         return nullptr;
     }
-    return ca_arena_own(arena, memory, release_memory, gpu.stream) == CA_OK ? memory : nullptr;
+    *owned = {memory, gpu.stream};
+    return ca_arena_own(arena, owned, release_memory) == CA_OK ? memory : nullptr;
 }
 
 /* One core copies at less than half the speed of the bus. */

@@ -80,7 +80,7 @@ void cancel(ca_link *base) {
     link.nccl = nullptr;
 }
 
-void release_link(void *resource, void *) {
+void release_link(void *resource) {
     nccl_link *link = static_cast<nccl_link *>(resource);
     cancel(link);
     link->comm->link = nullptr;
@@ -110,7 +110,7 @@ ca_status ca_gpu_link(ca_arena *arena, ca_device *device, ca_comm *comm) {
     link->device = device;
     link->comm = comm;
     CA_TRY(gpu::load(device->error, *link));
-    CA_TRY(ca_arena_own(arena, link, gpu::release_link, nullptr));
+    CA_TRY(ca_arena_own(arena, link, gpu::release_link));
     ncclUniqueId id = {};
     if (comm->rank == 0)
         CA_TRY(gpu::check_nccl(*link, link->ncclGetUniqueId(&id)));

@@ -36,8 +36,7 @@ void ca_world_stop(void) {
     started_here = false;
 }
 
-static void release_communicator(void *communicator, void *context) {
-    (void)context;
+static void release_communicator(void *communicator) {
     if (*(MPI_Comm *)communicator != MPI_COMM_NULL)
         MPI_Comm_free(communicator);
 }
@@ -47,7 +46,7 @@ static ca_status duplicate(ca_arena *arena, MPI_Comm given, MPI_Comm **world) {
     *world = ca_arena_alloc(arena, 1, sizeof(MPI_Comm), false);
     if (*world)
         **world = MPI_COMM_NULL;
-    int ready = *world && ca_arena_own(arena, *world, release_communicator, NULL) == CA_OK;
+    int ready = *world && ca_arena_own(arena, *world, release_communicator) == CA_OK;
     MPI_Comm copy;
     MPI_Comm_dup(given, &copy);
     MPI_Comm_set_errhandler(copy, MPI_ERRORS_ARE_FATAL);

@@ -8,15 +8,9 @@ static ca_status fail_with(ca_error *error, GError *cause) {
     return CA_FAILED;
 }
 
-static void remove_file(void *path, void *context) {
-    (void)context;
+static void remove_file(void *path) {
     g_unlink(path);
     g_free(path);
-}
-
-static void free_bytes(void *bytes, void *context) {
-    (void)context;
-    g_free(bytes);
 }
 
 ca_status ca_snapshot_path(ca_arena *arena, const char **path) {
@@ -27,7 +21,7 @@ ca_status ca_snapshot_path(ca_arena *arena, const char **path) {
         return fail_with(arena->error, cause);
     g_close(descriptor, NULL);
     *path = name;
-    return ca_arena_own(arena, name, remove_file, NULL);
+    return ca_arena_own(arena, name, remove_file);
 }
 
 ca_status ca_snapshot_take(ca_arena *arena, const char *path, ca_snapshot *snapshot) {
@@ -36,7 +30,7 @@ ca_status ca_snapshot_take(ca_arena *arena, const char *path, ca_snapshot *snaps
     if (!g_file_get_contents(path, &snapshot->bytes, &size, &cause))
         return fail_with(arena->error, cause);
     snapshot->size = (int64_t)size;
-    return ca_arena_own(arena, snapshot->bytes, free_bytes, NULL);
+    return ca_arena_own(arena, snapshot->bytes, g_free);
 }
 
 ca_status ca_snapshot_share(ca_comm *comm, ca_arena *arena, const char *path,

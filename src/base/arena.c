@@ -11,7 +11,7 @@ enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
 struct ca_owned {
     ca_owned *previous;
-    void *resource, *context;
+    void *resource;
     ca_release release;
 };
 
@@ -35,18 +35,18 @@ void ca_arena_clear(ca_arena *arena) {
     while (arena->last) {
         ca_owned *owned = arena->last;
         arena->last = owned->previous;
-        owned->release(owned->resource, owned->context);
+        owned->release(owned->resource);
         free(owned);
     }
 }
 
-ca_status ca_arena_own(ca_arena *arena, void *resource, ca_release release, void *context) {
+ca_status ca_arena_own(ca_arena *arena, void *resource, ca_release release) {
     ca_owned *owned = malloc(sizeof *owned);
     if (!owned) {
-        release(resource, context);
+        release(resource);
         return ca_out_of_memory(arena->error);
     }
-    *owned = (ca_owned){arena->last, resource, context, release};
+    *owned = (ca_owned){arena->last, resource, release};
     arena->last = owned;
     return CA_OK;
 }
@@ -58,11 +58,6 @@ void ca_arena_move(ca_arena *to, ca_arena *from) {
     *first = to->last;
     to->last = from->last;
     from->last = NULL;
-}
-
-static void release_memory(void *memory, void *context) {
-    (void)context;
-    free(memory);
 }
 
 void *ca_arena_alloc(ca_arena *arena, int64_t count, size_t size, bool zeroed) {
@@ -80,7 +75,12 @@ void *ca_arena_alloc(ca_arena *arena, int64_t count, size_t size, bool zeroed) {
         madvise(memory, bytes, MADV_HUGEPAGE);
     if (zeroed)
         memset(memory, 0, bytes);
-    return ca_arena_own(arena, memory, release_memory, NULL) == CA_OK ? memory : NULL;
+    return ca_arena_own(arena, memory, free) == CA_OK ? memory : NULL;
+}
+
+void *ca_arena_copy(ca_arena *arena, const void *from, int64_t count, size_t size) {
+    void *copy = ca_arena_alloc(arena, count, size, false);
+    return copy && count ? memcpy(copy, from, (size_t)count * size) : copy;
 }
 
 char *ca_arena_printf(ca_arena *arena, const char *format, ...) {
@@ -93,5 +93,5 @@ char *ca_arena_printf(ca_arena *arena, const char *format, ...) {
         ca_out_of_memory(arena->error);
         return NULL;
     }
-    return ca_arena_own(arena, text, release_memory, NULL) == CA_OK ? text : NULL;
+    return ca_arena_own(arena, text, free) == CA_OK ? text : NULL;
 }

@@ -18,7 +18,7 @@ typedef struct {
     ca_owned *last;
 } ca_arena;
 
-typedef void (*ca_release)(void *resource, void *context);
+typedef void (*ca_release)(void *resource);
 
 /* Declares a local arena. */
 #define CA_ARENA(name, error) __attribute__((cleanup(ca_arena_clear))) ca_arena name = {error, NULL}
@@ -27,8 +27,7 @@ typedef void (*ca_release)(void *resource, void *context);
 void ca_arena_clear(ca_arena *arena);
 
 /* Takes over a resource. On failure it is released at once. */
-CA_CHECKED ca_status ca_arena_own(ca_arena *arena, void *resource, ca_release release,
-                                  void *context);
+CA_CHECKED ca_status ca_arena_own(ca_arena *arena, void *resource, ca_release release);
 
 /* Moves all that `from` owns to `to`. */
 void ca_arena_move(ca_arena *to, ca_arena *from);
@@ -57,6 +56,11 @@ char *ca_arena_printf(ca_arena *arena, const char *format, ...) CA_PRINTF(2);
         CA_NEW_UNSET(arena, pointer, count);                                                       \
         memset(pointer, -1, (size_t)(count) * sizeof *(pointer));                                  \
     } while (0)
+/* A copy of `count` elements. `from` may be the pointer itself, or NULL if there are none. */
+void *ca_arena_copy(ca_arena *arena, const void *from, int64_t count, size_t size);
+#define CA_NEW_COPY(arena, pointer, from, count)                                                   \
+    CA_ASSIGN(pointer, ca_arena_copy(arena, from, count, sizeof(__typeof__(*(pointer)))))
+
 #define CA_FORMAT(arena, pointer, ...) CA_ASSIGN(pointer, ca_arena_printf(arena, __VA_ARGS__))
 
 /* Fails, for any allocation that is not an arena's. */

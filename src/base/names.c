@@ -45,8 +45,7 @@ struct ca_dictionary {
     GPtrArray *names;
 };
 
-static void release_dictionary(void *resource, void *context) {
-    (void)context;
+static void release_dictionary(void *resource) {
     ca_dictionary *dictionary = resource;
     g_ptr_array_unref(dictionary->names);
     g_hash_table_unref(dictionary->numbers);
@@ -57,7 +56,7 @@ ca_status ca_dictionary_new(ca_arena *arena, ca_dictionary **dictionary) {
     CA_NEW(arena, *dictionary, 1);
     **dictionary = (ca_dictionary){g_string_chunk_new(1 << 14),
                                    g_hash_table_new(g_str_hash, g_str_equal), g_ptr_array_new()};
-    return ca_arena_own(arena, *dictionary, release_dictionary, NULL);
+    return ca_arena_own(arena, *dictionary, release_dictionary);
 }
 
 int32_t ca_dictionary_find(const ca_dictionary *dictionary, const char *name) {

@@ -22,13 +22,12 @@ ca_status ca_stop_check(ca_error *error) {
     return is_requested && !delays ? ca_stop_now(error) : CA_OK;
 }
 
-static void end_delay(void *resource, void *context) {
+static void end_delay(void *resource) {
     (void)resource;
-    (void)context;
     delays--;
 }
 
 ca_status ca_stop_put_off(ca_arena *arena) {
     delays++;
-    return ca_arena_own(arena, NULL, end_delay, NULL);
+    return ca_arena_own(arena, NULL, end_delay);
 }

@@ -17,8 +17,7 @@ struct ca_checkpoints {
     GHashTable *opened;     /* paths, of the stages so far */
 };
 
-static void release_checkpoints(void *resource, void *context) {
-    (void)context;
+static void release_checkpoints(void *resource) {
     ca_checkpoints *self = resource;
     g_free(self->folder);
     g_string_free(self->circumstances, true);
@@ -30,7 +29,7 @@ ca_status ca_checkpoints_new(ca_arena *arena, const ca_comm *comm, ca_checkpoint
     **checkpoints =
         (ca_checkpoints){comm, .circumstances = g_string_new(""),
                          .opened = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    return ca_arena_own(arena, *checkpoints, release_checkpoints, NULL);
+    return ca_arena_own(arena, *checkpoints, release_checkpoints);
 }
 
 void ca_checkpoints_start(const ca_context *context, const char *folder, double seconds) {
@@ -215,8 +214,7 @@ ca_status ca_keep(ca_checkpoint *checkpoint, const char *name, void *data, int64
     return CA_OK;
 }
 
-static void release(void *resource, void *context) {
-    (void)context;
+static void release(void *resource) {
     ca_checkpoint *self = resource;
     ca_checkpoint_file_close(&self->file);
     ca_arena_clear(&self->delay);
@@ -246,7 +244,7 @@ ca_status ca_checkpoint_open(const ca_context *context, ca_arena *arena, const c
     *checkpoint = self;
     if (!all || !all->folder || all->comm != context->comm)
         return CA_OK;
-    CA_TRY(ca_arena_own(arena, self, release, NULL));
+    CA_TRY(ca_arena_own(arena, self, release));
     self->path = next_path(all, name);
     CA_TRY(restore(self));
     self->changed = !self->restored;

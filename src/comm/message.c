@@ -68,8 +68,7 @@ struct ca_row_message {
     GString *parts[PARTS];
 };
 
-static void release_message(void *resource, void *context) {
-    (void)context;
+static void release_message(void *resource) {
     for (int part = 0; part < PARTS; part++)
         g_string_free(((ca_row_message *)resource)->parts[part], true);
 }
@@ -77,7 +76,7 @@ static void release_message(void *resource, void *context) {
 ca_status ca_row_message_new(ca_arena *arena, int64_t cols, ca_row_message **message) {
     CA_NEW(arena, *message, 1);
     **message = (ca_row_message){cols, {g_string_new(""), g_string_new(""), g_string_new("")}};
-    return ca_arena_own(arena, *message, release_message, NULL);
+    return ca_arena_own(arena, *message, release_message);
 }
 
 static void append(ca_row_message *message, int part, const void *items, int64_t count) {

@@ -74,8 +74,7 @@ char *ca_cpu_workspace(ca_device *device, int64_t bytes, int64_t *stride) {
     return space->data;
 }
 
-static void release_workspace(void *resource, void *context) {
-    (void)context;
+static void release_workspace(void *resource) {
     ca_arena_clear(&((workspace *)resource)->memory);
 }
 
@@ -89,7 +88,7 @@ ca_status ca_cpu_open(ca_arena *arena, const char *instruction_set, ca_device **
     workspace *space;
     CA_NEW(arena, space, 1);
     space->memory.error = arena->error;
-    CA_TRY(ca_arena_own(arena, space, release_workspace, NULL));
+    CA_TRY(ca_arena_own(arena, space, release_workspace));
     CA_NEW(arena, *device, 1);
     **device = (ca_device){
         .error = arena->error, .shares_host_memory = true, .state = space, .memory = &memory_ops};

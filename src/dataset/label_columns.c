@@ -27,14 +27,9 @@ static bool is_unlabelled(const char *label, char **given, int levels) {
            (levels > 1 && strcmp(label, "None") == 0);
 }
 
-static void free_counts(void *counts, void *context) {
-    (void)context;
-    g_array_unref(counts);
-}
-
 ca_status ca_label_counts_new(ca_arena *arena, ca_label_counts *counts) {
     counts->cells = g_array_new(false, true, sizeof(int64_t));
-    CA_TRY(ca_arena_own(arena, counts->cells, free_counts, NULL));
+    CA_TRY(ca_arena_own(arena, counts->cells, (ca_release)g_array_unref));
     return ca_dictionary_new(arena, &counts->labels);
 }
 

@@ -69,22 +69,16 @@ static void choose_parents(ca_nesting *self, const int32_t *path, int64_t length
         }
 }
 
-static void release_sums(void *sums, void *context) {
-    (void)context;
-    g_hash_table_unref(sums);
-}
-
 ca_status ca_nesting_find(ca_arena *arena, const ca_paths *paths, const int64_t *cells,
                           int64_t labels, ca_nesting *nesting) {
     *nesting = (ca_nesting){.sums = g_hash_table_new(NULL, NULL)};
-    CA_TRY(ca_arena_own(arena, nesting->sums, release_sums, NULL));
-    CA_NEW_UNSET(arena, nesting->parent, labels);
+    CA_TRY(ca_arena_own(arena, nesting->sums, (ca_release)g_hash_table_unref));
+    CA_NEW_NONE(arena, nesting->parent, labels);
     CA_NEW(arena, nesting->is_split, labels);
     CA_NEW(arena, nesting->cells, labels);
     CA_NEW(arena, nesting->placed, labels);
     CA_NEW(arena, nesting->holder, labels);
     CA_NEW(arena, nesting->held, labels);
-    memset(nesting->parent, -1, (size_t)labels * sizeof *nesting->parent);
     const int64_t *starts = paths->starts;
     for (int64_t at = 0; at < paths->count; at++)
         if (cells[at])

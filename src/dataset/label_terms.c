@@ -21,8 +21,7 @@ static int32_t look_up(ca_label_terms *terms, const char *text, bool is_id) {
 static ca_status read_column(ca_arena *arena, const ca_dataset *dataset, const char *key,
                              ca_dictionary *values, int32_t **value_of) {
     bool is_anywhere = false;
-    CA_NEW_UNSET(arena, *value_of, dataset->cells.total);
-    memset(*value_of, -1, (size_t)dataset->cells.total * sizeof **value_of);
+    CA_NEW_NONE(arena, *value_of, dataset->cells.total);
     const ca_source *source = NULL;
     for (int64_t at = 0; at < dataset->file_count; at++) {
         CA_ARENA(scratch, arena->error);
@@ -56,8 +55,7 @@ static ca_status annotations_by_level(ca_arena *arena, const ca_dataset *dataset
     for (int32_t at = 0; at < tree->annotation_count; at++)
         g_hash_table_add(known, (void *)&tree->annotations[at]);
     const int64_t levels = dataset->levels;
-    CA_NEW_UNSET(arena, *all, dataset->cells.total * levels);
-    memset(*all, -1, (size_t)(dataset->cells.total * levels) * sizeof **all);
+    CA_NEW_NONE(arena, *all, dataset->cells.total * levels);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++) {
         (*all)[cell * levels] = finest[cell];
         for (int64_t depth = 0; finest[cell] >= 0 && depth + 1 < levels; depth++) {

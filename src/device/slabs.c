@@ -453,8 +453,7 @@ void ca_slabs_clear(ca_slabs *slabs) {
     return_memory(slabs->device, room);
 }
 
-static void release_slabs(void *resource, void *context) {
-    (void)context;
+static void release_slabs(void *resource) {
     ca_slabs *slabs = resource;
     free_slabs(slabs);
     g_array_unref(slabs->stored);
@@ -470,7 +469,7 @@ ca_status ca_slabs_new(ca_device *device, ca_arena *arena, int64_t cols, ca_slab
                          .cols = cols,
                          .first_cols = cols,
                          .visit = {device->error, NULL}};
-    return ca_arena_own(arena, *slabs, release_slabs, NULL);
+    return ca_arena_own(arena, *slabs, release_slabs);
 }
 
 void ca_slabs_set_origin(ca_slabs *slabs, ca_slab_origin origin) {

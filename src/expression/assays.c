@@ -173,8 +173,7 @@ ca_status ca_assays_find(ca_arena *arena, const ca_dataset *dataset, const ca_co
     int64_t *starts, *order;
     *assays = (ca_assays){batches, batches, .genes = coverage->genes};
     CA_NEW(arena, assays->genes_of, batches + coverage->sets);
-    CA_NEW_UNSET(arena, assays->assay_of, cells);
-    memset(assays->assay_of, -1, (size_t)cells * sizeof *assays->assay_of);
+    CA_NEW_NONE(arena, assays->assay_of, cells);
     CA_NEW(&scratch, self.sizes, batches + coverage->sets);
     CA_NEW(&scratch, self.place_of, coverage->sets);
     CA_NEW(&scratch, self.sets, coverage->sets);

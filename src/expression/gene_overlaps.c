@@ -110,8 +110,7 @@ ca_status ca_overlaps_plan(ca_arena *arena, const ca_assays *assays, ca_overlaps
     planner self = {assays, .overlaps = overlaps};
     *overlaps = (ca_overlaps){.count = 1};
     CA_NEW_UNSET(arena, overlaps->items, 1 + MOST_BEST + assays->count + MOST_OTHER);
-    CA_NEW_UNSET(arena, overlaps->of_pair, pairs);
-    memset(overlaps->of_pair, -1, (size_t)pairs * sizeof *overlaps->of_pair);
+    CA_NEW_NONE(arena, overlaps->of_pair, pairs);
     CA_NEW(&scratch, self.shared, pairs);
     CA_NEW(&scratch, self.sizes, assays->count);
     CA_NEW(&scratch, self.is_placed, assays->count);

@@ -187,14 +187,9 @@ static gene_list list_of(const gene_union *all) {
         all->names, {(const char **)all->aliases->pdata, all->aliases->len}, all->ignores_case};
 }
 
-static void free_aliases(void *resource, void *context) {
-    (void)context;
-    g_ptr_array_unref(resource);
-}
-
 static ca_status union_new(ca_arena *arena, bool ignores_case, gene_union *all) {
     *all = (gene_union){arena, .aliases = g_ptr_array_new(), .ignores_case = ignores_case};
-    CA_TRY(ca_arena_own(arena, all->aliases, free_aliases, NULL));
+    CA_TRY(ca_arena_own(arena, all->aliases, (ca_release)g_ptr_array_unref));
     CA_TRY(ca_dictionary_new(arena, &all->names));
     return ca_dictionary_new(arena, &all->copies);
 }

@@ -82,9 +82,8 @@ ca_status ca_annotations_find(ca_arena *arena, const ca_dataset *dataset,
     CA_NEW(arena, annotations->levels, batches);
     CA_NEW(arena, annotations->cell_starts, batches + 1);
     CA_NEW_UNSET(arena, annotations->cells, cells);
-    CA_NEW_UNSET(arena, annotations->annotation_of, cells);
+    CA_NEW_NONE(arena, annotations->annotation_of, cells);
     CA_NEW_UNSET(arena, annotations->fitted, cells);
-    memset(annotations->annotation_of, -1, (size_t)cells * sizeof(int32_t));
     ca_order_by_group(dataset->batch_of, cells, batches, annotations->cell_starts,
                       annotations->cells);
     for (int64_t batch = 0; batch < batches; batch++)

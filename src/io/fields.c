@@ -46,8 +46,7 @@ struct ca_name_list {
     GPtrArray *names;
 };
 
-static void release_list(void *resource, void *context) {
-    (void)context;
+static void release_list(void *resource) {
     ca_name_list *list = resource;
     g_ptr_array_unref(list->names);
     g_string_chunk_free(list->text);
@@ -56,7 +55,7 @@ static void release_list(void *resource, void *context) {
 ca_status ca_name_list_new(ca_arena *arena, ca_name_list **list) {
     CA_NEW(arena, *list, 1);
     **list = (ca_name_list){arena->error, g_string_chunk_new(1 << 14), g_ptr_array_new()};
-    return ca_arena_own(arena, *list, release_list, NULL);
+    return ca_arena_own(arena, *list, release_list);
 }
 
 char *ca_from_latin1(const char *text) {

@@ -59,8 +59,7 @@ ca_status ca_h5_check(ca_h5 object, int64_t result, const char *action) {
                       reason ? plain_reason(reason) : "HDF5 gives no reason");
 }
 
-static void release_handle(void *handle, void *context) {
-    (void)context;
+static void release_handle(void *handle) {
     H5Idec_ref(*(hid_t *)handle);
 }
 
@@ -72,7 +71,7 @@ ca_status ca_h5_keep(ca_arena *arena, ca_h5 object, hid_t handle, const char *ac
         return CA_FAILED;
     }
     *slot = *kept = handle;
-    return ca_arena_own(arena, slot, release_handle, NULL);
+    return ca_arena_own(arena, slot, release_handle);
 }
 
 ca_status ca_h5_start(ca_arena *arena, const char *path, ca_h5 *file) {

@@ -194,8 +194,7 @@ typedef struct {
     ca_arena memory;
 } held_block;
 
-static void release_block(void *held, void *context) {
-    (void)context;
+static void release_block(void *held) {
     ca_arena_clear(&((held_block *)held)->memory);
 }
 
@@ -227,7 +226,7 @@ static ca_status read_by_column(const ca_h5_matrix *matrix, const ca_row_request
         const int64_t end = ca_rows_block_end(request, offsets, row, CA_SLAB_ROWS);
         ca_csr *block = &held[blocks].block;
         held[blocks].memory.error = scratch.error;
-        CA_TRY(ca_arena_own(&scratch, &held[blocks], release_block, NULL));
+        CA_TRY(ca_arena_own(&scratch, &held[blocks], release_block));
         CA_TRY(ca_rows_new(&held[blocks].memory, offsets + row, end - row, matrix->cols, block));
         for (const int64_t *offset = block->offsets; row < end; row++, offset++) {
             cursors[row].column = block->columns + *offset;

@@ -125,8 +125,7 @@ ca_status ca_h5_read_names(ca_arena *arena, ca_h5 parent, const char *name, ca_n
     return ca_h5_read_strings(arena, dataset, NULL, names);
 }
 
-static void release_string(void *text, void *context) {
-    (void)context;
+static void release_string(void *text) {
     H5free_memory(text);
 }
 
@@ -147,7 +146,7 @@ ca_status ca_h5_get_names(ca_arena *arena, ca_h5 object, const char *name, ca_na
     CA_TRY(make_room(arena, layout, count, names, &buffer));
     CA_TRY(ca_h5_check(attribute, H5Aread(attribute.id, layout.type, buffer), "read it"));
     for (int64_t at = 0; !layout.width && at < count; at++)
-        CA_TRY(ca_arena_own(arena, (void *)names->items[at], release_string, NULL));
+        CA_TRY(ca_arena_own(arena, (void *)names->items[at], release_string));
     return make_utf8(arena, *names);
 }
 

@@ -67,15 +67,14 @@ static ca_status new_mapping(ca_h5ad_writer *writer, const char *name, ca_h5 *ma
     return set_encoding(*mapping, "dict", "0.1.0");
 }
 
-static void release_writer(void *writer, void *context) {
-    (void)context;
+static void release_writer(void *writer) {
     ca_arena_clear(&((ca_h5ad_writer *)writer)->handles);
 }
 
 static ca_status new_writer(ca_arena *arena, ca_h5ad_writer **writer) {
     CA_NEW(arena, *writer, 1);
     (*writer)->handles.error = arena->error;
-    return ca_arena_own(arena, *writer, release_writer, NULL);
+    return ca_arena_own(arena, *writer, release_writer);
 }
 
 ca_status ca_h5ad_reopen(ca_arena *arena, ca_comm *comm, const char *path,

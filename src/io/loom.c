@@ -117,11 +117,6 @@ static ca_status sort_attributes(ca_arena *arena, stored_frame *stored, ca_names
     return CA_OK;
 }
 
-static void release_array(void *array, void *context) {
-    (void)context;
-    g_array_unref(array);
-}
-
 /* The rows are named by the first of the usual attributes that is there. */
 static ca_status open_frame(ca_arena *arena, ca_h5 group, const char *const *usual,
                             int64_t most_rows, ca_frame *frame, ca_names *matrices) {
@@ -129,7 +124,7 @@ static ca_status open_frame(ca_arena *arena, ca_h5 group, const char *const *usu
     stored_frame *stored;
     CA_NEW(arena, stored, 1);
     *stored = (stored_frame){group, .fields = g_array_new(false, false, sizeof(compound_field))};
-    CA_TRY(ca_arena_own(arena, stored->fields, release_array, NULL));
+    CA_TRY(ca_arena_own(arena, stored->fields, (ca_release)g_array_unref));
     CA_TRY(ca_dictionary_new(arena, &stored->field_names));
     CA_TRY(sort_attributes(arena, stored, &lists, matrices));
     int64_t place = -1;

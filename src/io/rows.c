@@ -158,15 +158,14 @@ void ca_rows_shorten(ca_csr *block, const int64_t *lengths) {
     block->offsets[block->rows] = block->nonzeros = kept;
 }
 
-static void release_filler(void *filler, void *context) {
-    (void)context;
+static void release_filler(void *filler) {
     ca_arena_clear(&((ca_slab_filler *)filler)->memory);
 }
 
 ca_status ca_slab_filler_new(ca_arena *arena, int64_t all_rows, ca_slab_filler **filler) {
     CA_NEW(arena, *filler, 1);
     **filler = (ca_slab_filler){.all_rows = all_rows, .memory.error = arena->error};
-    return ca_arena_own(arena, *filler, release_filler, NULL);
+    return ca_arena_own(arena, *filler, release_filler);
 }
 
 /* Copies the block's rows from `first` on behind those that wait. */
@@ -248,8 +247,7 @@ static void clear_tile(ca_entries *entries, tile *own) {
     own->pages = 0;
 }
 
-static void release_tiles(void *resource, void *context) {
-    (void)context;
+static void release_tiles(void *resource) {
     ca_entries *entries = resource;
     for (int64_t at = 0; at < entries->tile_count; at++)
         clear_tile(entries, &entries->tiles[at]);
@@ -265,7 +263,7 @@ ca_status ca_entries_new(ca_arena *arena, const char *path, const ca_row_request
     for (int64_t at = 0; at < self->tile_count; at++)
         self->tiles[at].memory.error = arena->error;
     *entries = self;
-    return ca_arena_own(arena, self, release_tiles, NULL);
+    return ca_arena_own(arena, self, release_tiles);
 }
 
 static ca_status add_page(ca_entries *entries, tile *own) {

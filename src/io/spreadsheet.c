@@ -20,8 +20,7 @@ typedef struct {
     GArray *rows;
 } sheet_parser;
 
-static void release_parser(void *resource, void *context) {
-    (void)context;
+static void release_parser(void *resource) {
     sheet_parser *parser = resource;
     g_array_unref(parser->rows);
     g_array_unref(parser->is_quoted);
@@ -103,7 +102,7 @@ static ca_status parse(ca_arena *arena, const char *text, dialect form, bool is_
                              .fields = g_ptr_array_new(),
                              .is_quoted = g_array_new(false, false, sizeof(bool)),
                              .rows = g_array_new(false, false, sizeof(ca_sheet_row))};
-    CA_TRY(ca_arena_own(arena, parser, release_parser, NULL));
+    CA_TRY(ca_arena_own(arena, parser, release_parser));
     const bool is_closed = split_rows(parser, text, form, is_sample ? SAMPLED_ROWS : INT64_MAX);
     if (!is_sample && !is_closed)
         return ca_fail(arena->error, "line %" PRId64 " opens a quote that never closes",

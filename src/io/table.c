@@ -18,8 +18,7 @@ struct ca_table_writer {
     GString *field;
 };
 
-static void release_writer(void *resource, void *context) {
-    (void)context;
+static void release_writer(void *resource) {
     ca_table_writer *writer = resource;
     if (writer->field)
         g_string_free(writer->field, true);
@@ -33,7 +32,7 @@ ca_status ca_table_create(ca_arena *arena, const char *path, ca_names header,
     CA_NEW(arena, made, 1);
     *made = (ca_table_writer){.error = arena->error, .cols = header.count};
     CA_FORMAT(arena, made->path, "%s", path);
-    CA_TRY(ca_arena_own(arena, made, release_writer, NULL));
+    CA_TRY(ca_arena_own(arena, made, release_writer));
     made->field = g_string_new("");
     made->stream = fopen(path, "we");
     if (!made->stream)

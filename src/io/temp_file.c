@@ -20,8 +20,7 @@ static ca_status fail(const ca_temp_file *file, int cause) {
                    file->input, g_get_tmp_dir(), g_strerror(cause));
 }
 
-static void close_file(void *file, void *context) {
-    (void)context;
+static void close_file(void *file) {
     close(((ca_temp_file *)file)->descriptor);
 }
 
@@ -32,7 +31,7 @@ ca_status ca_temp_file_new(ca_arena *arena, const char *input, ca_temp_file **fi
     if ((*file)->descriptor < 0)
         return fail(*file, errno);
     unlink(path);
-    return ca_arena_own(arena, *file, close_file, NULL);
+    return ca_arena_own(arena, *file, close_file);
 }
 
 ca_status ca_temp_file_write(ca_temp_file *file, int64_t offset, const void *data, int64_t bytes) {

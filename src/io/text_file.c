@@ -18,8 +18,7 @@ struct ca_unzip {
     ca_error *error;
 };
 
-static void release_stream(void *stream, void *context) {
-    (void)context;
+static void release_stream(void *stream) {
     gzclose(stream);
 }
 
@@ -29,7 +28,7 @@ ca_status ca_unzip_open(ca_arena *arena, const char *path, ca_unzip **file) {
     if (!(*file)->stream)
         return ca_fail(arena->error, "%s: %s", path, g_strerror(errno));
     gzbuffer((*file)->stream, 1 << 16);
-    return ca_arena_own(arena, (*file)->stream, release_stream, NULL);
+    return ca_arena_own(arena, (*file)->stream, release_stream);
 }
 
 ca_status ca_unzip_read(ca_unzip *file, char *bytes, int64_t wanted, int64_t *got) {
@@ -133,8 +132,7 @@ struct ca_lines {
     char **starts;
 };
 
-static void release_buffer(void *lines, void *context) {
-    (void)context;
+static void release_buffer(void *lines) {
     ca_arena_clear(&((ca_lines *)lines)->memory);
 }
 
@@ -179,7 +177,7 @@ static ca_status skip_mark(ca_lines *lines) {
 ca_status ca_lines_open(ca_arena *arena, const char *path, ca_lines **lines) {
     CA_NEW(arena, *lines, 1);
     **lines = (ca_lines){path, .memory.error = arena->error};
-    CA_TRY(ca_arena_own(arena, *lines, release_buffer, NULL));
+    CA_TRY(ca_arena_own(arena, *lines, release_buffer));
     CA_NEW_UNSET(arena, (*lines)->starts, BATCH_LINES + 1);
     CA_TRY(ca_unzip_open(arena, path, &(*lines)->file));
     CA_TRY(refill(*lines));

@@ -156,8 +156,7 @@ static ca_status check_file(ca_comm *comm, const char *folder, const char *name,
     return CA_OK;
 }
 
-static void release_json(void *json, void *context) {
-    (void)context;
+static void release_json(void *json) {
     json_decref(json);
 }
 
@@ -168,7 +167,7 @@ ca_status ca_run_json_verify(ca_comm *comm, ca_arena *arena, const char *folder,
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         return ca_fail(arena->error, "%s: is missing, so the folder holds no whole result", path);
     *record = load(path);
-    CA_TRY(ca_arena_own(arena, *record, release_json, NULL));
+    CA_TRY(ca_arena_own(arena, *record, release_json));
     CA_TRY(check_record(path, *record, arena->error));
     const char *name;
     json_t *entry;

@@ -140,8 +140,7 @@ static void leave(const ca_staging *place) {
     }
 }
 
-static void release(void *resource, void *context) {
-    (void)context;
+static void release(void *resource) {
     ca_staging *place = resource;
     g_autoptr(GMutexLocker) held = ca_staging_hold();
     current = NULL;
@@ -165,7 +164,7 @@ ca_status ca_staging_open(ca_arena *arena, const char *name, bool is_folder, ca_
     ca_staging *self;
     CA_NEW(arena, self, 1);
     self->lock = -1;
-    CA_TRY(ca_arena_own(arena, self, release, NULL));
+    CA_TRY(ca_arena_own(arena, self, release));
     g_autoptr(GMutexLocker) held = ca_staging_hold();
     int absent = 0;
     if (!resolve_target(self, name, &absent))

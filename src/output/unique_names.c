@@ -102,15 +102,10 @@ static ca_status choose_suffixes(ca_comm *comm, ca_names own, ca_names kept, int
     return CA_OK;
 }
 
-static void release_text(void *text, void *context) {
-    (void)context;
-    g_string_chunk_free(text);
-}
-
 static ca_status add_suffixes(ca_arena *arena, ca_names own, const int64_t *order,
                               const int32_t *suffixes, ca_names *unique) {
     GStringChunk *text = g_string_chunk_new(1 << 14);
-    CA_TRY(ca_arena_own(arena, text, release_text, NULL));
+    CA_TRY(ca_arena_own(arena, text, (ca_release)g_string_chunk_free));
     CA_NEW_UNSET(arena, unique->items, own.count);
     g_autoptr(GString) name = g_string_new("");
     for (int64_t at = 0; at < own.count; at++) {

@@ -223,8 +223,7 @@ ca_status ca_map_connect_by_genes(const ca_context *context, ca_arena *arena, ca
     ca_cell_source source = {.values = values, .cells = cells};
     int32_t *group_of;
     ca_rows rows;
-    CA_NEW_UNSET(&scratch, group_of, cells.total);
-    memset(group_of, -1, (size_t)cells.total * sizeof *group_of);
+    CA_NEW_NONE(&scratch, group_of, cells.total);
     for (int64_t at = 0; at < map->count; at++)
         group_of[map->cells[at]] = 0;
     CA_TRY(choose_genes(context, &scratch, group_of, usable, &source));

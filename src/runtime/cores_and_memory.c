@@ -42,8 +42,7 @@ static int64_t container_cores(void) {
     return quota > 0 && period > 0 ? ca_div_up(quota, period) : INT32_MAX;
 }
 
-static void restore_threads(void *threads, void *context) {
-    (void)context;
+static void restore_threads(void *threads) {
     omp_set_num_threads(*(int *)threads);
 }
 
@@ -68,7 +67,7 @@ ca_status ca_threads_start(const ca_context *context, ca_arena *arena, int64_t a
     int *before;
     CA_NEW(arena, before, 1);
     *before = omp_get_max_threads();
-    CA_TRY(ca_arena_own(arena, before, restore_threads, NULL));
+    CA_TRY(ca_arena_own(arena, before, restore_threads));
     int64_t sharing;
     CA_TRY(count_sharing(context, &sharing));
     const int64_t given = asked ? asked : number_in("OMP_NUM_THREADS");

@@ -15,8 +15,7 @@ struct ca_term_index {
     int64_t *weights; /* 0 between calls */
 };
 
-static void release_index(void *resource, void *context) {
-    (void)context;
+static void release_index(void *resource) {
     ca_term_index *index = resource;
     g_hash_table_unref(index->exact);
     g_hash_table_unref(index->folded);
@@ -63,7 +62,7 @@ ca_status ca_ontology_prepare(ca_arena *arena, ca_ontology *ontology) {
     CA_NEW(arena, index->weights, ontology->ids.count);
     index->exact = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     index->folded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    CA_TRY(ca_arena_own(arena, index, release_index, NULL));
+    CA_TRY(ca_arena_own(arena, index, release_index));
     ontology->index = index;
     return find_depths(ontology, arena->error);
 }

@@ -336,8 +336,7 @@ static ca_status add_term(ca_arena *arena, ca_words *self, const ca_ontology *on
     return CA_OK;
 }
 
-static void release(void *resource, void *context) {
-    (void)context;
+static void release(void *resource) {
     ca_words *self = resource;
     g_hash_table_unref(self->known);
     g_hash_table_unref(self->numbers);
@@ -354,7 +353,7 @@ ca_status ca_words_new(ca_arena *arena, ca_names names, const ca_ontology *ontol
     self->numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     self->words = g_array_new(false, false, sizeof(word));
     self->texts = g_string_chunk_new(4096);
-    CA_TRY(ca_arena_own(arena, self, release, NULL));
+    CA_TRY(ca_arena_own(arena, self, release));
     learn_lexicon(self);
     for (int64_t at = 0; at < names.count; at++) {
         parsed *name = &self->names[at];

@@ -11,8 +11,7 @@
 static const char *wanted[] = {"node", "label"};
 static const ca_names columns = {wanted, 2};
 
-static void remove_file(void *path, void *context) {
-    (void)context;
+static void remove_file(void *path) {
     (void)g_unlink(path);
     g_free(path);
 }
@@ -20,7 +19,7 @@ static void remove_file(void *path, void *context) {
 static const char *file_of(const char *bytes, gssize length) {
     char *path = NULL;
     assert_true(g_close(g_file_open_tmp(NULL, &path, NULL), NULL));
-    OK(ca_arena_own(&test_arena, path, remove_file, NULL));
+    OK(ca_arena_own(&test_arena, path, remove_file));
     assert_true(g_file_set_contents_full(path, bytes, length, 0, 0600, NULL));
     return path;
 }

@@ -7,8 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void remove_file(void *path, void *context) {
-    (void)context;
+static void remove_file(void *path) {
     remove(path);
     g_free(path);
 }
@@ -16,7 +15,7 @@ static void remove_file(void *path, void *context) {
 static const char *temporary_file(void) {
     char *path = NULL;
     assert_int_equal(close(g_file_open_tmp(NULL, &path, NULL)), 0);
-    OK(ca_arena_own(&test_arena, path, remove_file, NULL));
+    OK(ca_arena_own(&test_arena, path, remove_file));
     return path;
 }
 

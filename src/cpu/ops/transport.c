@@ -42,8 +42,7 @@ struct ca_transport_state {
     int64_t count;
 };
 
-static void forget(void *resource, void *context) {
-    (void)context;
+static void forget(void *resource) {
     kernel *k = resource;
     for (int64_t at = 0; at < k->strip_count; at++) {
         free(k->strips[at].memory);
@@ -68,7 +67,7 @@ static ca_status open_problems(ca_device *device, ca_arena *arena,
         CA_NEW(arena, k->base, k->targets.padded);
         CA_NEW(arena, k->log_base, k->targets.padded);
         CA_NEW(arena, k->ratios, k->targets.padded);
-        CA_TRY(ca_arena_own(arena, k, forget, NULL));
+        CA_TRY(ca_arena_own(arena, k, forget));
     }
     return CA_OK;
 }
@@ -172,7 +171,7 @@ static void follow(kernel *k) {
     }
     if (!stale)
         return;
-    forget(k, NULL);
+    forget(k);
     k->reach = p->price + (NEGLIGIBLE + HEADROOM) * p->entropy;
     for (int64_t at = 0; at < p->targets.rows; at++) {
         k->base[at] = p->scalings[at];
