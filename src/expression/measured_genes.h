@@ -1,7 +1,7 @@
 /*
  * The genes that each cell was measured on: those that its file lists (measured_genes.c), less
  * those that an outer join has filled with NaN (nan_genes.c) or with zeros (zero_padding.c).
- * docs/genes.md has the tests.
+ * docs/methods.md has the tests.
  */
 #ifndef CA_EXPRESSION_MEASURED_GENES_H
 #define CA_EXPRESSION_MEASURED_GENES_H
@@ -70,7 +70,7 @@ CA_CHECKED ca_status ca_padding_remove(const ca_context *context, ca_arena *aren
 
 /*
  * Finds a study inside a file that merges several by an outer join and does not say which cell is
- * whose: a run of cells that lacks genes which most other cells have. docs/genes.md has the test.
+ * whose: a run of cells that lacks genes which most other cells have. docs/methods.md has the test.
  */
 
 enum { CA_PRESENCE_WORDS = 4 };

@@ -1,6 +1,6 @@
 /*
  * Finds a study inside a file that merges several by an outer join and does not say which cell is
- * whose: a run of cells that lacks genes which most other cells have. docs/genes.md has the test.
+ * whose: a run of cells that lacks genes which most other cells have. docs/methods.md has the test.
  */
 #include "expression/measured_genes.h"
 

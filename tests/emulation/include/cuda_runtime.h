@@ -1,4 +1,4 @@
-/* The part of CUDA that cuda/ uses, for a host compiler. See docs/gpu.md. */
+/* The part of CUDA that cuda/ uses, for a host compiler. See docs/architecture.md. */
 #ifndef CA_EMULATION_CUDA_RUNTIME_H
 #define CA_EMULATION_CUDA_RUNTIME_H
 
