@@ -50,7 +50,11 @@ ca_status ca_snapshot_save(ca_snapshot snapshot, const char *path, ca_error *err
     GError *cause = NULL;
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return ca_fail(error, "%s: it is not a regular file, and cannot be replaced", path);
-    return g_file_set_contents(path, snapshot.bytes, snapshot.size, &cause)
+    g_autofree char *linked = realpath(path, NULL);
+    struct stat old;
+    const int mode = stat(path, &old) == 0 ? (int)(old.st_mode & 0777) : 0666;
+    return g_file_set_contents_full(linked ? linked : path, snapshot.bytes, snapshot.size,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, mode, &cause)
                ? CA_OK
                : fail_with(error, cause);
 }

@@ -34,7 +34,7 @@ CA_CHECKED ca_status ca_snapshot_take(ca_arena *arena, const char *path, ca_snap
 CA_CHECKED ca_status ca_snapshot_share(ca_comm *comm, ca_arena *arena, const char *path,
                                        ca_snapshot *snapshot);
 
-/* For rank 0. The file appears whole or not at all. */
+/* For rank 0. The file appears whole or not at all, and is as private as one that it replaces. */
 CA_CHECKED ca_status ca_snapshot_save(ca_snapshot snapshot, const char *path, ca_error *error);
 
 #endif

@@ -11,10 +11,14 @@ static const ca_option options[] = {
 
 static const ca_option_group tree_options = CA_OPTION_GROUP("Input", options, ca_train_settings);
 
-static ca_status open_reference(ca_run *run, ca_train_settings *settings, ca_dataset *dataset) {
+static ca_status open_reference(ca_run *run, const ca_tree *tree, ca_train_settings *settings,
+                                ca_dataset *dataset) {
     ca_dataset_settings input;
     CA_TRY(ca_dataset_settings_read(run, &input));
     ca_train_settings_read(run->values, settings);
+    if (tree && settings->tree)
+        return ca_fail_usage(run->context->error, "give either a tree or --tree, not both");
+    input.read_tree = settings->read_tree = tree;
     ca_progress_stage(run->context->progress, "Reading the reference");
     return ca_run_open_dataset(run, &input, dataset);
 }
@@ -23,7 +27,7 @@ static ca_status estimate(ca_run *run) {
     ca_train_settings settings;
     ca_dataset dataset;
     ca_placement placement;
-    CA_TRY(open_reference(run, &settings, &dataset));
+    CA_TRY(open_reference(run, NULL, &settings, &dataset));
     CA_TRY(ca_place_labels(run->context, run->arena, &dataset, &settings, &placement));
     return ca_run_estimate(
         run, &dataset,
@@ -35,10 +39,7 @@ ca_status ca_run_train(ca_run *run, const ca_tree *tree, const char *path) {
     ca_train_settings settings;
     ca_dataset dataset;
     ca_training training;
-    CA_TRY(open_reference(run, &settings, &dataset));
-    if (tree && settings.tree)
-        return ca_fail_usage(run->context->error, "give either a tree or --tree, not both");
-    settings.read_tree = tree;
+    CA_TRY(open_reference(run, tree, &settings, &dataset));
     CA_TRY(ca_train(run->context, run->arena, &dataset, &settings, &training));
     ca_record_training(run->record, &dataset, &training);
     return ca_run_write_model(run, path, &training.placement.tree, &training.model);

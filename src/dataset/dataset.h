@@ -16,6 +16,7 @@
 #include "io/orthologs.h"
 #include "io/source.h"
 #include "preprocess/value_kinds.h"
+#include "tree/tree.h"
 
 #include <glib.h>
 
@@ -104,6 +105,7 @@ typedef struct {
     const char *where, *ignored_labels; /* a line for each */
     const char *subtree;                /* a node of the earlier atlas, or else of the given tree */
     const char *earlier_atlas, *given_tree;
+    const ca_tree *read_tree; /* a given one that is in memory */
 
     /* If these cells only test a model of other ones. Then they are chosen by label alone. */
     const ca_dataset *reference;

@@ -301,13 +301,17 @@ ca_status ca_select_subtree(ca_arena *arena, const ca_dataset *dataset, bool **i
                    ? ca_fail_usage(error, "--atlas needs --subtree; 'graft' adds to an atlas")
                    : CA_OK;
     const char *path = settings->earlier_atlas ? settings->earlier_atlas : settings->given_tree;
-    if (!path)
+    if (!path && !settings->read_tree)
         return ca_fail_usage(error, "--subtree needs --atlas, the folder of the earlier tree");
-    CA_TRY(ca_path_enter_folder(arena, "tree.tsv", &path));
     ca_placement placement;
     int32_t top;
-    CA_TRY(ca_place_by_file(arena, dataset, path, &placement));
-    CA_TRY_IN(find_node(&placement, settings->subtree, &top, error), error, "%s", path);
+    if (path)
+        CA_TRY(ca_path_enter_folder(arena, "tree.tsv", &path));
+    CA_TRY(path
+               ? ca_place_by_file(arena, dataset, path, &placement)
+               : ca_place_by_tree(arena, dataset, *settings->read_tree, CA_TREE_TABLE, &placement));
+    CA_TRY_IN(find_node(&placement, settings->subtree, &top, error), error, "%s",
+              path ? path : "the tree");
     CA_FORMAT(arena, *reason, "outside %s", placement.taxonomy.names.items[top]);
     CA_NEW_UNSET(arena, *inside, dataset->cells.total);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)

@@ -218,6 +218,23 @@ def test_the_program_and_the_library_read_each_others_files(folder, tmp_path):
         lib.load(tmp_path / "absent.h5")
 
 
+def test_saving_keeps_a_private_file_private_and_follows_a_link(folder, tmp_path):
+    private, link = tmp_path / "private.h5", tmp_path / "link.h5"
+    private.touch(mode=0o600)
+    link.symlink_to(private)
+    lib.save(lib.load(folder / "model.h5"), link)
+    assert link.is_symlink() and private.read_bytes() == (folder / "model.h5").read_bytes()
+    assert private.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_tree_in_memory_gives_a_subtree_as_its_file_does(folder):
+    studies, rows = studies_in(folder), read_table(folder / "tree/tree.tsv")
+    options = {"label_key": "type", "subtree": rows[0]["node"]}
+    by_file = lib.train(studies, tree=folder / "tree", **options)
+    in_memory = lib.train(studies, lib.harmonize(studies, label_key="type"), **options)
+    assert 0 < in_memory.types == by_file.types < lib.load(folder / "model.h5").types
+
+
 def test_a_callback_hears_the_progress_and_can_cancel(folder):
     heard, last = [], None
 
