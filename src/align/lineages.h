@@ -1,4 +1,4 @@
-/* Lineages: the nodes of a tree that no study names. See docs/lineages.md. None is collective. */
+/* Lineages: the nodes of a tree that no study names. See docs/methods.md. None is collective. */
 #ifndef CA_ALIGN_LINEAGES_H
 #define CA_ALIGN_LINEAGES_H
 

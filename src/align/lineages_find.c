@@ -8,7 +8,7 @@
 
 /*
  * Sources. "Tissues": chosen by the triples of labels that agree with a taxonomy, on the tissues
- * that docs/lineages.md lists. "Null": the least that leaves equidistant simulated types almost
+ * that docs/measurements.md lists. "Null": the least that leaves equidistant simulated types almost
  * always flat. "Reading": for a tree that a person takes in. "Cost": bounds time or memory.
  * "Custom": what statisticians commonly do.
  */

@@ -1,4 +1,4 @@
-/* What the cells say about a pair of labels. See docs/tree.md. */
+/* What the cells say about a pair of labels. See docs/methods.md. */
 #ifndef CA_ALIGN_PAIR_FEATURES_H
 #define CA_ALIGN_PAIR_FEATURES_H
 

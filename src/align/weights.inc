@@ -1,4 +1,4 @@
-/* Written by `tools/validate fit-tree`. docs/tree.md says on what. */
+/* Written by `tools/validate fit-tree`. docs/methods.md says on what. */
 .networks[CA_WITH_GENES] = {
     .features = {
         [CA_PAIR_SHARE] = {

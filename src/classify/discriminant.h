@@ -1,6 +1,6 @@
 /*
  * One penalized linear discriminant on cells of length 1, with a kernel that bends it and a head
- * that calibrates both. docs/annotation.md has the method.
+ * that calibrates both. docs/methods.md has the method.
  */
 #ifndef CA_CLASSIFY_DISCRIMINANT_H
 #define CA_CLASSIFY_DISCRIMINANT_H

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-/* docs/novelty.md defines each. They are a cell's own, then its pool's, then those of confidence.
+/* docs/methods.md defines each. They are a cell's own, then its pool's, then those of confidence.
  */
 /* clang-format off */
 #define CA_EVIDENCE(X)                                                                             \

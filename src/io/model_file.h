@@ -1,4 +1,4 @@
-/* The files of a model, which docs/annotation.md and docs/novelty.md describe. */
+/* The files of a model, which docs/formats.md describes. */
 #ifndef CA_IO_MODEL_FILE_H
 #define CA_IO_MODEL_FILE_H
 

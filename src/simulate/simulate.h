@@ -70,7 +70,7 @@ CA_CHECKED ca_status ca_simulate_cells(ca_arena *arena, const ca_scenario *scena
 CA_CHECKED ca_status ca_numbered_names(ca_arena *arena, const char *prefix, int64_t count,
                                        ca_names *names);
 
-/* Simulated counts: each type's means, and cells drawn from them. docs/simulation.md has the model.
+/* Simulated counts: each type's means, and cells drawn from them. docs/methods.md has the model.
  */
 
 /* Gene g is in module g % CA_MODULES. A cell's states scale each module's genes together. */

@@ -1,4 +1,4 @@
-/* How alike two trees are, by the OTHarmonizer paper's three metrics. See docs/metrics.md. */
+/* How alike two trees are, by the OTHarmonizer paper's three metrics. See docs/methods.md. */
 #ifndef CA_TREE_METRICS_H
 #define CA_TREE_METRICS_H
 

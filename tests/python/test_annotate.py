@@ -90,7 +90,7 @@ def test_outputs(tmp_path, model):
 
 
 def predict_from_file(model, query):
-    """What docs/swarm.md says that a model file means."""
+    """What docs/formats.md says that a model file means."""
     with h5py.File(model) as file:
         part = {name: data[()] for name, data in file["members"].items()}
         shrinkage = file["members"].attrs["shrinkage"]

@@ -46,7 +46,7 @@ def model(tmp_path_factory):
 
 
 def predict_from_file(model, query):
-    """What docs/annotation.md says that a model file means, with a dense covariance."""
+    """What docs/formats.md says that a model file means, with a dense covariance."""
     with h5py.File(model) as file:
         part = {name: data[()].astype(float) for name, data in file["discriminant"].items()}
         genes, shares = file["genes"].asstr()[()], file["gene_shares"][()]

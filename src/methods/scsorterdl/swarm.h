@@ -1,6 +1,6 @@
 /*
  * scSorterDL: a swarm of penalized linear discriminants, each on a few genes, whose scores pass
- * through trained heads and then vote. docs/swarm.md has the method.
+ * through trained heads and then vote. docs/methods.md has the method.
  */
 #ifndef CA_METHODS_SCSORTERDL_SWARM_H
 #define CA_METHODS_SCSORTERDL_SWARM_H

@@ -16,7 +16,7 @@
  * output is added to its logits, and a voter. Without either, these are the heads' operations.
  */
 
-/* Where the parameters of a variant's networks lie. docs/swarm.md has the order. */
+/* Where the parameters of a variant's networks lie. docs/formats.md has the order. */
 
 /* The weights of a layer of all members. A hidden one has a norm after them. */
 typedef struct {

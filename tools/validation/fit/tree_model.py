@@ -224,7 +224,7 @@ def network_source(field: str, features: list[str], network: Network) -> list[st
 
 def source(model: Model) -> str:
     """The text of src/align/weights.inc."""
-    lines = ["/* Written by `tools/validate fit-tree`. docs/tree.md says on what. */"]
+    lines = ["/* Written by `tools/validate fit-tree`. docs/methods.md says on what. */"]
     for kind, network in model.networks.items():
         features = [f"pair_{name}" for name in DESIGNS[kind].features.split()]
         lines += network_source(f"networks[CA_{kind.upper()}]", features, network)
