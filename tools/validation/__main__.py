@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from validation import export
+from validation import export, picture
 from validation.checks import (
     cellhint,
     covariates,
@@ -30,7 +30,7 @@ from validation.program import PROGRAM, Refusal
 from validation.subcommands import Subcommands
 
 MODULES = [quick, trees, cellhint, graft, levels, covariates, leaves, labels, report]
-MODULES += [experiments, scvi, tree, novelty, export]
+MODULES += [experiments, scvi, tree, novelty, export, picture]
 
 
 def main(words: list[str]) -> None:
