@@ -1,5 +1,7 @@
 #include "base/order.h"
 
+#include "base/random.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +42,30 @@ void ca_order_least(const double *keys, int64_t count, int64_t wanted, int64_t *
         if (keys[at] < keys[order[0]])
             sink(keys, order, wanted, 0, at);
     qsort_r(order, (size_t)wanted, sizeof *order, compare_indices, (void *)keys);
+}
+
+/* Hoare's selection, with pivots at places that no order of the keys makes poor. */
+void ca_choose_least(const double *keys, int64_t count, int64_t wanted, int64_t *order) {
+    for (int64_t at = 0; at < count; at++)
+        order[at] = at;
+    for (int64_t first = 0, end = count; first < wanted && wanted < end;) {
+        const int64_t place = first + ca_random_below((uint64_t)first, (uint64_t)end, end - first);
+        const int64_t pivot = order[place];
+        int64_t below = first;
+        order[place] = order[end - 1];
+        for (int64_t at = first; at < end - 1; at++) {
+            const int64_t index = order[at];
+            order[at] = order[below];
+            order[below] = index;
+            below += (keys[index] < keys[pivot]) | ((keys[index] == keys[pivot]) & (index < pivot));
+        }
+        order[end - 1] = order[below];
+        order[below] = pivot;
+        if (below < wanted)
+            first = below + 1;
+        else
+            end = below;
+    }
 }
 
 void ca_order_by_group(const int32_t *group_of, int64_t count, int64_t groups, int64_t *starts,

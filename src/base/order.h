@@ -13,6 +13,9 @@ void ca_order_rising(const double *keys, int64_t count, int64_t *order);
 /* The same for only the first `wanted` places of that order, from 1 to `count` of them. */
 void ca_order_least(const double *keys, int64_t count, int64_t wanted, int64_t *order);
 
+/* The same indices in no order, in linear time. `order` has room for all, and the rest follow. */
+void ca_choose_least(const double *keys, int64_t count, int64_t wanted, int64_t *order);
+
 /*
  * Sorts indices by group, keeping their order within each; a negative group is left out. Group g
  * is order[starts[g]] .. order[starts[g + 1] - 1], so `starts` has groups + 1 elements.

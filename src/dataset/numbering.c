@@ -150,17 +150,23 @@ static ca_status order_files(ca_arena *arena, const ca_study_columns *columns,
     return CA_OK;
 }
 
+/* How many files have each name, or have it for their batch. */
+static GHashTable *count_names(const ca_dataset *dataset) {
+    GHashTable *uses = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const ca_study_file *file = dataset->files; file < dataset->files + dataset->file_count;
+         file++) {
+        const char *name = file->input.batch ? file->input.batch : file->source->name;
+        const int before = GPOINTER_TO_INT(g_hash_table_lookup(uses, name));
+        g_hash_table_insert(uses, (void *)name, GINT_TO_POINTER(before + 1));
+    }
+    return uses;
+}
+
 /* Without a batch of its own, a file's is its name or, where that is not enough, its path. */
-static int32_t add_batch_for(const ca_dataset *dataset, const ca_study_file *file,
-                             ca_dictionary *batches) {
+static int32_t add_batch_for(GHashTable *uses, const ca_study_file *file, ca_dictionary *batches) {
     if (file->input.batch)
         return ca_dictionary_add(batches, file->input.batch);
-    int64_t alike = 0;
-    for (int64_t at = 0; at < dataset->file_count; at++) {
-        const ca_study_file *other = &dataset->files[at];
-        alike += ca_same_text(file->source->name,
-                              other->input.batch ? other->input.batch : other->source->name);
-    }
+    const int alike = GPOINTER_TO_INT(g_hash_table_lookup(uses, file->source->name));
     g_autofree char *valid = g_utf8_make_valid(alike > 1 ? file->path : file->source->name, -1);
     g_autoptr(GString) name = g_string_new(valid);
     while (ca_dictionary_find(batches, name->str) >= 0)
@@ -176,6 +182,7 @@ static void fill(int32_t *numbers, int64_t count, int32_t value) {
 /* Numbers the text of every cell. With several levels, its "labels" are whole paths. */
 static ca_status number_all(ca_arena *arena, const ca_study_columns *columns, ca_dataset *dataset) {
     const int64_t cells = dataset->cells.total;
+    g_autoptr(GHashTable) uses = count_names(dataset);
     ca_dictionary *batches, *labels, *exclusions;
     CA_TRY(ca_dictionary_new(arena, &batches));
     CA_TRY(ca_dictionary_new(arena, &labels));
@@ -195,8 +202,7 @@ static ca_status number_all(ca_arena *arena, const ca_study_columns *columns, ca
         if (own->batches.count)
             ca_number_text(batches, own->batches, dataset->batch_of + file->first);
         else
-            fill(dataset->batch_of + file->first, file->cells,
-                 add_batch_for(dataset, file, batches));
+            fill(dataset->batch_of + file->first, file->cells, add_batch_for(uses, file, batches));
         if (own->exclusions.count)
             ca_number_text(exclusions, own->exclusions, dataset->exclusion_of + file->first);
         else if (excludes)

@@ -1,4 +1,5 @@
 /* Opening a data set: the steps in their order, and what the user is told of them. */
+#include "base/stop.h"
 #include "comm/message.h"
 #include "dataset/open_steps.h"
 #include "dataset/user_columns.h"
@@ -6,6 +7,9 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+
+/* More files than this are open only while they are read. Each takes a descriptor and a cache. */
+enum { MOST_OPEN_FILES = 32 };
 
 static ca_status refuse_repeated_files(const ca_dataset *dataset, ca_error *error) {
     CA_ARENA(scratch, error);
@@ -50,6 +54,9 @@ static ca_status open_sources(const ca_context *context, ca_arena *arena, ca_dat
         CA_TRY(ca_study_list_read(arena, settings->arguments, context->progress, &given));
     dataset->file_count = added.count + given.count;
     CA_NEW(arena, dataset->files, dataset->file_count);
+    ca_shelf *shelf = NULL;
+    if (dataset->file_count > MOST_OPEN_FILES)
+        CA_TRY(ca_shelf_new(arena, &shelf));
     for (int64_t at = 0; at < dataset->file_count; at++) {
         ca_study_file *file = &dataset->files[at];
         file->input = at < added.count ? added.items[at]
@@ -57,7 +64,10 @@ static ca_status open_sources(const ca_context *context, ca_arena *arena, ca_dat
         file->path = file->input.path;
         if ((file->source = file->input.source))
             continue;
-        CA_TRY(ca_source_open(arena, context->comm, file->path, file->input.layer, &file->source));
+        CA_TRY(ca_stop_check(context->error));
+        CA_TRY(shelf ? ca_shelf_open(arena, shelf, file->path, file->input.layer, &file->source)
+                     : ca_source_open(arena, context->comm, file->path, file->input.layer,
+                                      &file->source));
         file->input.layer = file->source->layer;
     }
     CA_TRY(refuse_repeated_files(dataset, context->error));

@@ -109,9 +109,6 @@ CA_CHECKED ca_status ca_expression_rename(ca_arena *arena, const ca_dataset *dat
 CA_CHECKED ca_status ca_expression_sample(ca_arena *arena, const ca_expression *expression,
                                           ca_share cells, const int32_t *group_of, int32_t **own);
 
-/* With more files than this, notes do not tell how many genes each one has. */
-enum { CA_NOTED_FILES = 8 };
-
 /* Reads studies on the genes of a model. */
 
 /* The genes of a model, and each one's mean share of a reference cell's total. */

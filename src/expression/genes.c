@@ -251,9 +251,7 @@ static ca_status count_joined(ca_arena *arena, ca_file_genes *files, int64_t cou
 /* The naming of the first file that the next few match best. */
 static ca_status choose_first_naming(ca_arena *arena, ca_file_genes *files, int64_t count,
                                      bool ignores_case, const ca_naming **first_naming) {
-    enum { MOST_ASKED = 16 };
     int64_t best, most = count == 1;
-    count = ca_min(count, MOST_ASKED);
     *first_naming = files->namings;
     CA_TRY(count_joined(arena, files, count, *first_naming, ignores_case, &best));
     for (int64_t file = 1; file < count; file++)
@@ -273,51 +271,83 @@ static ca_status choose_first_naming(ca_arena *arena, ca_file_genes *files, int6
     return CA_OK;
 }
 
+static ca_status open_genes(ca_arena *arena, const ca_dataset *dataset, const ca_study_file *file,
+                            int from, ca_file_genes *genes) {
+    *genes = (ca_file_genes){file, dataset->orthologs, .from = from};
+    return ca_file_genes_open(arena, genes);
+}
+
+static ca_status join_first(const ca_context *context, const ca_dataset *dataset, int64_t count,
+                            gene_union *all, ca_gene_map *map) {
+    enum { MOST_ASKED = 16 };
+    CA_ARENA(scratch, context->error);
+    ca_file_genes files[MOST_ASKED];
+    const ca_naming *naming;
+    count = CLAMP(count, 1, MOST_ASKED);
+    for (int64_t at = 0; at < count; at++)
+        CA_TRY(open_genes(&scratch, dataset, dataset->ordered[at], 0, &files[at]));
+    CA_TRY(choose_first_naming(&scratch, files, count, all->ignores_case, &naming));
+    CA_TRY(map_naming(&scratch, files, naming, list_of(all), NULL, map));
+    CA_TRY(add_file(all, &scratch, files, map));
+    if (!map->matched)
+        return ca_fail(scratch.error, "%s: its genes have no names", files->file->path);
+    report_gene_map(context, files, map);
+    return CA_OK;
+}
+
+static ca_status join_later(const ca_context *context, const ca_dataset *dataset,
+                            const ca_study_file *file, gene_union *all, ca_gene_map *map) {
+    CA_ARENA(scratch, context->error);
+    ca_file_genes own;
+    CA_TRY(open_genes(&scratch, dataset, file, 0, &own));
+    CA_TRY(map_best(&scratch, &own, list_of(all), map));
+    CA_TRY(check_matches(context, &scratch, &own, map->matched, dataset->ordered[0]->path,
+                         list_of(all)));
+    CA_TRY(add_file(all, &scratch, &own, map));
+    report_gene_map(context, &own, map);
+    return CA_OK;
+}
+
 ca_status ca_genes_join(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                         ca_names *genes, ca_names *aliases, ca_gene_map *maps) {
     CA_ARENA(scratch, context->error);
-    ca_file_genes *files;
-    const ca_naming *first_naming;
+    ca_map_memo *memo;
     gene_union all;
     int64_t count = 0; /* of the files that have a say, which come first */
     while (count < dataset->file_count && dataset->ordered[count]->included)
         count++;
-    CA_NEW(&scratch, files, count);
-    for (int64_t at = 0; at < count; at++) {
-        files[at] = (ca_file_genes){dataset->ordered[at], .orthologs = dataset->orthologs};
-        CA_TRY(ca_file_genes_open(&scratch, &files[at]));
-    }
-    CA_TRY(choose_first_naming(&scratch, files, count, dataset->ignores_gene_case, &first_naming));
+    CA_TRY(ca_map_memo_new(&scratch, dataset, &memo));
     CA_TRY(union_new(arena, dataset->ignores_gene_case, &all));
     for (int64_t at = 0; at < count; at++) {
-        ca_gene_map *map = &maps[dataset->ordered[at] - dataset->files];
-        CA_TRY(at ? map_best(&scratch, &files[at], list_of(&all), map)
-                  : map_naming(&scratch, files, first_naming, list_of(&all), NULL, map));
-        if (at)
-            CA_TRY(check_matches(context, &scratch, &files[at], map->matched, files->file->path,
-                                 list_of(&all)));
-        CA_TRY(add_file(&all, &scratch, &files[at], map));
-        if (!map->matched)
-            return ca_fail(scratch.error, "%s: its genes have no names", files->file->path);
-        report_gene_map(context, &files[at], map);
+        const ca_study_file *file = dataset->ordered[at];
+        ca_gene_map *map = &maps[file - dataset->files];
+        CA_TRY(ca_map_memo_find(memo, file, map));
+        if (map->gene_of)
+            continue;
+        CA_TRY(at ? join_later(context, dataset, file, &all, map)
+                  : join_first(context, dataset, count, &all, map));
+        CA_TRY(ca_map_memo_add(memo, file, map));
     }
     *genes = ca_dictionary_names(all.names);
     *aliases = list_of(&all).aliases;
-    for (ca_study_file **file = dataset->ordered + count;
-         file < dataset->ordered + dataset->file_count; file++)
-        CA_TRY(ca_genes_match(context, arena, dataset, *file, *genes, *aliases,
-                              &maps[*file - dataset->files]));
-    return CA_OK;
+    return count < dataset->file_count
+               ? ca_genes_match(context, arena, dataset, *genes, *aliases, maps)
+               : CA_OK;
 }
 
 ca_status ca_gene_maps_select(ca_arena *arena, const ca_dataset *dataset, const ca_gene_map *all,
                               const int32_t *number_of, int64_t genes,
                               const ca_gene_map **selected) {
+    g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
     ca_gene_map *maps;
     CA_NEW_UNSET(arena, maps, dataset->file_count);
     for (int64_t file = 0; file < dataset->file_count; file++) {
         const int64_t columns = dataset->files[file].layer.genes.rows;
-        maps[file] = all[file];
+        const ca_gene_map *alike = g_hash_table_lookup(done, all[file].gene_of);
+        maps[file] = alike ? *alike : all[file];
+        if (alike)
+            continue;
+        g_hash_table_insert(done, all[file].gene_of, &maps[file]);
         CA_NEW_UNSET(arena, maps[file].gene_of, columns);
         for (int64_t at = 0; at < columns; at++) {
             const int32_t gene = all[file].gene_of[at];
@@ -361,26 +391,41 @@ static ca_status without_prefixes(ca_arena *arena, ca_names *names) {
     return ca_drop_genome_prefixes(*names, arena->error);
 }
 
+static ca_status match_file(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
+                            const ca_study_file *file, gene_list wanted, int from,
+                            ca_gene_map *map) {
+    CA_ARENA(scratch, context->error);
+    ca_file_genes own;
+    CA_TRY(open_genes(&scratch, dataset, file, from, &own));
+    CA_TRY(map_best(&scratch, &own, wanted, map));
+    CA_TRY(check_matches(context, &scratch, &own, map->matched, "the model", wanted));
+    report_gene_map(context, &own, map);
+    CA_NEW_COPY(arena, map->gene_of, map->gene_of, file->layer.genes.rows);
+    return CA_OK;
+}
+
 ca_status ca_genes_match(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
-                         const ca_study_file *file, ca_names genes, ca_names aliases,
-                         ca_gene_map *map) {
+                         ca_names genes, ca_names aliases, ca_gene_map *maps) {
     CA_ARENA(scratch, context->error);
     CA_TRY(without_prefixes(&scratch, &genes));
     CA_TRY(without_prefixes(&scratch, &aliases));
-    ca_file_genes own = {file, dataset->orthologs,
-                         .from = column_to_replace(dataset->orthologs, genes, aliases)};
+    const int from = column_to_replace(dataset->orthologs, genes, aliases);
     ca_dictionary *names;
-    CA_TRY(ca_file_genes_open(&scratch, &own));
+    ca_map_memo *memo;
+    CA_TRY(ca_map_memo_new(&scratch, dataset, &memo));
     CA_TRY(ca_dictionary_new(&scratch, &names));
     for (int64_t at = 0; at < genes.count; at++)
         if (ca_dictionary_add(names, genes.items[at]) != at)
             return ca_fail(scratch.error, "the model has the gene '%s' twice", genes.items[at]);
     const gene_list wanted = {names, aliases, dataset->ignores_gene_case};
-    CA_TRY(map_best(&scratch, &own, wanted, map));
-    CA_TRY(check_matches(context, &scratch, &own, map->matched, "the model", wanted));
-    report_gene_map(context, &own, map);
-    const int32_t *gene_of = map->gene_of;
-    CA_NEW_UNSET(arena, map->gene_of, file->layer.genes.rows);
-    memcpy(map->gene_of, gene_of, (size_t)file->layer.genes.rows * sizeof *gene_of);
+    for (int64_t at = 0; at < dataset->file_count; at++) {
+        const ca_study_file *file = &dataset->files[at];
+        if (!maps[at].gene_of)
+            CA_TRY(ca_map_memo_find(memo, file, &maps[at]));
+        if (maps[at].gene_of)
+            continue;
+        CA_TRY(match_file(context, arena, dataset, file, wanted, from, &maps[at]));
+        CA_TRY(ca_map_memo_add(memo, file, &maps[at]));
+    }
     return CA_OK;
 }

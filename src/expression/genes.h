@@ -6,7 +6,10 @@
 
 enum { CA_GENE_UNMATCHED = -1, CA_NOT_A_GENE = -2 };
 
-/* How one file's columns stand to the common genes. */
+/* With more files than this, notes do not tell of each one's genes. */
+enum { CA_NOTED_FILES = 8 };
+
+/* How one file's columns stand to the common genes. Files that list the same share `gene_of`. */
 typedef struct {
     int32_t *gene_of;           /* each column's, or one of the above; several may have the same */
     const char *column;         /* of var that was matched on; NULL for the index */
@@ -37,12 +40,27 @@ CA_CHECKED ca_status ca_gene_symbols(ca_arena *arena, ca_names genes, ca_names a
                                      ca_names *symbols);
 
 /*
- * Matches one of the studies' files with a list of distinct genes, or with their aliases if there
- * are any and they fit better. Fails if it has none of them.
+ * Matches each file that has no map yet with a list of distinct genes, or with their aliases if
+ * there are any and they fit better. Fails if it has none of them. `maps` is by argument.
  */
 CA_CHECKED ca_status ca_genes_match(const ca_context *context, ca_arena *arena,
-                                    const ca_dataset *dataset, const ca_study_file *file,
-                                    ca_names genes, ca_names aliases, ca_gene_map *map);
+                                    const ca_dataset *dataset, ca_names genes, ca_names aliases,
+                                    ca_gene_map *maps);
+
+/* The maps of a cohort's files, by what those list, so that each list is matched once. */
+typedef struct ca_map_memo ca_map_memo;
+
+/* It is NULL, and finds nothing, if the files are few. */
+CA_CHECKED ca_status ca_map_memo_new(ca_arena *arena, const ca_dataset *dataset,
+                                     ca_map_memo **memo);
+
+/* Copies the map of an earlier file that lists the same, if there is one, or else leaves it. */
+CA_CHECKED ca_status ca_map_memo_find(ca_map_memo *memo, const ca_study_file *file,
+                                      ca_gene_map *map);
+
+/* For the file that was last sought in vain. The map must last as long as the memo. */
+CA_CHECKED ca_status ca_map_memo_add(ca_map_memo *memo, const ca_study_file *file,
+                                     const ca_gene_map *map);
 
 /* The ways in which a file names its genes. Nothing here is collective. */
 

@@ -185,10 +185,7 @@ static ca_status read_again(void *state, int64_t first, int64_t rows, uint64_t c
     }
     CA_TRY(join_blocks((const ca_csr *)blocks->data, blocks->len, memory, x));
     if (ca_csr_checksum(*x) != checksum)
-        return ca_fail(memory->error,
-                       "%s: it has changed since this run first read it; run again once nothing "
-                       "writes to it",
-                       paths->str);
+        return ca_fail(memory->error, "%s: " CA_CHANGED_FILE, paths->str);
     return CA_OK;
 }
 
@@ -225,9 +222,11 @@ static ca_status place_columns(ca_arena *arena, const ca_gene_map *map, int64_t 
 static ca_status open_readers(ca_arena *arena, const ca_dataset *dataset, const ca_load_plan *plan,
                               ca_loader *loader) {
     const ca_gene_map *maps = plan->maps;
+    g_autoptr(GHashTable) placed = g_hash_table_new(NULL, NULL); /* each map's first reader */
     int64_t most_counted = loader->genes;
     for (int64_t at = 0; at < dataset->file_count; at++)
-        most_counted += 2 * maps[at].repeats;
+        if (g_hash_table_insert(placed, maps[at].gene_of, NULL))
+            most_counted += 2 * maps[at].repeats;
     if (most_counted > INT32_MAX - CA_MOST_GENES)
         return ca_fail(arena->error, "the files repeat too many gene names");
     loader->cols = most_counted;
@@ -240,11 +239,18 @@ static ca_status open_readers(ca_arena *arena, const ca_dataset *dataset, const 
         const ca_share part = ca_study_part(file, dataset->cells);
         if (!part.count)
             continue;
+        const ca_gene_map *map = &maps[file - dataset->files];
+        const file_reader *alike = g_hash_table_lookup(placed, map->gene_of);
         file_reader *reader = &loader->readers[loader->files++];
-        *reader = (file_reader){loader, file, part,
-                                .first = file->first + part.first - dataset->cells.first};
+        *reader = alike ? *alike : (file_reader){.loader = loader};
+        reader->file = file;
+        reader->part = part;
+        reader->first = file->first + part.first - dataset->cells.first;
         reader->is_skipped = plan->is_skipped && plan->is_skipped[file - dataset->files];
-        CA_TRY(place_columns(arena, &maps[file - dataset->files], most_counted, reader));
+        if (!alike) {
+            CA_TRY(place_columns(arena, map, most_counted, reader));
+            g_hash_table_insert(placed, map->gene_of, reader);
+        }
         CA_TRY(ca_rereader_new(arena, file->path, &file->layer, part, &reader->rereader));
     }
     return CA_OK;

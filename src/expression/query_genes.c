@@ -13,10 +13,9 @@ ca_status ca_expression_match(const ca_context *context, ca_arena *arena, const 
     const int64_t genes = reference->genes.count;
     ca_gene_map *maps;
     CA_NEW(arena, maps, dataset->file_count);
+    CA_TRY(ca_genes_match(context, arena, dataset, reference->genes, reference->aliases, maps));
     for (int64_t at = 0; at < dataset->file_count; at++) {
         const ca_study_file *file = &dataset->files[at];
-        CA_TRY(ca_genes_match(context, arena, dataset, file, reference->genes, reference->aliases,
-                              &maps[at]));
         ca_report_matrix(context, dataset, at, &maps[at]);
         if (dataset->file_count <= CA_NOTED_FILES)
             ca_progress_note(context->progress,

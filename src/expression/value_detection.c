@@ -29,6 +29,11 @@ static ca_status find_scaling(const ca_dataset *dataset, const ca_file_batch *gr
                               ca_error *error, ca_detected_kind *by_group) {
     CA_ARENA(scratch, error);
     const ca_study_file *file = groups->file;
+    int64_t guesses = 0;
+    for (int64_t at = 0; at < count; at++)
+        guesses += by_group[at].is_guess;
+    if (!guesses)
+        return CA_OK;
     bool *in_doubt, *is_marked, is_scaled; /* the missing batch comes first */
     CA_NEW(&scratch, in_doubt, dataset->batches.count + 1);
     CA_NEW_UNSET(&scratch, is_marked, file->cells);

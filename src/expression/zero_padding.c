@@ -210,9 +210,12 @@ static ca_status test_group(const ca_gene_tally *self, cell_group *group, const 
     CA_NEW_UNSET(&scratch, keys, self->genes);
     CA_NEW_UNSET(&scratch, order, self->genes);
     find_commonness(self, group, is_listed, pooled, keys);
-    ca_order_least(keys, self->genes, most, order);
-    for (; group->common < most && keys[order[group->common]] < 0; group->common++) {
-        const int64_t gene = order[group->common];
+    ca_choose_least(keys, self->genes, most, order);
+    for (int64_t at = 0; at < most; at++) {
+        const int64_t gene = order[at];
+        if (!(keys[gene] < 0))
+            continue;
+        group->common++;
         traces += counts[gene] && counts[gene] <= TRACE_CELLS;
         if (!counts[gene])
             order[absent++] = gene;

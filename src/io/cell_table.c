@@ -136,6 +136,6 @@ ca_status ca_cell_table_attach(ca_arena *arena, const ca_cell_table *table, cons
     CA_NEW(arena, joined, 1);
     *joined = (joined_frame){*frame, table, row_of};
     CA_TRY(ca_frame_join_columns(arena, frame->columns, table->columns, &columns));
-    *frame = (ca_frame){frame->rows, columns, read_joined, .state = joined};
+    *frame = (ca_frame){frame->rows, columns, read_joined, .state = joined, .lends_text = true};
     return CA_OK;
 }

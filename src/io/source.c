@@ -47,7 +47,7 @@ ca_status ca_frame_of_text(ca_arena *arena, ca_names columns, const ca_names *va
     CA_NEW(arena, kept, columns.count + 1);
     for (int64_t at = 0; at <= columns.count; at++)
         kept[at] = values[at];
-    *frame = (ca_frame){values->count, columns, read_text, .state = kept};
+    *frame = (ca_frame){values->count, columns, read_text, .state = kept, .lends_text = true};
     return CA_OK;
 }
 

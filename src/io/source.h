@@ -23,6 +23,7 @@ struct ca_frame {
     /* Reads the names of at least one row, and no others; NULL if they are not stored for that. */
     ca_status (*pick_names)(const ca_frame *frame, ca_arena *arena, ca_picked rows,
                             ca_names *names);
+    bool lends_text; /* what is read lasts only as long as the frame does */
 };
 
 typedef struct ca_layer ca_layer;
@@ -64,6 +65,18 @@ struct ca_source {
 /* Tells the format by content. `layer` may name a 10x genome or a modality, with its own cells. */
 CA_CHECKED ca_status ca_source_open(ca_arena *arena, ca_comm *comm, const char *path,
                                     const char *layer, ca_source **source);
+
+/* Sources of which only the one in hand is open. Each is opened again whenever it is read. */
+typedef struct ca_shelf ca_shelf;
+
+#define CA_CHANGED_FILE                                                                            \
+    "it has changed since this run first read it; run again once nothing writes to it"
+
+CA_CHECKED ca_status ca_shelf_new(ca_arena *arena, ca_shelf **shelf);
+
+/* As ca_source_open, with the shelf's arena. A matrix in text, which holds no file, stays open. */
+CA_CHECKED ca_status ca_shelf_open(ca_arena *arena, ca_shelf *shelf, const char *path,
+                                   const char *layer, ca_source **source);
 
 /* The files that hold a source, with its matrix in the first. It need not exist, or be sound. */
 CA_CHECKED ca_status ca_source_files(ca_arena *arena, const char *path, ca_names *files);

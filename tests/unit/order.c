@@ -17,6 +17,12 @@ static void the_least_are_the_start_of_the_whole_order(void **state) {
         for (int64_t wanted = 1; wanted <= count; wanted++) {
             ca_order_least(keys, count, wanted, least);
             assert_memory_equal(least, whole, (size_t)wanted * sizeof *least);
+            bool *is_chosen = HOST(bool, count);
+            ca_choose_least(keys, count, wanted, least);
+            for (int64_t at = 0; at < count; at++)
+                is_chosen[least[at]] = at < wanted;
+            for (int64_t at = 0; at < count; at++)
+                assert_int_equal(is_chosen[whole[at]], at < wanted);
         }
     }
 }
