@@ -59,11 +59,7 @@ static ca_status duplicate(ca_arena *arena, MPI_Comm given, MPI_Comm **world) {
     return CA_OK;
 }
 
-ca_status ca_world_join(ca_arena *arena, ca_comm *comm) {
-    return ca_world_join_given(arena, NULL, comm);
-}
-
-ca_status ca_world_join_given(ca_arena *arena, const void *communicator, ca_comm *comm) {
+ca_status ca_world_join(ca_arena *arena, const void *communicator, ca_comm *comm) {
     *comm = ca_comm_alone(arena->error);
     if (communicator && (!start() || *(const MPI_Comm *)communicator == MPI_COMM_NULL))
         return ca_fail_usage(arena->error, "the communicator is null, or MPI has not been started");

@@ -60,14 +60,10 @@ ca_status ca_anchors_find(ca_device *device, ca_arena *arena, const ca_labelled 
     for (int64_t batch = 0; batch < labelled->batches; batch++)
         if (can_anchor(labelled, batch))
             CA_TRY(anchor_batch(device, labelled, subclusters, points, batch, found));
-    anchors->count = found->len;
-    CA_NEW_UNSET(arena, anchors->subclusters, anchors->count);
+    CA_NEW_COPY(arena, anchors->subclusters, found->data, anchors->count = found->len);
     CA_NEW_UNSET(arena, anchors->weights, anchors->count);
-    for (int64_t at = 0; at < anchors->count; at++) {
-        for (int side = 0; side < 2; side++)
-            anchors->subclusters[at][side] = g_array_index(found, int64_t, 2 * at + side);
+    for (int64_t at = 0; at < anchors->count; at++)
         anchors->weights[at] = weight_of(subclusters, anchors->subclusters[at]);
-    }
     return CA_OK;
 }
 

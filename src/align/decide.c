@@ -1,16 +1,15 @@
 #include "align/decide.h"
 
-#include "align/implied.h"
 #include "align/pair_model.h"
-#include "align/support.h"
+#include "align/rules.h"
 #include "align/tree_search.h"
 #include "base/random.h"
 
-static void excuse_unmet(const ca_search_order *order, const bool *has_turn, GArray *ties) {
+static void excuse_uncompared(const ca_search_order *order, const bool *has_turn, GArray *ties) {
     const int64_t batches = order->labelled->batches, *starts = order->labelled->batch_starts;
     for (int64_t one = 0; one < batches; one++)
         for (int64_t other = 0; other < one; other++) {
-            if (order->have_met[one * batches + other])
+            if (order->were_compared[one * batches + other])
                 continue;
             for (int32_t a = (int32_t)starts[one]; a < starts[one + 1]; a++)
                 for (int32_t b = (int32_t)starts[other]; b < starts[other + 1]; b++) {
@@ -34,7 +33,7 @@ static ca_status weigh_all(ca_arena *arena, ca_evidence evidence, const ca_name_
         if (tie.gains[CA_SAME] || tie.gains[CA_INSIDE] || tie.gains[CA_AROUND])
             g_array_append_val(ties, tie);
     }
-    excuse_unmet(order, has_turn, ties);
+    excuse_uncompared(order, has_turn, ties);
     CA_TRY(ca_excuse_implied(rules, annotations, ties, arena->error));
     for (int64_t at = 0; at < rules.count; at++)
         if (rules.items[at].line && rules.items[at].a != rules.items[at].b) {

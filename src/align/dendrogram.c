@@ -253,7 +253,7 @@ ca_status ca_group_siblings(const ca_lineage_settings *settings, const ca_siblin
                             int32_t *parent, int32_t *groups, ca_error *error) {
     CA_ARENA(scratch, error);
     const int32_t count = (int32_t)siblings->means.cells.count;
-    /* Any cloud in few dimensions can be cut into parts, with gaps up to a random pair's scatter.
+    /* Any points in few dimensions can be cut into parts, with gaps up to a random pair's scatter.
      */
     const double scatter =
         siblings->means.spread > 0 ? sqrt(2 / (double)siblings->means.cells.width) : 0;

@@ -12,9 +12,9 @@ typedef struct {
 } ca_evidence;
 
 /*
- * Compares every two batches that have not met, and each with itself: a study may name some cells
- * by their clade and others by their type. The pairs are dealt to the ranks, and rank 0 gets the
- * evidence.
+ * Compares every two batches that were not compared yet, and each with itself: a study may name
+ * some cells by their clade and others by their type. The pairs are dealt to the ranks, and rank 0
+ * gets the evidence.
  */
 CA_CHECKED ca_status ca_evidence_gather(const ca_context *context, ca_arena *arena,
                                         const ca_space *space, ca_evidence *evidence);

@@ -1,4 +1,5 @@
-#include "align/implied.h"
+/* Relations that follow from a study's own levels. */
+#include "align/rules.h"
 
 #include "align/pair_model.h"
 #include "base/order.h"
@@ -29,14 +30,11 @@ ca_status ca_excuse_implied(ca_rules rules, int32_t annotations, GArray *ties, c
     CA_ARENA(scratch, error);
     int32_t *parent;
     int64_t *starts, *finer;
-    CA_NEW_UNSET(&scratch, parent, annotations);
-    CA_NEW(&scratch, starts, annotations + 1);
-    CA_NEW(&scratch, finer, annotations);
-    memset(parent, -1, (size_t)annotations * sizeof *parent);
+    CA_NEW_NONE(&scratch, parent, annotations);
     for (int64_t at = 0; at < rules.count; at++)
         if (rules.items[at].line == CA_BY_LEVELS && rules.items[at].relation == CA_INSIDE)
             parent[rules.items[at].a] = rules.items[at].b;
-    ca_order_by_group(parent, annotations, annotations, starts, finer);
+    CA_TRY(ca_list_by_group(&scratch, parent, annotations, annotations, &starts, &finer));
     if (!starts[annotations])
         return CA_OK;
     ca_gains gains;

@@ -205,9 +205,7 @@ ca_status ca_transfer_labels(ca_device *device, ca_arena *arena, const ca_batch 
         near_subclusters near;
         CA_TRY(find_near_subclusters(device, &scratch, batches[way], batches[1 - way], &near));
         CA_TRY(classify(arena, &near, false, &transfer->chosen));
-        CA_NEW_UNSET(arena, transfer->shares, transfer->rows * transfer->cols);
-        memcpy(transfer->shares, transfer->chosen,
-               (size_t)(transfer->rows * transfer->cols) * sizeof(double));
+        CA_NEW_COPY(arena, transfer->shares, transfer->chosen, transfer->rows * transfer->cols);
         for (int64_t row = 0; row < transfer->rows; row++)
             unmix(batches[1 - way], transfer->shares + row * transfer->cols, seen, room);
     }

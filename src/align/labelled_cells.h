@@ -37,7 +37,8 @@ typedef struct {
     const int64_t *starts;
     int64_t most_cells; /* in a group that is compared */
 
-    int32_t compared; /* so many annotations are of batches that have met each other already */
+    int32_t compared; /* so many annotations are of batches that were compared with each other
+                         already */
     ca_wanted_pairs wanted;
     ca_profiles profiles;
     bool is_embedding_given; /* by the user, who then vouches that it has no batch effects */

@@ -1,4 +1,5 @@
-#include "align/lineage_names.h"
+/* What a curator would call a lineage. */
+#include "align/node_profiles.h"
 
 #include "align/markers.h"
 #include "tree/terms.h"

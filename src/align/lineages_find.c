@@ -2,7 +2,7 @@
 #include "align/lineages.h"
 
 #include "align/dendrogram.h"
-#include "align/lineage_names.h"
+#include "align/node_profiles.h"
 
 #include <math.h>
 

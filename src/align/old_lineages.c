@@ -126,10 +126,8 @@ ca_status ca_lineages_defend(ca_arena *arena, const ca_tree *old, const ca_tree 
     for (self.node = 1; self.node < tree->nodes; self.node++)
         if (!is_old[self.node] && self.now.size[self.node] > 2)
             CA_TRY(defend_against(&self, all, arena->error));
-    if (all->len == rules->count)
-        return CA_OK;
-    CA_NEW_UNSET(arena, rules->items, rules->count = all->len);
-    memcpy(rules->items, all->data, all->len * sizeof(ca_rule));
+    if (all->len > rules->count)
+        CA_NEW_COPY(arena, rules->items, all->data, rules->count = all->len);
     return CA_OK;
 }
 

@@ -15,9 +15,8 @@ ca_status ca_rules_add_tree(ca_arena *arena, const ca_tree *frozen, ca_rules *ru
     ca_outline outline;
     int64_t *starts, *children, room = rules->count + 2 * (int64_t)frozen->annotation_count;
     CA_TRY(ca_outline_new(&scratch, frozen, NULL, &outline));
-    CA_NEW(&scratch, starts, (int64_t)frozen->nodes + 1);
-    CA_NEW(&scratch, children, frozen->nodes);
-    ca_order_by_group(frozen->parent, frozen->nodes, frozen->nodes, starts, children);
+    CA_TRY(ca_list_by_group(&scratch, frozen->parent, frozen->nodes, frozen->nodes, &starts,
+                            &children));
     for (int32_t node = 0; node < frozen->nodes; node++)
         room += (starts[node + 1] - starts[node]) * (starts[node + 1] - starts[node]) / 2;
     ca_rule *all;

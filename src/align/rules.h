@@ -3,6 +3,7 @@
 #define CA_ALIGN_RULES_H
 
 #include "align/gains.h"
+#include <glib.h>
 
 typedef struct {
     int32_t a, b;
@@ -34,5 +35,13 @@ CA_CHECKED ca_status ca_rules_blame(ca_rules *rules, int32_t annotations, ca_err
 
 /* A tie that outweighs all evidence. */
 ca_tie ca_rule_tie(ca_rule rule);
+
+/*
+ * What equals a coarse label, or lies around it, lies around its finer ones too. Where the evidence
+ * favours the first relation, the label must not be held back by its oddest part. So this adds ties
+ * to an array of ca_tie that pay back, with that relation, what the worst finer label loses by it.
+ */
+CA_CHECKED ca_status ca_excuse_implied(ca_rules rules, int32_t annotations, GArray *ties,
+                                       ca_error *error);
 
 #endif

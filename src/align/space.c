@@ -103,8 +103,7 @@ static ca_status fit_axes(aligner *a, ca_arena *arena, const ca_anchors *anchors
             ca_add_scaled(ca_point(misfits, at), (float)((side ? -1 : 1) * sqrt(weights[at])),
                           ca_point(a->shifted, anchors->subclusters[at][side]), cols);
     }
-    CA_NEW_UNSET(&scratch, covariance, cols * cols);
-    memcpy(covariance, a->plain.within, (size_t)(cols * cols) * sizeof *covariance);
+    CA_NEW_COPY(&scratch, covariance, a->plain.within, cols * cols);
     CA_TRY(ca_points_scatter(a->device, misfits, 1 / total, covariance));
     double batches = 0;
     for (int64_t batch = 0; batch < a->labelled->batches; batch++)

@@ -147,8 +147,6 @@ ca_status ca_subclusters_find(const ca_context *context, ca_arena *arena,
     CA_TRY(cluster_all(context, labelled, cells, subcluster_of));
     *subclusters = (ca_subclusters){0};
     CA_NEW(arena, subclusters->firsts, (int64_t)labelled->count + 1);
-    CA_NEW(arena, subclusters->starts, most + 1);
-    CA_NEW(arena, subclusters->rows, cells.rows);
     CA_NEW(arena, subclusters->annotation_of, most);
     CA_NEW(arena, subclusters->batch_of, most);
     for (int32_t at = 0; at < labelled->count; at++) {
@@ -163,9 +161,8 @@ ca_status ca_subclusters_find(const ca_context *context, ca_arena *arena,
         }
         subclusters->firsts[at + 1] = subclusters->count;
     }
-    ca_order_by_group(subcluster_of, cells.rows, subclusters->count, subclusters->starts,
-                      subclusters->rows);
-    return CA_OK;
+    return ca_list_by_group(arena, subcluster_of, cells.rows, subclusters->count,
+                            &subclusters->starts, &subclusters->rows);
 }
 
 ca_status ca_subclusters_sort(ca_arena *arena, const ca_subclusters *subclusters, ca_points cells,

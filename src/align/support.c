@@ -1,9 +1,9 @@
+/* How firmly each annotation holds its place. */
 /*
  * Resampling cells would miss most errors, which come from the types and the platforms rather than
  * from the sample. So the gains themselves are perturbed (Papandreou and Yuille 2011), and by noise
  * that the pairs between two nodes share, since their evidence tends to be wrong together.
  */
-#include "align/support.h"
 
 #include "align/settings.h"
 #include "align/tree_search.h"

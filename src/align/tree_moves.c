@@ -34,12 +34,11 @@ ca_status ca_moves_new(ca_arena *arena, const ca_gains *gains, const ca_tree *st
     ca_outline outline;
     CA_TRY(ca_outline_new(&scratch, start, NULL, &outline));
     *movable = (ca_movable_tree){gains, .nodes = start->nodes};
-    CA_NEW(arena, movable->node_of, gains->count);
+    CA_NEW_COPY(arena, movable->node_of, start->node_of, gains->count);
     CA_NEW(arena, movable->parent, room(movable));
     CA_NEW(arena, movable->size, room(movable));
     CA_NEW(arena, movable->order, room(movable));
     CA_NEW(arena, movable->sums, room(movable));
-    memcpy(movable->node_of, start->node_of, (size_t)gains->count * sizeof(int32_t));
     for (int32_t node = 0; node < room(movable); node++)
         movable->order[node] = node < start->nodes ? outline.order[node] : node;
     for (int32_t node = 0; node < start->nodes; node++) {

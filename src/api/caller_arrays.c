@@ -7,7 +7,7 @@
 #include <string.h>
 
 static bool is_text(const char *text) {
-    return text && g_utf8_validate(text, -1, NULL);
+    return text && strlen(text) <= CA_MOST_NAME_BYTES && g_utf8_validate(text, -1, NULL);
 }
 
 static ca_status check_texts(const char *const *texts, int64_t count, bool may_lack,
@@ -17,7 +17,7 @@ static ca_status check_texts(const char *const *texts, int64_t count, bool may_l
     for (int64_t at = 0; at < count; at++)
         if (!is_text(texts[at]) && (texts[at] || !may_lack))
             return ca_fail_usage(error, "%s: text %" PRId64 " is %s", what, at,
-                                 texts[at] ? "not UTF-8" : "NULL");
+                                 texts[at] ? "not UTF-8, or longer than 64 KiB" : "NULL");
     return CA_OK;
 }
 
@@ -105,8 +105,7 @@ static ca_status read_embedding(const ca_source *source, ca_arena *arena, const 
     (void)name;
     const cellarbor_study *study = source->state;
     *cols = study->dimensions;
-    CA_NEW_UNSET(arena, *rows, count * *cols);
-    memcpy(*rows, study->embedding + first * *cols, (size_t)(count * *cols) * sizeof **rows);
+    CA_NEW_COPY(arena, *rows, study->embedding + first * *cols, count * *cols);
     return CA_OK;
 }
 

@@ -59,18 +59,19 @@ static ca_status do_work(ca_run *run, void *state) {
     return self->work(run, self);
 }
 
-/* Gives NULL if it fails. */
-static void *perform(cellarbor_context *context, call self, cellarbor_status *status) {
+/* `made` points to the caller's pointer, which gets NULL if it fails; or is NULL. */
+static cellarbor_status perform(cellarbor_context *context, call self, void *made) {
     ca_error error;
     self.made = g_new0(result, 1);
     const ca_request request = {self.command, self.options, .work = do_work, .state = &self,
                                 .caller = context};
-    *status = ca_request_run(&request, &error);
+    const cellarbor_status status = ca_request_run(&request, &error);
     g_strlcpy(context->message, error.message, sizeof context->message);
-    if (*status == CELLARBOR_OK)
-        return self.made;
-    free_result(self.made);
-    return NULL;
+    if (status != CELLARBOR_OK || !made)
+        free_result(g_steal_pointer(&self.made));
+    if (made)
+        memcpy(made, (const void *)&self.made, sizeof(void *));
+    return status;
 }
 
 /* Copies items of `size` bytes, one for each cell, from the order of their numbers to the input's.
@@ -98,18 +99,12 @@ static ca_status gather_rows(ca_comm *comm, ca_arena *arena, const ca_dataset *d
     return CA_OK;
 }
 
-/* Gives every rank a copy of rank 0's. */
+/* Gives every rank a copy of rank 0's. The others pass none. */
 static ca_status share_names(ca_comm *comm, ca_arena *arena, ca_names names,
                              const char *const **copy) {
     ca_names all;
-    const char **items;
-    CA_ARENA(scratch, comm->error);
-    CA_TRY(ca_comm_gather_names(comm, &scratch, comm->rank == 0 ? names : (ca_names){0},
-                                CA_ALL_RANKS, &all));
-    CA_NEW(arena, items, all.count);
-    for (int64_t at = 0; at < all.count; at++)
-        CA_FORMAT(arena, items[at], "%s", all.items[at]);
-    *copy = items;
+    CA_TRY(ca_comm_gather_names(comm, arena, names, CA_ALL_RANKS, &all));
+    *copy = all.items;
     return CA_OK;
 }
 
@@ -117,13 +112,9 @@ static ca_status list_nodes(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
                             cellarbor_nodes *nodes) {
     CA_ARENA(scratch, comm->error);
     ca_names ids = {0}, names = {0};
-    int32_t *parents;
     if (comm->rank == 0)
         CA_TRY(ca_tree_names(&scratch, tree, &ids, &names));
-    CA_NEW_UNSET(arena, parents, tree->nodes);
-    *nodes =
-        (cellarbor_nodes){tree->nodes, .parents = memcpy(parents, tree->parent,
-                                                         (size_t)tree->nodes * sizeof *parents)};
+    CA_NEW_COPY(arena, nodes->parents, tree->parent, nodes->count = tree->nodes);
     CA_TRY(share_names(comm, arena, ids, &nodes->ids));
     return share_names(comm, arena, names, &nodes->names);
 }
@@ -132,21 +123,18 @@ static ca_status list_labels(ca_comm *comm, ca_arena *arena, const ca_tree *tree
                              cellarbor_tree *arrays) {
     const int32_t count = arrays->labels = tree->annotation_count;
     const char **batches, **names;
-    int32_t *nodes;
     float *supports;
     CA_NEW(arena, batches, count);
     CA_NEW(arena, names, count);
-    CA_NEW(arena, nodes, count);
+    CA_NEW_COPY(arena, arrays->label_nodes, tree->node_of, count);
     CA_NEW(arena, supports, count);
     for (int32_t at = 0; at < count; at++) {
         CA_FORMAT(arena, batches[at], "%s", tree->annotations[at].batch);
         CA_FORMAT(arena, names[at], "%s", tree->annotations[at].label);
-        nodes[at] = tree->node_of[at];
         supports[at] = tree->standings ? (float)tree->standings[at].support : NAN;
     }
     arrays->label_batches = batches;
     arrays->label_names = names;
-    arrays->label_nodes = nodes;
     arrays->label_supports = supports;
     return ca_comm_broadcast(comm, supports, count * (int64_t)sizeof *supports, 0);
 }
@@ -156,18 +144,14 @@ static ca_status list_cells(const ca_context *context, ca_arena *arena, const ca
     CA_ARENA(scratch, context->error);
     const ca_dataset *dataset = &found->dataset;
     const ca_matrix embedding = found->embedding.rows;
-    const int32_t *annotation_of = found->annotations.annotation_of;
     int32_t *node_of;
     float *rows;
     arrays->cells = dataset->cells.total;
     arrays->dimensions = embedding.cols;
-    CA_NEW_UNSET(&scratch, node_of, arrays->cells);
-    for (int64_t cell = 0; cell < arrays->cells; cell++)
-        node_of[cell] =
-            annotation_of[cell] < 0 ? -1 : found->built.tree.node_of[annotation_of[cell]];
+    CA_TRY(ca_tree_nodes_of(&scratch, &found->built.tree, found->annotations.annotation_of,
+                            arrays->cells, &node_of));
     COPY_COLUMN(arena, arrays->cell_nodes, dataset, node_of);
-    CA_NEW_UNSET(&scratch, rows, embedding.rows * embedding.cols);
-    CA_TRY(CA_GET(context->device, rows, embedding, embedding.rows * embedding.cols));
+    CA_FETCH(context->device, &scratch, rows, embedding, embedding.rows * embedding.cols);
     return gather_rows(context->comm, arena, dataset, rows, embedding.cols, &arrays->embedding);
 }
 
@@ -267,56 +251,42 @@ static ca_status annotate(ca_run *run, const call *self) {
 
 cellarbor_status cellarbor_harmonize(cellarbor_context *context, const cellarbor_dataset *dataset,
                                      const char *const *options, cellarbor_tree **tree) {
-    cellarbor_status status;
-    *tree = perform(context, (call){"harmonize", harmonize, true, dataset, .options = options},
-                    &status);
-    return status;
+    return perform(context, (call){"harmonize", harmonize, true, dataset, .options = options},
+                   tree);
 }
 
 cellarbor_status cellarbor_train(cellarbor_context *context, const cellarbor_dataset *dataset,
                                  const cellarbor_tree *tree, const char *const *options,
                                  cellarbor_model **model) {
-    cellarbor_status status;
-    *model = perform(context,
-                     (call){"train", train, true, dataset, options, .given = (const result *)tree},
-                     &status);
-    return status;
+    return perform(context,
+                   (call){"train", train, true, dataset, options, .given = (const void *)tree},
+                   model);
 }
 
 cellarbor_status cellarbor_annotate(cellarbor_context *context, const cellarbor_dataset *dataset,
                                     const cellarbor_model *model, const char *const *options,
                                     cellarbor_labels **labels) {
-    cellarbor_status status;
-    *labels = perform(
-        context,
-        (call){"annotate", annotate, true, dataset, options, .given = (const result *)model},
-        &status);
-    return status;
+    return perform(
+        context, (call){"annotate", annotate, true, dataset, options, .given = (const void *)model},
+        labels);
 }
 
 /* Loading and saving run as `inspect` does, which starts no GPU. */
 cellarbor_status cellarbor_model_load(cellarbor_context *context, const char *path,
                                       cellarbor_model **model) {
-    cellarbor_status status;
-    *model = perform(context, (call){"inspect", load, .path = path}, &status);
-    return status;
-}
-
-static cellarbor_status save_result(cellarbor_context *context, const void *given,
-                                    const char *path) {
-    cellarbor_status status;
-    free_result(perform(context, (call){"inspect", save, .given = given, .path = path}, &status));
-    return status;
+    return perform(context, (call){"inspect", load, .path = path}, model);
 }
 
 cellarbor_status cellarbor_model_save(cellarbor_context *context, const cellarbor_model *model,
                                       const char *path) {
-    return save_result(context, model, path);
+    return perform(context, (call){"inspect", save, .given = (const void *)model, .path = path},
+                   NULL);
 }
 
 cellarbor_status cellarbor_tree_save(cellarbor_context *context, const cellarbor_tree *tree,
                                      const char *path) {
-    return save_result(context, tree, path);
+    return perform(context, (call){"inspect", save, .given = (const void *)tree, .path = path},
+                   NULL);
 }
 
 void cellarbor_tree_free(cellarbor_tree *tree) {

@@ -8,8 +8,7 @@
 ca_status ca_output_changes(const ca_context *context, ca_output *output, const ca_tree *frozen,
                             const ca_tree *tree) {
     CA_ARENA(scratch, context->error);
-    const char *header[] = {"change", "node", "name", "parent", "old_parent", "batch", "label"},
-               *path;
+    const char *header[] = {"change", "node", "name", "parent", "old_parent", "batch", "label"};
     ca_names ids, names;
     int32_t *was, *became; /* each new node's old one, and the reverse; 0 for the root or none */
     bool *has_label;
@@ -29,8 +28,7 @@ ca_status ca_output_changes(const ca_context *context, ca_output *output, const 
         if (node > 0)
             became[was[node] = old] = (int32_t)node;
     }
-    CA_TRY(ca_output_path(output, "changes.tsv", &path));
-    CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));
+    CA_TRY(ca_output_table(output, &scratch, "changes.tsv", CA_NAMES(header), &table));
     int joined = 0, added = 0, moved = 0;
     for (int32_t at = 0; at < tree->annotation_count + tree->nodes - 1; at++) {
         const bool is_label = at < tree->annotation_count;
@@ -101,8 +99,7 @@ ca_status ca_graft_blank_absent(const ca_context *context, const ca_harmonized *
     const int64_t first = old->first + part.first, cols = grafted->embedding.rows.cols;
     const ca_matrix rows = CA_ROWS(grafted->embedding.rows, first - cells.first, part.count);
     float *host;
-    CA_NEW_UNSET(&scratch, host, part.count * cols);
-    CA_TRY(CA_GET(context->device, host, rows, part.count * cols));
+    CA_FETCH(context->device, &scratch, host, rows, part.count * cols);
     for (int64_t at = 0; at < part.count * cols; at++)
         host[at] = grafted->annotations.fitted[first + at / cols] < 0 ? NAN : host[at];
     return CA_PUT(context->device, rows, host, part.count * cols);

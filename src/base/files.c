@@ -85,6 +85,15 @@ bool ca_file_try_lock(const char *path) {
     return descriptor >= 0 && close_after(descriptor, flock(descriptor, LOCK_SH | LOCK_NB) == 0);
 }
 
+bool ca_read_at(int descriptor, int64_t offset, void *data, int64_t bytes) {
+    for (int64_t done = 0, got; done < bytes; done += got)
+        if ((got = pread(descriptor, (char *)data + done, bytes - done, offset + done)) <= 0) {
+            errno = got ? errno : EIO;
+            return false;
+        }
+    return true;
+}
+
 bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes) {
     for (int64_t done = 0, put; done < bytes; done += put) {
         put = pwrite(descriptor, (const char *)data + done, bytes - done, offset + done);

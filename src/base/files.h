@@ -36,6 +36,9 @@ bool ca_file_try_lock(const char *path);
 
 bool ca_write_at(int descriptor, int64_t offset, const void *data, int64_t bytes);
 
+/* Also false if the file ends early. */
+bool ca_read_at(int descriptor, int64_t offset, void *data, int64_t bytes);
+
 /* `cause` is an errno. */
 #define ca_fail_to_write(error, path, cause)                                                       \
     ca_fail(error, "%s: cannot write it (%s)", path, g_strerror(cause))

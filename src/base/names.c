@@ -17,6 +17,10 @@ static char *composed(const char *text) {
     return g_string_free(whole, false);
 }
 
+ca_names ca_names_of(char *const *list) {
+    return (ca_names){(const char **)list, list ? g_strv_length((char **)list) : 0};
+}
+
 bool ca_same_text(const char *one, const char *other) {
     if (!one || !other || strcmp(one, other) == 0)
         return !one == !other;
@@ -79,6 +83,16 @@ int32_t ca_dictionary_add(ca_dictionary *dictionary, const char *name) {
     return (int32_t)dictionary->names->len - 1;
 }
 
+void ca_dictionary_add_all(ca_dictionary *dictionary, ca_names names) {
+    for (int64_t at = 0; at < names.count; at++)
+        ca_dictionary_keep(dictionary, names.items[at]);
+}
+
+const char *ca_dictionary_keep(ca_dictionary *dictionary, const char *name) {
+    const int32_t number = name ? ca_dictionary_add(dictionary, name) : -1;
+    return name ? dictionary->names->pdata[number] : NULL;
+}
+
 ca_names ca_dictionary_names(const ca_dictionary *dictionary) {
     return (ca_names){(const char **)dictionary->names->pdata, dictionary->names->len};
 }
@@ -104,6 +118,16 @@ void ca_number_text(ca_dictionary *dictionary, ca_names text, int32_t *numbers) 
         }
         numbers[at] = number_of[slot];
     }
+}
+
+ca_status ca_number_distinct(ca_arena *arena, ca_names text, ca_names *distinct,
+                             int32_t **numbers) {
+    ca_dictionary *seen;
+    CA_TRY(ca_dictionary_new(arena, &seen));
+    CA_NEW_UNSET(arena, *numbers, text.count);
+    ca_number_text(seen, text, *numbers);
+    *distinct = ca_dictionary_names(seen);
+    return CA_OK;
 }
 
 char *ca_name_plain(const char *name) {

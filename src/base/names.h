@@ -13,6 +13,10 @@ typedef struct {
     int64_t count;
 } ca_names;
 
+/* Those of an array, and those of a list that ends in NULL. */
+#define CA_NAMES(array) ((ca_names){(const char **)(array), CA_COUNT(array)})
+ca_names ca_names_of(char *const *list);
+
 /* NULL is the same only as NULL. */
 bool ca_same_text(const char *one, const char *other);
 
@@ -30,6 +34,12 @@ CA_CHECKED ca_status ca_dictionary_new(ca_arena *arena, ca_dictionary **dictiona
 /* Returns the name's number, after adding a copy of it if it is new. */
 int32_t ca_dictionary_add(ca_dictionary *dictionary, const char *name);
 
+/* Adds those that are not NULL. */
+void ca_dictionary_add_all(ca_dictionary *dictionary, ca_names names);
+
+/* Adds a name unless it is NULL, and returns the dictionary's copy. */
+const char *ca_dictionary_keep(ca_dictionary *dictionary, const char *name);
+
 /* Returns the name's number, or -1. */
 int32_t ca_dictionary_find(const ca_dictionary *dictionary, const char *name);
 
@@ -42,10 +52,17 @@ int64_t ca_count_known(ca_names names, const ca_dictionary *known);
 /* Numbers text by first appearance in the dictionary, with -1 for NULL. */
 void ca_number_text(ca_dictionary *dictionary, ca_names text, int32_t *numbers);
 
+/* The same into a new array, with a new list of the distinct texts. */
+CA_CHECKED ca_status ca_number_distinct(ca_arena *arena, ca_names text, ca_names *distinct,
+                                        int32_t **numbers);
+
 /* A name as it looks: stripped, and in NFKC, which has no no-break space. The caller frees it. */
 char *ca_name_plain(const char *name);
 
 /* Writes "'a', 'b' and 5 more", or "none", for a message. Returns `text`. */
 const char *ca_names_preview(ca_names names, int64_t most, char *text, size_t size);
+
+/* The same in `size` bytes that last to the end of the block. */
+#define CA_PREVIEW(names, most, size) ca_names_preview(names, most, (char[size]){0}, size)
 
 #endif

@@ -134,7 +134,7 @@ enum { PIECE = 16 << 20 };
 enum { WORTH_SAVING = 20 };
 
 /* Ranks that work apart check in this often, to hear of a stop that only some were asked for. */
-enum { MEETING_SECONDS = 5 };
+enum { CHECK_IN_SECONDS = 5 };
 
 struct ca_checkpoint {
     const ca_context *context;
@@ -316,7 +316,7 @@ static ca_status check_in(ca_checkpoint *self, int32_t *any_works) {
 ca_status ca_checkpoint_pause(ca_checkpoint *checkpoint) {
     if (!checkpoint->path)
         return ca_stop_check(checkpoint->context->error);
-    const double seconds = MIN(MEETING_SECONDS, checkpoint->context->checkpoints->seconds);
+    const double seconds = MIN(CHECK_IN_SECONDS, checkpoint->context->checkpoints->seconds);
     const bool is_due = ca_stop_is_requested() || ca_seconds() - checkpoint->passed >= seconds;
     return is_due ? check_in(checkpoint, &(int32_t){true}) : CA_OK;
 }

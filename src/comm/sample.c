@@ -10,9 +10,7 @@ ca_status ca_sample_groups(ca_arena *arena, uint64_t key, const int32_t *group_o
                            int64_t groups, int64_t most, ca_sample *sample) {
     CA_ARENA(scratch, arena->error);
     int64_t *starts, *order;
-    CA_NEW(&scratch, starts, groups + 1);
-    CA_NEW_UNSET(&scratch, order, cells);
-    ca_order_by_group(group_of, cells, groups, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, group_of, cells, groups, &starts, &order));
     *sample = (ca_sample){.groups = groups};
     CA_NEW(arena, sample->starts, groups + 1);
     for (int64_t group = 0; group < groups; group++)
@@ -54,8 +52,7 @@ ca_status ca_sample_rows(const ca_context *context, ca_arena *arena, ca_matrix o
     CA_TRY(ca_ints_new(context->device, &scratch, count, held, &wanted));
     CA_TRY(ca_matrix_new(context->device, &scratch, count, own.cols, NULL, &gathered));
     CA_TRY(ca_gather_rows(context->device, own, wanted, gathered));
-    CA_NEW_UNSET(&scratch, host, count * own.cols);
-    CA_TRY(CA_GET(context->device, host, gathered, count * own.cols));
+    CA_FETCH(context->device, &scratch, host, gathered, count * own.cols);
     CA_NEW(arena, *rows, sample->count * own.cols);
     for (int64_t at = 0; at < sample->count; at++)
         if (ca_share_holds(share, sample->cells[at])) {

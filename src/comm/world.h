@@ -5,13 +5,11 @@
 #include "comm/comm.h"
 
 /*
- * Collective. Starts MPI, unless the caller has, and joins all of its ranks. A process that no
- * launcher started is one rank, and is spared the start-up of MPI.
+ * Collective. Starts MPI, unless the caller has, and joins the ranks of the MPI_Comm that a caller
+ * points to, or with NULL all. A process that no launcher started is one rank, and is spared the
+ * start-up of MPI.
  */
-CA_CHECKED ca_status ca_world_join(ca_arena *arena, ca_comm *comm);
-
-/* The same for the ranks of the MPI_Comm that a caller points to, or else with NULL for all. */
-CA_CHECKED ca_status ca_world_join_given(ca_arena *arena, const void *communicator, ca_comm *comm);
+CA_CHECKED ca_status ca_world_join(ca_arena *arena, const void *communicator, ca_comm *comm);
 
 /* This process's rank, after starting MPI as above. */
 int ca_world_rank(void);

@@ -77,8 +77,7 @@ static ca_status open_query(ca_run *run, const ca_model *model, ca_dataset *data
     ca_dataset_settings input;
     CA_TRY(ca_dataset_settings_read(run, &input));
     input.known_genes = model->genes;
-    ca_progress_stage(run->context->progress, "Reading the query");
-    return ca_run_open_dataset(run, &input, dataset);
+    return ca_run_open_dataset(run, "Reading the query", &input, dataset);
 }
 
 ca_status ca_run_annotate(ca_run *run, const ca_model *model, ca_dataset *dataset,
@@ -128,8 +127,6 @@ const ca_command ca_annotate_command = {
     .about = {"annotate", "Label cells with a model", "FILE... --model MODEL -o DIR",
               "cellarbor annotate query.h5ad --model model.h5 -o labelled\n"
               "mpirun -np 4 cellarbor annotate a.h5ad b.h5ad --model model.h5 -o labelled\n"},
-    .fewest_inputs = 1,
-    .most_inputs = INT_MAX,
     .groups = groups,
     .run = annotate,
     .files = "labels.tsv counts.tsv"};

@@ -29,18 +29,6 @@ static const ca_option options[] = {
 static const ca_option_group curation_options =
     CA_OPTION_GROUP("Input", options, ca_harmonize_settings);
 
-/* Places the cells that take part in the tree. */
-static ca_status place(ca_run *run, const ca_harmonized *atlas, ca_placement *placement) {
-    const ca_tree *tree = &atlas->built.tree;
-    const int64_t cells = atlas->dataset.cells.total;
-    CA_NEW_UNSET(run->arena, placement->node_of, cells);
-    for (int64_t cell = 0; cell < cells; cell++) {
-        const int32_t annotation = atlas->annotations.fitted[cell];
-        placement->node_of[cell] = annotation < 0 ? -1 : tree->node_of[annotation];
-    }
-    return ca_taxonomy_of_tree(run->arena, tree, &placement->taxonomy);
-}
-
 static ca_status keep_cells(ca_run *run, ca_output *output, const ca_harmonized *atlas,
                             const ca_expression *expression, int64_t most) {
     int64_t kept;
@@ -58,7 +46,9 @@ static ca_status train(ca_run *run, ca_output *output, const atlas_settings *set
                        ca_training *training, ca_leaves *leaves) {
     const ca_context *context = run->context;
     ca_progress_stage(context->progress, "Reading the studies again, to train");
-    CA_TRY(place(run, atlas, &training->placement));
+    CA_TRY(ca_tree_nodes_of(run->arena, &atlas->built.tree, atlas->annotations.fitted,
+                            atlas->dataset.cells.total, &training->placement.node_of));
+    CA_TRY(ca_taxonomy_of_tree(run->arena, &atlas->built.tree, &training->placement.taxonomy));
     CA_TRY(ca_expression_join(context, run->arena, &atlas->dataset, &fitting->expression,
                               &training->expression));
     CA_TRY(keep_cells(run, output, atlas, &training->expression, settings->kept_cells));
@@ -124,8 +114,7 @@ static ca_status build_atlas(ca_run *run) {
     ca_output *output;
     ca_dataset dataset;
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
-    ca_progress_stage(run->context->progress, "Reading the studies");
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    CA_TRY(ca_run_open_dataset(run, "Reading the studies", &input, &dataset));
     /* The command that built a tree still works once --tree is added to it. */
     if (settings.curated_tree) {
         if (settings.tree.constraints)
@@ -146,8 +135,6 @@ const ca_command ca_atlas_command = {
          "cellarbor atlas a.h5ad b.h5ad c.h5ad --label-key cell_type -o atlas\n"
          "cellarbor atlas a.h5ad b.h5ad c.h5ad --label-key cell_type --tree edited.tsv -o curated\n"
          "cellarbor annotate query.h5ad --model atlas/model.h5 -o labels\n"},
-    .fewest_inputs = 1,
-    .most_inputs = INT_MAX,
     .groups = groups,
     .run = build_atlas,
     .files = CA_ATLAS_FILES};

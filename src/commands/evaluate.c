@@ -102,10 +102,9 @@ static ca_status open_query(const ca_run *run, const ca_dataset *reference, cons
     ca_dataset_settings settings = reference->settings;
     asking.record = json_object();
     CA_TRY(ca_json_set(run->record, "query", asking.record, run->context->error));
-    CA_NEW(run->arena, settings.arguments.items, settings.arguments.count = 1);
-    settings.arguments.items[0] = path;
+    CA_NEW_COPY(run->arena, settings.arguments.items, &path, settings.arguments.count = 1);
     settings.reference = reference;
-    return ca_run_open_dataset(&asking, &settings, query);
+    return ca_run_open_dataset(&asking, NULL, &settings, query);
 }
 
 static ca_status test_query(const testing *self) {
@@ -182,8 +181,7 @@ static ca_status evaluate(ca_run *run) {
     const ca_dataset *tested = settings.query ? &query : &reference;
     if (settings.output)
         CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
-    ca_progress_stage(context->progress, "Reading the reference");
-    CA_TRY(ca_run_open_dataset(run, &input, &reference));
+    CA_TRY(ca_run_open_dataset(run, "Reading the reference", &input, &reference));
     CA_TRY(ca_place_labels(context, run->arena, &reference, fitting, &placement));
     if (settings.query)
         CA_TRY(open_query(run, &reference, settings.query, &query));
@@ -232,8 +230,6 @@ const ca_command ca_evaluate_command = {
          "cellarbor evaluate reference.h5ad --label-key cell_type\n"
          "cellarbor evaluate reference.h5ad --label-key cell_type --group-key donor -o tested\n"
          "cellarbor evaluate reference.h5ad --label-key cell_type --query other.h5ad --json\n"},
-    .fewest_inputs = 1,
-    .most_inputs = INT_MAX,
     .groups = groups,
     .run = evaluate,
     .files = "labels.tsv"};

@@ -68,8 +68,7 @@ static ca_status read_columns(inheritance *self) {
                                                  : g_hash_table_lookup(self->run->values, "layer");
         CA_TRY(
             ca_source_open(&memory, self->run->context->comm, list.items[at].path, layer, &source));
-        for (int64_t column = 0; column < source->cells.columns.count; column++)
-            ca_dictionary_add(self->columns, source->cells.columns.items[column]);
+        ca_dictionary_add_all(self->columns, source->cells.columns);
     }
     return CA_OK;
 }
@@ -77,7 +76,7 @@ static ca_status read_columns(inheritance *self) {
 static bool names_column(const ca_option *option, char *const *values, const char *column) {
     for (; *values; values++) {
         g_auto(GStrv) columns = ca_option_columns(option, *values);
-        if (ca_names_find((ca_names){(const char **)columns, g_strv_length(columns)}, column) >= 0)
+        if (ca_names_find(ca_names_of(columns), column) >= 0)
             return true;
     }
     return false;
@@ -203,13 +202,12 @@ static ca_status graft(ca_run *run) {
     settings.frozen_tree = atlas.tree;
     settings.found_lineages = atlas.found_lineages;
     const char *read[] = {atlas.record_path, atlas.tree};
-    run->further_inputs = (ca_names){read, CA_COUNT(read)};
+    run->further_inputs = CA_NAMES(read);
 
     ca_output *output;
     ca_dataset dataset;
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
-    ca_progress_stage(run->context->progress, "Reading the studies");
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    CA_TRY(ca_run_open_dataset(run, "Reading the studies", &input, &dataset));
     CA_TRY(ca_graft_find_absent(run->arena, &dataset, &settings.is_absent));
     return ca_run_build_atlas(run, &settings, &dataset, output);
 }
@@ -222,8 +220,6 @@ const ca_command ca_graft_command = {
               "FILE... --atlas DIR -o DIR",
               "cellarbor graft d.h5ad --atlas atlas -o atlas2\n"
               "cellarbor graft e.h5ad --label-key annotation --atlas atlas2 -o atlas3\n"},
-    .fewest_inputs = 1,
-    .most_inputs = INT_MAX,
     .groups = groups,
     .run = graft,
     .files = CA_ATLAS_FILES};

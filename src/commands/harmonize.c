@@ -7,8 +7,7 @@ static ca_status prepare(ca_run *run, ca_harmonized *result) {
     ca_harmonize_settings settings;
     ca_dataset dataset;
     CA_TRY(ca_harmonize_settings_read(run, &input, &settings));
-    ca_progress_stage(run->context->progress, "Reading the studies");
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    CA_TRY(ca_run_open_dataset(run, "Reading the studies", &input, &dataset));
     return ca_run_prepare_tree(run, &settings, &dataset, result);
 }
 
@@ -44,8 +43,6 @@ const ca_command ca_harmonize_command = {
          "tree\n"
          "mpirun -np 4 cellarbor harmonize *.h5ad --label-key cell_type --preset otharmonizer -o "
          "tree\n"},
-    .fewest_inputs = 1,
-    .most_inputs = INT_MAX,
     .groups = groups,
     .run = harmonize,
     .files = CA_HARMONIZED_FILES};

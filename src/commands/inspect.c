@@ -15,15 +15,11 @@
 
 enum { EXAMPLES = 4 };
 
-typedef struct {
-    bool json;
-} inspect_settings;
-
 static const ca_option options[] = {
-    {"json", CA_FLAG, offsetof(inspect_settings, json), .help = "Print JSON"},
+    {"json", CA_FLAG, 0, .help = "Print JSON"},
 };
 
-static const ca_option_group inspect_options = CA_OPTION_GROUP("Output", options, inspect_settings);
+static const ca_option_group inspect_options = CA_OPTION_GROUP("Output", options, bool);
 
 /* The same findings in both forms. */
 typedef struct {
@@ -37,10 +33,8 @@ static json_t *json_names(ca_names names, int64_t most) {
 
 static void add_names(findings found, const char *key, const char *title, ca_names names,
                       int64_t most) {
-    char preview[2048];
     json_object_set_new(found.json, key, json_names(names, most));
-    g_string_append_printf(found.text, "%s: %s\n", title,
-                           ca_names_preview(names, most, preview, sizeof preview));
+    g_string_append_printf(found.text, "%s: %s\n", title, CA_PREVIEW(names, most, 2048));
 }
 
 /* Tiles are added in order, so that every number of ranks gives the same bits. */
@@ -169,11 +163,9 @@ static ca_status add_column(const ca_source *source, const char *name, json_t *l
     json_array_append_new(list, json_pack("{ss sI sI so}", "name", name, "values",
                                           (json_int_t)count, "missing", (json_int_t)missing,
                                           "first", json_names(values, EXAMPLES)));
-    char preview[256];
     g_string_append_printf(text, "  %s: %" PRId64 " value%s", name, count, count == 1 ? "" : "s");
     if (values.count)
-        g_string_append_printf(text, " (%s)",
-                               ca_names_preview(values, EXAMPLES, preview, sizeof preview));
+        g_string_append_printf(text, " (%s)", CA_PREVIEW(values, EXAMPLES, 256));
     if (missing)
         g_string_append_printf(text, ", missing for %" PRId64 " cells", missing);
     g_string_append_c(text, '\n');
@@ -229,16 +221,16 @@ static ca_status enter_result(const ca_run *run, const char **path) {
 }
 
 static ca_status inspect(ca_run *run) {
-    inspect_settings settings;
+    bool as_json;
     ca_dataset_settings input;
     ca_dataset dataset;
-    ca_options_fill(&inspect_options, run->values, &settings);
+    ca_options_fill(&inspect_options, run->values, &as_json);
     CA_TRY(ca_dataset_settings_read(run, &input));
     ca_progress_stage(run->context->progress, "Reading the file");
     const char *path = run->inputs.items[0];
     CA_TRY(enter_result(run, &path));
     if (ca_is_model(path))
-        return ca_inspect_model(run, path, settings.json);
+        return ca_inspect_model(run, path, as_json);
     CA_TRY(ca_dataset_open(run->context, run->arena, &input, &dataset));
     if (ca_run_is_dry(run))
         return ca_run_estimate(run, &dataset,
@@ -249,7 +241,7 @@ static ca_status inspect(ca_run *run) {
     for (int64_t at = 0; at < dataset.file_count; at++)
         CA_TRY(add_file(run, &dataset, dataset.files[at], list));
     json_t *json = dataset.file_count == 1 ? json_array_get(list, 0) : list;
-    return settings.json ? ca_run_print_json(run, json) : CA_OK;
+    return as_json ? ca_run_print_json(run, json) : CA_OK;
 }
 
 const ca_command ca_inspect_command = {
@@ -258,7 +250,6 @@ const ca_command ca_inspect_command = {
               "cellarbor inspect model.h5\n"
               "cellarbor inspect study.h5ad --layer raw --batch-key donor --json\n"
               "cellarbor inspect filtered_feature_bc_matrix --obs metadata.csv\n"},
-    .fewest_inputs = 1,
     .most_inputs = 1,
     .groups = (const ca_option_group *const[]){&ca_input_options, &inspect_options, &ca_run_options,
                                                NULL},

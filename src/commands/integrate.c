@@ -11,17 +11,6 @@ static ca_status choose_fitted(ca_run *run, const ca_dataset *dataset, int32_t *
     return CA_OK;
 }
 
-static ca_status write_cells(ca_run *run, ca_output *output, const ca_dataset *dataset,
-                             ca_matrix embedding) {
-    CA_ARENA(scratch, run->context->error);
-    ca_cell_matrix matrix;
-    CA_TRY(ca_embedding_for_output(run->context->device, &scratch, embedding, &matrix));
-    const ca_cell_column labels = {"label", dataset->shown.labels,
-                                   .codes = dataset->shown.label_of};
-    return ca_output_cells(run->context, output, dataset, &labels, dataset->labels.count > 0,
-                           &matrix, false);
-}
-
 static ca_status integrate(ca_run *run) {
     const ca_context *context = run->context;
     ca_dataset_settings input;
@@ -32,8 +21,7 @@ static ca_status integrate(ca_run *run) {
     ca_dataset dataset;
     int32_t *fitted;
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
-    ca_progress_stage(context->progress, "Reading the studies");
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    CA_TRY(ca_run_open_dataset(run, "Reading the studies", &input, &dataset));
     CA_TRY(choose_fitted(run, &dataset, &fitted));
     if (ca_run_is_dry(run))
         return ca_run_estimate(
@@ -52,7 +40,9 @@ static ca_status integrate(ca_run *run) {
     ca_record_embedding(run->record, &settings, &dataset, &joined, &embedding);
 
     ca_progress_stage(context->progress, "Writing");
-    CA_TRY(write_cells(run, output, &dataset, embedding.rows));
+    const ca_cell_column labels = {"label", dataset.shown.labels, .codes = dataset.shown.label_of};
+    CA_TRY(ca_output_embedded_cells(context, output, &dataset, &labels, dataset.labels.count > 0,
+                                    embedding.rows, false));
     return ca_run_publish(run, output);
 }
 
@@ -70,7 +60,5 @@ const ca_command ca_integrate_command = {
               "cellarbor integrate all.h5ad --batch-key study --label-key cell_type --embedding "
               "X_umap -o "
               "scores\n"},
-    .fewest_inputs = 1,
-    .most_inputs = INT_MAX,
     .groups = groups,
     .run = integrate};

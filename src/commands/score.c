@@ -98,9 +98,7 @@ static ca_status check_annotations(const ca_run *run, const ca_tree *tree,
                                    const ca_tree_scores *scores) {
     const ca_names only[] = {scores->only_in_tree, scores->only_in_truth};
     const char **paths = run->inputs.items;
-    char previews[2][512];
-    for (int at = 0; at < 2; at++)
-        ca_names_preview(only[at], 4, previews[at], sizeof previews[at]);
+    const char *previews[] = {CA_PREVIEW(only[0], 4, 512), CA_PREVIEW(only[1], 4, 512)};
     if (only[0].count == tree->annotation_count)
         return ca_fail(run->context->error, "the trees share no annotation: %s has %s; %s has %s",
                        paths[0], previews[0], paths[1], previews[1]);
@@ -115,12 +113,9 @@ static ca_status check_annotations(const ca_run *run, const ca_tree *tree,
 
 /* The job owns the list as it was given. */
 static ca_status enter_folders(ca_run *run) {
-    const char **given = run->inputs.items;
-    CA_NEW(run->arena, run->inputs.items, run->inputs.count);
-    for (int64_t at = 0; at < run->inputs.count; at++) {
-        run->inputs.items[at] = given[at];
+    CA_NEW_COPY(run->arena, run->inputs.items, run->inputs.items, run->inputs.count);
+    for (int64_t at = 0; at < run->inputs.count; at++)
         CA_TRY(ca_path_enter_folder(run->arena, "tree.tsv", &run->inputs.items[at]));
-    }
     return CA_OK;
 }
 
@@ -152,7 +147,6 @@ const ca_command ca_score_command = {
               "cellarbor score result/tree.tsv simulated/truth.tsv\n"
               "cellarbor score result/tree.tsv --ontology cl.obo\n"
               "cellarbor score built.txt truth.txt --convention otharmonizer --json\n"},
-    .fewest_inputs = 1,
     .most_inputs = 2,
     .groups = (const ca_option_group *const[]){&score_options, &ca_run_options, NULL},
     .run = score,

@@ -148,11 +148,10 @@ static ca_status write_batch(simulation *state, int64_t first, int64_t count, ca
 static ca_status write_query(simulation *state) {
     CA_ARENA(scratch, state->context->error);
     const ca_simulated_cells *simulated = &state->simulated;
-    const char *path, *header[] = {"cell", "type"};
+    const char *header[] = {"cell", "type"};
     ca_table_writer *table;
     CA_TRY(write_batch(state, simulated->studied, simulated->queried, NULL, true));
-    CA_TRY(ca_output_path(state->output, "query.tsv", &path));
-    CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));
+    CA_TRY(ca_output_table(state->output, &scratch, "query.tsv", CA_NAMES(header), &table));
     for (int64_t cell = simulated->studied; cell < simulated->cells.count; cell++) {
         ca_table_text(table, simulated->cells.items[cell]);
         ca_table_text(table, simulated->types.items[simulated->type_of[cell]]);
@@ -214,7 +213,6 @@ const ca_command ca_simulate_command = {
               "cellarbor simulate mixed -o simulated\n"
               "cellarbor simulate mixed --split --query-cells 1000 -o simulated\n"
               "cellarbor simulate atlas --batches 20 --cells 10000 --genes 20000 -o large\n"},
-    .fewest_inputs = 1,
     .most_inputs = 1,
     .groups = (const ca_option_group *const[]){&simulate_options, &ca_output_options,
                                                &ca_run_options, NULL},

@@ -19,8 +19,7 @@ static ca_status open_reference(ca_run *run, const ca_tree *tree, ca_train_setti
     if (tree && settings->tree)
         return ca_fail_usage(run->context->error, "give either a tree or --tree, not both");
     input.read_tree = settings->read_tree = tree;
-    ca_progress_stage(run->context->progress, "Reading the reference");
-    return ca_run_open_dataset(run, &input, dataset);
+    return ca_run_open_dataset(run, "Reading the reference", &input, dataset);
 }
 
 static ca_status estimate(ca_run *run) {
@@ -77,7 +76,5 @@ const ca_command ca_train_command = {
          "cellarbor train a.h5ad b.h5ad --label-key cell_type --preset scsorterdl -o model.h5\n"
          "cellarbor train a.h5ad b.h5ad --label-key cell_type --tree out/tree.tsv -o model.h5\n"
          "mpirun -np 4 cellarbor train atlas.h5ad --label-key cell_type -o model.h5\n"},
-    .fewest_inputs = 1,
-    .most_inputs = INT_MAX,
     .groups = groups,
     .run = train};

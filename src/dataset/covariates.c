@@ -32,12 +32,11 @@ static ca_status check_values(const ca_study_file *file, const char *key, ca_nam
     if (!(is_numeric && has_fraction) &&
         values.count <= ca_max(FEW_VALUES, file->included / CELLS_A_VALUE))
         return CA_OK;
-    char some[256];
     return ca_fail(error,
                    "%s: the covariate '%s' %s, with %" PRId64 " values in %" PRId64
                    " cells (%s); --covariates takes categories, such as donors or assays",
                    file->path, key, is_numeric ? "is numeric" : "is too fine", values.count,
-                   file->included, ca_names_preview(values, 3, some, sizeof some));
+                   file->included, CA_PREVIEW(values, 3, 256));
 }
 
 static ca_status check_column(const ca_context *context, const ca_dataset *dataset,

@@ -129,10 +129,7 @@ ca_status ca_dataset_embedding(const ca_context *context, ca_arena *arena,
 
 void ca_blame_dataset(ca_error *error, const ca_dataset *dataset) {
     const ca_names given = dataset->settings.arguments;
-    char files[512];
-    ca_error_prefix(error, "%s",
-                    given.count == 1 ? given.items[0]
-                                     : ca_names_preview(given, 3, files, sizeof files));
+    ca_error_prefix(error, "%s", given.count == 1 ? given.items[0] : CA_PREVIEW(given, 3, 512));
 }
 
 ca_status ca_groups_read(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
@@ -182,8 +179,7 @@ ca_status ca_file_batches_find(ca_arena *arena, const ca_dataset *dataset, ca_fi
             item->included += !ca_is_excluded(dataset, cell);
         }
     }
-    CA_NEW_UNSET(arena, found->items, found->count = items->len);
-    memcpy(found->items, items->data, items->len * sizeof *found->items);
+    CA_NEW_COPY(arena, found->items, items->data, found->count = items->len);
     return CA_OK;
 }
 

@@ -23,7 +23,7 @@ static bool is_unlabelled(const char *label, char **given, int levels) {
     if (!given)
         return ca_text_is_missing(label);
     /* pandas writes None where a type has no deeper level. */
-    return ca_names_find((ca_names){(const char **)given, g_strv_length(given)}, label) >= 0 ||
+    return ca_names_find(ca_names_of(given), label) >= 0 ||
            (levels > 1 && strcmp(label, "None") == 0);
 }
 
@@ -49,12 +49,9 @@ static ca_status drop_unlabelled(const ca_context *context, ca_dataset *dataset,
     CA_ARENA(scratch, context->error);
     const char *listed = dataset->settings.unlabelled;
     g_auto(GStrv) given = listed ? g_strsplit(listed, ",", -1) : NULL;
-    ca_dictionary *seen;
+    ca_names distinct;
     int32_t *label_of;
-    CA_TRY(ca_dictionary_new(&scratch, &seen));
-    CA_NEW_UNSET(&scratch, label_of, labels.count);
-    ca_number_text(seen, labels, label_of);
-    const ca_names distinct = ca_dictionary_names(seen);
+    CA_TRY(ca_number_distinct(&scratch, labels, &distinct, &label_of));
     for (int32_t label = 0; label < distinct.count; label++) {
         if (!is_unlabelled(distinct.items[label], given, levels))
             continue;
@@ -130,8 +127,7 @@ static ca_status rename_clashes(ca_arena *arena, ca_names batches, const level *
     for (int64_t cell = 0; cell < labels.count; cell++)
         if (number_of[cell] >= 0 && lead[number_of[cell]] <= 0) {
             g_string_printf(key, "%s (%s)", labels.items[cell], levels[fine].column);
-            const int32_t number = ca_dictionary_add(renamed, key->str);
-            labels.items[cell] = ca_dictionary_names(renamed).items[number];
+            labels.items[cell] = ca_dictionary_keep(renamed, key->str);
         }
     return CA_OK;
 }
@@ -147,8 +143,7 @@ static ca_status join_levels(ca_arena *arena, const level *levels, int count, ca
             if (next->labels.items[cell])
                 g_string_append(g_string_append(path, path->len ? CA_LEVEL_MARK : ""),
                                 next->labels.items[cell]);
-        const int32_t number = path->len ? ca_dictionary_add(paths, path->str) : -1;
-        joined->items[cell] = number < 0 ? NULL : ca_dictionary_names(paths).items[number];
+        joined->items[cell] = ca_dictionary_keep(paths, path->len ? path->str : NULL);
     }
     return CA_OK;
 }

@@ -83,12 +83,10 @@ static ca_status ask_cells(ca_error *error, ca_label_terms *terms, const ca_data
     CA_TRY(ca_dictionary_new(&scratch, &dictionary));
     CA_TRY(read_column(&scratch, dataset, key, dictionary, &value_of));
     const ca_names values = ca_dictionary_names(dictionary);
-    CA_NEW(&scratch, starts, annotations + 1);
-    CA_NEW_UNSET(&scratch, order, entries);
     CA_NEW(&scratch, cells_with, values.count);
     CA_NEW(&scratch, votes, values.count);
     CA_TRY(annotations_by_level(&scratch, dataset, tree, finest, &annotation_of));
-    ca_order_by_group(annotation_of, entries, annotations, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, annotation_of, entries, annotations, &starts, &order));
     for (int64_t at = 0; at < starts[annotations]; at++)
         order[at] /= dataset->levels;
     for (int32_t annotation = 0; annotation < annotations; annotation++) {
@@ -116,10 +114,9 @@ static void report(ca_progress *progress, ca_label_terms *terms, int32_t annotat
     ca_progress_note(progress, "%d of %d labels have a term of the ontology", terms->found,
                      annotations);
     const ca_names unusable = ca_dictionary_names(terms->unusable);
-    char preview[512];
     if (unusable.count)
         ca_progress_note(progress, "%s: absent, ambiguous, or obsolete without a replacement: %s",
-                         terms->path, ca_names_preview(unusable, 5, preview, sizeof preview));
+                         terms->path, CA_PREVIEW(unusable, 5, 512));
 }
 
 ca_status ca_label_terms_find(const ca_context *context, ca_arena *arena,

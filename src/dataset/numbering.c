@@ -28,16 +28,13 @@ static bool is_included(const ca_study_columns *columns, int64_t cell) {
 static ca_status sum_partition(ca_error *error, const ca_study_columns *columns, ca_names all,
                                uint64_t *sum) {
     CA_ARENA(scratch, error);
-    ca_dictionary *distinct;
     int32_t *numbers;
-    ca_names text = {0};
+    ca_names text = {0}, distinct;
     CA_NEW_UNSET(&scratch, text.items, all.count);
     for (int64_t cell = 0; cell < all.count; cell++)
         if (is_included(columns, cell))
             text.items[text.count++] = all.items[cell];
-    CA_TRY(ca_dictionary_new(&scratch, &distinct));
-    CA_NEW_UNSET(&scratch, numbers, text.count);
-    ca_number_text(distinct, text, numbers);
+    CA_TRY(ca_number_distinct(&scratch, text, &distinct, &numbers));
     for (int64_t at = 0; at < text.count; at++)
         *sum = ca_random(*sum, numbers[at]);
     return CA_OK;
@@ -174,11 +171,6 @@ static int32_t add_batch_for(GHashTable *uses, const ca_study_file *file, ca_dic
     return ca_dictionary_add(batches, name->str);
 }
 
-static void fill(int32_t *numbers, int64_t count, int32_t value) {
-    for (int64_t at = 0; at < count; at++)
-        numbers[at] = value;
-}
-
 /* Numbers the text of every cell. With several levels, its "labels" are whole paths. */
 static ca_status number_all(ca_arena *arena, const ca_study_columns *columns, ca_dataset *dataset) {
     const int64_t cells = dataset->cells.total;
@@ -188,25 +180,22 @@ static ca_status number_all(ca_arena *arena, const ca_study_columns *columns, ca
     CA_TRY(ca_dictionary_new(arena, &labels));
     CA_TRY(ca_dictionary_new(arena, &exclusions));
     CA_NEW_UNSET(arena, dataset->batch_of, cells);
-    CA_NEW_UNSET(arena, dataset->label_of, cells);
-    fill(dataset->label_of, cells, -1);
+    CA_NEW_NONE(arena, dataset->label_of, cells);
     bool excludes = false;
     for (int64_t at = 0; at < dataset->file_count; at++)
         excludes |= columns[at].exclusions.count > 0;
     if (excludes)
-        CA_NEW_UNSET(arena, dataset->exclusion_of, cells);
+        CA_NEW_NONE(arena, dataset->exclusion_of, cells);
     for (int64_t at = 0; at < dataset->file_count; at++) {
         const ca_study_file *file = dataset->ordered[at];
         const ca_study_columns *own = &columns[file - dataset->files];
         ca_number_text(labels, own->labels, dataset->label_of + file->first);
-        if (own->batches.count)
-            ca_number_text(batches, own->batches, dataset->batch_of + file->first);
-        else
-            fill(dataset->batch_of + file->first, file->cells, add_batch_for(uses, file, batches));
-        if (own->exclusions.count)
+        ca_number_text(batches, own->batches, dataset->batch_of + file->first);
+        const int32_t batch = own->batches.count ? -1 : add_batch_for(uses, file, batches);
+        for (int64_t cell = 0; batch >= 0 && cell < file->cells; cell++)
+            dataset->batch_of[file->first + cell] = batch;
+        if (excludes)
             ca_number_text(exclusions, own->exclusions, dataset->exclusion_of + file->first);
-        else if (excludes)
-            fill(dataset->exclusion_of + file->first, file->cells, -1);
     }
     dataset->batches = ca_dictionary_names(batches);
     dataset->labels = ca_dictionary_names(labels);

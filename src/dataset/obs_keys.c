@@ -105,9 +105,7 @@ ca_status ca_obs_index(const ca_obs_rows *rows, const ca_obs_key *key, const ca_
         name_of[row] = name ? ca_dictionary_add(made.names, name) : -1;
     }
     const int64_t names = ca_dictionary_names(made.names).count;
-    CA_NEW(rows->arena, made.starts, names + 1);
-    CA_NEW_UNSET(rows->arena, made.order, table->count);
-    ca_order_by_group(name_of, table->count, names, made.starts, made.order);
+    CA_TRY(ca_list_by_group(rows->arena, name_of, table->count, names, &made.starts, &made.order));
     *kept = made;
     return CA_OK;
 }

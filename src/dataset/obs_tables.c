@@ -31,8 +31,7 @@ static ca_status read_table(ca_arena *arena, const ca_dataset_settings *settings
             add_keys(split(file->input.batch_key, false), keys);
             add_keys(split(file->input.covariates, true), keys);
         }
-    for (int64_t at = 0; at < settings->named_columns.count; at++)
-        ca_dictionary_add(keys, settings->named_columns.items[at]);
+    ca_dictionary_add_all(keys, settings->named_columns);
     add_keys(ca_user_column_names(settings), keys);
     return ca_cell_table_read(arena, first->input.obs, ca_dictionary_names(keys), table);
 }
@@ -157,13 +156,11 @@ static ca_status find_rows(const matching *self, ca_error *error, int64_t *row_o
 }
 
 static ca_status refuse_unmatched(const matching *self, ca_error *error) {
-    char cells[384], fields[512];
     return ca_fail(error,
                    "%s: no row is for a cell of %s, whose cells are named like %s; line %" PRId64
                    " has %s",
-                   self->table->path, self->file->path,
-                   ca_names_preview(self->cells, 3, cells, sizeof cells), self->table->rows->line,
-                   ca_names_preview(self->table->rows->fields, 4, fields, sizeof fields));
+                   self->table->path, self->file->path, CA_PREVIEW(self->cells, 3, 384),
+                   self->table->rows->line, CA_PREVIEW(self->table->rows->fields, 4, 512));
 }
 
 /* A row that fits cells of two files is about only one of them. */
@@ -279,8 +276,7 @@ static ca_status attach(const ca_context *context, ca_arena *arena, ca_study_fil
     ca_progress_note(context->progress,
                      "%s: %s has rows for %" PRId64 " of its %" PRId64 " cells%s", file->path,
                      self.table->path, self.matched, self.cells.count, key->str);
-    CA_NEW_UNSET(arena, row_of, self.cells.count);
-    memcpy(row_of, self.row_of, self.cells.count * sizeof *row_of);
+    CA_NEW_COPY(arena, row_of, self.row_of, self.cells.count);
     return ca_cell_table_attach(arena, self.table, row_of, &file->source->cells);
 }
 

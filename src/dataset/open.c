@@ -102,10 +102,9 @@ static ca_status read_columns(const ca_context *context, ca_arena *arena, ca_dat
     const ca_dataset_settings *settings = &dataset->settings;
     const ca_names names = file->source->cells.columns;
     if (!file->input.label_key && settings->labels_needed_by) {
-        char valid[1536];
         return ca_fail_usage(arena->error, "%s needs --label-key%s; %s has the columns %s",
                              settings->labels_needed_by, names.count ? "" : " and --obs",
-                             file->path, ca_names_preview(names, 60, valid, sizeof valid));
+                             file->path, CA_PREVIEW(names, 60, 1536));
     }
     if (!file->input.batch && file->input.batch_key)
         CA_TRY(ca_study_groups(context, arena, file, file->input.batch_key, &columns->batches));

@@ -124,20 +124,18 @@ static ca_status add_genes(const ca_source *source, ca_dictionary *genes) {
             &layer.genes, &scratch, at < 0 ? NULL : layer.genes.columns.items[at], &column);
         if (!column.is_foreign)
             CA_TRY(status);
-        for (int64_t gene = 0; column.was_text && gene < column.text.count; gene++)
-            if (column.text.items[gene])
-                ca_dictionary_add(genes, column.text.items[gene]);
+        if (column.was_text)
+            ca_dictionary_add_all(genes, column.text);
     }
     return CA_OK;
 }
 
 static ca_status refuse_open(const ca_study_file *file) {
-    char rows[384], columns[384];
     return ca_fail(file->source->error,
                    "%s: it is not clear whether the cells are its rows (%s) or its columns (%s); "
                    "give --cells-in rows or --cells-in columns",
-                   file->path, ca_names_preview(file->source->row_names, 3, rows, sizeof rows),
-                   ca_names_preview(file->source->column_names, 3, columns, sizeof columns));
+                   file->path, CA_PREVIEW(file->source->row_names, 3, 384),
+                   CA_PREVIEW(file->source->column_names, 3, 384));
 }
 
 /* Files that are oriented in one round lend their genes to the next, so order does not matter. */
@@ -157,8 +155,7 @@ ca_status ca_dataset_orient(const ca_context *context, ca_arena *arena, ca_names
     for (int round = 0; open && round < 2; round++) {
         ca_dictionary *genes;
         CA_TRY(ca_dictionary_new(&scratch, &genes));
-        for (int64_t at = 0; at < known_genes.count; at++)
-            ca_dictionary_add(genes, known_genes.items[at]);
+        ca_dictionary_add_all(genes, known_genes);
         for (ca_study_file *file = files; file < end; file++)
             CA_TRY(add_genes(file->source, genes));
         open = NULL;

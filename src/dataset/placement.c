@@ -141,9 +141,8 @@ static ca_status place_cells(const ca_dataset *dataset, const ca_tree *tree, ca_
 ca_status ca_place_by_tree(ca_arena *arena, const ca_dataset *dataset, ca_tree tree,
                            ca_tree_form form, ca_placement *placement) {
     ca_annotation *annotations;
-    CA_NEW_UNSET(arena, annotations, tree.annotation_count);
-    tree.annotations =
-        memcpy(annotations, tree.annotations, (size_t)tree.annotation_count * sizeof *annotations);
+    CA_NEW_COPY(arena, annotations, tree.annotations, tree.annotation_count);
+    tree.annotations = annotations;
     *placement = (ca_placement){.tree = tree};
     CA_NEW_UNSET(arena, placement->node_of, dataset->cells.total);
     CA_NEW_UNSET(arena, placement->annotation_of, dataset->cells.total);

@@ -181,10 +181,8 @@ static ca_status read_numbers(ca_arena *arena, const ca_selection *self, const c
     }
     if (!number)
         return CA_OK;
-    const char **spelt = values->items, *unclear;
-    CA_NEW_UNSET(arena, values->items, values->count);
-    for (int64_t at = 0; at < values->count; at++)
-        values->items[at] = spelt[at];
+    const char *unclear;
+    CA_NEW_COPY(arena, values->items, values->items, values->count);
     CA_TRY(ca_respell_numbers(arena, commas, *values, &unclear));
     if (unclear)
         return ca_fail(self->error,
@@ -197,13 +195,10 @@ static ca_status read_numbers(ca_arena *arena, const ca_selection *self, const c
 static ca_status select_by(ca_selection *self, condition *first, ca_names text, ca_commas commas,
                            ca_names reasons) {
     CA_ARENA(scratch, self->error);
-    ca_dictionary *distinct;
+    ca_names values;
     int32_t *value_of;
     bool *passed; /* the missing value comes first */
-    CA_TRY(ca_dictionary_new(&scratch, &distinct));
-    CA_NEW_UNSET(&scratch, value_of, text.count);
-    ca_number_text(distinct, text, value_of);
-    ca_names values = ca_dictionary_names(distinct);
+    CA_TRY(ca_number_distinct(&scratch, text, &values, &value_of));
     CA_TRY(read_numbers(&scratch, self, first, commas, &values));
     CA_TRY(require_numbers(self, first, values));
     CA_NEW(&scratch, passed, values.count + 1);
@@ -253,14 +248,13 @@ static bool has_met_choice(const ca_selection *self, const condition *like) {
 
 ca_status ca_selection_check(const ca_context *context, const ca_selection *self) {
     for (const condition *next = self->conditions; next < self->conditions + self->count; next++) {
-        char listed[1400];
         if (next->is_met)
             continue;
-        ca_names_preview(ca_dictionary_names(first_of_column(self, next)->seen), MOST_LISTED,
-                         listed, sizeof listed);
         if (is_ordering(next) || (next->accepts == EQUAL && !has_met_choice(self, next)))
             return ca_fail(self->error, "--where '%s': no cell passes; the column has %s",
-                           next->text, listed);
+                           next->text,
+                           CA_PREVIEW(ca_dictionary_names(first_of_column(self, next)->seen),
+                                      MOST_LISTED, 1400));
         ca_progress_note(context->progress, "%s '%s': no cell has that %s%s",
                          next->column ? "--where" : "--ignore-label", next->text,
                          next->column ? "value" : "label",
@@ -283,11 +277,10 @@ static ca_status find_node(const ca_placement *placement, const char *wanted, in
     if (other >= 0)
         return ca_fail(error, "the label '%s' is in both %s and %s; give one of those ids", wanted,
                        placement->taxonomy.ids.items[*node], placement->taxonomy.ids.items[other]);
-    char listed[1400];
     if (*node < 0)
-        return ca_fail(error, "there is no node '%s'; the nodes are %s", wanted,
-                       ca_names_preview((ca_names){names.items + 1, names.count - 1}, MOST_LISTED,
-                                        listed, sizeof listed));
+        return ca_fail(
+            error, "there is no node '%s'; the nodes are %s", wanted,
+            CA_PREVIEW(((ca_names){names.items + 1, names.count - 1}), MOST_LISTED, 1400));
     return CA_OK;
 }
 

@@ -106,7 +106,6 @@ static ca_status read_row(const manifest *self, const ca_sheet_row *row, ca_stud
 
 static void note_other_columns(const manifest *self, ca_progress *progress) {
     const ca_sheet_row *header = &self->sheet.rows[self->sheet.header];
-    char known[256];
     for (int64_t at = 0; at < header->width; at++) {
         bool is_read = !*header->fields.items[at];
         for (int column = 0; column < COLUMNS; column++)
@@ -114,8 +113,7 @@ static void note_other_columns(const manifest *self, ca_progress *progress) {
         if (!is_read)
             ca_progress_note(progress, "%s: ignoring the column '%s'; a manifest's columns are %s",
                              self->sheet.path, header->fields.items[at],
-                             ca_names_preview((ca_names){(const char **)headings, COLUMNS}, COLUMNS,
-                                              known, sizeof known));
+                             CA_PREVIEW(CA_NAMES(headings), COLUMNS, 256));
     }
 }
 
@@ -154,10 +152,7 @@ ca_status ca_study_list_read(ca_arena *arena, ca_names arguments, ca_progress *p
         else
             g_array_append_val(inputs, input);
     }
-    list->count = inputs->len;
-    CA_NEW(arena, list->items, list->count);
-    for (int64_t at = 0; at < list->count; at++)
-        list->items[at] = g_array_index(inputs, ca_study_input, at);
+    CA_NEW_COPY(arena, list->items, inputs->data, list->count = inputs->len);
     return CA_OK;
 }
 
@@ -176,10 +171,8 @@ ca_status ca_study_list_files(ca_arena *arena, ca_names arguments, ca_names *fil
     for (int64_t at = 0; at < list.count; at++) {
         ca_names parts;
         CA_TRY(ca_source_files(&scratch, list.items[at].path, &parts));
-        for (int64_t part = 0; part < parts.count; part++)
-            ca_dictionary_add(found, parts.items[part]);
-        if (list.items[at].obs)
-            ca_dictionary_add(found, list.items[at].obs);
+        ca_dictionary_add_all(found, parts);
+        ca_dictionary_keep(found, list.items[at].obs);
     }
     *files = ca_dictionary_names(found);
     return CA_OK;

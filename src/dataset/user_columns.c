@@ -21,21 +21,16 @@ static ca_status choose(ca_arena *arena, const ca_dataset *dataset, ca_dictionar
     g_auto(GStrv) names = ca_user_column_names(&dataset->settings);
     ca_dictionary *all;
     CA_TRY(ca_dictionary_new(arena, &all));
-    for (int64_t file = 0; file < dataset->file_count; file++) {
-        const ca_names columns = columns_of(&dataset->files[file])->columns;
-        for (int64_t at = 0; at < columns.count; at++)
-            ca_dictionary_add(all, columns.items[at]);
-    }
+    for (int64_t file = 0; file < dataset->file_count; file++)
+        ca_dictionary_add_all(all, columns_of(&dataset->files[file])->columns);
     *chosen = all;
     if (names) {
-        char valid[1536];
         CA_TRY(ca_dictionary_new(arena, chosen));
         for (char **name = names; *name; ca_dictionary_add(*chosen, *name++))
             if (ca_dictionary_find(all, *name) < 0 &&
                 ca_dictionary_find(all, g_strstrip(*name)) < 0)
                 return ca_fail(arena->error, "--carry: no file has a column '%s'; they have %s",
-                               *name,
-                               ca_names_preview(ca_dictionary_names(all), 60, valid, sizeof valid));
+                               *name, CA_PREVIEW(ca_dictionary_names(all), 60, 1536));
     }
     if (ca_dictionary_names(*chosen).count > MOST_COLUMNS)
         return ca_fail(
@@ -157,8 +152,7 @@ ca_status ca_sample_traits_find(ca_arena *arena, const ca_dataset *dataset,
                                : column.codes[row] < 0
                                    ? NULL
                                    : column.categories->text.items[column.codes[row]];
-            const int32_t copy = text ? ca_dictionary_add(texts, text) : -1;
-            values[sample] = text ? ca_dictionary_names(texts).items[copy] : NULL;
+            values[sample] = ca_dictionary_keep(texts, text);
             names_samples &= ca_same_text(text, samples->names.items[sample]);
         }
         traits->columns.items[traits->columns.count] = names.items[at];

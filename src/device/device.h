@@ -115,6 +115,12 @@ CA_CHECKED ca_status ca_ints_new(ca_device *device, ca_arena *arena, int64_t cou
     ca_upload(device, (view).data, host, (size_t)(count) * sizeof *(view).data)
 #define CA_GET(device, host, view, count)                                                          \
     ca_download(device, host, (view).data, (size_t)(count) * sizeof *(view).data)
+/* As CA_GET, into a new array. */
+#define CA_FETCH(device, arena, host, view, count)                                                 \
+    do {                                                                                           \
+        CA_NEW_UNSET(arena, host, count);                                                          \
+        CA_TRY(CA_GET(device, host, view, count));                                                 \
+    } while (0)
 #define CA_ZERO(device, view, count)                                                               \
     ca_device_zero(device, (view).data, (size_t)(count) * sizeof *(view).data)
 

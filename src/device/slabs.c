@@ -37,8 +37,7 @@ static ca_status join_selections(ca_arena *arena, const slab_step *steps, int64_
             for (int64_t column = 0; column < old_cols; column++)
                 map[column] = map[column] < 0 ? -1 : step->new_column[map[column]];
         } else {
-            CA_NEW_UNSET(arena, joined->new_column, old_cols);
-            memcpy(joined->new_column, step->new_column, (size_t)old_cols * sizeof *map);
+            CA_NEW_COPY(arena, joined->new_column, step->new_column, old_cols);
         }
         joined->cols = step->cols;
     }
@@ -512,8 +511,7 @@ ca_status ca_slabs_select(ca_slabs *slabs, const int32_t *new_column, int64_t co
     if (unchanged)
         return CA_OK;
     int32_t *copy;
-    CA_NEW_UNSET(&slabs->lasting, copy, old_cols);
-    memcpy(copy, new_column, (size_t)old_cols * sizeof *copy);
+    CA_NEW_COPY(&slabs->lasting, copy, new_column, old_cols);
     record_step(slabs, (slab_step){.new_column = copy, .cols = cols});
     return catch_up_all(slabs);
 }

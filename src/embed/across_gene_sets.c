@@ -139,8 +139,7 @@ ca_status ca_embed(const ca_context *context, ca_arena *arena, const ca_embed_se
     if (!settings->given) {
         CA_TRY(ca_overlaps_plan(arena, &joined->assays, &self.overlaps));
         CA_TRY(start_view(&scratch, &self, 0, &first, &embedded));
-        CA_NEW_UNSET(&scratch, self.is_placed, joined->assays.count);
-        memcpy(self.is_placed, joined->assays.core.has_assay, (size_t)joined->assays.count);
+        CA_NEW_COPY(&scratch, self.is_placed, joined->assays.core.has_assay, joined->assays.count);
         result->overlaps = self.overlaps;
     }
     CA_TRY(integrate(context, arena, &self, dataset, embedded, chosen, &first, result));

@@ -80,17 +80,14 @@ ca_status ca_annotations_find(ca_arena *arena, const ca_dataset *dataset,
     CA_TRY(ca_tally_new(arena, dataset->labels, batches,
                         ca_min(cells * dataset->levels, CA_MOST_ANNOTATIONS), &tally));
     CA_NEW(arena, annotations->levels, batches);
-    CA_NEW(arena, annotations->cell_starts, batches + 1);
-    CA_NEW_UNSET(arena, annotations->cells, cells);
     CA_NEW_NONE(arena, annotations->annotation_of, cells);
-    CA_NEW_UNSET(arena, annotations->fitted, cells);
-    ca_order_by_group(dataset->batch_of, cells, batches, annotations->cell_starts,
-                      annotations->cells);
+    CA_TRY(ca_list_by_group(arena, dataset->batch_of, cells, batches, &annotations->cell_starts,
+                            &annotations->cells));
     for (int64_t batch = 0; batch < batches; batch++)
         if (!add_batch(dataset, annotations, batch, &tally))
             return refuse_size(arena->error, dataset, "labels in all batches together",
                                CA_MOST_ANNOTATIONS, "--label-key");
-    memcpy(annotations->fitted, annotations->annotation_of, (size_t)cells * sizeof(int32_t));
+    CA_NEW_COPY(arena, annotations->fitted, annotations->annotation_of, cells);
     annotations->labelled = tally.labelled;
     annotations->label_of = tally.label_of;
     return check_batches(arena->error, dataset, &annotations->labelled);

@@ -119,7 +119,7 @@ static void note_pairs(ca_tree_builder *self, const ca_labelled *labelled, const
     const int64_t batches = labelled->batches, genes = ca_min(view->genes, CA_AMPLE_GENES);
     for (int64_t pair = 0; pair < batches * batches; pair++) {
         const int64_t a = pair / batches, b = pair % batches;
-        order->have_met[pair] |= view->to_compare[pair];
+        order->were_compared[pair] |= view->to_compare[pair];
         if (!view->to_compare[pair] || a == b || order->turn_of[a] ||
             !ca_sampled_labels(labelled, a) || !ca_sampled_labels(labelled, b))
             continue;
@@ -223,7 +223,7 @@ ca_status ca_build_tree_sample(ca_tree_builder *builder, ca_view_visitor *visito
     labelled->starts = builder->sample.starts;
     builder->order.labelled = labelled;
     CA_NEW(builder->arena, builder->order.turn_of, labelled->batches);
-    CA_NEW(builder->arena, builder->order.have_met, labelled->batches * labelled->batches);
+    CA_NEW(builder->arena, builder->order.were_compared, labelled->batches * labelled->batches);
     *visitor = (ca_view_visitor){builder->settings->method == CA_TREE_GROW ? NULL : compare_in_view,
                                  builder};
     return ca_tree_new(builder->arena, labelled->annotations, labelled->count,

@@ -59,7 +59,6 @@ static ca_status index_labels(ca_arena *arena, const ca_labelled *labelled,
 /* The annotation is -1 if all of its cells are excluded. */
 static ca_status find_label(const index_of_labels *index, const char *batch, const char *label,
                             int32_t *annotation, ca_error *error) {
-    char valid[1400];
     g_autofree char *plain_batch = ca_name_plain(batch), *plain_label = ca_name_plain(label);
     g_autofree char *key = key_of(batch, label);
     const bool is_excluded = ca_dictionary_find(index->excluded, key) >= 0;
@@ -70,8 +69,7 @@ static ca_status find_label(const index_of_labels *index, const char *batch, con
         return CA_OK;
     if (found < 0)
         return ca_fail(error, "there is no batch '%s'; the batches are %s", batch,
-                       ca_names_preview(ca_dictionary_names(index->batches), MOST_LISTED, valid,
-                                        sizeof valid));
+                       CA_PREVIEW(ca_dictionary_names(index->batches), MOST_LISTED, 1400));
     const ca_annotation *annotations = index->labelled->annotations;
     const int64_t *range = &index->labelled->batch_starts[index->batch_at[found]];
     for (int loosely = 0; loosely < 2; loosely++)
@@ -86,7 +84,7 @@ static ca_status find_label(const index_of_labels *index, const char *batch, con
     for (int64_t at = 0; at < labels.count; at++)
         labels.items[at] = annotations[range[0] + at].label;
     return ca_fail(error, "batch '%s' has no label '%s'; its labels are %s", batch, label,
-                   ca_names_preview(labels, MOST_LISTED, valid, sizeof valid));
+                   CA_PREVIEW(labels, MOST_LISTED, 1400));
 }
 
 static ca_status parse_row(const index_of_labels *index, const char **fields, ca_rule *rule,
@@ -271,8 +269,6 @@ ca_status ca_levels_rules(const ca_context *context, ca_arena *arena, const ca_d
     if (built->unnested_count > MOST_NOTES)
         ca_progress_note(context->progress, "run.json lists all %" PRId64 " such labels",
                          built->unnested_count);
-    CA_NEW_UNSET(arena, rules->items, found->len);
-    for (; rules->count < found->len; rules->count++)
-        rules->items[rules->count] = g_array_index(found, ca_rule, rules->count);
+    CA_NEW_COPY(arena, rules->items, found->data, rules->count = found->len);
     return CA_OK;
 }

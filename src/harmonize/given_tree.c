@@ -30,7 +30,6 @@ static ca_status list_rowless(ca_arena *arena, const given *self, const char *ba
 
 static ca_status refuse_row(const given *self, ca_annotation row) {
     CA_ARENA(scratch, self->error);
-    char listed[1000];
     ca_names rowless;
     const ca_names batches = self->dataset->batches;
     const char *batch = ca_file_path_of(&self->dataset->file_names, row.batch);
@@ -38,8 +37,7 @@ static ca_status refuse_row(const given *self, ca_annotation row) {
         return ca_fail(self->error,
                        "no cell has the label '%s' in batch '%s', as the batches are %s; give the "
                        "files and --batch-key that the tree was made with, or remove its rows",
-                       row.label, row.batch,
-                       ca_names_preview(batches, MOST_LISTED, listed, sizeof listed));
+                       row.label, row.batch, CA_PREVIEW(batches, MOST_LISTED, 1000));
     CA_TRY(list_rowless(&scratch, self, batch, &rowless));
     if (!rowless.count)
         return ca_fail(self->error, "no cell has the label '%s' in batch '%s'; remove its row",
@@ -48,8 +46,7 @@ static ca_status refuse_row(const given *self, ca_annotation row) {
                    "no cell has the label '%s' in batch '%s', and no row has its %s; restore the "
                    "label, which a spreadsheet may have made a number or a date. To rename a "
                    "type, edit the column 'name'",
-                   row.label, row.batch,
-                   ca_names_preview(rowless, MOST_LISTED, listed, sizeof listed));
+                   row.label, row.batch, CA_PREVIEW(rowless, MOST_LISTED, 1000));
 }
 
 static bool is_excluded(const ca_dataset *dataset, ca_annotation row) {
@@ -78,7 +75,6 @@ static ca_status check_labels(const given *self) {
     CA_ARENA(scratch, self->error);
     for (int32_t at = 0; at < self->labelled->count; at++) {
         const char *batch = self->labelled->annotations[at].batch;
-        char listed[1000];
         ca_names rowless;
         if (self->row_of[at] >= 0)
             continue;
@@ -86,7 +82,7 @@ static ca_status check_labels(const given *self) {
         return ca_fail(self->error,
                        "batch '%s' has labels without a row: %s; add their rows, leave their cells "
                        "out with --ignore-label, or add a whole new study with 'cellarbor graft'",
-                       batch, ca_names_preview(rowless, MOST_LISTED, listed, sizeof listed));
+                       batch, CA_PREVIEW(rowless, MOST_LISTED, 1000));
     }
     return CA_OK;
 }

@@ -32,8 +32,6 @@ static int64_t match_batch(const char *text, ca_names batches, size_t *length) {
 
 static ca_status parse(const char *text, ca_names batches, int64_t *order, ca_error *error) {
     CA_ARENA(scratch, error);
-    char known[1024];
-    ca_names_preview(batches, 30, known, sizeof known);
     bool *seen;
     CA_NEW(&scratch, seen, batches.count);
     for (int64_t count = 0; *text; text += strspn(text, ", ")) {
@@ -43,7 +41,7 @@ static ca_status parse(const char *text, ca_names batches, int64_t *order, ca_er
             return ca_fail(error,
                            "--batch-order: there is no batch '%.*s'; give auto, reverse, "
                            "random, or all of %s",
-                           (int)strcspn(text, ","), text, known);
+                           (int)strcspn(text, ","), text, CA_PREVIEW(batches, 30, 1024));
         if (seen[batch])
             return ca_fail(error, "--batch-order names '%s' twice", batches.items[batch]);
         seen[batch] = true;

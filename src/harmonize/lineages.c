@@ -49,13 +49,12 @@ ca_status ca_add_lineages(const ca_context *context, ca_arena *arena,
     const int32_t before = tree->nodes;
     CA_TRY(ca_lineages_find(arena, &settings, evidence, tree));
     ca_names added = {0};
-    char preview[512];
     CA_NEW(&scratch, added.items, tree->nodes - before);
     for (int32_t node = before; node < tree->nodes; node++)
         added.items[added.count++] = tree->lineages[node].name;
     if (added.count)
         ca_progress_note(context->progress, "lineages that no label names: %s",
-                         ca_names_preview(added, 4, preview, sizeof preview));
+                         CA_PREVIEW(added, 4, 512));
     *count = added.count;
     return CA_OK;
 }

@@ -38,7 +38,6 @@ static ca_status add_leaves(ca_arena *arena, const ca_taxonomy *taxonomy, const 
 static ca_status make_columns(ca_arena *arena, const ca_harmonized *result, const ca_leaves *leaves,
                               ca_cell_column **columns, int64_t *count) {
     const ca_dataset *dataset = &result->dataset;
-    const int32_t *annotation_of = result->annotations.annotation_of;
     const ca_tree *tree = &result->built.tree;
     const int64_t cells = dataset->cells.total;
     ca_taxonomy taxonomy;
@@ -46,9 +45,7 @@ static ca_status make_columns(ca_arena *arena, const ca_harmonized *result, cons
     CA_TRY(ca_taxonomy_of_tree(arena, tree, &taxonomy));
     const ca_names ids = taxonomy.ids, names = taxonomy.names;
     const int32_t levels = ca_taxonomy_levels(&taxonomy);
-    CA_NEW_UNSET(arena, node_of, cells);
-    for (int64_t cell = 0; cell < cells; cell++)
-        node_of[cell] = annotation_of[cell] < 0 ? -1 : tree->node_of[annotation_of[cell]];
+    CA_TRY(ca_tree_nodes_of(arena, tree, result->annotations.annotation_of, cells, &node_of));
     CA_NEW(arena, *columns, 3 + levels + CA_TERM_COLUMNS + LEAF_COLUMNS);
     (*columns)[0] =
         (ca_cell_column){"label", dataset->shown.labels, .codes = dataset->shown.label_of};
@@ -78,12 +75,10 @@ static ca_status write_markers(const ca_context *context, ca_arena *arena, ca_ou
     if (comm->rank != 0)
         return CA_OK;
     const char *header[] = {"node", "name", "gene", "symbol", "effect", "least_effect", "studies"};
-    const char *path;
     ca_names ids, names;
     ca_table_writer *table;
     CA_TRY(ca_tree_names(&scratch, tree, &ids, &names));
-    CA_TRY(ca_output_path(output, "markers.tsv", &path));
-    CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));
+    CA_TRY(ca_output_table(output, &scratch, "markers.tsv", CA_NAMES(header), &table));
     for (int32_t node = 1; node < tree->nodes; node++)
         for (int32_t at = 0; at < (*markers)[node].count; at++) {
             const ca_marker *marker = &(*markers)[node].markers[at];
@@ -110,7 +105,7 @@ static ca_status write_disagreements(const ca_context *context, ca_output *outpu
                             "term",       "term_name",  "in_tree",    "in_ontology",
                             "other_node", "other_name", "other_term", "other_term_name",
                             "same_batch"};
-    const char *words[] = {"equal", "under", "above", "apart"}, *path;
+    const char *words[] = {"equal", "under", "above", "apart"};
     const ca_termed_tree *termed = &result->termed;
     const ca_disagreement *found = result->disagreements;
     const int64_t count = result->disagreement_count;
@@ -118,8 +113,7 @@ static ca_status write_disagreements(const ca_context *context, ca_output *outpu
     ca_table_writer *table;
 
     CA_TRY(ca_tree_names(&scratch, termed->tree, &ids, &names));
-    CA_TRY(ca_output_path(output, "disagreements.tsv", &path));
-    CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));
+    CA_TRY(ca_output_table(output, &scratch, "disagreements.tsv", CA_NAMES(header), &table));
     for (const ca_disagreement *row = found; row < found + count; row++) {
         const bool is_node = row->annotation < 0;
         ca_table_text(table, ids.items[row->node]);
@@ -151,9 +145,8 @@ static ca_status write_cells(const ca_context *context, ca_output *output,
     int64_t count = 0;
     if (context->comm->rank == 0)
         CA_TRY(make_columns(&scratch, result, leaves, &columns, &count));
-    ca_cell_matrix matrix;
-    CA_TRY(ca_embedding_for_output(context->device, &scratch, result->embedding.rows, &matrix));
-    return ca_output_cells(context, output, &result->dataset, columns, count, &matrix, true);
+    return ca_output_embedded_cells(context, output, &result->dataset, columns, count,
+                                    result->embedding.rows, true);
 }
 
 ca_status ca_harmonized_write(const ca_context *context, ca_arena *arena, ca_output *output,

@@ -165,7 +165,7 @@ ca_status ca_write_pair_features(const char *path, const ca_built_tree *built, c
     const char *kinds[] = {CA_KIND_LIST(NAME)};
 #undef NAME
     ca_table_writer *table;
-    CA_TRY(ca_table_create(&scratch, path, (ca_names){header, CA_COUNT(header)}, &table));
+    CA_TRY(ca_table_create(&scratch, path, CA_NAMES(header), &table));
     for (int64_t at = 0; at < built->evidence.count; at++) {
         const ca_label_pair *pair = &built->evidence.pairs[at];
         write_labels(table, &built->tree, pair->annotations);

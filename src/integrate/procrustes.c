@@ -87,12 +87,10 @@ static ca_status move_cells(ca_device *device, const bridge *self, const bool *i
     int32_t *nearest;
     ca_matrix queries;
     ca_matrix64 x, turned;
-    CA_NEW_UNSET(&scratch, starts, from.rows * from.cols);
-    CA_NEW_UNSET(&scratch, ends, to.rows * to.cols);
     CA_NEW_UNSET(&scratch, nearest, from.rows * neighbours);
     CA_NEW_UNSET(&scratch, squares, from.rows * neighbours);
-    CA_TRY(CA_GET(device, starts, from, from.rows * from.cols));
-    CA_TRY(CA_GET(device, ends, to, to.rows * to.cols));
+    CA_FETCH(device, &scratch, starts, from, from.rows * from.cols);
+    CA_FETCH(device, &scratch, ends, to, to.rows * to.cols);
     int64_t count = 0;
     for (int64_t row = 0; row < from.rows; row++)
         if (is_moved[row])

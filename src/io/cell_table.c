@@ -120,8 +120,7 @@ static ca_status read_joined(const ca_frame *frame, ca_arena *arena, const char 
 ca_status ca_frame_join_columns(ca_arena *arena, ca_names own, ca_names added, ca_names *all) {
     ca_dictionary *columns;
     CA_TRY(ca_dictionary_new(arena, &columns));
-    for (int64_t at = 0; at < own.count; at++)
-        ca_dictionary_add(columns, own.items[at]);
+    ca_dictionary_add_all(columns, own);
     for (int64_t at = 0; at < added.count; at++)
         if (*added.items[at])
             ca_dictionary_add(columns, added.items[at]);

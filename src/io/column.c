@@ -41,10 +41,8 @@ ca_status ca_column_as_text(ca_arena *arena, ca_column *column) {
     CA_NEW(arena, column->text.items, column->text.count);
     for (int64_t row = 0; row < column->text.count; row++) {
         char text[G_ASCII_DTOSTR_BUF_SIZE];
-        if (!format_number(column, row, text, sizeof text))
-            continue;
-        const int32_t number = ca_dictionary_add(distinct, text);
-        column->text.items[row] = ca_dictionary_names(distinct).items[number];
+        if (format_number(column, row, text, sizeof text))
+            column->text.items[row] = ca_dictionary_keep(distinct, text);
     }
     return CA_OK;
 }
@@ -245,10 +243,6 @@ static ca_status type_categories(ca_arena *arena, const ca_column *parts, int64_
     return CA_OK;
 }
 
-static int32_t code_for(ca_dictionary *names, const char *text) {
-    return text ? ca_dictionary_add(names, text) : -1;
-}
-
 /* Clears `is_ordered` unless the part has ordered categories, in the order of the names. */
 static ca_status recode(ca_column *part, ca_dictionary *names, int32_t *codes, bool *is_ordered,
                         ca_error *error) {
@@ -257,17 +251,18 @@ static ca_status recode(ca_column *part, ca_dictionary *names, int32_t *codes, b
     if (!part->categories) {
         ca_column spelt = *part;
         CA_TRY(ca_column_as_text(&scratch, &spelt));
-        for (int64_t row = 0; row < spelt.text.count; row++)
-            codes[row] = spelt.text.items ? code_for(names, spelt.text.items[row]) : -1;
+        if (spelt.text.items)
+            ca_number_text(names, spelt.text, codes);
+        else
+            memset(codes, -1, (size_t)spelt.text.count * sizeof *codes);
         return CA_OK;
     }
     const ca_names own = part->categories->text;
     int32_t *new_code;
     CA_NEW_UNSET(&scratch, new_code, own.count);
-    for (int64_t at = 0; at < own.count; at++) {
-        new_code[at] = code_for(names, own.items[at]);
-        *is_ordered &= !at || new_code[at] > new_code[at - 1];
-    }
+    ca_number_text(names, own, new_code);
+    for (int64_t at = 1; at < own.count; at++)
+        *is_ordered &= new_code[at] > new_code[at - 1];
     for (int64_t row = 0; row < part->text.count; row++)
         codes[row] = part->codes[row] < 0 ? -1 : new_code[part->codes[row]];
     return CA_OK;
@@ -282,8 +277,7 @@ static ca_status join_categories(ca_arena *arena, ca_column *parts, int64_t coun
     for (const ca_column *part = parts; part < parts + count; part++)
         if (part->categories && part->categories->text.count > longest.count)
             longest = part->categories->text;
-    for (int64_t at = 0; at < longest.count; at++)
-        code_for(names, longest.items[at]);
+    ca_dictionary_add_all(names, longest);
     CA_NEW_UNSET(arena, joined->codes, joined->text.count);
     joined->is_ordered = true;
     for (int64_t at = 0, first = 0; at < count; first += parts[at++].text.count)

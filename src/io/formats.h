@@ -28,6 +28,9 @@ CA_CHECKED ca_status ca_h5ad_open_frame(ca_arena *arena, ca_h5 file, const char 
 
 /* Other formats in HDF5 have these in common with h5ad. */
 
+/* The members of a group, or the fields of a compound; none if the file lacks it. */
+CA_CHECKED ca_status ca_h5_members(ca_arena *arena, ca_h5 file, const char *name, ca_names *names);
+
 /* A table whose index and columns are members of a group. */
 CA_CHECKED ca_status ca_h5_open_columns(ca_arena *arena, ca_h5 group, const char *index,
                                         ca_names columns, int64_t most_rows, ca_frame *frame);

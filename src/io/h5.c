@@ -59,8 +59,9 @@ ca_status ca_h5_check(ca_h5 object, int64_t result, const char *action) {
                       reason ? plain_reason(reason) : "HDF5 gives no reason");
 }
 
-static void release_handle(void *handle) {
-    H5Idec_ref(*(hid_t *)handle);
+void ca_h5_release(void *handle) {
+    if (*(hid_t *)handle >= 0)
+        H5Idec_ref(*(hid_t *)handle);
 }
 
 ca_status ca_h5_keep(ca_arena *arena, ca_h5 object, hid_t handle, const char *action, hid_t *kept) {
@@ -71,7 +72,7 @@ ca_status ca_h5_keep(ca_arena *arena, ca_h5 object, hid_t handle, const char *ac
         return CA_FAILED;
     }
     *slot = *kept = handle;
-    return ca_arena_own(arena, slot, release_handle);
+    return ca_arena_own(arena, slot, ca_h5_release);
 }
 
 ca_status ca_h5_start(ca_arena *arena, const char *path, ca_h5 *file) {
@@ -88,9 +89,7 @@ static ca_status open_file(ca_arena *arena, ca_comm *comm, const char *path, uns
         return ca_h5_fail(*file, "%s", g_strerror(errno));
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return ca_h5_fail(*file, "it is not a regular file");
-    CA_ARENA(scratch, arena->error);
-    hid_t properties;
-    CA_TRY(ca_h5_keep(&scratch, *file, H5Pcreate(H5P_FILE_ACCESS), "open it", &properties));
+    CA_H5_LOCAL(properties, *file, H5Pcreate(H5P_FILE_ACCESS), "open it");
     ca_filters_register();
     /* Each dataset keeps its last chunk however large, so that reading on does not inflate it
      * again. */
@@ -160,10 +159,9 @@ int64_t ca_h5_file_bytes(ca_h5 object) {
 }
 
 /* HDF5 takes memory for a whole chunk, and for whatever its filters make of one. */
-static ca_status check_chunks(ca_arena *arena, ca_h5 dataset, hid_t creation, ca_chunk_size *size) {
+static ca_status check_chunks(ca_h5 dataset, hid_t creation, ca_chunk_size *size) {
     hsize_t extents[H5S_MAX_RANK];
-    hid_t type;
-    CA_TRY(ca_h5_keep(arena, dataset, H5Dget_type(dataset.id), "open it", &type));
+    CA_H5_LOCAL(type, dataset, H5Dget_type(dataset.id), "open it");
     double bytes = (double)H5Tget_size(type);
     for (int at = H5Pget_chunk(creation, H5S_MAX_RANK, extents) - 1; at >= 0; at--)
         bytes *= (double)extents[at];
@@ -189,23 +187,18 @@ ca_status ca_h5_adopt(ca_arena *arena, ca_h5 parent, const char *name, hid_t han
     child->id = kept;
     if (H5Iget_type(kept) != H5I_DATASET)
         return CA_OK;
-    CA_ARENA(scratch, arena->error);
-    hid_t creation;
-    CA_TRY(ca_h5_keep(&scratch, *child, H5Dget_create_plist(kept), "open it", &creation));
+    CA_H5_LOCAL(creation, *child, H5Dget_create_plist(kept), "open it");
     if (H5Pget_external_count(creation) != 0 || H5Pget_layout(creation) == H5D_VIRTUAL)
         return ca_h5_fail(*child, "its values are stored in other files, which are not followed");
-    return H5Pget_layout(creation) == H5D_CHUNKED
-               ? check_chunks(&scratch, *child, creation, &child->chunk)
-               : CA_OK;
+    return H5Pget_layout(creation) == H5D_CHUNKED ? check_chunks(*child, creation, &child->chunk)
+                                                  : CA_OK;
 }
 
 ca_status ca_h5_child(ca_arena *arena, ca_h5 parent, const char *name, ca_h5 *child) {
     if (!ca_h5_has(parent, name))
         return ca_h5_fail(parent, "'%s' is missing", name);
-    CA_ARENA(scratch, arena->error);
     bool external = false;
-    hid_t links;
-    CA_TRY(ca_h5_keep(&scratch, parent, local_links(&external), "open it", &links));
+    CA_H5_LOCAL(links, parent, local_links(&external), "open it");
     const hid_t handle = H5Oopen(parent.id, name, links);
     if (external)
         return ca_h5_fail(parent, "'%s' is a link to another file, which is not followed", name);
@@ -231,9 +224,7 @@ ca_status ca_h5_children(ca_arena *arena, ca_h5 group, ca_names *names) {
 ca_status ca_h5_shape_of(ca_h5 dataset, ca_h5_shape *shape) {
     if (H5Iget_type(dataset.id) != H5I_DATASET)
         return ca_h5_fail(dataset, "it is not an array");
-    CA_ARENA(scratch, dataset.error);
-    hid_t space;
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Dget_space(dataset.id), "read it", &space));
+    CA_H5_LOCAL(space, dataset, H5Dget_space(dataset.id), "read it");
     hsize_t extents[H5S_MAX_RANK] = {H5Sget_simple_extent_type(space) != H5S_NULL, 1};
     const int dimensions = H5Sget_simple_extent_dims(space, extents, NULL);
     CA_TRY(ca_h5_check(dataset, dimensions, "read it"));
@@ -247,8 +238,9 @@ ca_status ca_h5_shape_of(ca_h5 dataset, ca_h5_shape *shape) {
     return CA_OK;
 }
 
-ca_status ca_h5_select_rows(ca_arena *arena, ca_h5 dataset, int64_t first, int64_t count,
-                            hid_t *in_memory, hid_t *in_file) {
+ca_status ca_h5_select(ca_arena *arena, ca_h5 dataset, ca_picked rows, hid_t *in_memory,
+                       hid_t *in_file) {
+    const int64_t first = rows.listed ? 0 : rows.first, count = rows.count;
     ca_h5_shape shape;
     CA_TRY(ca_h5_shape_of(dataset, &shape));
     if (first < 0 || count < 0 || count > shape.rows - first)
@@ -258,31 +250,20 @@ ca_status ca_h5_select_rows(ca_arena *arena, ca_h5 dataset, int64_t first, int64
     CA_TRY(ca_h5_keep(arena, dataset, H5Dget_space(dataset.id), "select rows", in_file));
     CA_TRY(ca_h5_keep(arena, dataset, H5Screate_simple(shape.dimensions, extents, NULL),
                       "select rows", in_memory));
+    CA_REQUIRE(dataset.error, !rows.listed || shape.dimensions == 1);
     if (shape.dimensions == 0)
         return CA_OK;
-    return ca_h5_check(dataset,
-                       H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, start, NULL, extents, NULL),
-                       "select rows");
-}
-
-ca_status ca_h5_select(ca_arena *arena, ca_h5 dataset, ca_picked rows, hid_t *in_memory,
-                       hid_t *in_file) {
-    CA_TRY(ca_h5_select_rows(arena, dataset, rows.listed ? 0 : rows.first, rows.count, in_memory,
-                             in_file));
-    if (!rows.listed)
-        return CA_OK;
-    CA_REQUIRE(dataset.error, H5Sget_simple_extent_ndims(*in_file) == 1);
     return ca_h5_check(
         dataset,
-        H5Sselect_elements(*in_file, H5S_SELECT_SET, rows.count, (const hsize_t *)rows.listed),
+        rows.listed
+            ? H5Sselect_elements(*in_file, H5S_SELECT_SET, count, (const hsize_t *)rows.listed)
+            : H5Sselect_hyperslab(*in_file, H5S_SELECT_SET, start, NULL, extents, NULL),
         "select rows");
 }
 
 /* HDF5's own reason is about the folders in which it looked for a plug-in. */
 static ca_status require_filters(ca_h5 dataset) {
-    CA_ARENA(scratch, dataset.error);
-    hid_t creation;
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Dget_create_plist(dataset.id), "read it", &creation));
+    CA_H5_LOCAL(creation, dataset, H5Dget_create_plist(dataset.id), "read it");
     for (int at = 0; at < H5Pget_nfilters(creation); at++) {
         char name[40] = "";
         const H5Z_filter_t filter =

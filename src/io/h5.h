@@ -99,6 +99,12 @@ CA_CHECKED ca_status ca_h5_check(ca_h5 object, int64_t result, const char *actio
 CA_CHECKED ca_status ca_h5_keep(ca_arena *arena, ca_h5 object, hid_t handle, const char *action,
                                 hid_t *kept);
 
+/* Likewise, and declares the handle, which is closed when it goes out of scope. */
+#define CA_H5_LOCAL(name, object, call, action)                                                    \
+    __attribute__((cleanup(ca_h5_release))) hid_t name = call;                                     \
+    CA_TRY(ca_h5_check(object, name, action))
+void ca_h5_release(void *handle);
+
 /* Reading. A name may be a path with slashes. Links to other files are refused. */
 
 /* With a comm of several ranks, the file is read through MPI-IO. `comm` may be NULL. */
@@ -221,8 +227,6 @@ CA_CHECKED ca_status ca_h5_name_child(ca_arena *arena, ca_h5 parent, const char 
                                       ca_h5 *child);
 
 /* The dataspaces, in memory and in the file, of some rows of a dataset. */
-CA_CHECKED ca_status ca_h5_select_rows(ca_arena *arena, ca_h5 dataset, int64_t first, int64_t count,
-                                       hid_t *in_memory, hid_t *in_file);
 CA_CHECKED ca_status ca_h5_select(ca_arena *arena, ca_h5 dataset, ca_picked rows, hid_t *in_memory,
                                   hid_t *in_file);
 
@@ -230,8 +234,8 @@ CA_CHECKED ca_status ca_h5_select(ca_arena *arena, ca_h5 dataset, ca_picked rows
 CA_CHECKED ca_status ca_h5_fetch(ca_h5 dataset, hid_t type, hid_t in_memory, hid_t in_file,
                                  hid_t transfer, void *values);
 
-/* UTF-8 of variable length. */
-CA_CHECKED ca_status ca_h5_string_type(ca_arena *arena, ca_h5 object, hid_t *type);
+/* UTF-8 of variable length. The caller closes it. */
+hid_t ca_h5_string_type(void);
 
 /* Given a field, turns a type in memory into one that reads that field alone. */
 CA_CHECKED ca_status ca_h5_select_field(ca_arena *arena, ca_h5 dataset, const char *field,

@@ -1,3 +1,4 @@
+#include "base/files.h"
 #include "io/h5_matrix.h"
 
 #include "io/h5.h"
@@ -27,10 +28,8 @@ static void find_chunks(ca_h5_array *array, hid_t creation) {
 /* A lone process reads with plain system calls, which several threads can make at once. */
 static ca_status find_descriptor(ca_h5_array *array) {
     const ca_h5 dataset = array->dataset;
-    CA_ARENA(scratch, dataset.error);
-    hid_t file, access;
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Iget_file_id(dataset.id), "open it", &file));
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Fget_access_plist(file), "open it", &access));
+    CA_H5_LOCAL(file, dataset, H5Iget_file_id(dataset.id), "open it");
+    CA_H5_LOCAL(access, dataset, H5Fget_access_plist(file), "open it");
     const haddr_t offset = H5Dget_offset(dataset.id);
     void *handle = NULL;
     if (H5Pget_driver(access) == H5FD_SEC2 && offset < INT64_MAX / 2 &&
@@ -42,14 +41,12 @@ static ca_status find_descriptor(ca_h5_array *array) {
 }
 
 ca_status ca_h5_array_open(ca_arena *arena, ca_h5 parent, const char *name, ca_h5_array *array) {
-    CA_ARENA(scratch, arena->error);
     *array = (ca_h5_array){.descriptor = -1};
     CA_TRY(ca_h5_child(arena, parent, name, &array->dataset));
     const ca_h5 dataset = array->dataset;
     CA_TRY(ca_h5_shape_of(dataset, &array->shape));
-    hid_t type, creation;
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Dget_type(dataset.id), "open it", &type));
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Dget_create_plist(dataset.id), "open it", &creation));
+    CA_H5_LOCAL(type, dataset, H5Dget_type(dataset.id), "open it");
+    CA_H5_LOCAL(creation, dataset, H5Dget_create_plist(dataset.id), "open it");
     const H5T_class_t class = H5Tget_class(type);
     if (class != H5T_INTEGER && class != H5T_FLOAT && class != H5T_ENUM)
         return ca_h5_fail(dataset, "it does not hold numbers");
@@ -77,25 +74,13 @@ static ca_status read_through_hdf5(const reading *job) {
     const hid_t type = job->type == CA_FLOAT ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT32;
     if (job->cols == job->array->shape.cols)
         return ca_h5_read_rows(dataset, type, job->first, job->count, job->values);
-    CA_ARENA(scratch, dataset.error);
     const hsize_t start[] = {job->first, job->left}, extents[] = {job->count, job->cols};
-    hid_t in_memory, in_file;
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Dget_space(dataset.id), "read it", &in_file));
-    CA_TRY(
-        ca_h5_keep(&scratch, dataset, H5Screate_simple(2, extents, NULL), "read it", &in_memory));
+    CA_H5_LOCAL(in_file, dataset, H5Dget_space(dataset.id), "read it");
+    CA_H5_LOCAL(in_memory, dataset, H5Screate_simple(2, extents, NULL), "read it");
     CA_TRY(ca_h5_check(dataset,
                        H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, extents, NULL),
                        "read it"));
     return ca_h5_fetch(dataset, type, in_memory, in_file, H5P_DEFAULT, job->values);
-}
-
-static bool read_bytes(int descriptor, int64_t offset, int64_t bytes, char *to) {
-    for (int64_t done = 0, got; done < bytes; done += got) {
-        got = pread(descriptor, to + done, bytes - done, offset + done);
-        if (got <= 0)
-            return false;
-    }
-    return true;
 }
 
 static bool read_piece(const reading *job, int64_t first, int64_t end) {
@@ -103,12 +88,12 @@ static bool read_piece(const reading *job, int64_t first, int64_t end) {
     const int64_t width = array->format.width;
     const int64_t base = array->offset + job->first * array->shape.cols * width;
     if (job->as_stored)
-        return read_bytes(array->descriptor, base + first * width, (end - first) * width,
-                          job->values + first * OUT_WIDTH);
+        return ca_read_at(array->descriptor, base + first * width, job->values + first * OUT_WIDTH,
+                          (end - first) * width);
     double buffer[1 << 13];
     for (int64_t at = first; at < end; at += CA_COUNT(buffer)) {
         const int64_t count = ca_min(CA_COUNT(buffer), end - at);
-        if (!read_bytes(array->descriptor, base + at * width, count * width, (char *)buffer))
+        if (!ca_read_at(array->descriptor, base + at * width, buffer, count * width))
             return false;
         job->convert(buffer, count, job->values + at * OUT_WIDTH);
     }

@@ -89,7 +89,7 @@ static ca_status read_strings(ca_arena *arena, ca_h5 dataset, const char *field,
     CA_TRY(ca_h5_shape_of(dataset, &shape));
     if (shape.cols != 1)
         return ca_h5_fail(dataset, "it is not a list");
-    hid_t stored, transfer, in_memory = H5S_ALL, in_file = H5S_ALL;
+    hid_t stored, in_memory = H5S_ALL, in_file = H5S_ALL;
     string_layout layout;
     void *buffer;
     CA_TRY(ca_h5_field_type(&scratch, dataset, field, &stored));
@@ -100,7 +100,7 @@ static ca_status read_strings(ca_arena *arena, ca_h5 dataset, const char *field,
         CA_TRY(ca_h5_select(&scratch, dataset, *rows, &in_memory, &in_file));
     CA_TRY(make_room(arena, layout, rows ? rows->count : shape.rows, names, &buffer));
     string_pool pool = {arena, NULL, 0, ca_h5_file_bytes(dataset) + 16 * shape.rows};
-    CA_TRY(ca_h5_keep(&scratch, dataset, H5Pcreate(H5P_DATASET_XFER), "read it", &transfer));
+    CA_H5_LOCAL(transfer, dataset, H5Pcreate(H5P_DATASET_XFER), "read it");
     H5Pset_vlen_mem_manager(transfer, pool_take, &pool, pool_return, NULL);
     const ca_status status =
         ca_h5_fetch(dataset, layout.type, in_memory, in_file, transfer, buffer);
@@ -138,10 +138,9 @@ ca_status ca_h5_get_names(ca_arena *arena, ca_h5 object, const char *name, ca_na
     *names = (ca_names){NULL, 0};
     if (count == 0)
         return CA_OK;
-    hid_t stored;
     string_layout layout;
     void *buffer;
-    CA_TRY(ca_h5_keep(&scratch, attribute, H5Aget_type(attribute.id), "read it", &stored));
+    CA_H5_LOCAL(stored, attribute, H5Aget_type(attribute.id), "read it");
     CA_TRY(lay_out(&scratch, attribute, stored, &layout));
     CA_TRY(make_room(arena, layout, count, names, &buffer));
     CA_TRY(ca_h5_check(attribute, H5Aread(attribute.id, layout.type, buffer), "read it"));

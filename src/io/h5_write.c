@@ -19,11 +19,10 @@ static ca_status check_written(ca_h5 object, int64_t result) {
 
 ca_status ca_h5_create(ca_arena *arena, const char *path, ca_h5 *file) {
     CA_TRY(ca_h5_start(arena, path, file));
-    CA_ARENA(scratch, arena->error);
-    hid_t driver, creation, access;
+    hid_t driver;
     CA_TRY(ca_h5_keep(arena, *file, ca_h5_register_driver(), "create it", &driver));
-    CA_TRY(ca_h5_keep(&scratch, *file, H5Pcreate(H5P_FILE_CREATE), "create it", &creation));
-    CA_TRY(ca_h5_keep(&scratch, *file, H5Pcreate(H5P_FILE_ACCESS), "create it", &access));
+    CA_H5_LOCAL(creation, *file, H5Pcreate(H5P_FILE_CREATE), "create it");
+    CA_H5_LOCAL(access, *file, H5Pcreate(H5P_FILE_ACCESS), "create it");
     H5Pset_obj_track_times(creation, false);
     /* Rows are written once and in order, so a cache of chunks would only copy them. */
     H5Pset_cache(access, 0, 0, 0, 1);
@@ -41,16 +40,10 @@ ca_status ca_h5_finish(ca_h5 file) {
     return check_written(file, H5Fflush(file.id, H5F_SCOPE_LOCAL));
 }
 
-static ca_status untimed(ca_arena *arena, ca_h5 object, hid_t class, hid_t *creation) {
-    CA_TRY(ca_h5_keep(arena, object, H5Pcreate(class), "create it", creation));
-    return ca_h5_check(object, H5Pset_obj_track_times(*creation, false), "create it");
-}
-
 ca_status ca_h5_new_group(ca_arena *arena, ca_h5 parent, const char *name, ca_h5 *group) {
-    CA_ARENA(scratch, arena->error);
-    hid_t creation;
     CA_TRY(ca_h5_name_child(arena, parent, name, group));
-    CA_TRY(untimed(&scratch, *group, H5P_GROUP_CREATE, &creation));
+    CA_H5_LOCAL(creation, *group, H5Pcreate(H5P_GROUP_CREATE), "create it");
+    H5Pset_obj_track_times(creation, false);
     return ca_h5_keep(arena, *group,
                       H5Gcreate2(parent.id, name, H5P_DEFAULT, creation, H5P_DEFAULT), "create it",
                       &group->id);
@@ -58,19 +51,17 @@ ca_status ca_h5_new_group(ca_arena *arena, ca_h5 parent, const char *name, ca_h5
 
 ca_status ca_h5_new_dataset(ca_arena *arena, ca_h5 parent, const char *name, hid_t type,
                             ca_h5_shape shape, int64_t chunk_rows, ca_h5 *dataset) {
-    CA_ARENA(scratch, arena->error);
     const hsize_t extents[] = {shape.rows, shape.cols}, most[] = {H5S_UNLIMITED, shape.cols};
     const hsize_t chunk[] = {chunk_rows, shape.cols};
-    hid_t space, creation;
     CA_TRY(ca_h5_name_child(arena, parent, name, dataset));
-    CA_TRY(untimed(&scratch, *dataset, H5P_DATASET_CREATE, &creation));
+    CA_H5_LOCAL(creation, *dataset, H5Pcreate(H5P_DATASET_CREATE), "create it");
+    H5Pset_obj_track_times(creation, false);
     CA_TRY(ca_h5_check(*dataset,
                        chunk_rows ? H5Pset_chunk(creation, shape.dimensions, chunk)
                                   : H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY),
                        "create it"));
-    CA_TRY(ca_h5_keep(&scratch, *dataset,
-                      H5Screate_simple(shape.dimensions, extents, chunk_rows ? most : NULL),
-                      "create it", &space));
+    CA_H5_LOCAL(space, *dataset,
+                H5Screate_simple(shape.dimensions, extents, chunk_rows ? most : NULL), "create it");
     return ca_h5_keep(arena, *dataset,
                       H5Dcreate2(parent.id, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT),
                       "create it", &dataset->id);
@@ -87,7 +78,8 @@ ca_status ca_h5_write_rows(ca_h5 dataset, hid_t type, int64_t first, int64_t cou
     if (first + count > shape.rows)
         CA_TRY(ca_h5_check(dataset, H5Dset_extent(dataset.id, extents), "extend it"));
     hid_t in_memory, in_file;
-    CA_TRY(ca_h5_select_rows(&scratch, dataset, first, count, &in_memory, &in_file));
+    CA_TRY(
+        ca_h5_select(&scratch, dataset, (ca_picked){first, .count = count}, &in_memory, &in_file));
     errno = 0;
     return check_written(dataset,
                          H5Dwrite(dataset.id, type, in_memory, in_file, H5P_DEFAULT, values));
@@ -103,29 +95,24 @@ ca_status ca_h5_write_as(ca_h5 parent, const char *name, hid_t type, ca_h5_shape
     return ca_h5_write_rows(dataset, type, 0, shape.rows, values);
 }
 
-ca_status ca_h5_string_type(ca_arena *arena, ca_h5 object, hid_t *type) {
-    CA_TRY(ca_h5_keep(arena, object, H5Tcopy(H5T_C_S1), "write text", type));
-    CA_TRY(ca_h5_check(object, H5Tset_size(*type, H5T_VARIABLE), "write text"));
-    return ca_h5_check(object, H5Tset_cset(*type, H5T_CSET_UTF8), "write text");
+hid_t ca_h5_string_type(void) {
+    const hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
 }
 
 ca_status ca_h5_write_names(ca_h5 parent, const char *name, ca_names names) {
-    CA_ARENA(scratch, parent.error);
-    hid_t type;
-    CA_TRY(ca_h5_string_type(&scratch, parent, &type));
+    CA_H5_LOCAL(type, parent, ca_h5_string_type(), "write text");
     return ca_h5_write_as(parent, name, type, CA_H5_VECTOR(names.count), (const void *)names.items);
 }
 
 static ca_status set_attribute(ca_h5 object, const char *name, hid_t type, int dimensions,
                                hsize_t count, const void *values) {
-    CA_ARENA(scratch, object.error);
     const char *action = "write an attribute";
-    hid_t space, attribute;
-    CA_TRY(
-        ca_h5_keep(&scratch, object, H5Screate_simple(dimensions, &count, NULL), action, &space));
-    CA_TRY(ca_h5_keep(&scratch, object,
-                      H5Acreate2(object.id, name, type, space, H5P_DEFAULT, H5P_DEFAULT), action,
-                      &attribute));
+    CA_H5_LOCAL(space, object, H5Screate_simple(dimensions, &count, NULL), action);
+    CA_H5_LOCAL(attribute, object,
+                H5Acreate2(object.id, name, type, space, H5P_DEFAULT, H5P_DEFAULT), action);
     return count ? ca_h5_check(object, H5Awrite(attribute, type, values), action) : CA_OK;
 }
 
@@ -135,37 +122,31 @@ ca_status ca_h5_set_as(ca_h5 object, const char *name, hid_t type, int64_t count
 }
 
 ca_status ca_h5_set_text(ca_h5 object, const char *name, const char *text) {
-    CA_ARENA(scratch, object.error);
-    hid_t type;
-    CA_TRY(ca_h5_string_type(&scratch, object, &type));
+    CA_H5_LOCAL(type, object, ca_h5_string_type(), "write text");
     return set_attribute(object, name, type, 0, 1, (const void *)&text);
 }
 
 ca_status ca_h5_set_names(ca_h5 object, const char *name, ca_names names) {
-    CA_ARENA(scratch, object.error);
-    hid_t type;
-    CA_TRY(ca_h5_string_type(&scratch, object, &type));
+    CA_H5_LOCAL(type, object, ca_h5_string_type(), "write text");
     return set_attribute(object, name, type, 1, names.count, (const void *)names.items);
 }
 
 /* h5py takes this enumeration for NumPy's bool. */
-static ca_status flag_type(ca_arena *arena, ca_h5 object, hid_t *type) {
-    const int8_t values[] = {0, 1};
-    CA_TRY(ca_h5_keep(arena, object, H5Tenum_create(H5T_NATIVE_INT8), "write a flag", type));
-    CA_TRY(ca_h5_check(object, H5Tenum_insert(*type, "FALSE", &values[0]), "write a flag"));
-    return ca_h5_check(object, H5Tenum_insert(*type, "TRUE", &values[1]), "write a flag");
+static hid_t flag_type(void) {
+    const hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
+    if (H5Tenum_insert(type, "FALSE", &(int8_t){0}) >= 0 &&
+        H5Tenum_insert(type, "TRUE", &(int8_t){1}) >= 0)
+        return type;
+    H5Idec_ref(type);
+    return H5I_INVALID_HID;
 }
 
 ca_status ca_h5_set_flag(ca_h5 object, const char *name, bool flag) {
-    CA_ARENA(scratch, object.error);
-    hid_t type;
-    CA_TRY(flag_type(&scratch, object, &type));
+    CA_H5_LOCAL(type, object, flag_type(), "write a flag");
     return set_attribute(object, name, type, 0, 1, &flag);
 }
 
 ca_status ca_h5_write_flags(ca_h5 parent, const char *name, int64_t count, const bool *flags) {
-    CA_ARENA(scratch, parent.error);
-    hid_t type;
-    CA_TRY(flag_type(&scratch, parent, &type));
+    CA_H5_LOCAL(type, parent, flag_type(), "write a flag");
     return ca_h5_write_as(parent, name, type, CA_H5_VECTOR(count), flags);
 }

@@ -100,8 +100,7 @@ static ca_status read_categorical(ca_arena *arena, ca_h5 codes, const char *fiel
     if (is_factor)
         mend_factor(numbers, rows, names.text.count);
     *column = (ca_column){.text.count = rows, .was_text = names.was_text};
-    CA_NEW(arena, column->categories, 1);
-    *column->categories = names;
+    CA_NEW_COPY(arena, column->categories, &names, 1);
     CA_NEW_UNSET(arena, column->codes, rows);
     CA_NEW_UNSET(arena, column->text.items, rows);
     for (int64_t row = 0; row < rows; row++) {

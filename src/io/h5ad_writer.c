@@ -116,7 +116,7 @@ static ca_status gather_strings(ca_h5ad_writer *writer, ca_comm *comm, const cha
     hid_t type = H5I_INVALID_HID;
     ca_h5 array;
     if (writer) {
-        CA_TRY(ca_h5_string_type(&scratch, writer->obs, &type));
+        CA_TRY(ca_h5_keep(&scratch, writer->obs, ca_h5_string_type(), "write text", &type));
         CA_TRY(ca_h5_new_dataset(&scratch, writer->obs, name, type, CA_H5_VECTOR(rows.total), 0,
                                  &array));
         CA_TRY(set_encoding(array, "string-array", "0.2.0"));
@@ -214,22 +214,12 @@ bool ca_h5ad_has_column(const ca_h5ad_writer *writer, const char *name) {
     return strcmp(name, "_index") == 0 || ca_dictionary_find(writer->columns, name) >= 0;
 }
 
-static ca_status merge_categories(ca_arena *arena, ca_names categories, ca_names *distinct,
-                                  int32_t **new_code) {
-    ca_dictionary *seen;
-    CA_TRY(ca_dictionary_new(arena, &seen));
-    CA_NEW_UNSET(arena, *new_code, categories.count);
-    ca_number_text(seen, categories, *new_code);
-    *distinct = ca_dictionary_names(seen);
-    return CA_OK;
-}
-
 ca_status ca_h5ad_reserve_categories(ca_h5ad_writer *writer, const char *name,
                                      ca_names categories) {
     CA_ARENA(scratch, writer->file.error);
     ca_column distinct = {0};
     int32_t *new_code;
-    CA_TRY(merge_categories(&scratch, categories, &distinct.text, &new_code));
+    CA_TRY(ca_number_distinct(&scratch, categories, &distinct.text, &new_code));
     return ca_h5ad_add_column(writer, name, &(ca_column){.categories = &distinct});
 }
 
@@ -239,7 +229,7 @@ ca_status ca_h5ad_put_codes(ca_h5ad_writer *writer, const char *name, ca_names c
     ca_h5 group;
     ca_names distinct;
     int32_t *new_code, *merged;
-    CA_TRY(merge_categories(&scratch, categories, &distinct, &new_code));
+    CA_TRY(ca_number_distinct(&scratch, categories, &distinct, &new_code));
     CA_NEW_UNSET(&scratch, merged, rows.count);
     for (int64_t row = 0; row < rows.count; row++) {
         CA_REQUIRE(scratch.error, codes[row] < categories.count);

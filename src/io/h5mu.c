@@ -127,12 +127,11 @@ static const char *take_modality(ca_names modalities, const char **layer) {
 ca_status ca_h5mu_open(ca_arena *arena, ca_h5 file, ca_source *source) {
     ca_h5 group;
     ca_names modalities;
-    char names[512];
     CA_TRY(ca_h5_child(arena, file, "mod", &group));
     CA_TRY(ca_h5_children(arena, group, &modalities));
     const char *named = take_modality(modalities, &source->layer);
     const char *modality = named ? named : find_rna(modalities);
-    ca_names_preview(modalities, 20, names, sizeof names);
+    const char *names = CA_PREVIEW(modalities, 20, 512);
     if (!modality)
         return ca_h5_fail(file, "it has the modalities %s; name the one of RNA with --layer",
                           names);

@@ -16,8 +16,8 @@ ca_status ca_json_append(json_t *array, json_t *value, ca_error *error) {
 }
 
 json_t *ca_json_text(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return text ? json_string(valid) : json_null();
 }
 
 json_t *ca_json_names(ca_names names) {

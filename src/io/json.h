@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-/* A JSON string of any bytes, such as a path: what is not UTF-8 is replaced. */
+/* A JSON string of any bytes, such as a path: what is not UTF-8 is replaced. NULL is null. */
 json_t *ca_json_text(const char *text);
 json_t *ca_json_names(ca_names names);
 

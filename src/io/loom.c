@@ -131,10 +131,9 @@ static ca_status open_frame(ca_arena *arena, ca_h5 group, const char *const *usu
     for (const char *const *name = usual; *name && place < 0; name++)
         for (int64_t at = 0; at < lists.count; at++)
             place = g_ascii_strcasecmp(lists.items[at], *name) == 0 ? at : place;
-    char names[512];
     if (place < 0)
         return ca_h5_fail(group, "the names must be in an attribute '%s'; it has %s", *usual,
-                          ca_names_preview(lists, 20, names, sizeof names));
+                          CA_PREVIEW(lists, 20, 512));
     const char *index = lists.items[place];
     lists.items[place] = lists.items[--lists.count];
     CA_TRY(ca_h5_open_columns(arena, group, index, lists, most_rows, &stored->lists));
@@ -161,12 +160,8 @@ static ca_status read_embedding(const ca_source *source, ca_arena *arena, const 
 }
 
 static ca_status list_layers(ca_arena *arena, ca_h5 file, ca_names *layers) {
-    ca_names others = {NULL, 0};
-    if (ca_h5_has(file, "layers")) {
-        ca_h5 group;
-        CA_TRY(ca_h5_child(arena, file, "layers", &group));
-        CA_TRY(ca_h5_children(arena, group, &others));
-    }
+    ca_names others;
+    CA_TRY(ca_h5_members(arena, file, "layers", &others));
     CA_NEW(arena, layers->items, others.count + 1);
     layers->items[layers->count++] = "X";
     for (int64_t at = 0; at < others.count; at++)

@@ -113,7 +113,7 @@ typedef struct {
 static ca_status read_gene_table(ca_arena *arena, const char *path, gene_lists *genes) {
     const char *headings[] = {"gene_id", "gene_name"};
     ca_cell_table table;
-    CA_TRY(ca_cell_table_read(arena, path, (ca_names){headings, CA_COUNT(headings)}, &table));
+    CA_TRY(ca_cell_table_read(arena, path, CA_NAMES(headings), &table));
     if (table.count > CA_MOST_GENES)
         return ca_fail(arena->error, "%s: it has more lines than the limit of %d", path,
                        CA_MOST_GENES);

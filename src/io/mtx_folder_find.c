@@ -1,4 +1,5 @@
 /* Tells which tool wrote a folder, and which of its files belong together. */
+#include "base/files.h"
 #include "io/formats.h"
 
 #include <glib.h>
@@ -98,28 +99,21 @@ static ca_status find_lists(ca_arena *arena, const char *matrix, fit found, ca_f
     return CA_OK;
 }
 
-static int compare_names(const void *one, const void *other) {
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 /* Of a matrix that is there both gzipped and not, the plain one. */
 static ca_status list_matrices(ca_arena *arena, const char *place, ca_names *matrices) {
-    g_autoptr(GDir) listing = g_dir_open(place, 0, NULL);
+    g_autoptr(GPtrArray) listing = ca_folder_names(place);
     ca_dictionary *found;
     CA_TRY(ca_dictionary_new(arena, &found));
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(place, name, NULL);
+    for (guint at = 0; at < listing->len; at++) {
+        const char *name = listing->pdata[at];
+        CA_PATH(path, place, name);
         const bool is_zipped = g_str_has_suffix(name, ".gz");
         g_autofree char *plain = g_strndup(path, strlen(path) - (is_zipped ? 3 : 0));
         if (*name != '.' && g_str_has_suffix(plain, ".mtx") &&
             !(is_zipped && g_file_test(plain, G_FILE_TEST_EXISTS)))
             ca_dictionary_add(found, path);
     }
-    const ca_names paths = ca_dictionary_names(found);
-    CA_NEW(arena, matrices->items, matrices->count = paths.count);
-    for (int64_t at = 0; at < paths.count; at++)
-        matrices->items[at] = paths.items[at];
-    qsort(matrices->items, paths.count, sizeof *paths.items, compare_names);
+    *matrices = ca_dictionary_names(found);
     return CA_OK;
 }
 
@@ -196,11 +190,10 @@ static ca_status name_matrices(ca_arena *arena, const char *path, size_t start, 
     folder->summed = names->count == paths.count ? order_matrices(paths, *names) : 0;
     if (folder->summed)
         return CA_OK;
-    char shown[512];
     for (int64_t at = 0; at < paths.count; at++)
         names->items[at] = name_in(paths.items[at]);
     return ca_fail(arena->error, "%s: it has several matrices (%s); give each by its path", path,
-                   ca_names_preview((ca_names){names->items, paths.count}, 4, shown, sizeof shown));
+                   CA_PREVIEW(((ca_names){names->items, paths.count}), 4, 512));
 }
 
 /* After its files' prefix or, without one, its folder. */
@@ -221,8 +214,7 @@ ca_status ca_folder_find(ca_arena *arena, const char *path, ca_folder *folder) {
     if (is_folder) {
         CA_TRY(find_matrices(arena, path, &folder->matrices));
     } else {
-        CA_NEW(arena, folder->matrices.items, folder->matrices.count = 1);
-        folder->matrices.items[0] = path;
+        CA_NEW_COPY(arena, folder->matrices.items, &path, folder->matrices.count = 1);
     }
     const char *first = folder->matrices.items[0];
     const fit found = fit_layout(first);

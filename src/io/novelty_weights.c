@@ -11,7 +11,7 @@ ca_status ca_weights_read(const char *path, ca_weights *weights, ca_error *error
     bool is_listed[CA_FORMULAS] = {0};
     ca_table table;
     *weights = (ca_weights){0};
-    CA_TRY(ca_table_read(&scratch, path, (ca_names){columns, CA_COUNT(columns)}, &table));
+    CA_TRY(ca_table_read(&scratch, path, CA_NAMES(columns), &table));
     for (int64_t row = 0; row < table.rows; row++) {
         const char **fields = table.fields + row * table.cols;
         const int formula = find(ca_formula_names, CA_FORMULAS, fields[0]);

@@ -79,18 +79,11 @@ static ca_status end_term(const reader *self, guint first, int64_t line) {
     return CA_OK;
 }
 
-static char *cut_line(char **text) {
-    char *line = *text, *end = line + strcspn(line, "\r\n");
-    *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
-    *end = '\0';
-    return g_strstrip(line);
-}
-
 static ca_status read_facts(const reader *self, char *text) {
     int64_t opened = 0; /* the line where the open term starts */
     guint first = 0;
     for (int64_t number = 1; *text; number++) {
-        char *line = cut_line(&text);
+        char *line = ca_cut_line(&text);
         if (*line == '[') {
             if (opened)
                 CA_TRY(end_term(self, first, opened));
@@ -150,15 +143,14 @@ static ca_status link_terms(const reader *self, ca_arena *scratch) {
     int64_t *order;
     CA_NEW_UNSET(scratch, child_of, count);
     CA_NEW_UNSET(scratch, parent_of, count);
-    CA_NEW_UNSET(scratch, order, count);
     for (int64_t at = 0; at < count; at++) {
         const int32_t parent =
             facts[at].tag == IS_A ? ca_dictionary_find(self->ids, facts[at].value) : -1;
         parent_of[at] = parent < 0 ? -1 : self->current[parent];
         child_of[at] = parent_of[at] < 0 || parent_of[at] == facts[at].term ? -1 : facts[at].term;
     }
-    CA_NEW(self->arena, ontology->starts, ontology->ids.count + 1);
-    ca_order_by_group(child_of, count, ontology->ids.count, ontology->starts, order);
+    CA_TRY(ca_list_by_group(self->arena, child_of, count, ontology->ids.count, &ontology->starts,
+                            &order));
     CA_NEW(self->arena, ontology->parents, ontology->starts[ontology->ids.count]);
     for (int64_t at = 0; at < ontology->starts[ontology->ids.count]; at++)
         ontology->parents[at] = parent_of[order[at]];
@@ -172,9 +164,7 @@ static ca_status find_cells(const reader *self, ca_arena *scratch, bool **is_cel
     const int32_t top = ca_dictionary_find(self->ids, TOP_CELL);
     int64_t *starts, *order;
     CA_NEW(scratch, *is_cell, terms);
-    CA_NEW(scratch, starts, terms + 2);
-    CA_NEW_UNSET(scratch, order, terms);
-    ca_order_by_group(ontology->depth, terms, terms + 1, starts, order);
+    CA_TRY(ca_list_by_group(scratch, ontology->depth, terms, terms + 1, &starts, &order));
     for (const int64_t *term = order; term < order + terms; term++) {
         (*is_cell)[*term] = top < 0 || g_str_has_prefix(ontology->ids.items[*term], "CL:");
         for (int64_t edge = ontology->starts[*term]; edge < ontology->starts[*term + 1]; edge++)
@@ -190,14 +180,13 @@ static ca_status list_texts(const reader *self, ca_arena *scratch, const bool *i
     int32_t *term_of;
     int64_t *order;
     CA_NEW_UNSET(scratch, term_of, count);
-    CA_NEW_UNSET(scratch, order, count);
     for (int64_t at = 0; at < count; at++) {
         const int32_t term = facts[at].term;
         const bool is_text = facts[at].tag == NAME || facts[at].tag == SYNONYM;
         term_of[at] = is_text && is_cell[term] && self->current[term] == term ? term : -1;
     }
-    CA_NEW(self->arena, ontology->text_starts, ontology->ids.count + 1);
-    ca_order_by_group(term_of, count, ontology->ids.count, ontology->text_starts, order);
+    CA_TRY(ca_list_by_group(self->arena, term_of, count, ontology->ids.count,
+                            &ontology->text_starts, &order));
     ontology->texts.count = ontology->text_starts[ontology->ids.count];
     CA_NEW(self->arena, ontology->texts.items, ontology->texts.count);
     for (int64_t at = 0; at < ontology->texts.count; at++)

@@ -13,8 +13,7 @@ static ca_status open_only_layer(const ca_source *source, ca_arena *arena, const
 
 ca_status ca_source_set_only_layer(ca_arena *arena, ca_layer layer, ca_source *source) {
     ca_layer *kept;
-    CA_NEW(arena, kept, 1);
-    *kept = layer;
+    CA_NEW_COPY(arena, kept, &layer, 1);
     source->layers = (ca_names){&kept->name, 1};
     source->open_layer = open_only_layer;
     source->state = kept;
@@ -25,9 +24,8 @@ ca_status ca_source_require(const ca_source *source, const char *what, ca_names 
                             const char *name) {
     if (ca_names_find(names, name) >= 0)
         return CA_OK;
-    char valid[1536];
     return ca_fail(source->error, "%s: there is no %s '%s'; it has %s", source->path, what, name,
-                   ca_names_preview(names, 60, valid, sizeof valid));
+                   CA_PREVIEW(names, 60, 1536));
 }
 
 static ca_status read_text(const ca_frame *frame, ca_arena *arena, const char *name,
@@ -35,18 +33,14 @@ static ca_status read_text(const ca_frame *frame, ca_arena *arena, const char *n
     const ca_names *values = frame->state;
     const ca_names stored = values[name ? 1 + ca_names_find(frame->columns, name) : 0];
     *column = (ca_column){stored, .was_text = true};
-    CA_NEW_UNSET(arena, column->text.items, stored.count);
-    for (int64_t row = 0; row < stored.count; row++)
-        column->text.items[row] = stored.items[row];
+    CA_NEW_COPY(arena, column->text.items, stored.items, stored.count);
     return CA_OK;
 }
 
 ca_status ca_frame_of_text(ca_arena *arena, ca_names columns, const ca_names *values,
                            ca_frame *frame) {
     ca_names *kept;
-    CA_NEW(arena, kept, columns.count + 1);
-    for (int64_t at = 0; at <= columns.count; at++)
-        kept[at] = values[at];
+    CA_NEW_COPY(arena, kept, values, columns.count + 1);
     *frame = (ca_frame){values->count, columns, read_text, .state = kept, .lends_text = true};
     return CA_OK;
 }

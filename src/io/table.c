@@ -135,11 +135,9 @@ static ca_status find_columns(const ca_sheet *sheet, ca_names columns, int64_t r
         present += places[at] >= 0;
         absent = places[at] >= 0 || at >= required ? absent : columns.items[at];
     }
-    char names[512];
     if (!present)
-        return ca_fail(
-            error, "%s: no line names the columns %s", sheet->path,
-            ca_names_preview((ca_names){columns.items, required}, 10, names, sizeof names));
+        return ca_fail(error, "%s: no line names the columns %s", sheet->path,
+                       CA_PREVIEW(((ca_names){columns.items, required}), 10, 512));
     if (absent)
         return ca_fail(error, "%s: the header in line %" PRId64 " has no column '%s'", sheet->path,
                        sheet->rows[sheet->header].line, absent);

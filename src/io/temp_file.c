@@ -39,10 +39,5 @@ ca_status ca_temp_file_write(ca_temp_file *file, int64_t offset, const void *dat
 }
 
 ca_status ca_temp_file_read(ca_temp_file *file, int64_t offset, void *data, int64_t bytes) {
-    for (int64_t done = 0, got; done < bytes; done += got) {
-        got = pread(file->descriptor, (char *)data + done, bytes - done, offset + done);
-        if (got <= 0)
-            return fail(file, got ? errno : EIO);
-    }
-    return CA_OK;
+    return ca_read_at(file->descriptor, offset, data, bytes) ? CA_OK : fail(file, errno);
 }

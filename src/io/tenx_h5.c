@@ -32,10 +32,9 @@ static ca_status open_features(ca_arena *arena, ca_h5 group, ca_frame *genes) {
 ca_status ca_tenx_h5_open(ca_arena *arena, ca_h5 file, ca_names groups, const char *layer,
                           ca_source *source) {
     const int64_t chosen = layer ? ca_names_find(groups, layer) : -1;
-    char names[512];
     if (chosen < 0 && groups.count > 1)
         return ca_h5_fail(file, "it has the genomes %s; choose one with --layer",
-                          ca_names_preview(groups, 10, names, sizeof names));
+                          CA_PREVIEW(groups, 10, 512));
     ca_h5 group;
     ca_h5_matrix *matrix;
     ca_frame genes;

@@ -12,17 +12,17 @@
 /* Real data takes over a byte for each item; deflate can pack 500 in one. */
 enum { FREE_ITEMS = 1 << 22, MOST_ITEMS_A_BYTE = 16 };
 
-struct ca_unzip {
+typedef struct {
     gzFile stream;
     const char *path;
     ca_error *error;
-};
+} ca_unzip;
 
 static void release_stream(void *stream) {
     gzclose(stream);
 }
 
-ca_status ca_unzip_open(ca_arena *arena, const char *path, ca_unzip **file) {
+static ca_status unzip_open(ca_arena *arena, const char *path, ca_unzip **file) {
     CA_NEW(arena, *file, 1);
     **file = (ca_unzip){gzopen(path, "rbe"), path, arena->error};
     if (!(*file)->stream)
@@ -31,7 +31,8 @@ ca_status ca_unzip_open(ca_arena *arena, const char *path, ca_unzip **file) {
     return ca_arena_own(arena, (*file)->stream, release_stream);
 }
 
-ca_status ca_unzip_read(ca_unzip *file, char *bytes, int64_t wanted, int64_t *got) {
+/* Gets fewer bytes than it wants, which are at most 1 GiB, only at the end. */
+static ca_status unzip_read(ca_unzip *file, char *bytes, int64_t wanted, int64_t *got) {
     *got = gzread(file->stream, bytes, (unsigned)wanted);
     const int cause = errno;
     int fault = Z_OK;
@@ -46,7 +47,7 @@ ca_status ca_unzip_read(ca_unzip *file, char *bytes, int64_t wanted, int64_t *go
                                           : "its gzip data is damaged");
 }
 
-ca_status ca_unzip_check_yield(const ca_unzip *file, int64_t items) {
+static ca_status check_yield(const ca_unzip *file, int64_t items) {
     if (items > FREE_ITEMS && !gzdirect(file->stream) &&
         (items - FREE_ITEMS) / MOST_ITEMS_A_BYTE > gzoffset(file->stream))
         return ca_fail(file->error,
@@ -62,8 +63,8 @@ ca_status ca_unzip_peek(const char *path, ca_file_start *start, ca_error *error)
     *start = (ca_file_start){0};
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return CA_OK;
-    CA_TRY(ca_unzip_open(&scratch, path, &file));
-    CA_TRY(ca_unzip_read(file, start->bytes, sizeof start->bytes - 1, &start->count));
+    CA_TRY(unzip_open(&scratch, path, &file));
+    CA_TRY(unzip_read(file, start->bytes, sizeof start->bytes - 1, &start->count));
     start->bytes[start->count] = '\0';
     start->is_zipped = !gzdirect(file->stream);
     return CA_OK;
@@ -72,16 +73,23 @@ ca_status ca_unzip_peek(const char *path, ca_file_start *start, ca_error *error)
 static ca_status read_bytes(const char *path, GString *bytes, ca_error *error) {
     CA_ARENA(scratch, error);
     ca_unzip *file;
-    CA_TRY(ca_unzip_open(&scratch, path, &file));
+    CA_TRY(unzip_open(&scratch, path, &file));
     char block[1 << 14];
     for (int64_t got = sizeof block; got == sizeof block;) {
-        CA_TRY(ca_unzip_read(file, block, sizeof block, &got));
+        CA_TRY(unzip_read(file, block, sizeof block, &got));
         if (bytes->len + got >= CA_MOST_TEXT_BYTES)
             return ca_fail(error, "%s: it is larger than the limit of 1 GiB for a table", path);
         g_string_append_len(bytes, block, got);
-        CA_TRY(ca_unzip_check_yield(file, (int64_t)bytes->len / 8));
+        CA_TRY(check_yield(file, (int64_t)bytes->len / 8));
     }
     return CA_OK;
+}
+
+char *ca_cut_line(char **text) {
+    char *line = *text, *end = line + strcspn(line, "\r\n");
+    *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
+    *end = '\0';
+    return g_strstrip(line);
 }
 
 int64_t ca_count_line_ends(const char *text, const char *end) {
@@ -152,7 +160,7 @@ static ca_status refill(ca_lines *lines) {
     if (kept)
         memmove(lines->buffer, kept + lines->used, left);
     int64_t got;
-    CA_TRY(ca_unzip_read(lines->file, lines->buffer + left, lines->room - left, &got));
+    CA_TRY(unzip_read(lines->file, lines->buffer + left, lines->room - left, &got));
     lines->used = 0;
     lines->filled = left + got;
     lines->has_all = lines->filled < lines->room;
@@ -179,7 +187,7 @@ ca_status ca_lines_open(ca_arena *arena, const char *path, ca_lines **lines) {
     **lines = (ca_lines){path, .memory.error = arena->error};
     CA_TRY(ca_arena_own(arena, *lines, release_buffer));
     CA_NEW_UNSET(arena, (*lines)->starts, BATCH_LINES + 1);
-    CA_TRY(ca_unzip_open(arena, path, &(*lines)->file));
+    CA_TRY(unzip_open(arena, path, &(*lines)->file));
     CA_TRY(refill(*lines));
     return skip_mark(*lines);
 }
@@ -218,7 +226,7 @@ static ca_status take_lines(ca_lines *lines, int64_t most, ca_line_batch *batch)
             *--end = '\0';
     }
     lines->line += batch->count;
-    return ca_unzip_check_yield(lines->file, lines->line);
+    return check_yield(lines->file, lines->line);
 }
 
 ca_status ca_lines_next(ca_lines *lines, ca_line_batch *batch) {
@@ -234,5 +242,5 @@ ca_status ca_lines_one(ca_lines *lines, char **line, int64_t *number) {
 }
 
 ca_status ca_lines_check_yield(const ca_lines *lines, int64_t items) {
-    return ca_unzip_check_yield(lines->file, items);
+    return check_yield(lines->file, items);
 }

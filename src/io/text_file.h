@@ -4,16 +4,6 @@
 
 #include "base/arena.h"
 
-typedef struct ca_unzip ca_unzip;
-
-CA_CHECKED ca_status ca_unzip_open(ca_arena *arena, const char *path, ca_unzip **file);
-
-/* Gets fewer bytes than it wants, which are at most 1 GiB, only at the end. */
-CA_CHECKED ca_status ca_unzip_read(ca_unzip *file, char *bytes, int64_t wanted, int64_t *got);
-
-/* Refuses a file that has unpacked to more names, fields or non-zeros than real data would. */
-CA_CHECKED ca_status ca_unzip_check_yield(const ca_unzip *file, int64_t items);
-
 /* The start of a file, with a NUL after it. What is not a regular file has no bytes. */
 typedef struct {
     char bytes[1 << 14];
@@ -26,6 +16,9 @@ CA_CHECKED ca_status ca_unzip_peek(const char *path, ca_file_start *start, ca_er
 /* Whole text files. The reader takes UTF-8, or UTF-16 with its byte-order mark. */
 CA_CHECKED ca_status ca_text_read(ca_arena *arena, const char *path, const char **text);
 CA_CHECKED ca_status ca_text_write(const char *path, const char *text, ca_error *error);
+
+/* Ends the text's first line in place, moves on to the next, and returns the first, stripped. */
+char *ca_cut_line(char **text);
 
 int64_t ca_count_line_ends(const char *text, const char *end);
 
@@ -49,7 +42,7 @@ CA_CHECKED ca_status ca_lines_next(ca_lines *lines, ca_line_batch *batch);
 /* Gives one line at a time, or NULL at the end. ca_lines_next goes on after it. */
 CA_CHECKED ca_status ca_lines_one(ca_lines *lines, char **line, int64_t *number);
 
-/* As ca_unzip_check_yield. */
+/* Refuses a file that has unpacked to more names, fields or non-zeros than real data would. */
 CA_CHECKED ca_status ca_lines_check_yield(const ca_lines *lines, int64_t items);
 
 #endif

@@ -146,11 +146,8 @@ ca_status ca_tree_from_text(ca_arena *arena, const char *text, ca_tree *tree) {
     CA_TRY(ca_tree_new(arena, state.annotations, (int32_t)room, tree));
     CA_TRY(ca_tree_reserve(arena, tree, (int32_t)room));
     tree->annotation_count = 0;
-    for (int64_t number = 1; rest; number++) {
-        const bool is_crlf = g_str_has_prefix(rest + strcspn(rest, "\r\n"), "\r\n");
-        char *line = strsep(&rest, "\r\n");
-        rest = is_crlf ? rest + 1 : rest;
-        g_strstrip(line);
+    for (int64_t number = 1; *rest; number++) {
+        char *line = ca_cut_line(&rest);
         if (*line)
             CA_TRY_IN(parse_line(&state, line), arena->error, "line %" PRId64, number);
     }
@@ -208,8 +205,7 @@ ca_status ca_tree_write_table(const ca_tree *tree, const char *path, ca_error *e
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &outline));
     CA_REQUIRE(error, outline.starts[tree->nodes] - outline.starts[1] == tree->annotation_count);
     CA_TRY(ca_tree_names(&scratch, tree, &ids, &names));
-    CA_TRY(ca_table_create(&scratch, path, (ca_names){(const char **)header, g_strv_length(header)},
-                           &writer));
+    CA_TRY(ca_table_create(&scratch, path, ca_names_of(header), &writer));
     for (int32_t place = 1; place < tree->nodes; place++) {
         const int32_t node = outline.order[place];
         const char *id = ids.items[node], *parent = ids.items[tree->parent[node]];

@@ -96,9 +96,8 @@ ca_status ca_host_eigen(ca_device *device, ca_arena *arena, ca_matrix64 matrix, 
     CA_TRY(ca_doubles_new(device, &scratch, wanted, NULL, &found_values));
     CA_TRY(ca_matrix64_new(device, &scratch, wanted, matrix.cols, NULL, &found_vectors));
     CA_TRY(ca_top_eigen(device, matrix, found_values, found_vectors));
-    CA_NEW(arena, *values, wanted);
     CA_TRY(ca_host_new(arena, wanted, matrix.cols, vectors));
-    CA_TRY(CA_GET(device, *values, found_values, wanted));
+    CA_FETCH(device, arena, *values, found_values, wanted);
     CA_TRY(CA_GET(device, vectors->data, found_vectors, wanted * matrix.cols));
     for (int64_t row = 0; row < wanted; row++) {
         double *vector = ca_row(*vectors, row), lean = 0;

@@ -71,7 +71,8 @@ static ca_status lay_out(ca_output *output, const ca_dataset *dataset, const ca_
         CA_TRY(column->codes ? ca_h5ad_reserve_categories(writer, column->name, column->categories)
                              : ca_h5ad_reserve_numbers(writer, column->name));
     }
-    CA_TRY(ca_output_add_user_columns(output, dataset, writer));
+    CA_TRY(ca_user_columns_write(output->context, output->arena, dataset, writer,
+                                 &output->user_columns));
     if (matrix && matrix->column_names.count) {
         g_autofree char *name = g_strconcat(matrix->name, "_columns", NULL);
         CA_TRY(ca_h5ad_add_list(writer, name, matrix->column_names));
@@ -96,12 +97,14 @@ static ca_status fill_columns(ca_comm *writers, ca_arena *arena, cells_file *fil
     return CA_OK;
 }
 
-ca_status ca_embedding_for_output(ca_device *device, ca_arena *arena, ca_matrix embedding,
-                                  ca_cell_matrix *matrix) {
+ca_status ca_output_embedded_cells(const ca_context *context, ca_output *output,
+                                   const ca_dataset *dataset, const ca_cell_column *columns,
+                                   int64_t column_count, ca_matrix embedding, bool with_table) {
+    CA_ARENA(scratch, context->error);
     float *rows;
-    CA_NEW_UNSET(arena, rows, embedding.rows * embedding.cols);
-    *matrix = (ca_cell_matrix){"X_cellarbor", rows, .cols = embedding.cols};
-    return CA_GET(device, rows, embedding, embedding.rows * embedding.cols);
+    CA_FETCH(context->device, &scratch, rows, embedding, embedding.rows * embedding.cols);
+    const ca_cell_matrix matrix = {"X_cellarbor", rows, .cols = embedding.cols};
+    return ca_output_cells(context, output, dataset, columns, column_count, &matrix, with_table);
 }
 
 ca_status ca_output_cells(const ca_context *context, ca_output *output, const ca_dataset *dataset,

@@ -51,10 +51,6 @@ typedef struct {
     ca_names column_names; /* if there are any, they go to uns["<name>_columns"] */
 } ca_cell_matrix;
 
-/* Not collective. This rank's rows of the embedding, as such a matrix. */
-CA_CHECKED ca_status ca_embedding_for_output(ca_device *device, ca_arena *arena,
-                                             ca_matrix embedding, ca_cell_matrix *matrix);
-
 /*
  * Collective; only rank 0's columns are read. Writes cells.h5ad and, `with_table`, labels.tsv,
  * with cells in input order. Both start with the columns `cell` and `batch`.
@@ -63,6 +59,12 @@ CA_CHECKED ca_status ca_output_cells(const ca_context *context, ca_output *outpu
                                      const ca_dataset *dataset, const ca_cell_column *columns,
                                      int64_t column_count, const ca_cell_matrix *matrix,
                                      bool with_table);
+
+/* The same with each rank's rows of the embedding as the matrix. */
+CA_CHECKED ca_status ca_output_embedded_cells(const ca_context *context, ca_output *output,
+                                              const ca_dataset *dataset,
+                                              const ca_cell_column *columns, int64_t column_count,
+                                              ca_matrix embedding, bool with_table);
 
 enum { CA_TERM_COLUMNS = 2 };
 

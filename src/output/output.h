@@ -3,10 +3,10 @@
 #define CA_OUTPUT_OUTPUT_H
 
 #include "dataset/user_columns.h"
+#include "io/table.h"
+#include "output/staging.h"
 
 #include <jansson.h>
-
-typedef struct ca_output ca_output;
 
 typedef enum { CA_OUTPUT_FILE, CA_OUTPUT_FOLDER } ca_output_kind;
 
@@ -23,6 +23,16 @@ typedef struct {
     ca_names option_names, option_values; /* as a report lists them */
 } ca_output_settings;
 
+typedef struct {
+    const ca_context *context;
+    ca_arena *arena;
+    ca_output_settings settings;
+    ca_staging *place;         /* on rank 0 */
+    char unfinished[PATH_MAX]; /* the folder that is written to */
+    ca_comm alone;
+    ca_stored_columns user_columns; /* as cells.h5ad has them, on rank 0 */
+} ca_output;
+
 /*
  * Collective; call it before the work. Checks what it would replace, locks the output against other
  * runs, makes a hidden place to write, and starts the checkpoints, which live there too.
@@ -30,15 +40,12 @@ typedef struct {
 CA_CHECKED ca_status ca_output_begin(const ca_context *context, ca_arena *arena,
                                      const ca_output_settings *settings, ca_output **output);
 
-const ca_output_settings *ca_output_settings_of(const ca_output *output);
-
-/* For rank 0. Adds the user's columns to cells.h5ad, and keeps their names there for run.json. */
-CA_CHECKED ca_status ca_output_add_user_columns(ca_output *output, const ca_dataset *dataset,
-                                                ca_h5ad_writer *writer);
-ca_stored_columns ca_output_user_columns(const ca_output *output);
-
 /* Not collective. Where to write a file of the folder or, with NULL, the one file. */
 CA_CHECKED ca_status ca_output_path(ca_output *output, const char *name, const char **path);
+
+/* Not collective. Creates a table in the folder. */
+CA_CHECKED ca_status ca_output_table(ca_output *output, ca_arena *arena, const char *name,
+                                     ca_names header, ca_table_writer **table);
 
 /*
  * Collective. The ranks that write large files together: the run's own comm or, if some rank cannot
@@ -60,10 +67,11 @@ CA_CHECKED ca_status ca_replacing_check_member(const ca_output_settings *output,
                                                ca_error *error);
 
 /*
- * Checks every file of the draft. Lists the files of the earlier result that are `stale`, and
- * those that were `edited` and are in the draft's way, each followed by a free name for it.
+ * Checks every file of the unfinished output. Lists the files of the earlier result that are
+ * `stale`, and those that were `edited` and are in the unfinished output's way, each followed by a
+ * free name for it.
  */
 CA_CHECKED ca_status ca_replacing_plan(const ca_context *context, const ca_output_settings *output,
-                                       const char *draft, GPtrArray *stale, GPtrArray *edited);
+                                       const char *unfinished, GPtrArray *stale, GPtrArray *edited);
 
 #endif

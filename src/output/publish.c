@@ -1,4 +1,4 @@
-/* Puts a finished draft in its place. */
+/* Puts a finished output in its place. */
 #include "output/staging.h"
 
 #include "base/files.h"
@@ -86,10 +86,10 @@ static void clear_after(const ca_staging *place) {
 }
 
 static bool take_over_access(const ca_staging *place) {
-    g_autoptr(GPtrArray) names = ca_folder_names(place->draft);
+    g_autoptr(GPtrArray) names = ca_folder_names(place->unfinished);
     for (guint at = 0; at < names->len; at++) {
         CA_PATH(old, place->target, names->pdata[at]);
-        CA_PATH(fresh, place->draft, names->pdata[at]);
+        CA_PATH(fresh, place->unfinished, names->pdata[at]);
         if (!ca_file_copy_access(old, fresh))
             return false;
     }
@@ -98,15 +98,15 @@ static bool take_over_access(const ca_staging *place) {
 
 static bool publish_by_files(const ca_staging *place, char **stale, char **edited) {
     CA_PATH(ready, place->path, CA_READY);
-    return take_over_access(place) && write_list(place->draft, STALE, stale) &&
-           write_list(place->draft, EDITED, edited) && sync_all(place->draft) &&
-           g_rename(place->draft, ready) == 0 && ca_path_sync(place->path) &&
+    return take_over_access(place) && write_list(place->unfinished, STALE, stale) &&
+           write_list(place->unfinished, EDITED, edited) && sync_all(place->unfinished) &&
+           g_rename(place->unfinished, ready) == 0 && ca_path_sync(place->path) &&
            fill_folder(ready, place->target);
 }
 
 static bool publish_at_once(const ca_staging *place, bool is_folder) {
-    CA_PATH(from, place->draft, is_folder ? NULL : CA_ONE_FILE);
-    if (!ca_file_copy_access(place->target, from) || !sync_all(place->draft) ||
+    CA_PATH(from, place->unfinished, is_folder ? NULL : CA_ONE_FILE);
+    if (!ca_file_copy_access(place->target, from) || !sync_all(place->unfinished) ||
         g_rename(from, place->target) != 0)
         return false;
     /* The parent may be one that we can write to but not read. */

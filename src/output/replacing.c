@@ -137,9 +137,9 @@ static char *name_aside(const char *folder, const char *name) {
 }
 
 ca_status ca_replacing_plan(const ca_context *context, const ca_output_settings *output,
-                            const char *draft, GPtrArray *stale, GPtrArray *edited) {
+                            const char *unfinished, GPtrArray *stale, GPtrArray *edited) {
     const char *folder = output->path;
-    g_autoptr(GPtrArray) written = ca_folder_names(draft);
+    g_autoptr(GPtrArray) written = ca_folder_names(unfinished);
     for (guint at = 0; at < written->len; at++)
         CA_TRY(ca_replacing_check_member(output, written->pdata[at], context->error));
     json_auto_t *listed = ca_run_json_files(folder);
@@ -147,7 +147,7 @@ ca_status ca_replacing_plan(const ca_context *context, const ca_output_settings 
     json_t *entry;
     json_object_foreach(listed, name, entry) {
         CA_PATH(path, folder, name);
-        CA_PATH(fresh, draft, name);
+        CA_PATH(fresh, unfinished, name);
         if (!g_file_test(path, G_FILE_TEST_EXISTS))
             continue;
         const char *input = find_input(output, path);

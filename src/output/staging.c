@@ -68,7 +68,8 @@ static char *choose_path(const char *target, bool is_folder) {
 
 /*
  * Sets errno to EWOULDBLOCK or ENOENT if another run holds the lock or is just removing it. Where
- * a file system has no locks, the later run removes the earlier one's draft, which fails that run.
+ * a file system has no locks, the later run removes the earlier one's unfinished output, which
+ * fails that run.
  */
 static bool try_lock(ca_staging *place) {
     CA_PATH(path, place->path, LOCK);
@@ -111,7 +112,7 @@ static void discard(const char *path) {
     ca_path_remove(g_rename(path, aside) == 0 ? aside : path);
 }
 
-static void remove_drafts(const ca_staging *place) {
+static void remove_unfinished(const ca_staging *place) {
     const char *const kept[] = {LOCK, CA_CHECKPOINTS, CA_READY, NULL};
     g_autoptr(GPtrArray) names = ca_folder_names(place->path);
     for (guint at = 0; at < names->len; at++) {
@@ -126,8 +127,8 @@ static void leave(const ca_staging *place) {
     if (place->lock >= 0) {
         CA_PATH(checkpoints, place->path, CA_CHECKPOINTS);
         CA_PATH(lock, place->path, LOCK);
-        if (place->draft)
-            discard(place->draft);
+        if (place->unfinished)
+            discard(place->unfinished);
         (void)g_rmdir(checkpoints);
         (void)g_unlink(lock);
         (void)g_close(place->lock, NULL);
@@ -147,7 +148,7 @@ static void release(void *resource) {
     leave(place);
     g_free(place->target);
     g_free(place->path);
-    g_free(place->draft);
+    g_free(place->unfinished);
 }
 
 void ca_staging_abandon(void) {
@@ -171,14 +172,15 @@ ca_status ca_staging_open(ca_arena *arena, const char *name, bool is_folder, ca_
         return cannot_write(arena->error, name);
     self->new_parents = absent - 1;
     CA_TRY(take_lock(self, name, is_folder, arena->error));
-    remove_drafts(self);
+    remove_unfinished(self);
     CA_PATH(checkpoints, self->path, CA_CHECKPOINTS);
-    CA_PATH(draft, self->path, "draft-XXXXXX");
+    CA_PATH(unfinished, self->path, "unfinished-XXXXXX");
     self->found_checkpoints = g_file_test(checkpoints, G_FILE_TEST_EXISTS);
-    /* Only a new folder is the draft itself. Any other result may be replacing private files. */
-    if (!g_mkdtemp_full(draft, is_folder && absent ? 0777 : 0700))
+    /* Only a new folder is the unfinished output itself. Any other result may be replacing private
+     * files. */
+    if (!g_mkdtemp_full(unfinished, is_folder && absent ? 0777 : 0700))
         return cannot_write(arena->error, name);
-    self->draft = g_steal_pointer(&draft);
+    self->unfinished = g_steal_pointer(&unfinished);
     *place = current = self;
     return CA_OK;
 }

@@ -18,7 +18,7 @@
 typedef struct {
     char *target; /* the output's absolute path */
     char *path;
-    char *draft; /* the folder in it that this run writes to */
+    char *unfinished; /* the folder in it that this run writes to */
     int lock;
     int new_parents;        /* that were made for it */
     bool found_checkpoints; /* of an earlier run */
@@ -40,15 +40,15 @@ GMutexLocker *ca_staging_hold(void);
  */
 void ca_staging_abandon(void);
 
-/* publish.c puts a finished draft in its place. A function that returns false has set errno. */
+/* publish.c puts a finished output in its place. A function that returns false has set errno. */
 
-/* The draft's one file, where the output is a file. */
+/* The unfinished output's one file, where the output is a file. */
 #define CA_ONE_FILE "output"
 
 /*
- * Syncs the draft, moves it and removes the checkpoints. `stale` names, up to a NULL, the files of
- * an earlier result that are to go with it; `edited` has pairs of an old name and a new one. A file
- * takes over the permissions of the one that it replaces.
+ * Syncs the unfinished output, moves it and removes the checkpoints. `stale` names, up to a NULL,
+ * the files of an earlier result that are to go with it; `edited` has pairs of an old name and a
+ * new one. A file takes over the permissions of the one that it replaces.
  */
 bool ca_publish(const ca_staging *place, bool is_folder, char **stale, char **edited);
 

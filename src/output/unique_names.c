@@ -41,12 +41,10 @@ static ca_status send_to_keepers(ca_comm *comm, ca_arena *arena, ca_names own, k
     int64_t *starts;
     const char **sorted;
     CA_NEW_UNSET(&scratch, keepers, own.count);
-    CA_NEW_UNSET(&scratch, starts, comm->ranks + 1);
     CA_NEW_UNSET(&scratch, sorted, own.count);
-    CA_NEW_UNSET(arena, routed->order, own.count);
     for (int64_t at = 0; at < own.count; at++)
         keepers[at] = keeper_of(own.items[at], length(own.items[at]), comm->ranks);
-    ca_order_by_group(keepers, own.count, comm->ranks, starts, routed->order);
+    CA_TRY(ca_list_by_group(arena, keepers, own.count, comm->ranks, &starts, &routed->order));
     for (int64_t at = 0; at < starts[comm->ranks]; at++)
         sorted[at] = own.items[routed->order[at]];
     return ca_comm_exchange_names(comm, arena, sorted, starts, &routed->kept);

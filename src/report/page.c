@@ -65,11 +65,9 @@ ca_status ca_json_set_counts(json_t *object, const char *name, ca_page_axis rows
     CA_ARENA(scratch, error);
     int64_t *starts, *order, *counts, count = 0;
     ca_page_entry *entries;
-    CA_NEW(&scratch, starts, rows.count + 1);
-    CA_NEW_UNSET(&scratch, order, cells);
     CA_NEW(&scratch, counts, columns.count);
     CA_NEW_UNSET(&scratch, entries, ca_min(cells, rows.count * columns.count));
-    ca_order_by_group(rows.of, cells, rows.count, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, rows.of, cells, rows.count, &starts, &order));
     for (int64_t row = 0; row < rows.count; row++) {
         const int64_t first = count;
         for (int64_t at = starts[row]; at < starts[row + 1]; at++) {
@@ -169,7 +167,7 @@ static json_t *list_files(const ca_dataset *dataset) {
 
 ca_status ca_output_report(const ca_context *context, ca_output *output, const ca_dataset *dataset,
                            json_t *document) {
-    const ca_output_settings *settings = ca_output_settings_of(output);
+    const ca_output_settings *settings = &output->settings;
     ca_error *error = context->error;
     const char *path;
     CA_TRY(ca_json_set(document, "run",

@@ -87,9 +87,7 @@ static ca_status arrange(ca_arena *arena, tree_pair *matching, ca_convention con
     const ca_tree *tree = side->tree;
     double *keys;
     CA_NEW(arena, keys, tree->nodes);
-    CA_NEW(arena, side->node_of, matching->annotation_count);
-    for (int32_t at = 0; at < matching->annotation_count; at++)
-        side->node_of[at] = -1;
+    CA_NEW_NONE(arena, side->node_of, matching->annotation_count);
     for (int32_t at = 0; at < tree->annotation_count; at++) {
         const ca_annotation *found =
             bsearch(&tree->annotations[at], matching->annotations, matching->annotation_count,

@@ -19,15 +19,15 @@ typedef struct {
     const ca_words *words;
     const int32_t *batch_of;
     int32_t *open; /* each annotation's disagreements that are laid on neither side yet */
-} inquiry;
+} disagreements;
 
-static bool disagree(const inquiry *self, int32_t a, int32_t b) {
+static bool disagree(const disagreements *self, int32_t a, int32_t b) {
     return self->batch_of[a] != self->batch_of[b] &&
            ca_names_disagree(ca_words_relate(self->words, a, b),
                              ca_tree_relation(self->tree, a, b));
 }
 
-static int32_t find_culprit(const inquiry *self) {
+static int32_t find_worst(const disagreements *self) {
     const ca_annotation *annotations = self->tree->annotations;
     int32_t worst = 0;
     for (int32_t at = 1; at < self->tree->annotation_count; at++)
@@ -37,14 +37,14 @@ static int32_t find_culprit(const inquiry *self) {
     return self->open[worst] ? worst : -1;
 }
 
-static ca_misnamed blame(const inquiry *self, int32_t culprit) {
-    ca_misnamed found = {culprit, -1, .count = self->open[culprit]};
-    self->open[culprit] = 0;
+static ca_misnamed blame(const disagreements *self, int32_t worst) {
+    ca_misnamed found = {worst, -1, .count = self->open[worst]};
+    self->open[worst] = 0;
     for (int32_t other = 0; other < self->tree->annotation_count; other++) {
-        if (!self->open[other] || !disagree(self, culprit, other))
+        if (!self->open[other] || !disagree(self, worst, other))
             continue;
         ca_relation claim;
-        find_claim(ca_words_relate(self->words, culprit, other), &claim);
+        find_claim(ca_words_relate(self->words, worst, other), &claim);
         if (found.other < 0 || claim < found.by_names) {
             found.other = other;
             found.by_names = claim;
@@ -57,7 +57,7 @@ static ca_misnamed blame(const inquiry *self, int32_t culprit) {
 ca_status ca_find_misnamed(ca_arena *arena, const ca_tree *tree, const ca_words *words,
                            const int32_t *batch_of, ca_misnamed **found, int32_t *count) {
     CA_ARENA(scratch, arena->error);
-    inquiry self = {tree, words, .batch_of = batch_of};
+    disagreements self = {tree, words, .batch_of = batch_of};
     CA_NEW(&scratch, self.open, tree->annotation_count);
     CA_NEW(arena, *found, tree->annotation_count);
     for (int32_t a = 0; a < tree->annotation_count; a++)
@@ -67,7 +67,7 @@ ca_status ca_find_misnamed(ca_arena *arena, const ca_tree *tree, const ca_words 
                 self.open[b]++;
             }
     *count = 0;
-    for (int32_t culprit; (culprit = find_culprit(&self)) >= 0;)
-        (*found)[(*count)++] = blame(&self, culprit);
+    for (int32_t worst; (worst = find_worst(&self)) >= 0;)
+        (*found)[(*count)++] = blame(&self, worst);
     return CA_OK;
 }

@@ -21,124 +21,122 @@ typedef struct {
     bool *is_broad;        /* each annotation's */
     candidate *candidates; /* of the node in hand */
     int32_t *place_of;     /* each label's among those, counting from 1; all 0 between nodes */
-} election;
+} namer;
 
-static ca_name_relation relate(const election *vote, int64_t a, int64_t b) {
-    return ca_words_relate(vote->words, vote->label_of[a], vote->label_of[b]);
+static ca_name_relation relate(const namer *self, int64_t a, int64_t b) {
+    return ca_words_relate(self->words, self->label_of[a], self->label_of[b]);
 }
 
 /* Whether its batch has another part of what `whole` names, apart from its node. */
-static bool has_counterpart(const election *vote, const int64_t *batch, const int64_t *end,
+static bool has_counterpart(const namer *self, const int64_t *batch, const int64_t *end,
                             int64_t part, int64_t whole) {
     for (const int64_t *other = batch; other < end; other++)
-        if (relate(vote, *other, whole) == CA_NAMES_INSIDE && vote->tree->node_of[*other] >= 0 &&
-            ca_tree_relation(vote->tree, (int32_t)*other, (int32_t)part) == CA_APART)
+        if (relate(self, *other, whole) == CA_NAMES_INSIDE && self->tree->node_of[*other] >= 0 &&
+            ca_tree_relation(self->tree, (int32_t)*other, (int32_t)part) == CA_APART)
             return true;
     return false;
 }
 
 /* Whether a label below its node would belie it as that node's name. */
-static bool is_belied(const election *vote, int64_t part) {
-    const ca_outline *outline = &vote->outline;
-    const int32_t top = vote->tree->node_of[part], *first = outline->order + outline->place[top];
+static bool is_belied(const namer *self, int64_t part) {
+    const ca_outline *outline = &self->outline;
+    const int32_t top = self->tree->node_of[part], *first = outline->order + outline->place[top];
     for (const int32_t *node = first + 1; node < first + outline->size[top]; node++)
         for (int64_t at = outline->starts[*node]; at < outline->starts[*node + 1]; at++)
-            if (relate(vote, outline->members[at], part) == CA_NAMES_DIFFERENT)
+            if (relate(self, outline->members[at], part) == CA_NAMES_DIFFERENT)
                 return true;
     return false;
 }
 
-static ca_status find_broad(const election *vote, ca_error *error) {
+static ca_status find_broad(const namer *self, ca_error *error) {
     CA_ARENA(scratch, error);
-    const ca_tree *tree = vote->tree;
-    const ca_outline *outline = &vote->outline;
+    const ca_tree *tree = self->tree;
+    const ca_outline *outline = &self->outline;
     const int32_t count = tree->annotation_count;
     ca_dictionary *batches;
     int32_t *batch_of;
     int64_t *starts, *by_batch;
     CA_TRY(ca_dictionary_new(&scratch, &batches));
     CA_NEW(&scratch, batch_of, count);
-    CA_NEW(&scratch, starts, (int64_t)count + 1);
-    CA_NEW(&scratch, by_batch, count);
     for (int32_t at = 0; at < count; at++)
         batch_of[at] = ca_dictionary_add(batches, tree->annotations[at].batch);
-    ca_order_by_group(batch_of, count, count, starts, by_batch);
+    CA_TRY(ca_list_by_group(&scratch, batch_of, count, count, &starts, &by_batch));
     for (int32_t node = 1; node < tree->nodes; node++) {
         const int64_t *first = outline->members + outline->starts[node];
         const int64_t *end = outline->members + outline->starts[node + 1];
         for (const int64_t *whole = first; whole < end; whole++) {
             const int64_t *twin = first; /* many batches may have the same label */
-            while (vote->label_of[*twin] != vote->label_of[*whole])
+            while (self->label_of[*twin] != self->label_of[*whole])
                 twin++;
-            bool *is_broad = &vote->is_broad[*whole];
-            *is_broad = vote->is_broad[*twin];
+            bool *is_broad = &self->is_broad[*whole];
+            *is_broad = self->is_broad[*twin];
             for (const int64_t *part = first; twin == whole && !*is_broad && part < end; part++)
                 *is_broad =
-                    relate(vote, *part, *whole) == CA_NAMES_INSIDE &&
-                    has_counterpart(vote, by_batch + starts[batch_of[*part]],
+                    relate(self, *part, *whole) == CA_NAMES_INSIDE &&
+                    has_counterpart(self, by_batch + starts[batch_of[*part]],
                                     by_batch + starts[batch_of[*part] + 1], *part, *whole) &&
-                    !is_belied(vote, *part);
+                    !is_belied(self, *part);
         }
     }
     return CA_OK;
 }
 
-static ca_status election_new(ca_arena *arena, const ca_tree *tree, election *vote) {
-    vote->tree = tree;
-    CA_TRY(ca_outline_new(arena, tree, NULL, &vote->outline));
-    CA_TRY(ca_dictionary_new(arena, &vote->labels));
-    CA_NEW(arena, vote->label_of, tree->annotation_count);
-    ca_dictionary_add(vote->labels, CA_ROOT_NAME);
+static ca_status namer_new(ca_arena *arena, const ca_tree *tree, namer *self) {
+    self->tree = tree;
+    CA_TRY(ca_outline_new(arena, tree, NULL, &self->outline));
+    CA_TRY(ca_dictionary_new(arena, &self->labels));
+    CA_NEW(arena, self->label_of, tree->annotation_count);
+    ca_dictionary_add(self->labels, CA_ROOT_NAME);
     for (int32_t at = 0; at < tree->annotation_count; at++)
-        vote->label_of[at] = ca_dictionary_add(vote->labels, tree->annotations[at].label);
-    const ca_names labels = ca_dictionary_names(vote->labels);
-    CA_NEW(arena, vote->candidates, labels.count);
-    CA_NEW(arena, vote->place_of, labels.count);
-    CA_NEW(arena, vote->is_broad, tree->annotation_count);
-    CA_TRY(ca_words_new(arena, labels, NULL, NULL, &vote->words));
-    return find_broad(vote, arena->error);
+        self->label_of[at] = ca_dictionary_add(self->labels, tree->annotations[at].label);
+    const ca_names labels = ca_dictionary_names(self->labels);
+    CA_NEW(arena, self->candidates, labels.count);
+    CA_NEW(arena, self->place_of, labels.count);
+    CA_NEW(arena, self->is_broad, tree->annotation_count);
+    CA_TRY(ca_words_new(arena, labels, NULL, NULL, &self->words));
+    return find_broad(self, arena->error);
 }
 
 ca_status ca_tree_broad_labels(ca_arena *arena, const ca_tree *tree, const bool **is_broad) {
-    election vote;
-    CA_TRY(election_new(arena, tree, &vote));
-    *is_broad = vote.is_broad;
+    namer self;
+    CA_TRY(namer_new(arena, tree, &self));
+    *is_broad = self.is_broad;
     return CA_OK;
 }
 
-static int32_t nominate(const election *vote, int32_t node) {
-    const ca_annotation *annotations = vote->tree->annotations;
+static int32_t list_candidates(const namer *self, int32_t node) {
+    const ca_annotation *annotations = self->tree->annotations;
     int32_t count = 0;
-    for (int64_t at = vote->outline.starts[node]; at < vote->outline.starts[node + 1]; at++) {
-        const int64_t member = vote->outline.members[at];
-        int32_t *place = &vote->place_of[vote->label_of[member]];
+    for (int64_t at = self->outline.starts[node]; at < self->outline.starts[node + 1]; at++) {
+        const int64_t member = self->outline.members[at];
+        int32_t *place = &self->place_of[self->label_of[member]];
         if (!*place)
-            vote->candidates[(*place = ++count) - 1] = (candidate){.largest = member};
-        candidate *own = &vote->candidates[*place - 1];
+            self->candidates[(*place = ++count) - 1] = (candidate){.largest = member};
+        candidate *own = &self->candidates[*place - 1];
         own->annotations++;
         own->cells += annotations[member].cells;
         if (annotations[member].cells > annotations[own->largest].cells)
             own->largest = member;
     }
     for (int32_t at = 0; at < count; at++)
-        vote->place_of[vote->label_of[vote->candidates[at].largest]] = 0;
+        self->place_of[self->label_of[self->candidates[at].largest]] = 0;
     return count;
 }
 
 /* What makes a label a good name for its node, the weightiest first. */
 enum { NOT_BROAD, AGREEING, SPELT_OUT, COVERED, UNNUMBERED, CARRIERS, CELLS, MERITS };
 
-static void find_merits(const election *vote, int32_t count, const candidate *own,
+static void find_merits(const namer *self, int32_t count, const candidate *own,
                         int64_t merits[MERITS]) {
-    const ca_name_traits traits = ca_words_traits(vote->words, vote->label_of[own->largest]);
-    for (const candidate *other = vote->candidates; other < vote->candidates + count; other++) {
-        const ca_name_relation relation = relate(vote, other->largest, own->largest);
+    const ca_name_traits traits = ca_words_traits(self->words, self->label_of[own->largest]);
+    for (const candidate *other = self->candidates; other < self->candidates + count; other++) {
+        const ca_name_relation relation = relate(self, other->largest, own->largest);
         if (relation != CA_NAMES_SILENT && relation < CA_NAMES_UNRELATED)
             merits[AGREEING] += other->annotations * (relation == CA_NAMES_EQUAL ? 2 : 1);
         if (relation == CA_NAMES_EQUAL || relation == CA_NAMES_INSIDE)
             merits[COVERED] += other->annotations;
     }
-    merits[NOT_BROAD] = !vote->is_broad[own->largest];
+    merits[NOT_BROAD] = !self->is_broad[own->largest];
     merits[SPELT_OUT] = !traits.is_abbreviated;
     merits[UNNUMBERED] = traits.is_silent || !traits.is_numbered;
     merits[CARRIERS] = own->annotations;
@@ -146,12 +144,12 @@ static void find_merits(const election *vote, int32_t count, const candidate *ow
 }
 
 /* The annotation that a node, which must have one, is named after. */
-static int64_t namesake(const election *vote, int32_t node) {
-    const int32_t count = nominate(vote, node);
+static int64_t namesake(const namer *self, int32_t node) {
+    const int32_t count = list_candidates(self, node);
     int64_t best = 0, highest[MERITS] = {-1};
     for (int32_t at = 0; count > 1 && at < count; at++) {
         int64_t merits[MERITS] = {0};
-        find_merits(vote, count, &vote->candidates[at], merits);
+        find_merits(self, count, &self->candidates[at], merits);
         int merit = 0;
         while (merit + 1 < MERITS && merits[merit] == highest[merit])
             merit++;
@@ -160,17 +158,17 @@ static int64_t namesake(const election *vote, int32_t node) {
             best = at;
         }
     }
-    return vote->candidates[best].largest;
+    return self->candidates[best].largest;
 }
 
 ca_status ca_tree_labels(ca_arena *arena, const ca_tree *tree, ca_names *labels) {
     CA_ARENA(scratch, arena->error);
-    election vote;
-    CA_TRY(election_new(&scratch, tree, &vote));
+    namer self;
+    CA_TRY(namer_new(&scratch, tree, &self));
     CA_NEW(arena, labels->items, labels->count = tree->nodes);
     for (int32_t node = 0; node < tree->nodes; node++)
-        labels->items[node] = ca_outline_member_count(&vote.outline, node)
-                                  ? tree->annotations[namesake(&vote, node)].label
+        labels->items[node] = ca_outline_member_count(&self.outline, node)
+                                  ? tree->annotations[namesake(&self, node)].label
                                   : "";
     return CA_OK;
 }
@@ -225,18 +223,18 @@ static ca_status number_nodes(ca_arena *arena, const ca_tree *tree, const char *
 }
 
 /* What a node would be called, and what tells it from another that would be called the same. */
-static ca_annotation claim_of(const election *vote, const char *id, int32_t node) {
-    const ca_lineage *lineages = vote->tree->lineages;
-    if (ca_outline_member_count(&vote->outline, node))
-        return vote->tree->annotations[namesake(vote, node)];
+static ca_annotation claim_of(const namer *self, const char *id, int32_t node) {
+    const ca_lineage *lineages = self->tree->lineages;
+    if (ca_outline_member_count(&self->outline, node))
+        return self->tree->annotations[namesake(self, node)];
     return (ca_annotation){.batch = id,
                            .label = lineages && lineages[node].name ? lineages[node].name : id};
 }
 
-static ca_status name_nodes(ca_arena *arena, const election *vote, ca_dictionary *taken,
+static ca_status name_nodes(ca_arena *arena, const namer *self, ca_dictionary *taken,
                             const char *const *ids, const char **names) {
     CA_ARENA(scratch, arena->error);
-    const ca_tree *tree = vote->tree;
+    const ca_tree *tree = self->tree;
     ca_annotation *wanted;
     int64_t *claims;
     CA_NEW(&scratch, wanted, tree->nodes);
@@ -245,7 +243,7 @@ static ca_status name_nodes(ca_arena *arena, const election *vote, ca_dictionary
     find_given(tree, NAME, names);
     CA_TRY(drop_shared(tree->nodes, names, arena->error));
     for (int32_t node = 1; node < tree->nodes; node++) {
-        wanted[node] = claim_of(vote, ids[node], node);
+        wanted[node] = claim_of(self, ids[node], node);
         claims[ca_dictionary_add(taken, names[node] ? names[node] : wanted[node].label)]++;
     }
     names[CA_ROOT] = CA_ROOT_NAME;
@@ -273,9 +271,9 @@ ca_status ca_tree_names(ca_arena *arena, const ca_tree *tree, ca_names *ids, ca_
     CA_TRY(number_nodes(arena, tree, ids->items));
 
     CA_ARENA(scratch, arena->error);
-    election vote;
-    CA_TRY(election_new(&scratch, tree, &vote));
-    return name_nodes(arena, &vote, vote.labels, ids->items, names->items);
+    namer self;
+    CA_TRY(namer_new(&scratch, tree, &self));
+    return name_nodes(arena, &self, self.labels, ids->items, names->items);
 }
 
 ca_status ca_annotation_text(ca_arena *arena, ca_annotation annotation, const char **text) {

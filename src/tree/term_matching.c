@@ -57,11 +57,10 @@ ca_status ca_match_terms(const ca_ontology *ontology, ca_names labels, int32_t *
     ca_names all = {.count = texts + labels.count};
     ca_words *words;
     int64_t *fitted_by; /* the last label that each term fitted */
-    CA_NEW(&scratch, fitted_by, ontology->ids.count);
+    CA_NEW_NONE(&scratch, fitted_by, ontology->ids.count);
     CA_NEW(&scratch, all.items, all.count);
     for (int64_t at = 0; at < all.count; at++)
         all.items[at] = at < texts ? ontology->texts.items[at] : labels.items[at - texts];
-    memset(fitted_by, -1, (size_t)ontology->ids.count * sizeof *fitted_by);
     CA_TRY(ca_words_new(&scratch, all, NULL, NULL, &words));
     for (int64_t label = 0; label < labels.count; label++) {
         const bool is_id = strchr(labels.items[label], ':');

@@ -183,9 +183,7 @@ ca_status ca_tree_disagreements(ca_arena *arena, const ca_termed_tree *termed,
         if (termed->node_terms[order[place]] >= 0)
             check_place(&self, order[place]);
     }
-    CA_NEW(arena, *found, *count = list->len);
-    for (guint at = 0; at < list->len; at++)
-        (*found)[at] = g_array_index(list, ca_disagreement, at);
+    CA_NEW_COPY(arena, *found, list->data, *count = list->len);
     return CA_OK;
 }
 

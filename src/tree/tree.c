@@ -8,10 +8,8 @@
 ca_status ca_tree_new(ca_arena *arena, const ca_annotation *annotations, int32_t count,
                       ca_tree *tree) {
     *tree = (ca_tree){.annotations = annotations, .annotation_count = count, .nodes = 1};
-    CA_NEW(arena, tree->node_of, count);
+    CA_NEW_NONE(arena, tree->node_of, count);
     CA_NEW(arena, tree->parent, (int64_t)count + 1);
-    for (int32_t annotation = 0; annotation < count; annotation++)
-        tree->node_of[annotation] = -1;
     tree->parent[CA_ROOT] = -1;
     return CA_OK;
 }
@@ -85,6 +83,14 @@ ca_relation ca_node_relation(const ca_tree *tree, int32_t a, int32_t b) {
 
 ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b) {
     return ca_node_relation(tree, tree->node_of[a], tree->node_of[b]);
+}
+
+ca_status ca_tree_nodes_of(ca_arena *arena, const ca_tree *tree, const int32_t *annotations,
+                           int64_t count, int32_t **nodes) {
+    CA_NEW_UNSET(arena, *nodes, count);
+    for (int64_t at = 0; at < count; at++)
+        (*nodes)[at] = annotations[at] < 0 ? -1 : tree->node_of[annotations[at]];
+    return CA_OK;
 }
 
 int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *other) {
@@ -171,10 +177,8 @@ ca_status ca_outline_new(ca_arena *arena, const ca_tree *tree, const double *key
     CA_NEW(arena, outline->place, tree->nodes);
     CA_NEW(arena, outline->size, tree->nodes);
     CA_NEW(arena, outline->depth, tree->nodes);
-    CA_NEW(arena, outline->starts, (int64_t)tree->nodes + 1);
-    CA_NEW(arena, outline->members, tree->annotation_count);
-    ca_order_by_group(tree->node_of, tree->annotation_count, tree->nodes, outline->starts,
-                      outline->members);
+    CA_TRY(ca_list_by_group(arena, tree->node_of, tree->annotation_count, tree->nodes,
+                            &outline->starts, &outline->members));
     if (keys)
         return walk(tree, keys, outline, arena->error);
 

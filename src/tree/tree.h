@@ -91,6 +91,10 @@ ca_relation ca_node_relation(const ca_tree *tree, int32_t a, int32_t b);
 /* How annotation a stands to annotation b. */
 ca_relation ca_tree_relation(const ca_tree *tree, int32_t a, int32_t b);
 
+/* The node of each of a list of annotations. -1 stays -1. */
+CA_CHECKED ca_status ca_tree_nodes_of(ca_arena *arena, const ca_tree *tree,
+                                      const int32_t *annotations, int64_t count, int32_t **nodes);
+
 /* The first node with that label, or -1. `other` gets one more that has it, or -1. */
 int32_t ca_tree_find_label(const ca_tree *tree, const char *label, int32_t *other);
 

@@ -321,8 +321,7 @@ static ca_status add_term(ca_arena *arena, ca_words *self, const ca_ontology *on
     if (ontology->depth[term] == 1) /* "cell" says nothing */
         return CA_OK;
     name->above_count = ca_ontology_above(ontology, term, &above);
-    CA_NEW_UNSET(arena, name->above, name->above_count);
-    memcpy(name->above, above, name->above_count * sizeof *above);
+    CA_NEW_COPY(arena, name->above, above, name->above_count);
     if (name->count && !name->is_part)
         compare_with_texts(self, ontology, term, name);
     reading readings[MOST_READINGS];

@@ -164,7 +164,7 @@ static int run_with_fault(cellarbor_job *job, bool is_victim, const char *output
         ca_error error;
         CA_ARENA(arena, &error);
         ca_comm comm;
-        CA_TRY(ca_world_join(&arena, &comm));
+        CA_TRY(ca_world_join(&arena, NULL, &comm));
         stacks =
             g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
         cellarbor_job_set(job, "threads", "1");

@@ -67,7 +67,7 @@ static ca_status read_and_write(ca_run *run) {
     float *numbers, *one_count;
     CA_TRY(ca_dataset_settings_read(run, &input));
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
-    CA_TRY(ca_run_open_dataset(run, &input, &dataset));
+    CA_TRY(ca_run_open_dataset(run, NULL, &input, &dataset));
     const ca_share cells = dataset.cells;
     CA_NEW(run->arena, numbers, cells.total);
     CA_NEW(run->arena, one_count, cells.total);
@@ -98,7 +98,7 @@ static ca_status read_and_write(ca_run *run) {
 /* Takes lines of name=value, where the name `input` gives a file. It runs under mpirun too. */
 PROBE(studies, const char *request) {
     PROBE_BEGIN;
-    CA_TRY(ca_world_join(&arena, context.comm));
+    CA_TRY(ca_world_join(&arena, NULL, context.comm));
     context.progress->stream = context.comm->rank == 0 ? stderr : NULL;
     g_auto(GStrv) lines = g_strsplit(request, "\n", -1);
     g_autoptr(GHashTable) values = g_hash_table_new(g_str_hash, g_str_equal);

@@ -263,12 +263,14 @@ def assign(pointer, at, value):
     pointer[at] = value
 
 
+LONG_NAME = b"x" * 70000
 FLAWS = {
     "neither a path nor a name": lambda study: setattr(study, "name", None),
     "from 1 to .* cells": lambda study: setattr(study, "cells", 0),
     "from 1 to .* genes": lambda study: setattr(study, "genes", -1),
     "gene_names: text 5 is NULL": lambda study: assign(study.gene_names, 5, None),
     "type: text 0 is not UTF-8": lambda study: assign(study.columns[0].texts, 0, b"\xff"),
+    "text 2 is .* longer than": lambda study: assign(study.gene_names, 2, LONG_NAME),
     "type: code 7 is 99": lambda study: assign(study.columns[0].codes, 7, 99),
     "offset 9 is out of order": lambda study: assign(study.offsets, 9, 0),
     "no indices or no values": lambda study: setattr(study, "values", None),

@@ -110,7 +110,7 @@ def test_the_group_and_the_access_list_stay(made, tmp_path):
 
 
 def test_a_replacement_is_private_while_it_is_written(made, tmp_path):
-    """The run's messages go to a full pipe, so it waits at the first, just after its draft."""
+    """The run's messages go to a full pipe, so it waits at the first, once its folder is made."""
     out = tmp_path / "out"
     files = [made / "data" / name for name in ("study3.h5ad", "query.h5ad:type")]
     command = ["harmonize", *files, "--label-key", "label", "-o", out, "--force"]
@@ -120,9 +120,9 @@ def test_a_replacement_is_private_while_it_is_written(made, tmp_path):
     os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
     with subprocess.Popen([BUILD / "cellarbor", *command], stderr=writing) as running:
         os.close(writing)
-        while running.poll() is None and not (drafts := list(out.glob(".cellarbor/draft-*"))):
+        while running.poll() is None and not (made := list(out.glob(".cellarbor/unfinished-*"))):
             time.sleep(0.01)
-        modes = [mode(draft) for draft in drafts]
+        modes = [mode(folder) for folder in made]
         with open(reading, "rb") as messages:
             messages.read()
     assert (modes, running.returncode) == ([0o700], 0)

@@ -74,7 +74,7 @@ static int64_t run(bool alone, const char *option, int64_t stop_in) {
 
 static int join(void **state) {
     (void)state;
-    OK(ca_world_join(&test_arena, &world));
+    OK(ca_world_join(&test_arena, NULL, &world));
     if (world.rank == 0) {
         ca_path_remove(folder);
         g_strlcpy(folder, "checkpoints-XXXXXX", sizeof folder);

@@ -9,7 +9,7 @@ static ca_comm world;
 
 static int join(void **state) {
     (void)state;
-    return (int)ca_world_join(&test_arena, &world);
+    return (int)ca_world_join(&test_arena, NULL, &world);
 }
 
 static void reduces_more_than_one_piece(void **state) {

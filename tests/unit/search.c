@@ -2,7 +2,6 @@
 #include "align/tree_search.h"
 
 #include "align/rules.h"
-#include "align/support.h"
 #include "support/support.h"
 
 #include <math.h>

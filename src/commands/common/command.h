@@ -25,7 +25,7 @@ typedef struct {
 
 struct ca_command {
     cellarbor_command about;
-    int fewest_inputs, most_inputs;
+    int most_inputs;                      /* 0 for any number; every command needs one */
     const ca_option_group *const *groups; /* ends in ca_run_options, then NULL */
     ca_status (*run)(ca_run *run);        /* collective */
     const char *files; /* that its folder always has besides cells.h5ad, parted by spaces */

@@ -92,26 +92,16 @@ static ca_status read_text(const ca_command *command, const char *text, GHashTab
     g_autoptr(GHashTable) own = ca_option_table_new();
     g_autoptr(GHashTable) common = ca_option_table_new();
     config_reader reader = {command, EVERY_COMMAND, own, common, error};
-    for (long long number = 1; *text; number++) {
-        const size_t length = strcspn(text, "\r\n");
-        g_autofree char *line = g_strstrip(g_strndup(text, length));
+    g_autofree char *copy = g_strdup(text);
+    char *rest = copy;
+    for (long long number = 1; *rest; number++) {
+        char *line = ca_cut_line(&rest);
         if (!strchr("#;", *line))
             CA_TRY_IN(read_line(&reader, *line == '[' ? bare_value(line) : line), error,
                       "line %lld", number);
-        text += length;
-        text += text[0] == '\r' && text[1] == '\n' ? 2 : *text != '\0';
     }
     add_defaults(values, own);
     add_defaults(values, common);
-    return CA_OK;
-}
-
-static ca_status read_file(const ca_command *command, const char *path, GHashTable *values,
-                           ca_error *error) {
-    CA_ARENA(scratch, error);
-    const char *text;
-    CA_TRY(ca_text_read(&scratch, path, &text));
-    CA_TRY_IN(read_text(command, text, values, error), error, "%s", path);
     return CA_OK;
 }
 
@@ -149,8 +139,12 @@ ca_status ca_config_resolve(const ca_command *command, GHashTable *flags, GHashT
                             bool in_memory, ca_error *error) {
     CA_TRY(read_flags(command, flags, values, in_memory, error));
     const char *path = g_hash_table_lookup(values, "config");
-    if (path)
-        CA_TRY(read_file(command, path, values, error));
+    if (path) {
+        CA_ARENA(scratch, error);
+        const char *text;
+        CA_TRY(ca_text_read(&scratch, path, &text));
+        CA_TRY_IN(read_text(command, text, values, error), error, "%s", path);
+    }
     const char *preset = g_hash_table_lookup(values, "preset");
     if (preset)
         CA_TRY(read_preset(command, preset, values, error));

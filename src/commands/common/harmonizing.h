@@ -1,5 +1,4 @@
-/* What `integrate`, `harmonize`, `atlas` and `graft` share: the options, and the part of run.json.
- */
+/* What `integrate`, `harmonize`, `atlas` and `graft` share: their options. */
 #ifndef CA_COMMANDS_COMMON_HARMONIZING_H
 #define CA_COMMANDS_COMMON_HARMONIZING_H
 
@@ -34,11 +33,5 @@ CA_CHECKED ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prep
 /* Writes the files of a tree and its cells, and then its report. `leaves` may be all zeros. */
 CA_CHECKED ca_status ca_run_write_tree(ca_run *run, ca_output *output, const ca_harmonized *result,
                                        const ca_leaves *leaves);
-
-/* `joined` is all zeros if no matrix was read. */
-void ca_record_embedding(json_t *record, const ca_embed_settings *settings,
-                         const ca_dataset *dataset, const ca_expression *joined,
-                         const ca_embedding *embedding);
-void ca_record_harmonized(json_t *record, const ca_harmonized *result);
 
 #endif

@@ -145,8 +145,7 @@ static ca_status list_named_columns(const ca_run *run, ca_names *names) {
         g_auto(GStrv) values = ca_option_values(text);
         for (char **value = values; *value; value++) {
             g_auto(GStrv) columns = ca_option_columns(option, *value);
-            for (char **column = columns; *column; column++)
-                ca_dictionary_add(named, *column);
+            ca_dictionary_add_all(named, ca_names_of(columns));
         }
     }
     *names = ca_dictionary_names(named);
@@ -171,143 +170,11 @@ ca_status ca_dataset_settings_read(const ca_run *run, ca_dataset_settings *setti
     return list_named_columns(run, &settings->named_columns);
 }
 
-static json_t *text_or_null(const char *text) {
-    return text ? ca_json_text(text) : json_null();
-}
-
-static json_t *file_json(const ca_study_file *file) {
-    const ca_study_input *input = &file->input;
-    return json_pack("{so ss sI so sI sI so sI so sI}", "path", ca_json_text(file->path), "format",
-                     file->source->format, "cells", (json_int_t)file->cells, "label_key",
-                     text_or_null(input->label_key), "missing_labels",
-                     (json_int_t)file->missing_labels, "missing_batches",
-                     (json_int_t)file->missing_batches, "obs", text_or_null(input->obs),
-                     "cells_in_obs", (json_int_t)file->obs_matched, "covariates",
-                     text_or_null(input->covariates), "first_cell", (json_int_t)file->first);
-}
-
-static json_t *counts_json(ca_names names, const int64_t *counts) {
-    json_t *object = json_object();
-    for (int64_t at = 0; at < names.count; at++)
-        json_object_set_new(object, names.items[at], json_integer(counts[at]));
-    return object;
-}
-
-static void record_dataset(json_t *record, const ca_dataset *dataset) {
-    json_t *files = json_array();
-    bool has_labels = false;
-    for (int64_t at = 0; at < dataset->file_count; at++) {
-        json_array_append_new(files, file_json(&dataset->files[at]));
-        has_labels |= dataset->files[at].input.label_key != NULL;
-    }
-    const ca_label_counts unlabelled = dataset->unlabelled;
-    if (has_labels)
-        json_object_set_new(record, "unlabelled_cells",
-                            counts_json(ca_dictionary_names(unlabelled.labels),
-                                        (const int64_t *)unlabelled.cells->data));
-    json_object_set_new(record, "files", files);
-    if (dataset->exclusion_of)
-        json_object_set_new(record, "excluded_cells",
-                            counts_json(dataset->exclusions, dataset->excluded_cells));
-    if (!dataset->listed_strata)
-        return;
-    const bool was_pooled =
-        dataset->settings.pools_sorted_strata && dataset->listed_strata != dataset->batches.count;
-    json_object_set_new(record, "covariates",
-                        json_pack("{sI sI so*}", "donors", (json_int_t)dataset->donors.count,
-                                  "groups", (json_int_t)dataset->listed_strata, "sorted_groups",
-                                  was_pooled ? json_integer(dataset->sorted_strata) : NULL));
-}
-
-ca_status ca_run_open_dataset(ca_run *run, const ca_dataset_settings *settings,
+ca_status ca_run_open_dataset(ca_run *run, const char *stage, const ca_dataset_settings *settings,
                               ca_dataset *dataset) {
+    if (stage)
+        ca_progress_stage(run->context->progress, stage);
     CA_TRY(ca_dataset_open(run->context, run->arena, settings, dataset));
-    record_dataset(run->record, dataset);
+    ca_record_dataset(run->record, dataset);
     return CA_OK;
-}
-
-json_t *ca_values_json(const ca_dataset *dataset, const ca_detected_values *detected) {
-    json_t *list = json_array();
-    for (int64_t at = 0; at < detected->count; at++) {
-        const ca_file_batch *group = &detected->batches[at];
-        const ca_detected_kind found = detected->values.by_group[at];
-        json_array_append_new(
-            list,
-            json_pack("{so ss? sI ss so? sb sI}", "file", ca_json_text(group->file->path), "batch",
-                      group->batch < 0 ? NULL : dataset->batches.items[group->batch], "cells",
-                      (json_int_t)group->cells, "kind", ca_value_kind_name(found.kind), "total",
-                      found.total > 0 ? json_real(found.total) : NULL, "assumed", found.is_assumed,
-                      "unlogged_cells", (json_int_t)found.unlogged));
-    }
-    return list;
-}
-
-static void record_gene_maps(json_t *files, const ca_dataset *dataset, const ca_gene_map *maps) {
-    for (int64_t at = 0; at < dataset->file_count; at++) {
-        const ca_layer *layer = &dataset->files[at].layer;
-        const ca_gene_map *map = &maps[at];
-        json_t *file = json_array_get(files, at);
-        if (dataset->orthologs)
-            json_object_update_new(file,
-                                   json_pack("{sI sI}", "renamed_genes", (json_int_t)map->renamed,
-                                             "ambiguous_genes", (json_int_t)map->ambiguous));
-        json_object_update_new(
-            file, json_pack("{ss sI ss? sI sI sI}", "layer", layer->name, "features",
-                            (json_int_t)layer->genes.rows, "gene_column", map->column,
-                            "matched_genes", (json_int_t)map->matched, "repeated_genes",
-                            (json_int_t)map->repeats, "other_features", (json_int_t)map->others));
-    }
-}
-
-static json_t *padded_json(ca_padded_batches padded) {
-    json_t *list = json_array();
-    for (const ca_padded_batch *item = padded.items; item < padded.items + padded.count; item++)
-        json_array_append_new(list, json_pack("{so ss? sI sI}", "file",
-                                              ca_json_text(item->file->path), "batch", item->batch,
-                                              "measured", (json_int_t)item->measured, "listed",
-                                              (json_int_t)item->listed));
-    return list;
-}
-
-static void record_join(json_t *record, const ca_dataset *dataset,
-                        const ca_expression *expression) {
-    const ca_assays *assays = &expression->assays;
-    json_t *measured = json_array();
-    for (int64_t batch = 0; batch < assays->batches; batch++)
-        json_array_append_new(
-            measured,
-            json_pack("{so sI}", "batch", ca_json_text(dataset->batches.items[batch]), "genes",
-                      (json_int_t)ca_count_genes(assays->genes_of[batch], assays->genes)));
-    json_object_update_new(
-        record, json_pack("{sI sI so sI}", "all_genes", (json_int_t)assays->genes, "shared_genes",
-                          (json_int_t)assays->core.genes, "measured_genes", measured,
-                          "sampled_cells", (json_int_t)expression->sampled_cells));
-}
-
-void ca_record_expression(json_t *record, const ca_dataset *dataset,
-                          const ca_expression *expression) {
-    record_gene_maps(json_object_get(record, "files"), dataset, expression->maps);
-    if (expression->padded.count)
-        json_object_set_new(record, "padded_batches", padded_json(expression->padded));
-    if (expression->assays.count)
-        record_join(record, dataset, expression);
-    json_object_set_new(record, "values", ca_values_json(dataset, &expression->detected));
-    json_object_set_new(record, "empty_cells", json_integer(expression->empty_cells));
-}
-
-void ca_record_terms(json_t *record, const ca_label_terms *terms) {
-    if (!terms || !terms->path)
-        return;
-    const ca_names texts = ca_dictionary_names(terms->unusable);
-    json_t *unusable = json_object();
-    for (int64_t at = 0; at < texts.count; at++) {
-        const int32_t term = ca_ontology_find(&terms->ontology, texts.items[at]);
-        json_object_set_new(unusable, texts.items[at],
-                            json_string(term == CA_NO_TERM          ? "not in the ontology"
-                                        : term == CA_AMBIGUOUS_TERM ? "ambiguous"
-                                                                    : "obsolete"));
-    }
-    json_object_set_new(record, "ontology",
-                        json_pack("{so si so}", "version", ca_json_text(terms->ontology.version),
-                                  "labels_with_terms", terms->found, "unusable", unusable));
 }

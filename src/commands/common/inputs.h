@@ -1,8 +1,9 @@
-/* What commands that read studies share: the options, and the part of run.json. */
+/* What commands that read studies share: their options. */
 #ifndef CA_COMMANDS_COMMON_INPUTS_H
 #define CA_COMMANDS_COMMON_INPUTS_H
 
 #include "commands/common/command.h"
+#include "commands/common/record.h"
 #include "dataset/placement.h"
 #include "expression/expression.h"
 
@@ -22,18 +23,8 @@ CA_CHECKED ca_status ca_dataset_settings_read(const ca_run *run, ca_dataset_sett
 /* The columns of obs that a value names. The caller frees them. */
 char **ca_option_columns(const ca_option *option, const char *text);
 
-/* As ca_dataset_open, and adds the data set to the run's record. */
-CA_CHECKED ca_status ca_run_open_dataset(ca_run *run, const ca_dataset_settings *settings,
-                                         ca_dataset *dataset);
-
-/* After its data set, for an expression that was joined or read on a model's genes. */
-void ca_record_expression(json_t *record, const ca_dataset *dataset,
-                          const ca_expression *expression);
-
-/* Terms that are NULL or all zeros add nothing. */
-void ca_record_terms(json_t *record, const ca_label_terms *terms);
-
-/* The caller owns it. */
-json_t *ca_values_json(const ca_dataset *dataset, const ca_detected_values *detected);
+/* As ca_dataset_open, in a new stage unless that is NULL, and adds the data set to the record. */
+CA_CHECKED ca_status ca_run_open_dataset(ca_run *run, const char *stage,
+                                         const ca_dataset_settings *settings, ca_dataset *dataset);
 
 #endif

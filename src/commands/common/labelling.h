@@ -1,4 +1,4 @@
-/* What commands that train or label share: the options, and the part of run.json. */
+/* What commands that train or label share: their options. */
 #ifndef CA_COMMANDS_COMMON_LABELLING_H
 #define CA_COMMANDS_COMMON_LABELLING_H
 
@@ -13,11 +13,6 @@ void ca_train_settings_read(GHashTable *values, ca_train_settings *settings);
 
 /* The caller sets what only `annotate` has options for. */
 void ca_annotate_settings_read(GHashTable *values, ca_annotate_settings *settings);
-
-/* Each adds any expression that was read for it, and so comes after its data set. */
-void ca_record_training(json_t *record, const ca_dataset *dataset, const ca_training *training);
-CA_CHECKED ca_status ca_record_annotated(json_t *record, const ca_annotated *annotated,
-                                         ca_error *error);
 
 /* Rank 0 describes a model, as the run's result. */
 CA_CHECKED ca_status ca_inspect_model(ca_run *run, const char *path, bool as_json);

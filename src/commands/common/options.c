@@ -117,11 +117,9 @@ static json_t *json_of(const ca_option *option, GHashTable *values) {
     const char *text = resolve(option, values, &parsed);
     if (option->kind == CA_FLAG)
         return json_boolean(parsed.flag);
-    if (!text)
-        return json_null();
-    if (option->kind == CA_INTEGER)
+    if (text && option->kind == CA_INTEGER)
         return json_integer(parsed.integer);
-    if (option->kind == CA_REAL)
+    if (text && option->kind == CA_REAL)
         return json_real(parsed.real);
     return ca_json_text(text);
 }

@@ -28,19 +28,14 @@ static const ca_option report_options[] = {
 const ca_option_group ca_report_options =
     CA_OPTION_GROUP("Report", report_options, ca_report_settings);
 
-static void add_all(ca_dictionary *paths, ca_names more) {
-    for (int64_t at = 0; at < more.count; at++)
-        ca_dictionary_add(paths, more.items[at]);
-}
-
 /* What the arguments lead to, and the files and folders that options name. */
 static ca_status list_inputs(const ca_run *run, ca_names *inputs) {
     ca_dictionary *paths;
     ca_names files;
     CA_TRY(ca_dictionary_new(run->arena, &paths));
     CA_TRY(ca_study_list_files(run->arena, run->inputs, &files));
-    add_all(paths, files);
-    add_all(paths, run->further_inputs);
+    ca_dictionary_add_all(paths, files);
+    ca_dictionary_add_all(paths, run->further_inputs);
     CA_EACH_OPTION (option, run->command->groups) {
         const char *value = g_hash_table_lookup(run->values, option->name);
         if (value && option->kind == CA_INPUT)
@@ -112,7 +107,7 @@ static void record_user_columns(json_t *record, ca_stored_columns columns) {
 }
 
 ca_status ca_run_publish(ca_run *run, ca_output *output) {
-    const ca_stored_columns columns = ca_output_user_columns(output);
+    const ca_stored_columns columns = output->user_columns;
     CA_TRY(ca_stop_put_off(run->arena));
     if (columns.stored_as)
         record_user_columns(run->record, columns);

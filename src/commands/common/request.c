@@ -56,10 +56,9 @@ static ca_status run_on_ranks(const ca_request *request, ca_comm *comm) {
     CA_TRY(list_flags(request->options, flags, error));
     CA_TRY(ca_config_resolve(command, flags, values, request->caller, error));
     if (!request->caller &&
-        (inputs.count < command->fewest_inputs || inputs.count > command->most_inputs))
+        (!inputs.count || (command->most_inputs && inputs.count > command->most_inputs)))
         return ca_fail_usage(error, "too %s arguments for: cellarbor %s %s",
-                             inputs.count < command->fewest_inputs ? "few" : "many",
-                             request->command, command->about.usage);
+                             inputs.count ? "many" : "few", request->command, command->about.usage);
     ca_run_settings settings;
     ca_options_fill(&ca_run_options, values, &settings);
 
@@ -100,7 +99,7 @@ cellarbor_status ca_request_run(const ca_request *request, ca_error *error) {
     ca_comm comm;
     error->message[0] = '\0';
     ca_status status =
-        ca_world_join_given(&arena, request->caller ? request->caller->communicator : NULL, &comm);
+        ca_world_join(&arena, request->caller ? request->caller->communicator : NULL, &comm);
     if (status == CA_OK) {
         ca_memory_watch(true);
         status = ca_comm_finish(&comm, blame_memory(run_on_ranks(request, &comm), error));

@@ -341,9 +341,7 @@ static ca_status moments(ca_device *device, ca_csr x, ca_ints groups, bool unlog
                          ca_matrix64 squares) {
     CA_ARENA(scratch, device->error);
     int64_t *starts, *order, stride;
-    CA_NEW(&scratch, starts, sums.rows + 1);
-    CA_NEW_UNSET(&scratch, order, x.rows);
-    ca_order_by_group(groups.data, x.rows, sums.rows, starts, order);
+    CA_TRY(ca_list_by_group(&scratch, groups.data, x.rows, sums.rows, &starts, &order));
     char *space;
     CA_ASSIGN(space,
               ca_cpu_workspace(device, x.cols * (int64_t)(sizeof(pair) + sizeof(float)), &stride));

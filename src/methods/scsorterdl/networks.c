@@ -233,9 +233,8 @@ static ca_status keep_statistics(ca_device *device, ca_norm norm) {
     const int64_t units = norm.sums.cols;
     double *sums;
     float *statistics;
-    CA_NEW_UNSET(&scratch, sums, CA_NORM_SUMS * units);
     CA_NEW_UNSET(&scratch, statistics, CA_NORM_STATISTICS * units);
-    CA_TRY(CA_GET(device, sums, norm.sums, CA_NORM_SUMS * units));
+    CA_FETCH(device, &scratch, sums, norm.sums, CA_NORM_SUMS * units);
     for (int64_t unit = 0; unit < units; unit++) {
         const double count = sums[CA_SUM_OF_ONES * units + unit],
                      sum = sums[CA_SUM_OF_VALUES * units + unit];

@@ -50,8 +50,7 @@ ca_status ca_swarm_solve(const ca_context *context, ca_arena *arena, const ca_sw
     CA_TRY(ca_matrix_new(device, &scratch, swarm->held.count, size, NULL, &own));
     CA_TRY((swarm->variant.discriminant == CA_QDA ? ca_quadratic_solve : ca_members_solve)(
         device, moments, penalty, split(own, swarm)));
-    CA_NEW_UNSET(&scratch, host, count);
-    CA_TRY(CA_GET(device, host, own, count));
+    CA_FETCH(device, &scratch, host, own, count);
     ca_received all;
     CA_TRY(ca_comm_gather(context->comm, arena, host, count * (int64_t)sizeof *host, CA_ALL_RANKS,
                           &all));
@@ -144,8 +143,7 @@ ca_status ca_voter_save_heads(ca_device *device, const ca_voter *voter, ca_swarm
     const ca_floats parameters = voter->heads.parameters;
     const int64_t size = ca_swarm_head_size(swarm);
     float *blocked;
-    CA_NEW_UNSET(&scratch, blocked, parameters.count);
-    CA_TRY(CA_GET(device, blocked, parameters, parameters.count));
+    CA_FETCH(device, &scratch, blocked, parameters, parameters.count);
     for (int64_t member = 0; member < swarm->members; member++)
         for (int64_t item = 0; item < size; item++)
             swarm->heads[member * size + item] = blocked[ca_blocked_at(member, item, size)];

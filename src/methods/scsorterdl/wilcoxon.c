@@ -29,10 +29,9 @@ static ca_status count_entries(ca_arena *arena, screening *self) {
         CA_TRY(ca_ranksum_count(device, slab.x, CA_SLICE(self->type_of, slab.first, slab.x.rows),
                                 counts));
     }
-    CA_NEW(arena, self->counts, self->genes);
     CA_NEW(arena, self->before, self->genes + 1);
     CA_NEW(arena, self->total, self->genes + 1);
-    CA_TRY(CA_GET(device, self->counts, counts, self->genes));
+    CA_FETCH(device, arena, self->counts, counts, self->genes);
     for (int64_t gene = 0; gene < self->genes; gene++)
         self->total[gene + 1] = self->before[gene + 1] = self->before[gene] + self->counts[gene];
     return ca_comm_all(self->context->comm, CA_SUM, self->total, self->genes + 1);

@@ -187,8 +187,7 @@ static ca_status embed(ca_arena *arena, const fit *self, int64_t cells, ca_matri
                              CA_ROWS(*embedding, first, self->minibatch)));
     embedding->rows = cells;
     float *host;
-    CA_NEW_UNSET(&scratch, host, cells * latents);
-    CA_TRY(CA_GET(device, host, *embedding, cells * latents));
+    CA_FETCH(device, &scratch, host, *embedding, cells * latents);
     for (int64_t at = 0; at < cells * latents; at++)
         if (!isfinite(host[at]))
             return ca_fail(scratch.error, "training diverged; lower --scvi-learning-rate");

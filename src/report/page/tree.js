@@ -114,7 +114,7 @@ class Tree {
     return this.nodes.slice(node.place, node.place + node.size);
   }
 
-  // The labels that share cells with this one: packed_pair in harmonize/report.c.
+  // The labels that share cells with this one: packed_pair in report/tree.c.
   matchesOf(label) {
     return byFalling(
       label.pairs.map((pair) => {

@@ -38,7 +38,7 @@ ca_status run(ca_arena *arena, const std::string &mistake) {
     ca_device *device;
     ca_gpu_identity identity;
     CA_NEW(arena, comm, 1);
-    CA_TRY(ca_world_join(arena, comm));
+    CA_TRY(ca_world_join(arena, NULL, comm));
     if (ca_gpu_open(arena, comm->local_rank, &device, &identity) != CA_GPU_READY)
         return CA_FAILED;
     CA_TRY(ca_gpu_link(arena, device, comm));
