@@ -242,7 +242,11 @@ typedef struct {
     const int32_t *reasons;    /* a cellarbor_reason, why it is unknown */
     const int32_t *groups;     /* of new cells, from 0; or -1 */
     const float *confidence, *novelty;
-    const float *probabilities; /* cells by types */
+
+    /* A cell lists every type in order or, if a model has over 256, only its likeliest. */
+    int64_t listed;
+    const float *probabilities;  /* cells by `listed` */
+    const int32_t *listed_types; /* likewise, the type of each; NULL if all are listed */
 } cellarbor_labels;
 
 /* Collective. Labels cells with a model. */

@@ -423,8 +423,9 @@ ca_status ca_lineages_name(ca_arena *arena, const ca_lineage_settings *settings,
         if (tree->given_names && tree->given_names[at])
             take(self.taken, tree->given_names[at]);
     }
-    for (int32_t place = 1; place < tree->nodes; place++)
-        if (self.outline.order[place] >= profiles->labels.count)
-            CA_TRY(name_lineage(&self, self.outline.order[place]));
+    for (const int32_t *node = self.outline.order + 1; node < self.outline.order + tree->nodes;
+         node++)
+        if (tree->lineages[*node].is_found && !tree->lineages[*node].name)
+            CA_TRY(name_lineage(&self, *node));
     return CA_OK;
 }

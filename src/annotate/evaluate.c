@@ -57,8 +57,9 @@ ca_status ca_evaluation_new(const ca_context *context, ca_arena *arena, const ca
 
 static ca_status train(const ca_context *context, ca_arena *arena, const ca_dataset *reference,
                        const ca_train_settings *settings, ca_training *training) {
-    CA_TRY(ca_expression_join(context, arena, reference, &settings->expression,
-                              &training->expression));
+    ca_expression_settings reading = settings->expression;
+    reading.is_reference = true;
+    CA_TRY(ca_expression_join(context, arena, reference, &reading, &training->expression));
     return ca_train_placed(context, arena, reference, settings, training);
 }
 

@@ -61,6 +61,33 @@ static float mean_of_gene(const void *source, int32_t annotation, int64_t gene) 
     return logf(1 + fmaxf(0, means->profiles.means[at]));
 }
 
+static ca_status select_names(ca_arena *arena, const int32_t *chosen, int64_t count,
+                              ca_names *names) {
+    const ca_names all = *names;
+    CA_NEW_UNSET(arena, names->items, names->count = count);
+    for (int64_t at = 0; at < count; at++)
+        names->items[at] = all.items[chosen[at]];
+    return CA_OK;
+}
+
+/* Each family of several types is a lineage, so that no more nodes than one has are compared. */
+static ca_status add_families(ca_arena *arena, const ca_model *model, ca_tree *tree) {
+    CA_ARENA(scratch, arena->error);
+    const ca_families *families = &model->families;
+    int64_t *starts, *types;
+    CA_TRY(ca_list_by_group(&scratch, families->family_of, model->labels.count, families->count,
+                            &starts, &types));
+    CA_TRY(ca_tree_reserve(arena, tree, (int32_t)families->count));
+    for (const int64_t *range = starts; range < starts + families->count; range++) {
+        if (range[1] - range[0] < 2)
+            continue;
+        const int32_t lineage = ca_tree_add_lineage(tree, (ca_lineage){.is_found = true}, CA_ROOT);
+        for (int64_t at = range[0]; at < range[1]; at++)
+            tree->parent[model->label_nodes[types[at]]] = lineage;
+    }
+    return CA_OK;
+}
+
 /*
  * So that an unsure cell has a node to go to. The labels' nodes keep their numbers, ids, names and
  * terms, and the lineages follow them.
@@ -72,15 +99,22 @@ static ca_status add_lineages(const ca_context *context, ca_arena *arena, ca_tra
     const ca_names names = placement->taxonomy.names;
     ca_model *model = &training->model;
     ca_tree tree = placement->tree;
-    type_means means = {model->profiles, .node_of = tree.node_of};
-    ca_lineage_evidence evidence = {{model->genes.count, mean_of_gene, &means, .studies = 1},
+    const ca_type_means *few = &training->summary.type_means;
+    type_means means = {model->families.count ? few->profiles : model->profiles,
+                        .node_of = tree.node_of};
+    ca_lineage_evidence evidence = {{means.profiles.genes, mean_of_gene, &means, .studies = 1},
                                     terms ? &terms->ontology : NULL,
                                     .term_of = terms ? terms->term_of : NULL};
     CA_NEW(&scratch, means.type_of, tree.nodes);
     for (int32_t type = 0; type < model->labels.count; type++)
         means.type_of[model->label_nodes[type]] = type + 1;
     CA_TRY(ca_gene_symbols(&scratch, model->genes, model->aliases, &evidence.features.genes));
+    if (model->families.count) {
+        CA_TRY(select_names(&scratch, few->columns, few->profiles.genes, &evidence.features.genes));
+        CA_TRY(add_families(arena, model, &tree));
+    }
     CA_TRY(ca_add_lineages(context, arena, &evidence, false, &tree, &training->added_lineages));
+    training->added_lineages = tree.nodes - placement->tree.nodes;
     CA_TRY(ca_taxonomy_of_tree(arena, &tree, &model->taxonomy));
     for (int64_t node = 0; node < names.count; node++)
         model->taxonomy.names.items[node] = names.items[node];
@@ -133,7 +167,7 @@ ca_status ca_place_labels(const ca_context *context, ca_arena *arena, const ca_d
 ca_status ca_train(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                    const ca_train_settings *settings, ca_training *training) {
     ca_expression_settings reading = settings->expression;
-    reading.only_to_fit = true;
+    reading.only_to_fit = reading.is_reference = true;
     CA_TRY(ca_place_labels(context, arena, dataset, settings, &training->placement));
     CA_TRY(ca_expression_join(context, arena, dataset, &reading, &training->expression));
     return ca_train_placed(context, arena, dataset, settings, training);

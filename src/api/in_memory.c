@@ -90,9 +90,8 @@ static void *in_input_order(ca_arena *arena, const ca_dataset *dataset, const vo
     CA_ASSIGN(to, in_input_order(arena, dataset, items, sizeof *(items)))
 
 static ca_status gather_rows(ca_comm *comm, ca_arena *arena, const ca_dataset *dataset,
-                             const float *own, int64_t cols, const float **all) {
+                             const void *own, int64_t size, const void **all) {
     CA_ARENA(scratch, comm->error);
-    const int64_t size = cols * (int64_t)sizeof *own;
     ca_received rows;
     CA_TRY(ca_comm_gather(comm, &scratch, own, dataset->cells.count * size, CA_ALL_RANKS, &rows));
     CA_ASSIGN(*all, in_input_order(arena, dataset, rows.data, (size_t)size));
@@ -152,7 +151,8 @@ static ca_status list_cells(const ca_context *context, ca_arena *arena, const ca
                             arrays->cells, &node_of));
     COPY_COLUMN(arena, arrays->cell_nodes, dataset, node_of);
     CA_FETCH(context->device, &scratch, rows, embedding, embedding.rows * embedding.cols);
-    return gather_rows(context->comm, arena, dataset, rows, embedding.cols, &arrays->embedding);
+    return gather_rows(context->comm, arena, dataset, rows, embedding.cols * (int64_t)sizeof *rows,
+                       (const void **)&arrays->embedding);
 }
 
 static ca_status harmonize(ca_run *run, const call *self) {
@@ -245,8 +245,15 @@ static ca_status annotate(ca_run *run, const call *self) {
     COPY_COLUMN(arena, arrays->groups, &dataset, labelling->groups.group_of);
     COPY_COLUMN(arena, arrays->confidence, &dataset, labelling->confidence);
     COPY_COLUMN(arena, arrays->novelty, &dataset, labelling->novelty);
-    return gather_rows(run->context->comm, arena, &dataset, labelling->probabilities,
-                       model->labels.count, &arrays->probabilities);
+    const ca_probabilities own = labelling->probabilities;
+    arrays->listed = own.width;
+    if (own.types)
+        CA_TRY(gather_rows(run->context->comm, arena, &dataset, own.types,
+                           own.width * (int64_t)sizeof *own.types,
+                           (const void **)&arrays->listed_types));
+    return gather_rows(run->context->comm, arena, &dataset, own.values,
+                       own.width * (int64_t)sizeof *own.values,
+                       (const void **)&arrays->probabilities);
 }
 
 cellarbor_status cellarbor_harmonize(cellarbor_context *context, const cellarbor_dataset *dataset,

@@ -33,8 +33,10 @@ typedef struct {
     cell_leaf *found_leaves; /* of this rank's cells */
 } leaf_finder;
 
-static bool contradicts(const leaf_finder *self, int64_t type, int64_t node) {
-    return ca_type_relation(&self->hierarchy, type, node) == CA_APART;
+static bool contradicts(const leaf_finder *self, int32_t type, int32_t node) {
+    const ca_hierarchy *hierarchy = &self->hierarchy;
+    return !ca_type_is_within(hierarchy, type, node) &&
+           !ca_outline_contains(&hierarchy->outline, hierarchy->model->label_nodes[type], node);
 }
 
 static ca_status find_offered(ca_arena *arena, leaf_finder *self) {
@@ -42,7 +44,7 @@ static ca_status find_offered(ca_arena *arena, leaf_finder *self) {
     const int64_t types = self->training->model.labels.count;
     CA_NEW(arena, self->offerer, labelled->batches * types);
     for (int32_t at = labelled->count - 1; at >= 0; at--)
-        for (int64_t type = 0, batch = labelled->batch_of[at]; type < types; type++)
+        for (int32_t type = 0, batch = labelled->batch_of[at]; type < types; type++)
             if (!contradicts(self, type, self->tree->node_of[at]))
                 self->offerer[batch * types + type] =
                     at + 1 - (int32_t)labelled->batch_starts[batch];
@@ -53,27 +55,26 @@ static ca_status find_offered(ca_arena *arena, leaf_finder *self) {
  * The share of a cell's probability that agrees with a node. Only the types that its study has
  * labels for count, so that a label which the tree has parted from its equals is not wrong.
  */
-static float share_of(const leaf_finder *self, int64_t batch, int64_t node,
-                      const float *probabilities) {
-    const int64_t types = self->training->model.labels.count;
+static float share_of(const leaf_finder *self, int64_t batch, int32_t node, ca_probabilities row) {
+    const int32_t *offerer = self->offerer + batch * self->training->model.labels.count;
     double agreeing = 0, total = 0;
-    for (int64_t type = 0; type < types; type++) {
-        const float offered = self->offerer[batch * types + type] ? probabilities[type] : 0;
-        agreeing += contradicts(self, type, node) ? 0 : offered;
+    for (int64_t at = 0; at < row.width; at++) {
+        const float offered = offerer[ca_type_at(row, at)] ? row.values[at] : 0;
+        agreeing += contradicts(self, ca_type_at(row, at), node) ? 0 : offered;
         total += offered;
     }
     return total > 0 ? (float)(agreeing / total) : 1;
 }
 
-static int32_t rival_of(const leaf_finder *self, int64_t batch, int64_t node,
-                        const float *probabilities) {
-    const int64_t types = self->training->model.labels.count;
+static int32_t rival_of(const leaf_finder *self, int64_t batch, int32_t node,
+                        ca_probabilities row) {
+    const int32_t *offerer = self->offerer + batch * self->training->model.labels.count;
     int64_t rival = -1;
-    for (int64_t type = 0; type < types; type++)
-        if (self->offerer[batch * types + type] && contradicts(self, type, node) &&
-            (rival < 0 || probabilities[type] > probabilities[rival]))
-            rival = type;
-    return rival < 0 ? 0 : self->offerer[batch * types + rival];
+    for (int64_t at = 0; at < row.width; at++)
+        if (offerer[ca_type_at(row, at)] && contradicts(self, ca_type_at(row, at), node) &&
+            (rival < 0 || row.values[at] > row.values[rival]))
+            rival = at;
+    return rival < 0 ? 0 : offerer[ca_type_at(row, rival)];
 }
 
 static ca_status choose_decoys(ca_arena *arena, leaf_finder *self) {
@@ -93,7 +94,7 @@ static ca_status choose_decoys(ca_arena *arena, leaf_finder *self) {
 }
 
 /* A decoy tries on each label of its study that contradicts its own. */
-static void add_decoy(const leaf_finder *self, int64_t cell, const float *probabilities) {
+static void add_decoy(const leaf_finder *self, int64_t cell, ca_probabilities probabilities) {
     const ca_labelled *labelled = &self->annotations->labelled;
     const int32_t own = self->annotations->fitted[cell];
     const int64_t batch = labelled->batch_of[own];
@@ -107,17 +108,18 @@ static void add_decoy(const leaf_finder *self, int64_t cell, const float *probab
 }
 
 /* A cell without a label is at the root. */
-static cell_leaf find_leaf(const leaf_finder *self, int64_t cell, const float *probabilities) {
+static cell_leaf find_leaf(const leaf_finder *self, int64_t cell, ca_probabilities probabilities) {
     const ca_model *model = &self->training->model;
-    const int64_t given = self->training->placement.node_of[cell], node = ca_max(CA_ROOT, given);
-    const int64_t leaf = ca_best_type(&self->hierarchy, node, probabilities);
+    const int32_t given = self->training->placement.node_of[cell], node = MAX(CA_ROOT, given);
+    const int32_t leaf = ca_best_type(&self->hierarchy, node, probabilities);
     const int64_t batch = self->dataset->batch_of[cell];
     const double within = ca_node_probability(&self->hierarchy, node, probabilities);
-    return (cell_leaf){leaf < 0 ? -1 : model->label_nodes[leaf],
-                       model->label_nodes[ca_best_type(&self->hierarchy, CA_ROOT, probabilities)],
-                       given < 0 ? 0 : rival_of(self, batch, node, probabilities),
-                       leaf >= 0 && within > 0 ? (float)(probabilities[leaf] / within) : NAN,
-                       given < 0 ? NAN : share_of(self, batch, node, probabilities)};
+    return (cell_leaf){
+        leaf < 0 ? -1 : model->label_nodes[leaf],
+        model->label_nodes[ca_best_type(&self->hierarchy, CA_ROOT, probabilities)],
+        given < 0 ? 0 : rival_of(self, batch, node, probabilities),
+        leaf >= 0 && within > 0 ? (float)(ca_probability_of(probabilities, leaf) / within) : NAN,
+        given < 0 ? NAN : share_of(self, batch, node, probabilities)};
 }
 
 static bool was_fitted(const leaf_finder *self, int64_t cell) {
@@ -125,17 +127,16 @@ static bool was_fitted(const leaf_finder *self, int64_t cell) {
            self->training->expression.is_sampled[cell];
 }
 
-static void find_leaves(const leaf_finder *self, bool fitted, const float *probabilities) {
+static void find_leaves(const leaf_finder *self, bool fitted, ca_probabilities probabilities) {
     const ca_share cells = self->dataset->cells;
-    const int64_t types = self->training->model.labels.count;
 #pragma omp parallel for
     for (int64_t row = 0; row < cells.count; row++) {
         const int64_t cell = cells.first + row;
         if (!self->is_wanted[cell] || was_fitted(self, cell) != fitted)
             continue;
-        self->found_leaves[row] = find_leaf(self, cell, probabilities + row * types);
+        self->found_leaves[row] = find_leaf(self, cell, ca_probabilities_row(probabilities, row));
         if (self->is_decoy[cell])
-            add_decoy(self, cell, probabilities + row * types);
+            add_decoy(self, cell, ca_probabilities_row(probabilities, row));
     }
 }
 

@@ -171,7 +171,7 @@ ca_status ca_heads_calibrate(ca_comm *comm, ca_matrix64 scores, ca_matrix64 vote
     self.curves = self.gradient + size;
     self.mixed = self.curves + size;
     self.loss = self.mixed + 1;
-    for (int64_t kind = 0; kind < CA_HEADS; kind++) {
+    for (int64_t kind = 0; kind < (votes.cols ? CA_HEADS : 1); kind++) {
         self.votes = kind == CA_WITH_VOTES ? votes : (ca_matrix64){0};
         self.head = heads + kind * size;
         self.prior = kind == CA_WITH_VOTES ? with_votes(heads[CA_OF_SCORES]) : WITHOUT_VOTES;

@@ -8,6 +8,22 @@ typedef struct ca_type_geometry {
     double mm, mc, cc, wm, wc;
 } geometry;
 
+ca_status ca_trained_new(ca_arena *arena, const ca_discriminant *fitted,
+                         const ca_families *families, const int32_t *column_of, int64_t width,
+                         ca_trained *trained) {
+    int32_t *columns;
+    CA_NEW_UNSET(arena, columns, fitted->genes);
+    for (int64_t gene = 0; gene < fitted->genes; gene++)
+        columns[gene] = column_of ? column_of[fitted->columns[gene]] : fitted->columns[gene];
+    *trained = (ca_trained){&ca_classify_defaults,
+                            fitted,
+                            columns,
+                            .width = width,
+                            .families = families && families->count ? families : NULL,
+                            column_of};
+    return CA_OK;
+}
+
 static ca_status measure_types(ca_arena *arena, ca_classifier *self) {
     const ca_matrix64 means = self->solution.means;
     double apart = 0, whole = 1e-6;

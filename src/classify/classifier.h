@@ -3,6 +3,7 @@
 #define CA_CLASSIFY_CLASSIFIER_H
 
 #include "classify/evidence.h"
+#include "classify/families.h"
 #include "classify/rows.h"
 
 /* A model's parts, and where their genes are among the columns of a query's matrix. */
@@ -13,7 +14,16 @@ typedef struct {
     ca_mean_profiles profiles;
     const int32_t *gene_of; /* each column's, among the profiles'; NULL if they are the same */
     int64_t width;          /* of the matrix */
+
+    /* If it has families, those are the types of `fitted` and of the profiles. Else NULL. */
+    const ca_families *families;
+    const int32_t *column_of; /* leads from their discriminants' columns to the matrix's, or NULL */
 } ca_trained;
+
+/* With the default settings, and no profiles yet. `column_of` is for `fitted` too. */
+CA_CHECKED ca_status ca_trained_new(ca_arena *arena, const ca_discriminant *fitted,
+                                    const ca_families *families, const int32_t *column_of,
+                                    int64_t width, ca_trained *trained);
 
 static inline int32_t ca_gene_of_column(const ca_trained *trained, int32_t column) {
     return trained->gene_of ? trained->gene_of[column] : column;

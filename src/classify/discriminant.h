@@ -5,6 +5,7 @@
 #ifndef CA_CLASSIFY_DISCRIMINANT_H
 #define CA_CLASSIFY_DISCRIMINANT_H
 
+#include "classify/probabilities.h"
 #include "classify/reference.h"
 #include "linalg/matrix.h"
 
@@ -28,7 +29,8 @@ void ca_head_posteriors(const float *head, int64_t types, double measured, const
 
 /*
  * Collective. Fills in both heads from the scores and votes of each rank's cells, which come from
- * models that did not see those cells. There may be none. `counts` are the types' sizes.
+ * models that did not see those cells. There may be none. Without votes, the second
+ * head is left as it is. `counts` are the types' sizes.
  */
 CA_CHECKED ca_status ca_heads_calibrate(ca_comm *comm, ca_matrix64 scores, ca_matrix64 votes,
                                         const int32_t *type_of, const float *counts, float *heads);
@@ -121,15 +123,23 @@ void ca_level_variances(double *variances, int64_t genes, int64_t measured);
 /* Results on cells from discriminants that did not see them. */
 typedef struct {
     int64_t cells;
-    double accuracy;        /* NaN without cells */
-    float *probabilities;   /* if the caller gives room: for this rank's cells that have a type */
+    double accuracy; /* NaN without cells */
+    ca_probabilities
+        probabilities;      /* if the caller gives room: for this rank's cells that have a type */
     bool spends_matrix;     /* if the caller wants none of those, and has no more use for it */
     const int32_t *type_of; /* with probabilities: every cell's, also if the reference spares it */
 } ca_out_of_fold;
+
+#define CA_NO_GENE_DIFFERS "no gene differs between the labels"
 
 /* The reference has two types or more. */
 CA_CHECKED ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
                                          const ca_reference *reference, int64_t most_genes,
                                          ca_discriminant *fitted, ca_out_of_fold *results);
+
+/* One without a kernel. It spends the matrix, and has nothing but its types if no gene differs. */
+CA_CHECKED ca_status ca_linear_discriminant_fit(const ca_context *context, ca_arena *arena,
+                                                const ca_reference *reference, int64_t most_genes,
+                                                ca_discriminant *fitted);
 
 #endif

@@ -41,6 +41,7 @@ typedef struct {
     ca_solution solutions[FOLDS];        /* of those */
     ca_kernel kernels[FOLDS];            /* likewise */
     ca_out_of_fold *results;
+    bool has_kernel;
 } fitting;
 
 static ca_status deal_cells(ca_arena *arena, fitting *self) {
@@ -231,14 +232,17 @@ static ca_status score(ca_arena *arena, const fitting *self, int64_t fold, ca_cs
     ca_device *device = self->context->device;
     const ca_solution *solution = &self->solutions[fold];
     const int64_t types = self->fitted->types;
+    const int64_t axes = self->has_kernel ? CA_KERNEL_AXES : 0;
     ca_matrix64 vectors, found;
-    CA_TRY(ca_host_widen(&scratch, self->fitted->kernel.axes, CA_KERNEL_AXES, x.cols, &vectors));
+    CA_TRY(ca_host_widen(&scratch, self->fitted->kernel.axes, axes, x.cols, &vectors));
     CA_TRY(ca_host_stack(&scratch, solution->weights, vectors, &vectors));
     CA_TRY(ca_cells_project(device, arena, x, vectors, &found));
     *scores = CA_COLUMNS(found, 0, types);
     for (int64_t row = 0; row < x.rows; row++)
         for (int64_t type = 0; type < types; type++)
             ca_row(*scores, row)[type] += solution->offsets[type];
+    if (!self->has_kernel)
+        return ca_host_new(arena, x.rows, types, votes);
     return ca_kernel_votes(device, arena, &self->kernels[fold], types,
                            CA_COLUMNS(found, types, CA_KERNEL_AXES), votes);
 }
@@ -278,12 +282,13 @@ static ca_status calibrate(const fitting *self) {
     int32_t *type_of;
     CA_TRY(score_for_head(&scratch, self, &both, &type_of));
     CA_TRY(ca_heads_calibrate(self->context->comm, CA_COLUMNS(both, 0, types),
-                              CA_COLUMNS(both, types, types), type_of, self->fitted->counts,
-                              self->fitted->heads));
+                              CA_COLUMNS(both, types, self->has_kernel ? types : 0), type_of,
+                              self->fitted->counts, self->fitted->heads));
     int64_t cells = both.rows, right = 0;
     for (int64_t at = 0; at < both.rows; at++) {
         double *own = ca_row(both, at);
-        ca_discriminant_posteriors(self->solutions, own, own + types, own);
+        ca_discriminant_posteriors(self->solutions, own, self->has_kernel ? own + types : NULL,
+                                   own);
         right += ca_greatest(own, types) == type_of[at];
     }
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &cells, 1));
@@ -307,7 +312,8 @@ static ca_status predict_block(void *state, int64_t fold, ca_unit_cells block) {
         const int64_t own = block.cells[row] - self->reference->cells.first;
         ca_discriminant_posteriors(&self->solutions[fold], ca_row(scores, row),
                                    has_kernel ? ca_row(votes, row) : NULL, ca_row(scores, row));
-        ca_host_narrow(CA_ROWS(scores, row, 1), self->results->probabilities + own * scores.cols);
+        ca_host_narrow(CA_ROWS(scores, row, 1),
+                       self->results->probabilities.values + own * scores.cols);
     }
     return CA_OK;
 }
@@ -341,20 +347,19 @@ static ca_status predict_all(fitting *self, const ca_cell_source *source) {
     return CA_OK;
 }
 
-ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
-                              const ca_reference *reference, int64_t most_genes,
-                              ca_discriminant *fitted, ca_out_of_fold *results) {
-    CA_ARENA(scratch, context->error);
+static ca_status fit(ca_arena *arena, fitting self, int64_t most_genes) {
+    CA_ARENA(scratch, arena->error);
+    const ca_reference *reference = self.reference;
+    ca_discriminant *fitted = self.fitted;
     *fitted = (ca_discriminant){.types = reference->types};
-    CA_TRY(
-        ca_screen_genes(context, arena, reference, most_genes, &fitted->columns, &fitted->genes));
+    CA_TRY(ca_screen_genes(self.context, arena, reference, most_genes, &fitted->columns,
+                           &fitted->genes));
     if (!fitted->genes)
-        return ca_fail(context->error, "no gene differs between the labels");
+        return CA_OK;
     CA_NEW(arena, fitted->heads, CA_HEADS * ca_calibration_size(fitted->types));
 
     const ca_cell_source source = {reference->values, reference->cells, fitted->columns,
-                                   fitted->genes, .is_spent = results->spends_matrix};
-    fitting self = {context, reference, fitted, .results = results};
+                                   fitted->genes, .is_spent = self.results->spends_matrix};
     CA_NEW_UNSET(&scratch, self.group_of, reference->cells.total);
     CA_NEW_UNSET(&scratch, self.landmark_of, reference->cells.total);
     CA_NEW(&scratch, self.is_for_head, reference->cells.total);
@@ -370,7 +375,23 @@ ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
     }
     CA_TRY(solve_folds(&scratch, &self, NULL));
     CA_TRY(pool_moments(arena, &self, NULL, self.moments[0].products, fitted));
-    CA_TRY(fit_kernel(arena, &self));
+    if (self.has_kernel)
+        CA_TRY(fit_kernel(arena, &self));
     CA_TRY(calibrate(&self));
-    return results->probabilities ? predict_all(&self, &source) : CA_OK;
+    return self.results->probabilities.width ? predict_all(&self, &source) : CA_OK;
+}
+
+ca_status ca_discriminant_fit(const ca_context *context, ca_arena *arena,
+                              const ca_reference *reference, int64_t most_genes,
+                              ca_discriminant *fitted, ca_out_of_fold *results) {
+    CA_TRY(fit(arena, (fitting){context, reference, fitted, .results = results, .has_kernel = true},
+               most_genes));
+    return fitted->genes ? CA_OK : ca_fail(context->error, CA_NO_GENE_DIFFERS);
+}
+
+ca_status ca_linear_discriminant_fit(const ca_context *context, ca_arena *arena,
+                                     const ca_reference *reference, int64_t most_genes,
+                                     ca_discriminant *fitted) {
+    ca_out_of_fold results = {.spends_matrix = true};
+    return fit(arena, (fitting){context, reference, fitted, .results = &results}, most_genes);
 }

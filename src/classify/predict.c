@@ -8,6 +8,7 @@ typedef struct {
     const ca_predictions *predictions;
     ca_classifier classifier;
     ca_batch_models plan;
+    ca_family_scorer *scorers; /* if there are families */
 } prediction;
 
 static bool is_alone(const ca_cells_to_label *asked, int64_t cell) {
@@ -51,6 +52,20 @@ static ca_status list_adapted(const prediction *self) {
     return CA_OK;
 }
 
+static void store(const ca_block_calls *found, int64_t row, double own_share, ca_probabilities to) {
+    ca_likeliest list = {0};
+    for (int32_t type = 0; type < found->own.cols; type++) {
+        const float value =
+            (float)(own_share * ca_row(found->own, row)[type] + ca_row(found->adapted, row)[type]);
+        if (!to.types)
+            to.values[type] = value;
+        else if (value > 1e-4F / (float)found->own.cols)
+            ca_likeliest_add(&list, type, value);
+    }
+    if (to.types)
+        ca_likeliest_store(list, to);
+}
+
 static ca_status predict_block(void *state, int64_t number, ca_unit_cells block) {
     const prediction *self = state;
     CA_ARENA(scratch, self->context->error);
@@ -58,35 +73,57 @@ static ca_status predict_block(void *state, int64_t number, ca_unit_cells block)
     ca_block_calls found;
     CA_TRY(ca_call_cells(self->context->device, &scratch, &self->classifier,
                          &self->plan.models[number], block, &found));
-    const int64_t types = found.own.cols;
+#pragma omp parallel for
     for (int64_t row = 0; row < block.x.rows; row++) {
         const int64_t own = block.cells[row] - self->asked->cells.first;
         const double share = predictions->lacks_own ? 0 : found.calls[row].own_share;
-        for (int64_t type = 0; type < types; type++)
-            predictions->probabilities[own * types + type] =
-                (float)(share * ca_row(found.own, row)[type] + ca_row(found.adapted, row)[type]);
+        store(&found, row, share, ca_probabilities_row(predictions->probabilities, own));
         predictions->calls[own] = found.calls[row];
         if (predictions->evidence)
             predictions->evidence[own] = found.evidence[row];
-        if (predictions->is_done)
-            predictions->is_done[own] = true;
     }
-    return predictions->checkpoint ? ca_checkpoint_pause(predictions->checkpoint) : CA_OK;
+    return CA_OK;
+}
+
+/* The next slab that has cells to label, from this rank's row `*next` on. */
+static ca_status predict_slab(prediction *self, int64_t *next) {
+    CA_ARENA(scratch, self->context->error);
+    ca_device *device = self->context->device;
+    const ca_predictions *predictions = self->predictions;
+    const ca_trained *trained = &self->classifier.trained;
+    const ca_cell_source source = {self->asked->values, self->asked->cells, trained->columns,
+                                   .genes = trained->fitted->genes};
+    const int32_t *model_of = self->plan.model_of;
+    ca_unit_cells slab;
+    CA_TRY(ca_rows_next(&scratch, &source, model_of, CA_TO_READ_ONCE, next, &slab));
+    if (!slab.x.rows)
+        return CA_OK;
+    const int64_t first = slab.cells[0] - source.cells.first;
+    CA_TRY(
+        ca_rows_visit_slab(device, &source, slab, model_of, self->plan.count, predict_block, self));
+    if (trained->families)
+        CA_TRY(ca_choose_in_families(device, trained->families, self->scorers, slab,
+                                     model_of + slab.cells[0],
+                                     ca_probabilities_row(predictions->probabilities, first)));
+    if (!predictions->checkpoint)
+        return CA_OK;
+    for (int64_t row = 0; row < slab.x.rows; row++)
+        predictions->is_done[first + row] |= model_of[slab.cells[row]] >= 0;
+    return ca_checkpoint_pause(predictions->checkpoint);
 }
 
 static ca_status predict_all(prediction *self) {
-    const ca_trained *trained = &self->classifier.trained;
     const ca_share cells = self->asked->cells;
-    const ca_cell_source source = {self->asked->values, cells, trained->columns,
-                                   .genes = trained->fitted->genes};
     ca_checkpoint *checkpoint = self->predictions->checkpoint;
     for (int64_t row = 0; checkpoint && row < cells.count; row++)
         if (self->predictions->is_done[row])
             self->plan.model_of[cells.first + row] = -1;
     if (checkpoint)
         CA_TRY(ca_checkpoint_pass(checkpoint));
-    CA_TRY(ca_rows_visit(self->context, &source, self->plan.model_of, self->plan.count,
-                         predict_block, self));
+    for (int64_t next = 0; next < cells.count;) {
+        CA_TRY(predict_slab(self, &next));
+        ca_progress_advance(self->context->progress, next, cells.count);
+    }
     return checkpoint ? ca_checkpoint_join(checkpoint) : CA_OK;
 }
 
@@ -103,6 +140,9 @@ static ca_status predict_set(const ca_context *context, const ca_trained *traine
     CA_TRY(ca_batch_models_fit(context, &scratch, &self.classifier, &whole, &self.plan));
     if (predictions->adapted)
         CA_TRY(list_adapted(&self));
+    if (trained->families)
+        CA_TRY(ca_family_scorers_new(context->device, &scratch, trained->families,
+                                     trained->column_of, measured, &self.scorers));
     return predict_all(&self);
 }
 

@@ -31,8 +31,8 @@ typedef struct {
 
 /* The caller's arrays for this rank's cells, of which only those that are asked for change. */
 typedef struct {
-    float *probabilities; /* by types */
-    bool lacks_own;       /* each cell's own share is left out of them, for a swarm to fill */
+    ca_probabilities probabilities; /* of the likeliest alone, if there are families */
+    bool lacks_own; /* each cell's own share is left out of them, for a swarm to fill */
     ca_cell_call *calls;
     ca_cell_evidence *evidence; /* or NULL */
     GArray *adapted; /* gets a ca_adapted for each model that this rank fits; may be NULL */

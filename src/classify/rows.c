@@ -39,25 +39,36 @@ static ca_status select_genes(ca_device *device, ca_arena *arena, const int32_t 
     return ca_sparse_select(device, arena, *x, map, genes, x);
 }
 
-/* The next slab that has a cell in a group, from this rank's row `*next` on. It may have no rows.
- */
-static ca_status open_next(ca_device *device, ca_arena *arena, const ca_cell_source *source,
-                           const int32_t *group_of, ca_slab_use use, int64_t *next, ca_rows *rows) {
-    rows->x = (ca_csr){0};
+ca_status ca_rows_next(ca_arena *arena, const ca_cell_source *source, const int32_t *group_of,
+                       ca_slab_use use, int64_t *next, ca_unit_cells *whole) {
     while (*next < source->cells.count && group_of[source->cells.first + *next] < 0)
         ++*next;
     ca_slab slab = {0};
+    int64_t *cells;
     if (*next < source->cells.count) {
         CA_TRY(ca_slabs_open(source->values, ca_slabs_find(source->values, *next), use, &slab));
         *next = slab.first + slab.x.rows;
-        rows->x = slab.x;
-        if (slab.x.cols != source->genes)
-            CA_TRY(select_genes(device, arena, source->columns, source->genes, &rows->x));
     }
-    CA_NEW_UNSET(arena, rows->cells, rows->x.rows);
-    for (int64_t row = 0; row < rows->x.rows; row++)
-        rows->cells[row] = source->cells.first + slab.first + row;
+    CA_NEW_UNSET(arena, cells, slab.x.rows);
+    for (int64_t row = 0; row < slab.x.rows; row++)
+        cells[row] = source->cells.first + slab.first + row;
+    *whole = (ca_unit_cells){slab.x, cells};
     return CA_OK;
+}
+
+/* Cuts a slab to the source's genes; and first to its cells in a group, if that saves work. */
+static ca_status cut(ca_device *device, ca_arena *arena, const ca_cell_source *source,
+                     const int32_t *group_of, ca_unit_cells *slab) {
+    int64_t *rows, count = 0;
+    if (!slab->x.rows || slab->x.cols == source->genes)
+        return CA_OK;
+    CA_NEW_UNSET(arena, rows, slab->x.rows);
+    for (int64_t row = 0; row < slab->x.rows; row++)
+        if (group_of[slab->cells[row]] >= 0)
+            rows[count++] = row;
+    if (4 * count < slab->x.rows)
+        CA_TRY(ca_cells_take(device, arena, *slab, rows, count, slab));
+    return select_genes(device, arena, source->columns, source->genes, &slab->x);
 }
 
 /* Adds this rank's cells to their groups' messages. Without `message_of`, each group has its own.
@@ -70,8 +81,9 @@ static ca_status collect(ca_device *device, ca_arena *arena, const ca_cell_sourc
         CA_TRY(ca_row_message_new(arena, source->genes, *messages + at));
     for (int64_t next = 0; next < source->cells.count;) {
         CA_ARENA(scratch, device->error);
-        ca_rows slab;
-        CA_TRY(open_next(device, &scratch, source, group_of, CA_TO_READ, &next, &slab));
+        ca_unit_cells slab;
+        CA_TRY(ca_rows_next(&scratch, source, group_of, CA_TO_READ, &next, &slab));
+        CA_TRY(cut(device, &scratch, source, group_of, &slab));
         if (slab.x.rows && !device->shares_host_memory)
             CA_TRY(ca_csr_download(device, &scratch, slab.x, &slab.x));
         for (int64_t row = 0; row < slab.x.rows; row++) {
@@ -101,10 +113,12 @@ ca_status ca_rows_gather(const ca_context *context, ca_arena *arena, const ca_ce
     }
     if (!context->device->shares_host_memory)
         CA_TRY(ca_csr_upload(context->device, arena, rows->x, &rows->x));
-    CA_NEW_UNSET(arena, rows->cells, rows->x.rows);
+    int64_t *cells;
+    CA_NEW_UNSET(arena, cells, rows->x.rows);
+    rows->cells = cells;
     for (int64_t cell = 0, row = 0; row < rows->x.rows; cell++)
         if (group_of[cell] >= 0 && rank_of[group_of[cell]] == comm->rank)
-            rows->cells[row++] = cell;
+            cells[row++] = cell;
     return sort_rows(arena, group_of, rows);
 }
 
@@ -174,8 +188,8 @@ ca_status ca_rows_deal(const ca_context *context, ca_arena *arena, const ca_cell
     return CA_OK;
 }
 
-static ca_status take(ca_device *device, ca_arena *arena, ca_unit_cells from, const int64_t *rows,
-                      int64_t count, ca_unit_cells *taken) {
+ca_status ca_cells_take(ca_device *device, ca_arena *arena, ca_unit_cells from, const int64_t *rows,
+                        int64_t count, ca_unit_cells *taken) {
     CA_ARENA(scratch, device->error);
     int64_t *cells;
     int32_t *chosen;
@@ -191,8 +205,8 @@ static ca_status take(ca_device *device, ca_arena *arena, ca_unit_cells from, co
 
 ca_status ca_rows_whole(ca_device *device, ca_arena *arena, const ca_rows *rows, int64_t group,
                         ca_unit_cells *block) {
-    return take(device, arena, (ca_unit_cells){rows->x, rows->cells},
-                rows->order + rows->starts[group], ca_rows_in(rows, group), block);
+    return ca_cells_take(device, arena, (ca_unit_cells){rows->x, rows->cells},
+                         rows->order + rows->starts[group], ca_rows_in(rows, group), block);
 }
 
 ca_status ca_rows_block(ca_device *device, ca_arena *arena, const ca_rows *rows, int64_t group,
@@ -216,7 +230,25 @@ ca_status ca_cells_marked(ca_device *device, ca_arena *arena, ca_unit_cells bloc
     for (int64_t row = 0; row < block.x.rows; row++)
         if (is_marked[block.cells[row]])
             rows[count++] = row;
-    return take(device, arena, block, rows, count, marked);
+    return ca_cells_take(device, arena, block, rows, count, marked);
+}
+
+ca_status ca_rows_visit_slab(ca_device *device, const ca_cell_source *source, ca_unit_cells slab,
+                             const int32_t *group_of, int64_t groups, ca_cells_visitor visit,
+                             void *state) {
+    CA_ARENA(scratch, device->error);
+    CA_TRY(cut(device, &scratch, source, group_of, &slab));
+    ca_rows rows = {slab.x, slab.cells, .groups = groups};
+    CA_TRY(sort_rows(&scratch, group_of, &rows));
+    for (int64_t group = 0; group < groups; group++) {
+        CA_ARENA(memory, device->error);
+        ca_unit_cells block;
+        if (!ca_rows_in(&rows, group))
+            continue;
+        CA_TRY(ca_rows_block(device, &memory, &rows, group, &block));
+        CA_TRY(visit(state, group, block));
+    }
+    return CA_OK;
 }
 
 ca_status ca_rows_visit(const ca_context *context, const ca_cell_source *source,
@@ -224,18 +256,9 @@ ca_status ca_rows_visit(const ca_context *context, const ca_cell_source *source,
                         void *state) {
     for (int64_t next = 0; next < source->cells.count;) {
         CA_ARENA(scratch, context->error);
-        ca_rows slab = {.groups = groups};
-        CA_TRY(
-            open_next(context->device, &scratch, source, group_of, CA_TO_READ_ONCE, &next, &slab));
-        CA_TRY(sort_rows(&scratch, group_of, &slab));
-        for (int64_t group = 0; group < groups; group++) {
-            CA_ARENA(memory, context->error);
-            ca_unit_cells block;
-            if (!ca_rows_in(&slab, group))
-                continue;
-            CA_TRY(ca_rows_block(context->device, &memory, &slab, group, &block));
-            CA_TRY(visit(state, group, block));
-        }
+        ca_unit_cells slab;
+        CA_TRY(ca_rows_next(&scratch, source, group_of, CA_TO_READ_ONCE, &next, &slab));
+        CA_TRY(ca_rows_visit_slab(context->device, source, slab, group_of, groups, visit, state));
         ca_progress_advance(context->progress, next, source->cells.count);
     }
     return CA_OK;
@@ -279,6 +302,31 @@ ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x, const i
         return CA_OK;
     CA_TRY(fetch(device, arena, *sums, sums));
     return fetch(device, arena, *squares, squares);
+}
+
+ca_status ca_rows_sums(const ca_context *context, ca_arena *arena, const ca_cell_source *source,
+                       const int32_t *group_of, int64_t groups, ca_matrix64 *sums) {
+    CA_ARENA(scratch, context->error);
+    ca_device *device = context->device;
+    CA_TRY(ca_matrix64_new(device, device->shares_host_memory ? arena : &scratch, 2 * groups,
+                           source->genes, NULL, sums));
+    for (int64_t next = 0; next < source->cells.count;) {
+        CA_ARENA(memory, context->error);
+        ca_unit_cells slab;
+        ca_ints uploaded;
+        int32_t *own;
+        CA_TRY(ca_rows_next(&memory, source, group_of, CA_TO_READ, &next, &slab));
+        CA_TRY(cut(device, &memory, source, group_of, &slab));
+        CA_NEW_UNSET(&memory, own, slab.x.rows);
+        for (int64_t row = 0; row < slab.x.rows; row++)
+            own[row] = group_of[slab.cells[row]];
+        CA_TRY(ca_ints_new(device, &memory, slab.x.rows, own, &uploaded));
+        if (slab.x.rows)
+            CA_TRY(ca_sparse_moments(device, slab.x, uploaded, true, CA_ROWS(*sums, 0, groups),
+                                     CA_ROWS(*sums, groups, groups)));
+    }
+    CA_TRY(ca_comm_sum_device(context->comm, device, sums->data, sums->rows * sums->cols));
+    return device->shares_host_memory ? CA_OK : fetch(device, arena, *sums, sums);
 }
 
 ca_status ca_cells_products(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix64 *products) {

@@ -16,8 +16,8 @@ typedef struct {
 
 /* Cells, sorted by group and then by number. */
 typedef struct {
-    ca_csr x;       /* on the device, in the order of their numbers */
-    int64_t *cells; /* each row's number */
+    ca_csr x;             /* on the device, in the order of their numbers */
+    const int64_t *cells; /* each row's number */
     int64_t groups;
     int64_t *starts, *order; /* of the rows, as ca_order_by_group gives them */
 } ca_rows;
@@ -51,6 +51,11 @@ CA_CHECKED ca_status ca_rows_deal(const ca_context *context, ca_arena *arena,
                                   const ca_cell_source *source, const int32_t *group_of,
                                   int64_t groups, ca_unit_cells *blocks);
 
+/* On every host: each group's sums of e^x - 1 in a row, and then its sums of their squares. */
+CA_CHECKED ca_status ca_rows_sums(const ca_context *context, ca_arena *arena,
+                                  const ca_cell_source *source, const int32_t *group_of,
+                                  int64_t groups, ca_matrix64 *sums);
+
 /* Nothing from here on is collective. */
 
 /* Cuts a matrix down to some of its columns, which rise. */
@@ -68,6 +73,10 @@ CA_CHECKED ca_status ca_rows_whole(ca_device *device, ca_arena *arena, const ca_
 CA_CHECKED ca_status ca_cells_on_genes(ca_device *device, ca_arena *arena, ca_unit_cells whole,
                                        const int32_t *columns, int64_t genes, ca_unit_cells *block);
 
+/* Some rows of a block, by their places in it. */
+CA_CHECKED ca_status ca_cells_take(ca_device *device, ca_arena *arena, ca_unit_cells from,
+                                   const int64_t *rows, int64_t count, ca_unit_cells *taken);
+
 /* Those of a block's cells that are marked, among every rank's. */
 CA_CHECKED ca_status ca_cells_marked(ca_device *device, ca_arena *arena, ca_unit_cells block,
                                      const bool *is_marked, ca_unit_cells *marked);
@@ -78,6 +87,17 @@ typedef ca_status (*ca_cells_visitor)(void *state, int64_t group, ca_unit_cells 
 CA_CHECKED ca_status ca_rows_visit(const ca_context *context, const ca_cell_source *source,
                                    const int32_t *group_of, int64_t groups, ca_cells_visitor visit,
                                    void *state);
+
+/*
+ * Its two steps. The next slab that has a cell in a group, from this rank's row `*next` on, with
+ * all of its rows and columns. At the end it has no rows.
+ */
+CA_CHECKED ca_status ca_rows_next(ca_arena *arena, const ca_cell_source *source,
+                                  const int32_t *group_of, ca_slab_use use, int64_t *next,
+                                  ca_unit_cells *slab);
+CA_CHECKED ca_status ca_rows_visit_slab(ca_device *device, const ca_cell_source *source,
+                                        ca_unit_cells slab, const int32_t *group_of, int64_t groups,
+                                        ca_cells_visitor visit, void *state);
 
 /* Each cell against each vector, on the host. A cell's row does not depend on the others. */
 CA_CHECKED ca_status ca_cells_project(ca_device *device, ca_arena *arena, ca_csr x,

@@ -32,6 +32,21 @@ const ca_classify_settings ca_classify_defaults = {
             .half_shrunk = 50,
             .handicap = 5,
         },
+    .families =
+        {
+            /* Cost, all of them. */
+            .fewest = 48,
+            .screened_types = 128,
+            .genes = 1024,
+            .averaged_cells = 32,
+            .routed_cells = 8,
+            .least_guest = 0.01,
+            .spare_guests = 16,
+            .fitted_cells = 256,
+            .gene_share = 2 / 3.0,
+            .tested_from = 20,
+            .least_route = 0.02,
+        },
     .coarse =
         {
             .misfit_novelty = 3,  /* a wrong type costs more than a wrong doubt */

@@ -27,6 +27,17 @@ ca_status ca_sample_groups(ca_arena *arena, uint64_t key, const int32_t *group_o
     return CA_OK;
 }
 
+ca_status ca_thin_groups(ca_arena *arena, uint64_t key, const int32_t *group_of, int64_t cells,
+                         int64_t groups, int64_t most, int32_t **thinned) {
+    CA_ARENA(scratch, arena->error);
+    ca_sample sample;
+    CA_TRY(ca_sample_groups(&scratch, key, group_of, cells, groups, most, &sample));
+    CA_NEW_NONE(arena, *thinned, cells);
+    for (const int64_t *cell = sample.cells; cell < sample.cells + sample.count; cell++)
+        (*thinned)[*cell] = group_of[*cell];
+    return CA_OK;
+}
+
 ca_status ca_sample_pooled(ca_arena *arena, uint64_t key, const int32_t *group_of, int64_t cells,
                            int64_t most, ca_sample *sample) {
     CA_ARENA(scratch, arena->error);

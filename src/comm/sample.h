@@ -15,6 +15,10 @@ CA_CHECKED ca_status ca_sample_groups(ca_arena *arena, uint64_t key, const int32
                                       int64_t cells, int64_t groups, int64_t most,
                                       ca_sample *sample);
 
+/* Not collective. A copy of `group_of`, with -1 for the cells that are not in such a sample. */
+CA_CHECKED ca_status ca_thin_groups(ca_arena *arena, uint64_t key, const int32_t *group_of,
+                                    int64_t cells, int64_t groups, int64_t most, int32_t **thinned);
+
 /* Not collective. Up to `most` of the cells in any group, as one group. */
 CA_CHECKED ca_status ca_sample_pooled(ca_arena *arena, uint64_t key, const int32_t *group_of,
                                       int64_t cells, int64_t most, ca_sample *sample);

@@ -7,7 +7,7 @@ enum { LISTED_GENES = 20, PRINTED_GENES = 8 };
 static ca_status add_genes(ca_error *error, const ca_model *model, const ca_explanation *why,
                            int64_t type, json_t *list) {
     CA_ARENA(scratch, error);
-    const int64_t genes = model->screened_count;
+    const int64_t genes = why->width;
     const double *evidence = why->evidence + type * genes;
     double *keys, total = 0;
     int64_t *order;
@@ -18,14 +18,15 @@ static ca_status add_genes(ca_error *error, const ca_model *model, const ca_expl
         total += evidence[gene];
     }
     ca_order_rising(keys, genes, order);
-    for (int64_t at = 0; at < ca_min(LISTED_GENES, genes) && evidence[order[at]] > 0; at++)
+    for (int64_t at = 0; at < ca_min(LISTED_GENES, genes) && evidence[order[at]] > 0; at++) {
+        const int32_t gene =
+            model->screened[why->genes ? why->genes[type * genes + order[at]] : order[at]];
         json_array_append_new(
-            list,
-            json_pack("{ss ss sf ss}", "gene", model->genes.items[model->screened[order[at]]],
-                      "symbol",
-                      ca_gene_symbol(model->genes, model->aliases, model->screened[order[at]]),
-                      "share", evidence[order[at]] / total, "direction",
-                      why->differences[type * genes + order[at]] > 0 ? "high" : "low"));
+            list, json_pack("{ss ss sf ss}", "gene", model->genes.items[gene], "symbol",
+                            ca_gene_symbol(model->genes, model->aliases, gene), "share",
+                            evidence[order[at]] / total, "direction",
+                            why->differences[type * genes + order[at]] > 0 ? "high" : "low"));
+    }
     return CA_OK;
 }
 
@@ -48,7 +49,7 @@ static json_t *describe_members(const ca_model *model, const ca_explanation *why
     const int64_t members = swarm ? swarm->members : 1;
     const float *counts = swarm ? swarm->counts : model->discriminant.counts;
     double seen = 0;
-    for (int64_t at = 0; at < members * model->labels.count; at++)
+    for (int64_t at = 0; at < members * model->discriminant.types; at++)
         seen += counts[at];
     return json_pack("{sI sI sI sf sf}", "count", (json_int_t)members, "genes_each",
                      (json_int_t)(swarm ? swarm->width : why->genes_used), "genes_used",

@@ -24,7 +24,7 @@ static const ca_option options[] = {
      .help = "Batches; by default 3, or 8 for atlas"},
     {"genes", CA_INTEGER, AT(size.genes), "N", .least = 1, .most = 100000,
      .help = "Genes; by default 2000"},
-    {"types", CA_INTEGER, AT(size.types), "N", .least = 2, .most = 1000,
+    {"types", CA_INTEGER, AT(size.types), "N", .least = 2, .most = 50000,
      .help = "Finest cell types of atlas; by default 40"},
     {"depth", CA_REAL, AT(size.depth), "X", "1", "Counts in a cell, times the usual", 0.001,
      .most = 100},

@@ -33,7 +33,9 @@ typedef enum {
 typedef struct {
     ca_total_genes total_genes;
     int64_t fit_cells;
-    bool only_to_fit; /* the matrix comes narrowed to the sample, which saves memory */
+    bool only_to_fit;  /* the matrix comes narrowed to the sample, which saves memory */
+    bool is_reference; /* the sample is for a model alone, so many labels need not each be in each
+                          batch */
 } ca_expression_settings;
 
 typedef struct {

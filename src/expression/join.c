@@ -141,8 +141,7 @@ ca_status ca_expression_plan(const ca_context *context, ca_arena *arena, const c
     CA_TRY(join_genes(context, arena, dataset, expression));
     for (int64_t at = 0; at < dataset->file_count; at++)
         ca_report_matrix(context, dataset, at, &expression->maps[at]);
-    return ca_draw_sample(context, arena, dataset, settings->fit_cells, &expression->assays,
-                          expression);
+    return ca_draw_sample(context, arena, dataset, settings, &expression->assays, expression);
 }
 
 ca_status ca_expression_join(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
@@ -163,8 +162,7 @@ ca_status ca_expression_join(const ca_context *context, ca_arena *arena, const c
         /* The totals were over genes that some batches turn out to lack. */
         ca_slabs_clear(loaded.slabs);
         CA_TRY(ca_assays_find(arena, dataset, &expression->coverage, &expression->assays));
-        CA_TRY(ca_draw_sample(context, arena, dataset, settings->fit_cells, &expression->assays,
-                              expression));
+        CA_TRY(ca_draw_sample(context, arena, dataset, settings, &expression->assays, expression));
         CA_TRY(load_joined(context, arena, &scratch, dataset, settings, NULL, expression, &loaded));
     }
     note_genes(context, dataset, &expression->assays);

@@ -141,9 +141,10 @@ void ca_report_matrix(const ca_context *context, const ca_dataset *dataset, int6
 }
 
 ca_status ca_draw_sample(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
-                         int64_t wanted, const ca_assays *assays, ca_expression *expression) {
+                         const ca_expression_settings *settings, const ca_assays *assays,
+                         ca_expression *expression) {
     const ca_share cells = dataset->cells;
-    CA_TRY(ca_fit_sample(arena, dataset, context->seed, wanted, assays, &expression->is_sampled));
+    CA_TRY(ca_fit_sample(arena, dataset, context->seed, settings, assays, &expression->is_sampled));
     CA_NEW_UNSET(arena, expression->sample, cells.count);
     for (int64_t row = 0; row < cells.count; row++)
         expression->sample[row] = expression->is_sampled[cells.first + row] ? 0 : -1;

@@ -32,7 +32,8 @@ ca_status ca_expression_match(const ca_context *context, ca_arena *arena, const 
             return ca_fail(context->error,
                            "%s: it has none of the genes that the reference expresses", file->path);
     }
-    return ca_draw_sample(context, arena, dataset, QUERY_SAMPLE, NULL, expression);
+    return ca_draw_sample(context, arena, dataset,
+                          &(ca_expression_settings){.fit_cells = QUERY_SAMPLE}, NULL, expression);
 }
 
 /*

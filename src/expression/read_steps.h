@@ -48,8 +48,9 @@ void ca_report_matrix(const ca_context *context, const ca_dataset *dataset, int6
 
 /* Not collective. Fills in the sample, as ca_fit_sample draws it. */
 CA_CHECKED ca_status ca_draw_sample(const ca_context *context, ca_arena *arena,
-                                    const ca_dataset *dataset, int64_t wanted,
-                                    const ca_assays *assays, ca_expression *expression);
+                                    const ca_dataset *dataset,
+                                    const ca_expression_settings *settings, const ca_assays *assays,
+                                    ca_expression *expression);
 
 /* Finds out what loaded values are, makes them linear, and takes each cell's total. */
 CA_CHECKED ca_status ca_make_linear(const ca_context *context, ca_arena *arena,
@@ -68,12 +69,13 @@ CA_CHECKED ca_status ca_scale_cells(const ca_context *context, const ca_dataset 
 double ca_part_measured(const ca_coverage *coverage, int64_t set, const float *shares);
 
 /*
- * Not collective. Marks about `wanted` of the labelled cells of every rank, and as many of the
+ * Not collective. Marks about `fit_cells` of the labelled cells of every rank, and as many of the
  * others, or all with 0. Rare labels, and each batch's rare labels, get more than their share.
  * An excluded cell is never marked. Given assays, those outside the core get
  * a sample of their own, and so take nothing from the others'.
  */
 CA_CHECKED ca_status ca_fit_sample(ca_arena *arena, const ca_dataset *dataset, int64_t seed,
-                                   int64_t wanted, const ca_assays *assays, bool **is_sampled);
+                                   const ca_expression_settings *settings, const ca_assays *assays,
+                                   bool **is_sampled);
 
 #endif

@@ -280,13 +280,49 @@ ca_status ca_h5ad_put_obsm(ca_h5ad_writer *writer, const char *name, int64_t col
                     rows);
 }
 
+static ca_status new_sparse(ca_arena *arena, ca_h5 parent, const char *name, int64_t rows,
+                            int64_t cols, ca_h5 *group) {
+    const int64_t shape[] = {rows, cols};
+    CA_TRY(ca_h5_new_group(arena, parent, name, group));
+    CA_TRY(set_encoding(*group, "csr_matrix", "0.1.0"));
+    return ca_h5_set(*group, "shape", 2, shape);
+}
+
+/* anndata 0.12 keeps the file's types, and parts of SciPy refuse offsets wider than the indices. */
+static ca_status write_offsets(ca_h5 group, const int64_t *offsets, int64_t rows) {
+    CA_ARENA(scratch, group.error);
+    const hid_t type = offsets[rows] <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+    ca_h5 indptr;
+    CA_TRY(ca_h5_new_dataset(&scratch, group, "indptr", type, CA_H5_VECTOR(rows + 1), 0, &indptr));
+    return ca_h5_write_rows(indptr, H5T_NATIVE_INT64, 0, rows + 1, offsets);
+}
+
+ca_status ca_h5ad_reserve_sparse(ca_h5ad_writer *writer, const char *name, int64_t width,
+                                 int64_t cols) {
+    CA_ARENA(scratch, writer->file.error);
+    const int64_t cells = writer->cells;
+    int64_t *offsets;
+    ca_h5 group;
+    CA_NEW_UNSET(&scratch, offsets, cells + 1);
+    for (int64_t row = 0; row <= cells; row++)
+        offsets[row] = row * width;
+    CA_TRY(new_sparse(&scratch, writer->obsm, name, cells, cols, &group));
+    CA_TRY(reserve_array(group, "data", H5T_NATIVE_FLOAT, CA_H5_VECTOR(cells * width)));
+    CA_TRY(reserve_array(group, "indices", H5T_NATIVE_INT32, CA_H5_VECTOR(cells * width)));
+    return write_offsets(group, offsets, cells);
+}
+
+ca_status ca_h5ad_put_entries(ca_h5ad_writer *writer, const char *name, bool are_values,
+                              ca_share entries, const void *items) {
+    g_autofree char *path = g_strconcat(name, are_values ? "/data" : "/indices", NULL);
+    return put_rows(writer->obsm, path, are_values ? H5T_NATIVE_FLOAT : H5T_NATIVE_INT32, 1,
+                    entries, items);
+}
+
 static ca_status start_x(ca_h5ad_writer *writer) {
     ca_arena *handles = &writer->handles;
-    const int64_t shape[] = {writer->cells, writer->genes};
     CA_NEW(handles, writer->offsets, writer->cells + 1);
-    CA_TRY(ca_h5_new_group(handles, writer->file, "X", &writer->x));
-    CA_TRY(set_encoding(writer->x, "csr_matrix", "0.1.0"));
-    CA_TRY(ca_h5_set(writer->x, "shape", 2, shape));
+    CA_TRY(new_sparse(handles, writer->file, "X", writer->cells, writer->genes, &writer->x));
     CA_TRY(ca_h5_new_dataset(handles, writer->x, "data", H5T_NATIVE_FLOAT, CA_H5_VECTOR(0),
                              CHUNK_VALUES, &writer->data));
     return ca_h5_new_dataset(handles, writer->x, "indices", H5T_NATIVE_INT32, CA_H5_VECTOR(0),
@@ -305,20 +341,11 @@ ca_status ca_h5ad_append_rows(ca_h5ad_writer *writer, ca_csr rows) {
     return ca_h5_write_rows(writer->indices, H5T_NATIVE_INT32, first, count, rows.columns);
 }
 
-/* anndata 0.12 keeps the file's types, and parts of SciPy refuse offsets wider than the indices. */
-static ca_status finish_x(ca_h5ad_writer *writer) {
-    CA_REQUIRE(writer->file.error, writer->rows == writer->cells);
-    const hid_t type =
-        writer->offsets[writer->cells] <= INT32_MAX ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
-    ca_h5 indptr;
-    CA_TRY(ca_h5_new_dataset(&writer->handles, writer->x, "indptr", type,
-                             CA_H5_VECTOR(writer->cells + 1), 0, &indptr));
-    return ca_h5_write_rows(indptr, H5T_NATIVE_INT64, 0, writer->cells + 1, writer->offsets);
-}
-
 ca_status ca_h5ad_close(ca_h5ad_writer *writer) {
-    if (writer->offsets)
-        CA_TRY(finish_x(writer));
+    if (writer->offsets) {
+        CA_REQUIRE(writer->file.error, writer->rows == writer->cells);
+        CA_TRY(write_offsets(writer->x, writer->offsets, writer->cells));
+    }
     if (writer->columns) {
         CA_TRY(ca_h5_set_names(writer->obs, "column-order", ca_dictionary_names(writer->columns)));
         CA_TRY(ca_h5_set_names(writer->var, "column-order",

@@ -65,6 +65,14 @@ CA_CHECKED ca_status ca_h5ad_add_list(ca_h5ad_writer *writer, const char *name, 
 CA_CHECKED ca_status ca_h5ad_put_obsm(ca_h5ad_writer *writer, const char *name, int64_t cols,
                                       int64_t first, int64_t count, const float *rows);
 
+/* Makes a sparse obsm[name] that has `width` entries in every row. */
+CA_CHECKED ca_status ca_h5ad_reserve_sparse(ca_h5ad_writer *writer, const char *name, int64_t width,
+                                            int64_t cols);
+
+/* Writes the values of some of its entries, which are floats, or their columns, as int32_t. */
+CA_CHECKED ca_status ca_h5ad_put_entries(ca_h5ad_writer *writer, const char *name, bool are_values,
+                                         ca_share entries, const void *items);
+
 /* Appends rows, which are on the host, to a sparse X. Give every cell's, or none for no X. */
 CA_CHECKED ca_status ca_h5ad_append_rows(ca_h5ad_writer *writer, ca_csr rows);
 

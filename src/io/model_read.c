@@ -172,41 +172,89 @@ static ca_status read_kernel(ca_arena *arena, ca_h5 group, ca_discriminant *fitt
                        &kernel->weights);
 }
 
-static ca_status read_discriminant(ca_arena *arena, ca_h5 file, ca_discriminant *fitted) {
-    CA_ARENA(scratch, file.error);
-    const int64_t types = fitted->types, genes = fitted->genes;
-    ca_h5 group;
-    CA_TRY(ca_h5_child(&scratch, file, "discriminant", &group));
+/* It comes with its number of types, and its columns number the model's screened genes. */
+static ca_status read_discriminant(ca_arena *arena, ca_h5 group, int64_t screened,
+                                   ca_discriminant *fitted) {
+    CA_ARENA(scratch, group.error);
+    ca_h5_shape shape;
+    CA_TRY(shape_of(&scratch, group, "genes", &shape));
+    const int64_t types = fitted->types, genes = fitted->genes = shape.rows;
+    CHECK(group, genes <= ca_min(screened, CA_MOST_DISCRIMINANT_GENES), "its sizes disagree");
     CA_NEW_UNSET(arena, fitted->columns, genes);
     CA_TRY(ca_h5_read(group, "genes", CA_H5_VECTOR(genes), fitted->columns));
+    CHECK(group, rise_below(fitted->columns, genes, screened),
+          "a screened gene is out of range or order");
     CA_TRY(read_within(arena, group, "counts", CA_H5_VECTOR(types), 1, 1e18F, &fitted->counts));
     CA_TRY(read_within(arena, group, "means", CA_H5_MATRIX(types, genes), 0, 2, &fitted->means));
     CA_TRY(read_within(arena, group, "variances", CA_H5_VECTOR(genes), 0, 1, &fitted->variances));
     CA_TRY(read_within(arena, group, "factors", CA_H5_MATRIX(CA_FACTORS, genes), -2, 2,
                        &fitted->factors));
-    CA_TRY(read_kernel(arena, group, fitted));
     return read_within(arena, group, "heads", CA_H5_MATRIX(CA_HEADS, ca_calibration_size(types)),
                        -1e6F, 1e6F, &fitted->heads);
 }
 
+static ca_status read_family(ca_arena *arena, ca_h5 all, int number, const ca_model *model) {
+    CA_ARENA(scratch, all.error);
+    ca_family *family = &model->families.items[number];
+    const char *name;
+    ca_h5 group;
+    ca_h5_shape shape;
+    bool has_own = false;
+    CA_FORMAT(&scratch, name, "%d", number);
+    CA_TRY(ca_h5_child(&scratch, all, name, &group));
+    CA_TRY(shape_of(&scratch, group, "types", &shape));
+    CHECK(group, shape.rows <= model->labels.count, "its sizes disagree");
+    CA_NEW_UNSET(arena, family->types, family->discriminant.types = shape.rows);
+    CA_TRY(ca_h5_read(group, "types", CA_H5_VECTOR(shape.rows), family->types));
+    CHECK(group, rise_below(family->types, shape.rows, model->labels.count),
+          "a family's type is out of range or order");
+    for (int64_t row = 0; row < shape.rows; row++)
+        has_own |= ca_type_of_part(model, number, row) >= 0;
+    CHECK(group, has_own, "a family has no type of its own");
+    if (!ca_h5_has(group, "genes"))
+        return CA_OK;
+    CHECK(group, shape.rows > 1, "its sizes disagree");
+    return read_discriminant(arena, group, model->screened_count, &family->discriminant);
+}
+
+static ca_status read_families(ca_arena *arena, ca_h5 file, ca_model *model) {
+    CA_ARENA(scratch, file.error);
+    const int64_t types = model->labels.count;
+    ca_families *families = &model->families;
+    ca_h5 all;
+    CA_TRY(ca_h5_child(&scratch, file, "families", &all));
+    CA_NEW_UNSET(arena, families->family_of, types);
+    CA_TRY(ca_h5_read(all, "family_of", CA_H5_VECTOR(types), families->family_of));
+    for (const int32_t *own = families->family_of; own < families->family_of + types; own++) {
+        CHECK(all, *own >= 0 && *own < types, "a type's family is out of range");
+        families->count = ca_max(families->count, *own + 1);
+    }
+    CHECK(all, families->count > CA_LIKELIEST && !ca_h5_has(file, "members"), "its sizes disagree");
+    CA_NEW(arena, families->items, families->count);
+    for (int number = 0; number < families->count; number++)
+        CA_TRY(read_family(arena, all, number, model));
+    return CA_OK;
+}
+
 static ca_status read_screened(ca_arena *arena, ca_h5 file, ca_model *model) {
     CA_ARENA(scratch, file.error);
-    ca_h5_shape screened, own;
+    ca_discriminant *fitted = &model->discriminant;
+    ca_h5_shape screened;
+    ca_h5 group;
     CA_TRY(shape_of(&scratch, file, "screened", &screened));
-    CA_TRY(shape_of(&scratch, file, "discriminant/genes", &own));
     const int64_t count = model->screened_count = screened.rows;
-    model->discriminant = (ca_discriminant){.types = model->labels.count, .genes = own.rows};
-    CHECK(file,
-          count <= model->genes.count && own.rows <= ca_min(count, CA_MOST_DISCRIMINANT_GENES),
-          "its sizes disagree");
+    CHECK(file, count <= model->genes.count, "its sizes disagree");
     CA_NEW_UNSET(arena, model->screened, count);
     CA_TRY(ca_h5_read(file, "screened", CA_H5_VECTOR(count), model->screened));
-    CA_TRY(read_discriminant(arena, file, &model->discriminant));
-    CHECK(file,
-          rise_below(model->screened, count, model->genes.count) &&
-              rise_below(model->discriminant.columns, own.rows, count),
+    CHECK(file, rise_below(model->screened, count, model->genes.count),
           "a screened gene is out of range or order");
-    return CA_OK;
+    if (ca_h5_has(file, "families"))
+        CA_TRY(read_families(arena, file, model));
+    fitted->types = model->families.count ? model->families.count : model->labels.count;
+    CHECK(file, fitted->types <= CA_MOST_SWARM_TYPES, "it has more labels than the limit");
+    CA_TRY(ca_h5_child(&scratch, file, "discriminant", &group));
+    CA_TRY(read_discriminant(arena, group, count, fitted));
+    return read_kernel(arena, group, fitted);
 }
 
 /* Whole transcriptomes and panels alike have about one count for every eight genes. */
@@ -224,7 +272,7 @@ static ca_status estimate_profiles(ca_arena *arena, ca_model *model) {
 
 static ca_status read_profiles(ca_arena *arena, ca_h5 file, ca_model *model) {
     CA_ARENA(scratch, file.error);
-    const ca_h5_shape shape = CA_H5_MATRIX(model->labels.count, model->genes.count);
+    const ca_h5_shape shape = CA_H5_MATRIX(model->discriminant.types, model->genes.count);
     int64_t version;
     ca_h5 group, means;
     CA_TRY(ca_h5_get(file, "format_version", 1, &version));

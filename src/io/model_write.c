@@ -12,18 +12,37 @@ static ca_status write_kernel(ca_h5 group, const ca_discriminant *fitted) {
                        kernel->weights);
 }
 
-static ca_status write_discriminant(ca_arena *arena, ca_h5 file, const ca_discriminant *fitted) {
+static ca_status write_discriminant(ca_h5 group, const ca_discriminant *fitted) {
     const int64_t types = fitted->types, genes = fitted->genes;
-    ca_h5 group;
-    CA_TRY(ca_h5_new_group(arena, file, "discriminant", &group));
     CA_TRY(ca_h5_write(group, "genes", CA_H5_VECTOR(genes), fitted->columns));
     CA_TRY(ca_h5_write(group, "counts", CA_H5_VECTOR(types), fitted->counts));
     CA_TRY(ca_h5_write(group, "means", CA_H5_MATRIX(types, genes), fitted->means));
     CA_TRY(ca_h5_write(group, "variances", CA_H5_VECTOR(genes), fitted->variances));
     CA_TRY(ca_h5_write(group, "factors", CA_H5_MATRIX(CA_FACTORS, genes), fitted->factors));
-    CA_TRY(write_kernel(group, fitted));
+    if (fitted->kernel.axes)
+        CA_TRY(write_kernel(group, fitted));
     return ca_h5_write(group, "heads", CA_H5_MATRIX(CA_HEADS, ca_calibration_size(types)),
                        fitted->heads);
+}
+
+static ca_status write_families(ca_arena *arena, ca_h5 file, const ca_model *model) {
+    const ca_families *families = &model->families;
+    ca_h5 all;
+    CA_TRY(ca_h5_new_group(arena, file, "families", &all));
+    CA_TRY(ca_h5_write(all, "family_of", CA_H5_VECTOR(model->labels.count), families->family_of));
+    for (int at = 0; at < families->count; at++) {
+        CA_ARENA(scratch, arena->error);
+        const ca_family *family = &families->items[at];
+        const char *name;
+        ca_h5 group;
+        CA_FORMAT(&scratch, name, "%d", at);
+        CA_TRY(ca_h5_new_group(&scratch, all, name, &group));
+        CA_TRY(
+            ca_h5_write(group, "types", CA_H5_VECTOR(family->discriminant.types), family->types));
+        if (family->discriminant.genes)
+            CA_TRY(write_discriminant(group, &family->discriminant));
+    }
+    return CA_OK;
 }
 
 static ca_status write_profiles(ca_arena *arena, ca_h5 file, const ca_model *model) {
@@ -89,7 +108,7 @@ static ca_status write_tree(ca_arena *arena, ca_h5 file, const ca_model *model) 
 static ca_status write_file(ca_arena *arena, const char *path, const ca_model *model,
                             const char *record) {
     const int64_t version = CA_MODEL_VERSION, adapts = model->adapts;
-    ca_h5 file;
+    ca_h5 file, group;
     CA_TRY(ca_h5_create(arena, path, &file));
     CA_TRY(ca_h5_set_text(file, "format", CA_MODEL_FORMAT));
     CA_TRY(ca_h5_set(file, "format_version", 1, &version));
@@ -103,7 +122,10 @@ static ca_status write_file(ca_arena *arena, const char *path, const ca_model *m
     CA_TRY(ca_h5_write(file, "screened", CA_H5_VECTOR(model->screened_count), model->screened));
     CA_TRY(ca_h5_set(file, "adapts", 1, &adapts));
     CA_TRY(write_tree(arena, file, model));
-    CA_TRY(write_discriminant(arena, file, &model->discriminant));
+    CA_TRY(ca_h5_new_group(arena, file, "discriminant", &group));
+    CA_TRY(write_discriminant(group, &model->discriminant));
+    if (model->families.count)
+        CA_TRY(write_families(arena, file, model));
     CA_TRY(write_profiles(arena, file, model));
     if (model->swarm)
         CA_TRY(write_members(arena, file, model->swarm));

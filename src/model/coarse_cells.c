@@ -44,16 +44,11 @@ typedef struct {
     int32_t type, is_misfit;
 } choice;
 
-static choice choose(const ca_model *model, int32_t node, const float *probabilities,
+static choice choose(const ca_hierarchy *hierarchy, int32_t node, ca_probabilities row,
                      float novelty) {
-    int32_t best = -1;
-    double below = 0;
-    for (int32_t type = 0; type < model->labels.count; type++)
-        if (ca_taxonomy_contains(&model->taxonomy, node, model->label_nodes[type])) {
-            best = best < 0 || probabilities[type] > probabilities[best] ? type : best;
-            below += probabilities[type];
-        }
-    return (choice){best, novelty > ca_classify_defaults.coarse.misfit_novelty || below < 0.5};
+    return (choice){ca_likeliest_type(hierarchy, node, true, row),
+                    novelty > ca_classify_defaults.coarse.misfit_novelty ||
+                        ca_node_probability(hierarchy, node, row) < 0.5};
 }
 
 static ca_status keep_guesses(const int32_t *coarse_node_of, int64_t rows, int64_t types,
@@ -110,18 +105,21 @@ static ca_status choose_all(const ca_context *context, ca_arena *arena, const ca
     const ca_share cells = asked->cells;
     ca_predictions predictions = {0};
     choice *own;
-    CA_NEW_UNSET(&scratch, predictions.probabilities, cells.count * first->fitted->types);
+    ca_hierarchy hierarchy;
+    CA_TRY(ca_hierarchy_new(&scratch, model, &hierarchy));
+    CA_TRY(ca_probabilities_new(&scratch, cells.count, model->labels.count, !first->families,
+                                &predictions.probabilities));
     CA_NEW_UNSET(&scratch, predictions.calls, cells.count);
     CA_NEW(&scratch, own, cells.count);
     CA_TRY(ca_predict(context, first, asked, &predictions));
     for (int64_t row = 0; row < cells.count; row++)
         if (coarse_node_of[cells.first + row] >= 0)
-            own[row] = choose(model, coarse_node_of[cells.first + row],
-                              predictions.probabilities + row * first->fitted->types,
+            own[row] = choose(&hierarchy, coarse_node_of[cells.first + row],
+                              ca_probabilities_row(predictions.probabilities, row),
                               predictions.calls[row].novelty);
     if (guesses->arena)
         CA_TRY(keep_guesses(coarse_node_of + cells.first, cells.count, first->fitted->types,
-                            predictions.probabilities, guesses));
+                            predictions.probabilities.values, guesses));
     ca_received received;
     CA_TRY(ca_comm_gather(context->comm, arena, own, cells.count * (int64_t)sizeof *own,
                           CA_ALL_RANKS, &received));
@@ -134,11 +132,12 @@ typedef struct {
     int32_t type; /* of its misfits, counting from 1, once they have one */
 } tally;
 
-static int32_t type_of_misfit(ca_model *model, int32_t node, tally *own, int32_t otherwise) {
+static int32_t type_of_misfit(ca_model *model, int64_t most, int32_t node, tally *own,
+                              int32_t otherwise) {
     if (!own->type &&
         own->misfits >= ca_max(ca_classify_defaults.coarse.fewest_misfits,
                                own->cells / ca_classify_defaults.coarse.misfits_one_in) &&
-        model->labels.count < CA_MOST_TYPES) {
+        model->labels.count < most) {
         own->type = (int32_t)++model->labels.count;
         model->label_nodes[own->type - 1] = node;
         model->labels.items[own->type - 1] = model->taxonomy.names.items[node];
@@ -151,6 +150,7 @@ ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *fi
                                  int32_t *type_of, ca_model *model, ca_first_guesses *guesses) {
     CA_ARENA(scratch, context->error);
     const int64_t cells = asked->cells.total;
+    const int64_t most = first->families ? CA_MOST_TYPES : CA_MOST_SWARM_TYPES;
     const int32_t *node_of = placed->node_of;
     int32_t *coarse_node_of;
     choice *choices;
@@ -173,7 +173,7 @@ ca_status ca_settle_coarse_cells(const ca_context *context, const ca_trained *fi
         if (node < 0)
             continue;
         type_of[cell] = choices[cell].is_misfit
-                            ? type_of_misfit(model, node, &tallies[node], choices[cell].type)
+                            ? type_of_misfit(model, most, node, &tallies[node], choices[cell].type)
                             : choices[cell].type;
         model->label_cells[type_of[cell]]++;
     }

@@ -1,26 +1,39 @@
 #include "model/model.h"
 
-static ca_status explain_discriminant(ca_device *device, ca_arena *arena, const ca_model *model,
-                                      ca_explanation *explanation) {
+static ca_status explain_part(ca_device *device, const ca_model *model, int64_t part,
+                              const ca_explanation *explanation) {
     CA_ARENA(scratch, device->error);
-    const ca_discriminant *fitted = &model->discriminant;
+    const ca_discriminant *fitted = ca_model_part(model, part);
     ca_solution solution;
     CA_TRY(ca_discriminant_solve(device, &scratch, fitted, NULL, &solution));
-    *explanation = (ca_explanation){.genes_used = fitted->genes};
-    CA_NEW(arena, explanation->evidence, fitted->types * model->screened_count);
-    CA_NEW(arena, explanation->differences, fitted->types * model->screened_count);
-    for (int64_t type = 0; type < fitted->types; type++)
-        for (int64_t gene = 0; gene < fitted->genes; gene++) {
-            const int64_t at = type * model->screened_count + fitted->columns[gene];
-            const double apart = ca_row(solution.means, type)[gene] - solution.centre.data[gene];
+    for (int64_t row = 0; row < fitted->types; row++) {
+        const int64_t type = ca_type_of_part(model, part, row);
+        for (int64_t gene = 0; type >= 0 && gene < fitted->genes; gene++) {
+            const int64_t at = type * explanation->width + gene;
+            const double apart = ca_row(solution.means, row)[gene] - solution.centre.data[gene];
+            explanation->genes[at] = fitted->columns[gene];
             explanation->differences[at] = apart;
-            explanation->evidence[at] = apart * ca_row(solution.weights, type)[gene];
+            explanation->evidence[at] = apart * ca_row(solution.weights, row)[gene];
         }
+    }
     return CA_OK;
 }
 
 ca_status ca_model_explain(const ca_context *context, ca_arena *arena, const ca_model *model,
                            ca_explanation *explanation) {
-    return model->swarm ? ca_swarm_explain(context, arena, model->swarm, explanation)
-                        : explain_discriminant(context->device, arena, model, explanation);
+    if (model->swarm) {
+        CA_TRY(ca_swarm_explain(context, arena, model->swarm, explanation));
+        explanation->width = model->screened_count;
+        return CA_OK;
+    }
+    *explanation = (ca_explanation){.genes_used = model->screened_count};
+    for (int64_t part = 0; part < ca_model_parts(model); part++)
+        explanation->width = ca_max(explanation->width, ca_model_part(model, part)->genes);
+    CA_NEW(arena, explanation->genes, model->labels.count * explanation->width);
+    CA_NEW(arena, explanation->evidence, model->labels.count * explanation->width);
+    CA_NEW(arena, explanation->differences, model->labels.count * explanation->width);
+    for (int64_t part = 0; part < ca_model_parts(model); part++)
+        if (ca_model_part(model, part)->genes)
+            CA_TRY(explain_part(context->device, model, part, explanation));
+    return CA_OK;
 }

@@ -15,6 +15,7 @@ typedef struct {
     int32_t *type_of; /* for every cell; -1 for one that takes no part, or no part yet */
     ca_reference reference;
     ca_first_guesses guesses;
+    bool has_families;
 } fitting;
 
 /* The types are the nodes of the cells that are not coarse, in the order of their first cells. */
@@ -50,16 +51,23 @@ static ca_status find_types(fitting *self) {
     return CA_OK;
 }
 
+ca_status ca_check_type_count(ca_model_method method, ca_names labels, ca_error *error) {
+    const int most = method == CA_BY_SWARM ? CA_MOST_SWARM_TYPES : CA_MOST_TYPES;
+    char preview[512];
+    if (labels.count >= 2 && labels.count <= most)
+        return CA_OK;
+    return ca_fail(error,
+                   "training%s needs from 2 to %d finest labels on cells with counts, and finds "
+                   "%lld (%s)",
+                   method == CA_BY_SWARM ? " a swarm" : "", most, (long long)labels.count,
+                   ca_names_preview(labels, 3, preview, sizeof preview));
+}
+
 static ca_status check_types(const fitting *self) {
     const ca_model *model = self->model;
     ca_names *weak = &self->summary->weak_labels;
     char labels[512];
-    if (model->labels.count < 2 || model->labels.count > CA_MOST_TYPES)
-        return ca_fail(self->context->error,
-                       "training needs from 2 to %d finest labels on cells with counts, and finds "
-                       "%lld (%s)",
-                       CA_MOST_TYPES, (long long)model->labels.count,
-                       ca_names_preview(model->labels, 3, labels, sizeof labels));
+    CA_TRY(ca_check_type_count(self->settings->method, model->labels, self->context->error));
     CA_NEW(self->arena, weak->items, model->labels.count);
     for (int64_t type = 0; type < model->labels.count; type++)
         if (model->label_cells[type] < WEAK_BELOW)
@@ -98,6 +106,27 @@ static ca_status find_profiles(const ca_context *context, ca_arena *arena,
     return CA_OK;
 }
 
+/* What comes before the discriminant: any families, and the profiles of those or of the types. */
+static ca_status describe_types(const fitting *self, ca_arena *arena, const ca_reference *reference,
+                                ca_families *families) {
+    CA_ARENA(scratch, arena->error);
+    ca_reference grouped;
+    if (self->has_families)
+        CA_TRY(ca_families_find(self->context, arena, reference, families,
+                                &self->summary->type_means));
+    CA_TRY(ca_reference_of_families(&scratch, reference, families, &grouped));
+    return find_profiles(self->context, arena, &grouped, self->model);
+}
+
+static ca_status fit_types(const fitting *self, ca_arena *arena, const ca_reference *reference,
+                           ca_discriminant *fitted, ca_families *families,
+                           ca_out_of_fold *results) {
+    const int64_t genes = self->settings->discriminant_genes;
+    return families->count
+               ? ca_families_fit(self->context, arena, reference, genes, fitted, families, results)
+               : ca_discriminant_fit(self->context, arena, reference, genes, fitted, results);
+}
+
 /* A first discriminant, of the cells that have types, finds types for the others. */
 static ca_status settle_coarse_cells(fitting *self) {
     const ca_context *context = self->context;
@@ -105,6 +134,8 @@ static ca_status settle_coarse_cells(fitting *self) {
     const int32_t *node_of = self->placed->node_of;
     ca_reference typed = self->reference;
     ca_discriminant first;
+    ca_families families = {0};
+    ca_trained trained;
     ca_out_of_fold results = {0};
     int32_t *batch_of;
     bool *has_coarse;
@@ -120,11 +151,10 @@ static ca_status settle_coarse_cells(fitting *self) {
     const ca_cells_to_label asked = {typed.values, typed.cells,       &typed.coverage,
                                      batch_of,     typed.batches + 1, .adapts = true};
     CA_TRY(ca_spare_panels(&scratch, self->placed->is_panel, &typed));
-    CA_TRY(ca_discriminant_fit(context, &scratch, &typed, self->settings->discriminant_genes,
-                               &first, &results));
-    CA_TRY(find_profiles(context, &scratch, &typed, self->model));
-    const ca_trained trained = {&ca_classify_defaults, &first, first.columns, self->model->profiles,
-                                .width = self->model->genes.count};
+    CA_TRY(describe_types(self, &scratch, &typed, &families));
+    CA_TRY(fit_types(self, &scratch, &typed, &first, &families, &results));
+    CA_TRY(ca_trained_new(&scratch, &first, &families, NULL, self->model->genes.count, &trained));
+    trained.profiles = self->model->profiles;
     CA_TRY(ca_settle_coarse_cells(context, &trained, &asked, self->placed, self->type_of,
                                   self->model, &self->guesses));
     self->reference.types = self->model->labels.count;
@@ -167,37 +197,60 @@ static ca_status fit_discriminant(const fitting *self) {
     const bool is_wanted = self->settings->wants_out_of_fold;
     ca_progress_stage(self->context->progress, "Fitting the discriminant");
     if (is_wanted)
-        CA_NEW(self->arena, summary->out_of_fold,
-               self->reference.cells.count * self->reference.types);
+        CA_TRY(ca_probabilities_new(self->arena, self->reference.cells.count, self->reference.types,
+                                    !self->has_families, &summary->out_of_fold));
     ca_out_of_fold results = {.probabilities = summary->out_of_fold,
                               .spends_matrix = self->placed->spends_matrix && !is_wanted,
                               .type_of = self->type_of};
-    CA_TRY(ca_discriminant_fit(self->context, self->arena, &self->reference,
-                               self->settings->discriminant_genes, &self->model->discriminant,
-                               &results));
+    CA_TRY(fit_types(self, self->arena, &self->reference, &self->model->discriminant,
+                     &self->model->families, &results));
     summary->held_out_cells = results.cells;
     summary->held_out_accuracy = results.accuracy;
     if (is_wanted)
-        ca_first_guesses_blend(&self->guesses, self->model, summary->out_of_fold);
+        ca_first_guesses_blend(&self->guesses, self->model, summary->out_of_fold.values);
     return CA_OK;
 }
 
-/* The discriminant's genes are the screened ones. */
+/* The screened genes are those of the discriminants, whose columns then number them. */
+static ca_status list_screened(ca_arena *arena, ca_model *model) {
+    CA_ARENA(scratch, arena->error);
+    int32_t *number_of; /* counting from 1 */
+    CA_NEW(&scratch, number_of, model->genes.count);
+    CA_NEW_UNSET(arena, model->screened, model->genes.count);
+    for (int renumbers = 0; renumbers < 2; renumbers++) {
+        for (int64_t part = -1; part < model->families.count; part++) {
+            const ca_discriminant *own =
+                part < 0 ? &model->discriminant : ca_model_part(model, part);
+            for (int32_t *column = own->columns; column < own->columns + own->genes; column++)
+                if (renumbers)
+                    *column = number_of[*column] - 1;
+                else
+                    number_of[*column] = 1;
+        }
+        for (int32_t gene = 0; !renumbers && gene < model->genes.count; gene++)
+            if (number_of[gene]) {
+                model->screened[model->screened_count++] = gene;
+                number_of[gene] = (int32_t)model->screened_count;
+            }
+    }
+    return CA_OK;
+}
+
 static ca_status fit_by_discriminant(fitting *self) {
+    ca_progress *progress = self->context->progress;
     ca_model *model = self->model;
-    ca_discriminant *fitted = &model->discriminant;
     CA_TRY(fit_discriminant(self));
+    CA_TRY(list_screened(self->arena, model));
+    if (self->has_families)
+        ca_progress_note(progress, "the labels form %lld families, each with genes of its own",
+                         (long long)model->families.count);
     if (self->summary->held_out_cells)
-        ca_progress_note(self->context->progress,
-                         "%lld labels on %lld genes: %.1f%% of %lld held-out cells are right",
-                         (long long)fitted->types, (long long)fitted->genes,
-                         100 * self->summary->held_out_accuracy,
-                         (long long)self->summary->held_out_cells);
-    model->screened = fitted->columns;
-    model->screened_count = fitted->genes;
-    CA_NEW_UNSET(self->arena, fitted->columns, fitted->genes);
-    for (int32_t gene = 0; gene < fitted->genes; gene++)
-        fitted->columns[gene] = gene;
+        ca_progress_note(
+            progress, "%lld labels on %lld genes: %.1f%% of %lld held-out cells are right",
+            (long long)model->labels.count, (long long)model->screened_count,
+            100 * self->summary->held_out_accuracy, (long long)self->summary->held_out_cells);
+    if (self->has_families && self->placed->spends_matrix && !self->settings->wants_out_of_fold)
+        ca_slabs_clear(self->reference.values);
     return ca_keep_genes(self->context->error, self->reference.values, model->screened,
                          model->screened_count);
 }
@@ -236,22 +289,18 @@ ca_status ca_model_fit(const ca_context *context, ca_arena *arena, const ca_plac
                        const ca_model_settings *settings, ca_model *model,
                        ca_fit_summary *summary) {
     CA_ARENA(scratch, context->error);
-    fitting self = {context,
-                    arena,
-                    placed,
-                    settings,
-                    model,
-                    summary,
-                    .reference = placed->cells,
-                    .guesses.arena = settings->wants_out_of_fold ? &scratch : NULL};
+    fitting self = {context, arena, placed, settings, model, summary, .reference = placed->cells};
     *summary = (ca_fit_summary){0};
     model->adapts = !settings->no_adapt;
     CA_NEW_UNSET(&scratch, self.type_of, placed->cells.cells.total);
     CA_TRY(find_types(&self));
     CA_TRY(check_types(&self));
+    self.has_families =
+        settings->method == CA_BY_DISCRIMINANT && model->labels.count > CA_MOST_FLAT_TYPES;
+    self.guesses.arena = settings->wants_out_of_fold && !self.has_families ? &scratch : NULL;
     if (summary->coarse_cells)
         CA_TRY(settle_coarse_cells(&self));
     CA_TRY(ca_spare_panels(&scratch, placed->is_panel, &self.reference));
-    CA_TRY(find_profiles(context, arena, &self.reference, model));
+    CA_TRY(describe_types(&self, arena, &self.reference, &model->families));
     return settings->method == CA_BY_SWARM ? fit_by_swarm(&self) : fit_by_discriminant(&self);
 }

@@ -19,7 +19,7 @@ typedef struct {
     ca_names genes;            /* all of the reference's */
     ca_names aliases;          /* a second name for each, or "" */
     float *shares;             /* each gene's mean share of a cell's total */
-    ca_mean_profiles profiles; /* of the types, on all genes */
+    ca_mean_profiles profiles; /* of the discriminant's types, on all genes */
     double depth;              /* the counts of a typical cell */
     bool estimates_profiles;   /* and the depth, as its file is of format 1 */
     bool totals_all_genes;
@@ -28,8 +28,27 @@ typedef struct {
     int32_t *screened; /* the genes that give the probabilities, rising */
     int64_t screened_count;
     ca_discriminant discriminant; /* its columns number the screened genes */
+    ca_families families;         /* of many types; the discriminant's types are then these */
     ca_swarm *swarm;              /* on the screened genes; NULL for the default method */
 } ca_model;
+
+/* The discriminants that choose among types: the families', or else the model's one. */
+
+static inline int64_t ca_model_parts(const ca_model *model) {
+    return ca_max(1, model->families.count);
+}
+
+static inline const ca_discriminant *ca_model_part(const ca_model *model, int64_t part) {
+    return model->families.count ? &model->families.items[part].discriminant : &model->discriminant;
+}
+
+/* The type that a row of such a discriminant stands for, or -1 if it is a family's guest. */
+static inline int64_t ca_type_of_part(const ca_model *model, int64_t part, int64_t row) {
+    if (!model->families.count)
+        return row;
+    const int32_t type = model->families.items[part].types[row];
+    return model->families.family_of[type] == part ? type : -1;
+}
 
 typedef enum { CA_BY_DISCRIMINANT, CA_BY_SWARM } ca_model_method;
 
@@ -55,13 +74,17 @@ typedef struct {
     int64_t held_out_cells;   /* on which the discriminant was tested */
     double held_out_accuracy; /* NaN without any */
     ca_heads_summary heads;   /* of a swarm */
+    ca_type_means type_means; /* if the model has families, and so no profiles of its types */
 
     /*
-     * If the settings want it, this rank's cells by types: probabilities from discriminants that
-     * did not see the cell, or zeros for one that took no part.
+     * If the settings want them, for this rank's cells: from discriminants that did not see the
+     * cell, or zeros for one that took no part.
      */
-    float *out_of_fold;
+    ca_probabilities out_of_fold;
 } ca_fit_summary;
+
+/* Not collective. Refuses a number of types that the method cannot take. */
+CA_CHECKED ca_status ca_check_type_count(ca_model_method method, ca_names labels, ca_error *error);
 
 /*
  * The model comes with its taxonomy, its genes and their aliases. Its types are the deepest nodes
@@ -108,8 +131,8 @@ typedef struct {
 
 /* Genes are numbered as the model's. */
 typedef struct {
-    float *probabilities;       /* this rank's cells by the model's types */
-    ca_cell_evidence *evidence; /* of this rank's cells, if the settings keep it */
+    ca_probabilities probabilities; /* of this rank's cells */
+    ca_cell_evidence *evidence;     /* of this rank's cells, if the settings keep it */
 
     /* For every cell, on every rank. */
     int32_t *best;   /* the likeliest type */
@@ -151,27 +174,31 @@ char *ca_name_for_sharing(const ca_tree *tree, const char *name, const char *id)
 
 typedef struct {
     const ca_model *model;
-    uint8_t *relations; /* nodes by types */
-    bool *is_inner;     /* for each type: others lie below its node */
+    ca_outline outline;
+    int32_t *first_within,
+        *first_below; /* for each node: a type at or below it, and below; or -1 */
 } ca_hierarchy;
 
 CA_CHECKED ca_status ca_hierarchy_new(ca_arena *arena, const ca_model *model,
                                       ca_hierarchy *hierarchy);
 
-/* How the type stands to the node. */
-static inline ca_relation ca_type_relation(const ca_hierarchy *hierarchy, int64_t type,
-                                           int64_t node) {
-    return hierarchy->relations[node * hierarchy->model->labels.count + type];
+/* Whether the type is at or below the node. */
+static inline bool ca_type_is_within(const ca_hierarchy *hierarchy, int32_t type, int32_t node) {
+    return ca_outline_contains(&hierarchy->outline, node, hierarchy->model->label_nodes[type]);
 }
 
-/* The sum over the types at or below a node. */
-double ca_node_probability(const ca_hierarchy *hierarchy, int64_t node, const float *probabilities);
+/* The sum of one cell's probabilities over the types at or below a node. */
+double ca_node_probability(const ca_hierarchy *hierarchy, int32_t node, ca_probabilities row);
+
+/* The likeliest type below a node, or at it; the first if none is likely; -1 if there is none. */
+int32_t ca_likeliest_type(const ca_hierarchy *hierarchy, int32_t node, bool may_be_own,
+                          ca_probabilities row);
 
 /*
- * The likeliest type at or below a node, or -1. A type that has others below it gives way to the
- * likeliest of those, unless it is likelier than all of them together.
+ * The same at or below a node, but a type that has others below it gives way to the likeliest of
+ * those, unless it is likelier than all of them together.
  */
-int32_t ca_best_type(const ca_hierarchy *hierarchy, int64_t node, const float *probabilities);
+int32_t ca_best_type(const ca_hierarchy *hierarchy, int32_t node, ca_probabilities row);
 
 /*
  * The first node from the best type's upwards whose types have the probability `sure` together;
@@ -179,7 +206,7 @@ int32_t ca_best_type(const ca_hierarchy *hierarchy, int64_t node, const float *p
  * needs only `at_top`, unless it is a lineage within another: so lineages change no label of a flat
  * model but `unknown`.
  */
-int32_t ca_sure_node(const ca_hierarchy *hierarchy, const float *probabilities, int32_t best,
-                     double sure, double at_top);
+int32_t ca_sure_node(const ca_hierarchy *hierarchy, ca_probabilities row, int32_t best, double sure,
+                     double at_top);
 
 #endif

@@ -26,10 +26,13 @@ typedef struct {
 static ca_status keep(ca_checkpoint *checkpoint, void *state) {
     const labeller *self = state;
     const ca_predictions *predictions = &self->predictions;
-    const int64_t cells = self->asked.cells.count, types = self->model->labels.count;
+    const ca_probabilities probabilities = predictions->probabilities;
+    const int64_t cells = self->asked.cells.count;
     CA_TRY(CA_KEEP_AS(checkpoint, self->has_votes, cells, CA_SPLIT));
     CA_TRY(CA_KEEP_AS(checkpoint, predictions->is_done, cells, CA_SPLIT));
-    CA_TRY(CA_KEEP_AS(checkpoint, predictions->probabilities, cells * types, CA_SPLIT));
+    CA_TRY(CA_KEEP_AS(checkpoint, probabilities.values, cells * probabilities.width, CA_SPLIT));
+    if (probabilities.types)
+        CA_TRY(CA_KEEP_AS(checkpoint, probabilities.types, cells * probabilities.width, CA_SPLIT));
     if (predictions->evidence)
         CA_TRY(CA_KEEP_AS(checkpoint, predictions->evidence, cells, CA_SPLIT));
     return CA_KEEP_AS(checkpoint, predictions->calls, cells, CA_SPLIT);
@@ -39,7 +42,8 @@ static ca_status make_room(ca_arena *arena, ca_arena *scratch, labeller *self) {
     ca_labelling *labelling = self->labelling;
     const ca_share cells = self->asked.cells;
     *labelling = (ca_labelling){0};
-    CA_NEW(arena, labelling->probabilities, cells.count * self->model->labels.count);
+    CA_TRY(ca_probabilities_new(arena, cells.count, self->model->labels.count,
+                                !self->model->families.count, &labelling->probabilities));
     if (self->settings->keeps_evidence)
         CA_NEW(arena, labelling->evidence, cells.count);
     CA_NEW(arena, labelling->best, cells.total);
@@ -58,21 +62,16 @@ static ca_status make_room(ca_arena *arena, ca_arena *scratch, labeller *self) {
                               &self->predictions.checkpoint);
 }
 
-/* Finds the discriminant's genes among the columns. */
+/* Finds the discriminants' genes among the columns. */
 static ca_status find_columns(ca_arena *arena, labeller *self) {
     const ca_model *model = self->model;
-    const ca_discriminant *fitted = &model->discriminant;
     const int64_t width = ca_slabs_cols(self->asked.values);
-    int32_t *columns;
-    self->trained = (ca_trained){&self->classifying, fitted,          fitted->columns,
-                                 model->profiles,    model->screened, width};
-    if (width == model->screened_count)
-        return CA_OK;
-    CA_NEW_UNSET(arena, columns, fitted->genes);
-    for (int32_t gene = 0; gene < fitted->genes; gene++)
-        columns[gene] = model->screened[fitted->columns[gene]];
-    self->trained.columns = columns;
-    self->trained.gene_of = NULL;
+    const bool is_screened = width == model->screened_count;
+    CA_TRY(ca_trained_new(arena, &model->discriminant, &model->families,
+                          is_screened ? NULL : model->screened, width, &self->trained));
+    self->trained.settings = &self->classifying;
+    self->trained.profiles = model->profiles;
+    self->trained.gene_of = is_screened ? model->screened : NULL;
     return CA_OK;
 }
 
@@ -145,7 +144,7 @@ static ca_status add_votes(const labeller *self, const ca_voter *voter, int64_t 
     for (int64_t row = first; row < first + count; row++) {
         self->has_votes[row] = true;
         for (int64_t type = 0; type < types; type++)
-            predictions->probabilities[row * types + type] +=
+            predictions->probabilities.values[row * types + type] +=
                 predictions->calls[row].own_share * *votes++;
     }
     return ca_checkpoint_pause(predictions->checkpoint);
@@ -188,10 +187,10 @@ static ca_status apply_swarm(const labeller *self) {
 
 /* A cell without counts is no evidence for any type. */
 static void even_out(const labeller *self, int64_t row) {
-    const int64_t types = self->model->labels.count;
+    const ca_probabilities own = ca_probabilities_row(self->predictions.probabilities, row);
     self->predictions.calls[row] = (ca_cell_call){.novelty = EMPTY_NOVELTY, .shift = NAN};
-    for (int64_t type = 0; type < types; type++)
-        self->predictions.probabilities[row * types + type] = 1 / (float)types;
+    for (int64_t at = 0; at < own.width; at++)
+        own.values[at] = 1 / (float)self->model->labels.count;
 }
 
 /*
@@ -199,11 +198,12 @@ static void even_out(const labeller *self, int64_t row) {
  * who allows more novelty has accepted that doubt.
  */
 static int32_t node_of_cell(const labeller *self, const ca_hierarchy *hierarchy,
-                            const float *probabilities, int64_t cell) {
+                            ca_probabilities probabilities, int64_t cell) {
     const ca_predict_settings *settings = self->settings;
     const int32_t best = self->labelling->best[cell];
     const double least = fmin(self->classifying.calls.least_confidence, settings->sure_at_top);
-    if (settings->most_novelty <= 1 && probabilities[best] >= settings->sure_at_top &&
+    if (settings->most_novelty <= 1 &&
+        ca_probability_of(probabilities, best) >= settings->sure_at_top &&
         self->labelling->confidence[cell] < least)
         return CA_ROOT;
     return ca_sure_node(hierarchy, probabilities, best, settings->sure, settings->sure_at_top);
@@ -222,14 +222,14 @@ static ca_status decide(const labeller *self) {
         const int64_t cell = cells.first + row;
         if (self->droplets->has_no_counts[cell])
             even_out(self, row);
-        const float *own = labelling->probabilities + row * self->model->labels.count;
+        const ca_probabilities own = ca_probabilities_row(labelling->probabilities, row);
         const ca_cell_call call = self->predictions.calls[row];
         const int32_t best = labelling->best[cell] = ca_best_type(&hierarchy, CA_ROOT, own);
         labelling->novelty[cell] = call.novelty;
         labelling->is_unchecked[cell] = call.is_unchecked;
         if (!self->droplets->is_empty[cell])
             labelling->confidence[cell] =
-                (float)ca_confidence(self->classifying.weights, own[best], call);
+                (float)ca_confidence(self->classifying.weights, ca_probability_of(own, best), call);
         if (labelling->reason[cell] == CA_LABELLED &&
             (labelling->node[cell] = node_of_cell(self, &hierarchy, own, cell)) == CA_ROOT)
             labelling->reason[cell] = CA_UNSURE;

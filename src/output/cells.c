@@ -14,26 +14,36 @@ typedef struct {
     ca_h5ad_writer *writer;
 } cells_file;
 
+static int64_t row_size(const ca_cell_matrix *matrix) {
+    return matrix->cols * (int64_t)sizeof(float);
+}
+
 /* Writes the rows of some cells, by number, to where their files have them. */
 static ca_status put_rows(ca_h5ad_writer *writer, const ca_dataset *dataset,
-                          const ca_cell_matrix *matrix, ca_share cells, const float *rows) {
+                          const ca_cell_matrix *matrix, bool are_values, ca_share cells,
+                          const char *rows) {
     for (int64_t at = 0, start = 0; at < dataset->file_count; start += dataset->files[at++].cells) {
         const ca_study_file *file = &dataset->files[at];
         const ca_share part = ca_study_part(file, cells);
-        if (part.count)
-            CA_TRY(
-                ca_h5ad_put_obsm(writer, matrix->name, matrix->cols, start + part.first, part.count,
-                                 rows + (file->first + part.first - cells.first) * matrix->cols));
+        if (!part.count)
+            continue;
+        const void *own = rows + (file->first + part.first - cells.first) * row_size(matrix);
+        const int64_t first = start + part.first, cols = matrix->cols;
+        CA_TRY(matrix->columns
+                   ? ca_h5ad_put_entries(writer, matrix->name, are_values,
+                                         (ca_share){first * cols, .count = part.count * cols}, own)
+                   : ca_h5ad_put_obsm(writer, matrix->name, cols, first, part.count, own));
     }
     return CA_OK;
 }
 
 /* Where other ranks cannot reach the file, rank 0 writes their rows, a bounded number at a time. */
-static ca_status gather_matrix(ca_comm *comm, ca_h5ad_writer *writer, const ca_dataset *dataset,
-                               const ca_cell_matrix *matrix) {
+static ca_status put_part(ca_comm *comm, bool all_write, ca_h5ad_writer *writer,
+                          const ca_dataset *dataset, const ca_cell_matrix *matrix, bool are_values,
+                          const char *rows) {
     if (writer)
-        CA_TRY(put_rows(writer, dataset, matrix, dataset->cells, matrix->rows));
-    const int64_t row_bytes = matrix->cols * (int64_t)sizeof(float), total = dataset->cells.total;
+        CA_TRY(put_rows(writer, dataset, matrix, are_values, dataset->cells, rows));
+    const int64_t total = all_write ? 0 : dataset->cells.total;
     const int64_t step = ca_div_up(GATHERED_VALUES, ca_max(1, matrix->cols));
     for (int64_t first = ca_share_of(total, CA_TILE, 0, comm->ranks).count; first < total;
          first += step) {
@@ -43,10 +53,10 @@ static ca_status gather_matrix(ca_comm *comm, ca_h5ad_writer *writer, const ca_d
         const int64_t count = ca_max(0, ca_min(first + cells.count, own.first + own.count) - from);
         ca_received received;
         CA_TRY(ca_comm_gather(comm, &scratch,
-                              count ? matrix->rows + (from - own.first) * matrix->cols : NULL,
-                              count * row_bytes, 0, &received));
+                              count ? rows + (from - own.first) * row_size(matrix) : NULL,
+                              count * row_size(matrix), 0, &received));
         if (writer)
-            CA_TRY(put_rows(writer, dataset, matrix, cells, received.data));
+            CA_TRY(put_rows(writer, dataset, matrix, are_values, cells, received.data));
     }
     return CA_OK;
 }
@@ -77,6 +87,9 @@ static ca_status lay_out(ca_output *output, const ca_dataset *dataset, const ca_
         g_autofree char *name = g_strconcat(matrix->name, "_columns", NULL);
         CA_TRY(ca_h5ad_add_list(writer, name, matrix->column_names));
     }
+    if (matrix && matrix->columns)
+        return ca_h5ad_reserve_sparse(writer, matrix->name, matrix->cols,
+                                      matrix->column_names.count);
     return matrix ? ca_h5ad_put_obsm(writer, matrix->name, matrix->cols, 0, 0, NULL) : CA_OK;
 }
 
@@ -128,9 +141,11 @@ ca_status ca_output_cells(const ca_context *context, ca_output *output, const ca
         CA_TRY(fill_columns(writers, &scratch, &file));
     }
     if (matrix)
-        CA_TRY(writers == comm
-                   ? put_rows(file.writer, dataset, matrix, dataset->cells, matrix->rows)
-                   : gather_matrix(comm, file.writer, dataset, matrix));
+        CA_TRY(put_part(comm, writers == comm, file.writer, dataset, matrix, true,
+                        (const char *)matrix->rows));
+    if (matrix && matrix->columns)
+        CA_TRY(put_part(comm, writers == comm, file.writer, dataset, matrix, false,
+                        (const char *)matrix->columns));
     if (writers)
         CA_TRY(ca_h5ad_close(file.writer));
     return ca_comm_barrier(comm);

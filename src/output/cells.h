@@ -49,6 +49,9 @@ typedef struct {
     const float *rows;
     int64_t cols;
     ca_names column_names; /* if there are any, they go to uns["<name>_columns"] */
+
+    /* For a sparse matrix, with `cols` entries in each row: their columns, among those names. */
+    const int32_t *columns;
 } ca_cell_matrix;
 
 /*

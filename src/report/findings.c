@@ -18,6 +18,20 @@ static json_t *list_genes(const ca_model *model, const int32_t *genes) {
     return list;
 }
 
+/* A family goes by its largest type. */
+static json_t *name_of_shifted(const ca_model *model, int32_t number) {
+    if (!model->families.count)
+        return name_of(model->labels, number);
+    int32_t largest = -1, others = -1;
+    for (int32_t type = 0; type < model->labels.count; type++)
+        if (model->families.family_of[type] == number &&
+            (!++others || model->label_cells[type] > model->label_cells[largest]))
+            largest = type;
+    g_autofree char *name =
+        g_strdup_printf("%s and %d alike", model->labels.items[largest], others);
+    return ca_json_text(others ? name : model->labels.items[largest]);
+}
+
 static json_t *describe_shift(const ca_annotated *annotated, const ca_adapted *item,
                               const ca_type_shift *shift) {
     const ca_model *model = annotated->model;
@@ -27,7 +41,7 @@ static json_t *describe_shift(const ca_annotated *annotated, const ca_adapted *i
     return json_pack(
         "{so so* so sf so so}", "batch", name_of(dataset->batches, dataset->batch_of[item->cell]),
         "sample", is_sample ? name_of(samples.names, samples.group_of[item->cell]) : NULL, "label",
-        name_of(model->labels, shift->type), "shift", round(shift->shift * 1e3) / 1e3, "up",
+        name_of_shifted(model, shift->type), "shift", round(shift->shift * 1e3) / 1e3, "up",
         list_genes(model, shift->up), "down", list_genes(model, shift->down));
 }
 

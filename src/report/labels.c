@@ -85,11 +85,13 @@ ca_status ca_label_report_add(ca_label_report *report, ca_annotated *annotated) 
             report->node[cell] = report->best[cell];
         report->confidence[cell] = rounded(labelling->confidence[cell]);
         report->novelty[cell] = rounded(labelling->novelty[cell]);
-        for (int64_t type = 0;
-             voting && report->node[cell] >= 0 && ca_share_holds(cells, cell) && type < types;
-             type++)
-            sums[report->node[cell] * types + type] +=
-                lrintf(labelling->probabilities[(cell - cells.first) * types + type] * VOTE_UNIT);
+        if (!voting || report->node[cell] < 0 || !ca_share_holds(cells, cell))
+            continue;
+        const ca_probabilities row =
+            ca_probabilities_row(labelling->probabilities, cell - cells.first);
+        for (int64_t at = 0; at < row.width; at++)
+            sums[report->node[cell] * types + ca_type_at(row, at)] +=
+                lrintf(row.values[at] * VOTE_UNIT);
     }
     CA_TRY(ca_comm_all(report->context->comm, CA_SUM, sums, voting * types));
     for (int64_t at = 0; at < voting * types; at++)

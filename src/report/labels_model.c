@@ -28,12 +28,11 @@ static ca_status list_files(const ca_model *model, const ca_query *query, bool *
 }
 
 /* Those that are lacking, of the genes in which a type most exceeds the mean type. */
-static json_t *lacking_genes(const ca_model *model, int64_t type, const bool *is_lacking,
-                             const double *means, double *leads) {
-    const ca_discriminant *fitted = &model->discriminant;
+static json_t *lacking_genes(const ca_model *model, const ca_discriminant *fitted, int64_t row,
+                             const bool *is_lacking, const double *means, double *leads) {
     json_t *list = json_array();
     for (int64_t gene = 0; gene < fitted->genes; gene++)
-        leads[gene] = fitted->means[type * fitted->genes + gene] - means[gene];
+        leads[gene] = fitted->means[row * fitted->genes + gene] - means[gene];
     for (int taken = 0; taken < ca_min(TOP_GENES, fitted->genes); taken++) {
         const int64_t top = ca_greatest(leads, fitted->genes), column = fitted->columns[top];
         leads[top] = -INFINITY;
@@ -44,21 +43,26 @@ static json_t *lacking_genes(const ca_model *model, int64_t type, const bool *is
     return list;
 }
 
-static ca_status list_types(const ca_model *model, const bool *is_lacking, json_t *list,
-                            ca_error *error) {
+static ca_status list_types(const ca_model *model, int64_t part, const bool *is_lacking,
+                            json_t *list, ca_error *error) {
     CA_ARENA(scratch, error);
-    const ca_discriminant *fitted = &model->discriminant;
+    const ca_discriminant *fitted = ca_model_part(model, part);
     double *means, *leads;
     CA_NEW(&scratch, means, fitted->genes);
     CA_NEW_UNSET(&scratch, leads, fitted->genes);
-    for (int64_t at = 0; at < fitted->types * fitted->genes; at++)
-        means[at % fitted->genes] += fitted->means[at] / (double)fitted->types;
-    for (int64_t type = 0; type < fitted->types; type++)
-        CA_TRY(ca_json_append(list,
-                              json_pack("{si sI so}", "node", model->label_nodes[type], "cells",
-                                        (json_int_t)model->label_cells[type], "lacking",
-                                        lacking_genes(model, type, is_lacking, means, leads)),
-                              error));
+    for (int64_t row = 0; row < fitted->types; row++)
+        for (int64_t gene = 0; gene < fitted->genes; gene++)
+            means[gene] += fitted->means[row * fitted->genes + gene] / (double)fitted->types;
+    for (int64_t row = 0; row < fitted->types; row++) {
+        const int64_t type = ca_type_of_part(model, part, row);
+        if (type >= 0)
+            CA_TRY(ca_json_append(
+                list,
+                json_pack("{si sI so}", "node", model->label_nodes[type], "cells",
+                          (json_int_t)model->label_cells[type], "lacking",
+                          lacking_genes(model, fitted, row, is_lacking, means, leads)),
+                error));
+    }
     return CA_OK;
 }
 
@@ -72,5 +76,7 @@ ca_status ca_report_set_model(json_t *document, const ca_model *model, const ca_
     CA_TRY(ca_json_set(document, "model", object, error));
     CA_NEW(&scratch, is_lacking, model->screened_count);
     CA_TRY(list_files(model, query, is_lacking, json_object_get(object, "files"), error));
-    return list_types(model, is_lacking, json_object_get(object, "types"), error);
+    for (int64_t part = 0; part < ca_model_parts(model); part++)
+        CA_TRY(list_types(model, part, is_lacking, json_object_get(object, "types"), error));
+    return CA_OK;
 }

@@ -5,7 +5,8 @@
 /* Three types in a lineage, one more beside that in a wider one, and two outside both. */
 enum { TYPES = 6, NODES = 1 + TYPES + 2 };
 
-static int32_t sure_node_of(int32_t narrow, int32_t wide, const float *probabilities) {
+static int32_t sure_node_of(int32_t narrow, int32_t wide, float *values) {
+    const ca_probabilities probabilities = {TYPES, .values = values};
     int32_t parents[NODES] = {-1, narrow, narrow, narrow, wide};
     int32_t nodes[TYPES] = {1, 2, 3, 4, 5, 6};
     bool is_lineage[NODES] = {false};
@@ -22,8 +23,8 @@ static int32_t sure_node_of(int32_t narrow, int32_t wide, const float *probabili
 
 static void an_unsure_cell_goes_to_the_deepest_lineage_however_it_is_numbered(void **state) {
     (void)state;
-    const float within[TYPES] = {0.2F, 0.2F, 0.2F, 1e-30F, 0.3F, 0.1F};
-    const float spread[TYPES] = {0.15F, 0.15F, 0.15F, 0.15F, 0.3F, 0.1F};
+    float within[TYPES] = {0.2F, 0.2F, 0.2F, 1e-30F, 0.3F, 0.1F};
+    float spread[TYPES] = {0.15F, 0.15F, 0.15F, 0.15F, 0.3F, 0.1F};
     for (int32_t narrow = TYPES + 1; narrow < NODES; narrow++) {
         const int32_t wide = 2 * TYPES + 3 - narrow;
         assert_int_equal(sure_node_of(narrow, wide, within), narrow);

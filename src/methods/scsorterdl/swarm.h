@@ -33,7 +33,7 @@ typedef struct {
 } ca_variant;
 
 /* Work and memory grow with members times types, and solving with the square of types. */
-enum { CA_MOST_TYPES = 1000 };
+enum { CA_MOST_SWARM_TYPES = 1000 };
 
 /* A fitted swarm, on the host. Its arrays go member by member. */
 typedef struct {
@@ -106,11 +106,13 @@ CA_CHECKED ca_status ca_swarm_fit(const ca_context *context, ca_arena *arena,
 typedef struct {
     double *votes; /* members by types; even under a network voter, and 0 for an abstention */
     /*
-     * Types by genes. `evidence` is a gene's part in a type's score at the type's own mean, over
-     * the members' votes; `differences` is that mean less the mean of all cells, as the last
+     * Types by `width` genes. `evidence` is a gene's part in a type's score at the type's own mean,
+     * over the members' votes; `differences` is that mean less the mean of all cells, as the last
      * member with both the gene and the type has them.
      */
     double *evidence, *differences;
+    int32_t *genes; /* likewise, their numbers; NULL if each row has all of them in order */
+    int64_t width;
     int64_t genes_used;
     double gene_overlap; /* the mean share of its genes that a member has in common with another */
 } ca_explanation;
