@@ -92,8 +92,9 @@ ca_status ca_label_query(const ca_context *context, ca_arena *arena,
                             &annotated->labelling));
     const ca_new_types *groups = &annotated->labelling.groups;
     CA_NEW_UNSET(arena, annotated->group_depths, groups->count);
-    CA_TRY(ca_typical_depths(context->comm, &annotated->query.expression, droplets.cells.cells,
-                             groups->group_of, groups->count, annotated->group_depths));
+    if (groups->count)
+        CA_TRY(ca_typical_depths(context->comm, &annotated->query.expression, droplets.cells.cells,
+                                 groups->group_of, groups->count, annotated->group_depths));
     return summarize(context->progress, arena, annotated);
 }
 
