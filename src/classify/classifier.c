@@ -125,7 +125,8 @@ static ca_status describe_types(ca_arena *arena, const bool *measured, ca_classi
     CA_NEW_UNSET(arena, known->genes, trained->width);
     CA_NEW(&scratch, is_screened, trained->width);
     for (int64_t gene = 0; gene < trained->fitted->genes; gene++)
-        is_screened[trained->columns[gene]] = true;
+        if (trained->columns[gene] >= 0)
+            is_screened[trained->columns[gene]] = true;
     for (int screened = 1; screened >= 0; screened--)
         for (int32_t column = 0; column < trained->width; column++)
             if (is_screened[column] == screened && (!measured || measured[column])) {
@@ -143,9 +144,14 @@ ca_status ca_classifier_new(ca_device *device, ca_arena *arena, const ca_trained
     const ca_solution *solution = &self->solution;
     bool *has;
     *self = (ca_classifier){.trained = *trained};
+    int32_t *columns;
     CA_NEW_UNSET(&scratch, has, trained->fitted->genes);
-    for (int64_t gene = 0; gene < trained->fitted->genes; gene++)
+    CA_NEW_UNSET(arena, columns, trained->fitted->genes);
+    for (int64_t gene = 0; gene < trained->fitted->genes; gene++) {
         has[gene] = !measured || measured[trained->columns[gene]];
+        columns[gene] = has[gene] ? trained->columns[gene] : -1;
+    }
+    self->trained.columns = columns;
     CA_TRY(ca_discriminant_solve(device, arena, trained->fitted, has, &self->solution));
     CA_TRY(ca_host_stack(arena, solution->weights, solution->means, &self->vectors));
     if (solution->kernel_axes.rows)

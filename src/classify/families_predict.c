@@ -26,6 +26,7 @@ static ca_status prepare(ca_device *device, ca_arena *arena, const ca_discrimina
     for (int64_t gene = 0; gene < fitted->genes; gene++) {
         self->columns[gene] = column_of ? column_of[fitted->columns[gene]] : fitted->columns[gene];
         has[gene] = !measured || measured[self->columns[gene]];
+        self->columns[gene] = has[gene] ? self->columns[gene] : -1;
     }
     CA_TRY(ca_discriminant_solve(device, &scratch, fitted, has, &solution));
     self->measured = (double)solution.measured / (double)fitted->genes;

@@ -2,6 +2,8 @@
 
 #include "classify/batch_model.h"
 
+#include <string.h>
+
 typedef struct {
     const ca_context *context;
     const ca_cells_to_label *asked;
@@ -127,6 +129,37 @@ static ca_status predict_all(prediction *self) {
     return checkpoint ? ca_checkpoint_join(checkpoint) : CA_OK;
 }
 
+/*
+ * A type whose studies lack a gene has only borrowed its mean there, and such genes would decide
+ * between it and its relatives by chance. So cells are compared on the genes that all types have.
+ * A type that would leave too few, as one from a panel does, has no say in this.
+ */
+static ca_status find_comparable(ca_arena *arena, const ca_trained *trained, const bool *measured,
+                                 bool **comparable) {
+    CA_ARENA(scratch, arena->error);
+    const ca_mean_profiles profiles = trained->profiles;
+    const int64_t width = trained->width;
+    const int64_t fewest = ca_max(ca_count_genes(measured, width) / 5,
+                                  trained->settings->imputing.largest_panel);
+    bool *has, *is_known;
+    CA_NEW_UNSET(arena, *comparable, width);
+    CA_NEW_UNSET(&scratch, has, width);
+    CA_NEW(&scratch, is_known, profiles.genes);
+    memcpy(*comparable, measured, (size_t)width);
+    for (int64_t type = 0; type < profiles.rows; type++)
+        for (int64_t gene = 0; gene < profiles.genes; gene++)
+            is_known[gene] |= profiles.errors[type * profiles.genes + gene] >= 0;
+    for (int64_t type = 0; type < profiles.rows; type++) {
+        for (int32_t column = 0; column < width; column++) {
+            const int32_t gene = ca_gene_of_column(trained, column);
+            has[column] = profiles.errors[type * profiles.genes + gene] >= 0 || !is_known[gene];
+        }
+        if (ca_count_shared_genes(*comparable, has, width) >= fewest)
+            ca_intersect_genes(*comparable, has, width);
+    }
+    return CA_OK;
+}
+
 /* For cells that all measured the same genes. */
 static ca_status predict_set(const ca_context *context, const ca_trained *trained,
                              const bool *measured, const ca_cells_to_label *asked,
@@ -134,15 +167,17 @@ static ca_status predict_set(const ca_context *context, const ca_trained *traine
     CA_ARENA(scratch, context->error);
     const ca_cell_source whole = {asked->values, asked->cells, .genes = trained->width};
     prediction self = {context, asked, .predictions = predictions};
+    bool *comparable;
+    CA_TRY(find_comparable(&scratch, trained, measured, &comparable));
     CA_TRY(plan_models(&scratch, trained->settings, &self));
-    CA_TRY(ca_classifier_new(context->device, &scratch, trained, measured, self.plan.count > 1,
+    CA_TRY(ca_classifier_new(context->device, &scratch, trained, comparable, self.plan.count > 1,
                              &self.classifier));
     CA_TRY(ca_batch_models_fit(context, &scratch, &self.classifier, &whole, &self.plan));
     if (predictions->adapted)
         CA_TRY(list_adapted(&self));
     if (trained->families)
         CA_TRY(ca_family_scorers_new(context->device, &scratch, trained->families,
-                                     trained->column_of, measured, &self.scorers));
+                                     trained->column_of, comparable, &self.scorers));
     return predict_all(&self);
 }
 

@@ -19,7 +19,8 @@ static ca_status number_columns(ca_arena *arena, int64_t width, const int32_t *c
                                 int64_t genes, int32_t **gene_of) {
     CA_NEW_NONE(arena, *gene_of, width);
     for (int32_t gene = 0; gene < genes; gene++)
-        (*gene_of)[columns[gene]] = gene;
+        if (columns[gene] >= 0)
+            (*gene_of)[columns[gene]] = gene;
     return CA_OK;
 }
 
@@ -60,7 +61,10 @@ ca_status ca_rows_next(ca_arena *arena, const ca_cell_source *source, const int3
 static ca_status cut(ca_device *device, ca_arena *arena, const ca_cell_source *source,
                      const int32_t *group_of, ca_unit_cells *slab) {
     int64_t *rows, count = 0;
-    if (!slab->x.rows || slab->x.cols == source->genes)
+    bool has_all = slab->x.cols == source->genes;
+    for (int64_t gene = 0; has_all && source->columns && gene < source->genes; gene++)
+        has_all = source->columns[gene] >= 0;
+    if (!slab->x.rows || has_all)
         return CA_OK;
     CA_NEW_UNSET(arena, rows, slab->x.rows);
     for (int64_t row = 0; row < slab->x.rows; row++)

@@ -9,7 +9,7 @@
 typedef struct {
     ca_slabs *values; /* this rank's cells */
     ca_share cells;
-    const int32_t *columns; /* the genes, rising; not read if they are all of the matrix's */
+    const int32_t *columns; /* the genes, rising, or -1 for one to leave empty; NULL for all */
     int64_t genes;
     bool is_spent; /* by the next gathering or dealing, which frees each slab as it goes */
 } ca_cell_source;

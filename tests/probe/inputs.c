@@ -25,7 +25,7 @@ static ca_status make_dense(ca_run *run, const ca_expression *expression, ca_cel
                 *value = slab.x.values[at];
             }
     }
-    *matrix = (ca_cell_matrix){"values", dense, cols, expression->genes};
+    *matrix = (ca_cell_matrix){"values", dense, cols, expression->genes, NULL};
     return CA_OK;
 }
 
