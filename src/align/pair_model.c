@@ -72,6 +72,13 @@ void ca_pair_odds(const ca_label_pair *pair, const ca_name_evidence *names, doub
         add_names(pair, names, odds);
 }
 
+/* So far that they can share no cells. The networks level off there, and tell nothing. */
+static bool lie_far_apart(const ca_label_pair *pair) {
+    const float *a = pair->features[0], *b = pair->features[1];
+    return fminf(a[CA_PAIR_NEAREST], b[CA_PAIR_NEAREST]) > ca_align_defaults.odds.far_nearest &&
+           fminf(a[CA_PAIR_GAP], b[CA_PAIR_GAP]) > ca_align_defaults.odds.far_gap;
+}
+
 ca_tie ca_weigh(const ca_label_pair *pair, const ca_name_evidence *names) {
     const ca_align_settings *settings = &ca_align_defaults;
     double odds[CA_APART], bonus = settings->odds.bonus;
@@ -87,8 +94,10 @@ ca_tie ca_weigh(const ca_label_pair *pair, const ca_name_evidence *names) {
             odds[CA_SAME] = 0;
         bonus = settings->odds.unknown;
     }
-    /* Labels in conflict are never drawn together, so only other labels can relate them. */
-    const double most = pair->conflict == CA_NO_CONFLICT ? settings->odds.most : -1;
+    /* Labels in conflict or far apart are never drawn together, so only other labels can relate
+     * them. */
+    const double most =
+        pair->conflict == CA_NO_CONFLICT && !lie_far_apart(pair) ? settings->odds.most : -1;
     ca_tie tie = {pair->annotations[0], pair->annotations[1], {0}};
     for (ca_relation relation = CA_SAME; relation < CA_APART; relation++)
         tie.gains[relation] =

@@ -62,6 +62,8 @@ const ca_align_settings ca_align_defaults = {
             .sure = 8,          /* custom */
             .most_by_names = 3, /* pairs lose little by it */
             .bonus = 0.75,      /* pairs */
+            .far_nearest = 5,   /* twelve times the way between usual matches */
+            .far_gap = 2,       /* seven deviations */
             .unknown = -0.01,   /* just below 0 */
         },
     .swaps =

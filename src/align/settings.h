@@ -60,6 +60,7 @@ typedef struct {
         double most;
         double sure;          /* beyond this, the cells' odds are all alike to the names */
         double most_by_names; /* so that no name joins labels whose cells are plainly apart */
+        double far_nearest, far_gap; /* those features, above which two labels share no cells */
         double bonus;   /* across batches: a missed relation costs a curator as a false one does */
         double unknown; /* where nothing can decide: apart, but so narrowly that support is low */
     } odds;
