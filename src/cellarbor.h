@@ -244,9 +244,9 @@ typedef struct {
     const float *confidence, *novelty;
 
     /* A cell lists every type in order or, if a model has over 256, only its likeliest. */
-    int64_t listed;
     const float *probabilities;  /* cells by `listed` */
     const int32_t *listed_types; /* likewise, the type of each; NULL if all are listed */
+    int64_t listed;
 } cellarbor_labels;
 
 /* Collective. Labels cells with a model. */

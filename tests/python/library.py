@@ -61,6 +61,8 @@ Labels = structure(
     confidence=FLOATS,
     novelty=FLOATS,
     probabilities=FLOATS,
+    listed_types=INTS,
+    listed=c.c_int64,
 )
 
 
