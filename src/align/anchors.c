@@ -1,4 +1,4 @@
-#include "align/anchors.h"
+#include "align/subclusters.h"
 
 #include "align/settings.h"
 #include "device/distance.h"

@@ -3,7 +3,7 @@
  * group. Dissolving a group adds its strength, squared, to the squared error of that fit. So the
  * weakest is dissolved into its parent until all that are left pass. Time and memory are O(n²).
  */
-#include "align/dendrogram.h"
+#include "align/lineage_steps.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "align/settings.h"
 #include "classify/markers.h"
 #include "kernels/math.h"
-#include "linalg/points.h"
 
 #include <glib.h>
 #include <string.h>

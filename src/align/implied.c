@@ -4,8 +4,6 @@
 #include "align/pair_model.h"
 #include "base/order.h"
 
-#include <string.h>
-
 /* What an annotation gains inside another, over strangers. */
 static int64_t gain_inside(const ca_gains *gains, int64_t annotation, int32_t other) {
     for (int64_t at = gains->starts[annotation]; at < gains->starts[annotation + 1]; at++)

@@ -7,7 +7,6 @@
 #include "kernels/math.h"
 
 #include <float.h>
-#include <string.h>
 
 enum { NEAR_SUBCLUSTERS = 4 }; /* that a cell may be given to */
 

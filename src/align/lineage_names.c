@@ -1,12 +1,11 @@
 /* What a curator would call a lineage. */
-#include "align/node_profiles.h"
+#include "align/lineage_steps.h"
 
 #include "align/markers.h"
 #include "tree/terms.h"
 
 #include <glib.h>
 #include <math.h>
-#include <string.h>
 
 /* Characters in a name of two parts; and genes in a name by markers. */
 enum { LONGEST_PAIR = 40, MARKERS = 2 };

@@ -1,8 +1,7 @@
 /* Finds the lineages of a tree: the groups, their names, and their nodes. */
 #include "align/lineages.h"
 
-#include "align/dendrogram.h"
-#include "align/node_profiles.h"
+#include "align/lineage_steps.h"
 
 #include <math.h>
 

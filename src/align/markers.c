@@ -126,7 +126,9 @@ static void mark_node(finder *f, int32_t node, ca_node_markers *found) {
                                      f->least[gene], f->studies[gene]});
 }
 
-static ca_status make_room(ca_arena *arena, finder *f) {
+static ca_status finder_new(ca_arena *arena, const ca_tree *tree, const ca_labelled *labelled,
+                            finder *f) {
+    *f = (finder){tree, labelled, &labelled->profiles, .all_genes = labelled->profiles.genes};
     for (pool *p = f->pools; p < f->pools + POOLS; p++) {
         CA_NEW_UNSET(arena, p->sums, 2 * f->all_genes);
         p->squares = p->sums + f->all_genes;
@@ -142,8 +144,8 @@ static ca_status make_room(ca_arena *arena, finder *f) {
 ca_status ca_find_node_markers(const ca_tree *tree, const ca_labelled *labelled, int32_t node,
                                ca_node_markers *markers, ca_error *error) {
     CA_ARENA(scratch, error);
-    finder f = {tree, labelled, &labelled->profiles, .all_genes = labelled->profiles.genes};
-    CA_TRY(make_room(&scratch, &f));
+    finder f;
+    CA_TRY(finder_new(&scratch, tree, labelled, &f));
     markers->count = 0;
     mark_node(&f, node, markers);
     return CA_OK;
@@ -158,11 +160,8 @@ ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
     ca_received all;
     CA_NEW(&scratch, own, nodes.count);
     CA_NEW(&scratch, finders, omp_get_max_threads());
-    for (int thread = 0; thread < omp_get_max_threads(); thread++) {
-        finders[thread] =
-            (finder){tree, labelled, &labelled->profiles, .all_genes = labelled->profiles.genes};
-        CA_TRY(make_room(&scratch, &finders[thread]));
-    }
+    for (int thread = 0; thread < omp_get_max_threads(); thread++)
+        CA_TRY(finder_new(&scratch, tree, labelled, &finders[thread]));
 #pragma omp parallel for schedule(dynamic)
     for (int64_t node = ca_max(nodes.first, CA_ROOT + 1); node < nodes.first + nodes.count;
          node++) {

@@ -2,7 +2,7 @@
  * Types of one lineage have the same genes switched on. So a node's profile is its expression above
  * each gene's baseline, and not about its mean, which moves with the types that happen to be there.
  */
-#include "align/node_profiles.h"
+#include "align/lineage_steps.h"
 
 #include "base/order.h"
 #include "tree/naming.h"

@@ -1,6 +1,5 @@
 #include "align/space.h"
 
-#include "align/anchors.h"
 #include "align/settings.h"
 #include "base/order.h"
 #include "linalg/points.h"

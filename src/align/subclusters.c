@@ -3,7 +3,6 @@
 
 #include "align/settings.h"
 #include "base/order.h"
-#include "linalg/points.h"
 
 #include <math.h>
 #include <string.h>

@@ -74,27 +74,15 @@ static cellarbor_status perform(cellarbor_context *context, call self, void *mad
     return status;
 }
 
-/* Copies items of `size` bytes, one for each cell, from the order of their numbers to the input's.
- */
-static void *in_input_order(ca_arena *arena, const ca_dataset *dataset, const void *items,
-                            size_t size) {
-    char *ordered = ca_arena_alloc(arena, dataset->cells.total, size, false), *next = ordered;
-    for (const ca_study_file *file = dataset->files;
-         ordered && file < dataset->files + dataset->file_count;
-         next += (size_t)file++->cells * size)
-        memcpy(next, (const char *)items + (size_t)file->first * size, (size_t)file->cells * size);
-    return ordered;
-}
-
 #define COPY_COLUMN(arena, to, dataset, items)                                                     \
-    CA_ASSIGN(to, in_input_order(arena, dataset, items, sizeof *(items)))
+    CA_ASSIGN(to, ca_in_input_order(arena, dataset, items, sizeof *(items)))
 
 static ca_status gather_rows(ca_comm *comm, ca_arena *arena, const ca_dataset *dataset,
                              const void *own, int64_t size, const void **all) {
     CA_ARENA(scratch, comm->error);
     ca_received rows;
     CA_TRY(ca_comm_gather(comm, &scratch, own, dataset->cells.count * size, CA_ALL_RANKS, &rows));
-    CA_ASSIGN(*all, in_input_order(arena, dataset, rows.data, (size_t)size));
+    CA_ASSIGN(*all, ca_in_input_order(arena, dataset, rows.data, (size_t)size));
     return CA_OK;
 }
 

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <linux/limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>

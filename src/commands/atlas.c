@@ -1,5 +1,5 @@
 /* The command that builds the studies' tree or takes a curator's, and trains a model on it. */
-#include "commands/atlas.h"
+#include "commands/common/harmonizing.h"
 
 #include "io/text_file.h"
 

@@ -2,7 +2,7 @@
  * The command that adds studies to an atlas. The atlas's kept cells stand in for its studies: they
  * are integrated with the new ones, and the tree is searched again with the old relations frozen.
  */
-#include "commands/atlas.h"
+#include "commands/common/harmonizing.h"
 
 #include <string.h>
 

@@ -56,6 +56,15 @@ ca_share ca_study_part(const ca_study_file *file, ca_share cells) {
     return (ca_share){first, ca_max(0, end - first), file->cells};
 }
 
+void *ca_in_input_order(ca_arena *arena, const ca_dataset *dataset, const void *items,
+                        size_t size) {
+    char *ordered = ca_arena_alloc(arena, dataset->cells.total, size, false), *next = ordered;
+    const ca_study_file *end = dataset->files + dataset->file_count;
+    for (const ca_study_file *file = dataset->files; ordered && file < end; file++)
+        next = mempcpy(next, (const char *)items + file->first * size, file->cells * size);
+    return ordered;
+}
+
 ca_status ca_dataset_names(const ca_dataset *dataset, ca_arena *arena, ca_cell_order order,
                            ca_share cells, ca_names *names) {
     *names = (ca_names){0};

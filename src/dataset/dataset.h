@@ -217,6 +217,9 @@ CA_CHECKED ca_status ca_study_groups(const ca_context *context, ca_arena *arena,
 /* The cells of a file, counted from its first, that lie in a share of all cells. */
 ca_share ca_study_part(const ca_study_file *file, ca_share cells);
 
+/* Not collective. Copies an item of `size` bytes for each cell, by number. As ca_arena_alloc. */
+void *ca_in_input_order(ca_arena *arena, const ca_dataset *dataset, const void *items, size_t size);
+
 typedef enum { CA_BY_NUMBER, CA_IN_INPUT_ORDER } ca_cell_order;
 
 /* Not collective. The names of a share of the cells, counted in that order. */

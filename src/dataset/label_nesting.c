@@ -1,7 +1,5 @@
 #include "dataset/dataset.h"
 
-#include <string.h>
-
 /* The kinds of pair that are counted: a label with any above it, and with the next one only. */
 typedef enum { ABOVE, NEXT_ABOVE } pairing;
 

@@ -4,8 +4,6 @@
 #include "io/tree_file.h"
 #include "tree/terms.h"
 
-#include <string.h>
-
 /* More than this share of a label's cells with terms lie at or below the label's term. */
 static const double COVERED = 0.9;
 

@@ -1,11 +1,9 @@
 /* Opening a data set: the steps in their order, and what the user is told of them. */
 #include "base/stop.h"
-#include "comm/message.h"
 #include "dataset/open_steps.h"
 #include "dataset/user_columns.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/stat.h>
 
 /* More files than this are open only while they are read. Each takes a descriptor and a cache. */

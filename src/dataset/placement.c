@@ -2,8 +2,6 @@
 
 #include "base/files.h"
 
-#include <string.h>
-
 static ca_status nest_levels(const ca_dataset *dataset, ca_placement *placement, ca_error *error) {
     CA_ARENA(scratch, error);
     ca_nesting nesting;

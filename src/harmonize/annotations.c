@@ -2,8 +2,6 @@
 
 #include "base/order.h"
 
-#include <string.h>
-
 static ca_status check_batches(ca_error *error, const ca_dataset *dataset,
                                const ca_labelled *labelled) {
     int64_t with_labels = 0, last = 0;

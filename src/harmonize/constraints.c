@@ -5,7 +5,6 @@
 
 #include <glib.h>
 #include <inttypes.h>
-#include <string.h>
 
 enum { MOST_LISTED = 40, MOST_CONSTRAINTS = 100000 };
 enum { BATCH_A, LABEL_A, RELATION, BATCH_B, LABEL_B, COLUMNS };

@@ -1,7 +1,6 @@
 #include "io/cell_table.h"
 
 #include <glib.h>
-#include <inttypes.h>
 #include <string.h>
 
 bool ca_heading_is_key(const char *heading) {

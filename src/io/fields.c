@@ -4,7 +4,6 @@
 
 #include <glib.h>
 #include <math.h>
-#include <string.h>
 
 static bool is_escape(const char *text, char delimiter) {
     return (*text == '"' || (*text == '\\' && delimiter == ' ')) && text[1] == '"';

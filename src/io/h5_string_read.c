@@ -4,7 +4,6 @@
 #include "io/h5.h"
 
 #include <glib.h>
-#include <string.h>
 
 enum { BLOCK_BYTES = 1 << 16 };
 

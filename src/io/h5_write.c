@@ -2,7 +2,6 @@
 #include "io/h5.h"
 
 #include <errno.h>
-#include <glib.h>
 
 /*
  * The disk's failure comes first, as it may be what made HDF5 fail. MPI-IO calls every failure an

@@ -1,7 +1,6 @@
 #include "io/formats.h"
 
 #include <glib.h>
-#include <inttypes.h>
 #include <string.h>
 
 typedef struct {

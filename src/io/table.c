@@ -4,7 +4,6 @@
 #include "io/spreadsheet.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

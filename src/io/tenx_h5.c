@@ -2,8 +2,6 @@
 #include "io/formats.h"
 
 #include <glib.h>
-#include <inttypes.h>
-#include <string.h>
 
 ca_status ca_tenx_h5_groups(ca_arena *arena, ca_h5 file, ca_names *groups) {
     ca_names all;

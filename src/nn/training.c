@@ -1,12 +1,12 @@
 #include "nn/training.h"
 
 #include "base/random.h"
-#include "device/device.h"
 #include "device/optimizer.h"
 #include "nn/parameters.h"
 
-ca_status ca_optimizer_new(ca_device *device, ca_arena *arena, ca_optimizer_settings settings,
-                           ca_floats parameters, double scale, ca_optimizer *optimizer) {
+/* The gradients start at 0. */
+static ca_status optimizer_new(ca_device *device, ca_arena *arena, ca_optimizer_settings settings,
+                               ca_floats parameters, double scale, ca_optimizer *optimizer) {
     *optimizer = (ca_optimizer){.settings = settings, .parameters = parameters, .scale = scale};
     static const double rates[] = {
         [CA_SGD] = 0.05, [CA_NADAM] = 0.002, [CA_ADAMW] = 0.001, [CA_ADAM] = 0.001};
@@ -20,7 +20,8 @@ ca_status ca_optimizer_new(ca_device *device, ca_arena *arena, ca_optimizer_sett
     return ca_doubles_new(device, arena, parameters.count, NULL, &optimizer->gradients);
 }
 
-ca_status ca_optimizer_step(ca_device *device, const ca_optimizer *optimizer, ca_ints step) {
+/* Updates the parameters, and clears gradients in double. `step` counts the earlier ones. */
+static ca_status optimizer_step(ca_device *device, const ca_optimizer *optimizer, ca_ints step) {
     const ca_optimizer_settings *settings = &optimizer->settings;
     if (settings->kind == CA_SGD)
         return ca_optimizer_sgd(device, optimizer->parameters, optimizer->gradients,
@@ -113,8 +114,8 @@ static ca_status prepare(ca_arena *arena, trainer *self) {
     self->learning =
         (ca_recording){.device = device, .arena = arena, .routine = learn, .data = self};
     /* A cell weighs the same in a short last minibatch, which so cannot throw the network off. */
-    return ca_optimizer_new(device, arena, self->settings->optimizer, parameters,
-                            1 / (double)self->minibatch, &self->optimizer);
+    return optimizer_new(device, arena, self->settings->optimizer, parameters,
+                         1 / (double)self->minibatch, &self->optimizer);
 }
 
 static ca_status plan_epoch(trainer *self, int64_t epoch) {
@@ -148,7 +149,7 @@ static ca_status take_step(trainer *self) {
         floats.count
             ? ca_comm_sum_device(context->comm, context->device, floats.data, floats.count)
             : ca_comm_sum_device(context->comm, context->device, gradients.data, gradients.count));
-    return ca_optimizer_step(context->device, &self->optimizer, CA_SLICE(self->current, 0, 1));
+    return optimizer_step(context->device, &self->optimizer, CA_SLICE(self->current, 0, 1));
 }
 
 static ca_status check_loss(const trainer *self, int64_t epoch, double loss) {

@@ -31,16 +31,6 @@ typedef struct {
     ca_floats means, squares;
 } ca_optimizer;
 
-/* The gradients start at 0. */
-CA_CHECKED ca_status ca_optimizer_new(ca_device *device, ca_arena *arena,
-                                      ca_optimizer_settings settings, ca_floats parameters,
-                                      double scale, ca_optimizer *optimizer);
-
-/* Updates the parameters, and clears gradients in double. `step` holds the number of earlier ones.
- */
-CA_CHECKED ca_status ca_optimizer_step(ca_device *device, const ca_optimizer *optimizer,
-                                       ca_ints step);
-
 typedef struct {
     int64_t epochs, minibatch;
     /* Stop after this many epochs (0: never) that lower the held-out loss by under this share. */

@@ -10,25 +10,14 @@
 
 enum { VALUE_BYTES = 4 }; /* of a code, and of a number */
 
-static bool is_in_input_order(const ca_dataset *dataset) {
-    for (int64_t at = 0; at < dataset->file_count; at++)
-        if (dataset->ordered[at] != &dataset->files[at])
-            return false;
-    return true;
-}
-
 static ca_status put_in_input_order(ca_arena *arena, const ca_dataset *dataset,
                                     const void **values) {
     CA_REQUIRE(arena->error, *values);
-    if (is_in_input_order(dataset))
-        return CA_OK;
-    char *ordered;
-    CA_NEW_UNSET(arena, ordered, dataset->cells.total * VALUE_BYTES);
-    for (int64_t at = 0, row = 0; at < dataset->file_count; row += dataset->files[at++].cells)
-        memcpy(ordered + row * VALUE_BYTES,
-               (const char *)*values + dataset->files[at].first * VALUE_BYTES,
-               dataset->files[at].cells * VALUE_BYTES);
-    *values = ordered;
+    bool is_ordered = true;
+    for (int64_t at = 0; at < dataset->file_count; at++)
+        is_ordered &= dataset->ordered[at] == &dataset->files[at];
+    if (!is_ordered)
+        CA_ASSIGN(*values, ca_in_input_order(arena, dataset, *values, VALUE_BYTES));
     return CA_OK;
 }
 

@@ -1,10 +1,8 @@
 #include "output/output.h"
 
 #include "base/files.h"
-#include "base/stop.h"
 #include "comm/checkpoint.h"
 #include "output/run_json.h"
-#include "output/staging.h"
 
 #include <errno.h>
 #include <limits.h>

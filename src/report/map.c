@@ -8,8 +8,6 @@
 #include "linalg/points.h"
 #include "preprocess/preprocess.h"
 
-#include <string.h>
-
 enum { DEGREE = 12, FEWEST_CELLS = 4 };
 
 /* A search costs the square of the sample, so the sample grows as the root of the cells. */

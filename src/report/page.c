@@ -9,7 +9,7 @@
 /* About 1 MB of the page. */
 enum { MOST_ENTRIES = 100000 };
 
-ca_status ca_page_write(const char *path, const json_t *document, ca_error *error) {
+static ca_status write_page(const char *path, const json_t *document, ca_error *error) {
     g_autofree char *data = json_dumps(document, JSON_COMPACT | JSON_REAL_PRECISION(4));
     if (!data)
         return ca_out_of_memory(error);
@@ -180,5 +180,5 @@ ca_status ca_output_report(const ca_context *context, ca_output *output, const c
     if (dataset->settings.reference)
         rename_paths(&dataset->settings.reference->file_names, document);
     CA_TRY(ca_output_path(output, "report.html", &path));
-    return ca_page_write(path, document, error);
+    return write_page(path, document, error);
 }

@@ -54,8 +54,6 @@ CA_CHECKED ca_status ca_map_connect_by_genes(const ca_context *context, ca_arena
 /* From cmake/page.cmake. */
 extern const unsigned char ca_page_before[], ca_page_after[];
 
-CA_CHECKED ca_status ca_page_write(const char *path, const json_t *document, ca_error *error);
-
 /* An array in base64, which the script reads as a typed array of the same byte order. */
 json_t *ca_json_packed(const void *items, int64_t count, size_t size);
 #define CA_JSON_PACKED(items, count) ca_json_packed(items, count, sizeof *(items))

@@ -8,8 +8,6 @@
 #include "base/order.h"
 #include "device/distance.h"
 
-#include <string.h>
-
 enum { PROBES = 256 };                /* points a side whose nearest costs set the entropy */
 static const double MOST_STEP = 2981; /* e^8: the price moves at most 8 entropies a sweep */
 static const double LEAST_SCALING = 1e-300;

@@ -1,6 +1,5 @@
 #include "commands/common/command.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define COMMANDS(COMMAND)                                                                          \

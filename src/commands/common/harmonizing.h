@@ -2,7 +2,9 @@
 #ifndef CA_COMMANDS_COMMON_HARMONIZING_H
 #define CA_COMMANDS_COMMON_HARMONIZING_H
 
+#include "atlas/atlas.h"
 #include "commands/common/inputs.h"
+#include "commands/common/labelling.h"
 #include "commands/common/output.h"
 #include "harmonize/outputs.h"
 
@@ -33,5 +35,19 @@ CA_CHECKED ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prep
 /* Writes the files of a tree and its cells, and then its report. `leaves` may be all zeros. */
 CA_CHECKED ca_status ca_run_write_tree(ca_run *run, ca_output *output, const ca_harmonized *result,
                                        const ca_leaves *leaves);
+
+/* What `atlas` and `graft` share. */
+
+extern const ca_option_group ca_atlas_options;
+
+/* For a command's list of groups. */
+#define CA_ATLAS_OPTIONS                                                                           \
+    CA_HARMONIZING_OPTIONS, &ca_atlas_options, &ca_fitting_options, &ca_swarm_options
+
+#define CA_ATLAS_FILES CA_HARMONIZED_FILES " model.h5 " CA_KEPT_FILE
+
+/* Harmonizes a data set, trains on its tree, and publishes the atlas. */
+CA_CHECKED ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizing,
+                                        const ca_dataset *dataset, ca_output *output);
 
 #endif

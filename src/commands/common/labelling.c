@@ -1,7 +1,5 @@
 #include "commands/common/labelling.h"
 
-#include "report/report.h"
-
 typedef struct {
     enum { METHOD_AUTO, METHOD_DISCRIMINANT, METHOD_SWARM } method;
     int64_t genes;

@@ -1,6 +1,5 @@
 #include "commands/common/options.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef union {

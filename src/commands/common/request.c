@@ -3,7 +3,6 @@
 #include "base/stop.h"
 #include "comm/checkpoint.h"
 #include "comm/world.h"
-#include "commands/common/command.h"
 #include "commands/common/inputs.h"
 
 #include <errno.h>

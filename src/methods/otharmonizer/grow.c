@@ -7,8 +7,6 @@
 
 #include "methods/otharmonizer/otharmonizer.h"
 
-#include <string.h>
-
 typedef struct {
     ca_comparer comparer;
     const ca_relation_settings *rules;

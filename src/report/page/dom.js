@@ -43,6 +43,7 @@ function choice(title, names, chosen, onchange) {
 }
 
 const field = (title, control) => el("label.field", el("span", title), control);
+const choiceField = (title, ...rest) => field(title, choice(title, ...rest));
 
 function section(id, title, about, ...content) {
   return el("section", {id}, el("h2", title), about && el("p.about", about), content);
@@ -84,6 +85,9 @@ function paged(items, first, draw) {
     );
   return show(first);
 }
+
+const pagedTable = (items, first, headings, rowOf = (row) => row) =>
+  paged(items, first, (shown) => table(headings, shown.map(rowOf)));
 
 function bar(share, text, kind = "plain") {
   const width = `width:${(100 * Math.min(share, 1)).toFixed(1)}%`;

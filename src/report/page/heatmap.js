@@ -149,10 +149,7 @@ function heatFrame(name, ...controls) {
     const names = firsts.map((first) => `${first + 1} to ${Math.min(first + ROWS_AT_ONCE, rows)}`);
     const draw = (at) =>
       own.show(heatMap(at < firsts.length ? heatPart(matrix, firsts[at]) : matrix));
-    refill(
-      pager,
-      isPaged && field("Rows", choice("Rows", [...names, `All ${count(rows)}`], 0, draw)),
-    );
+    refill(pager, isPaged && choiceField("Rows", [...names, `All ${count(rows)}`], 0, draw));
     return draw(0);
   };
   return {show};

@@ -83,11 +83,8 @@ function compositionFigure({samples, order}) {
   const own = frame(
     "composition",
     levels > 1 &&
-      field(
-        "Level",
-        choice("Level", ["Finest", ...range(levels - 1).map((at) => at + 1)], 0, (level) =>
-          show((depth = level || Infinity)),
-        ),
+      choiceField("Level", ["Finest", ...range(levels - 1).map((at) => at + 1)], 0, (level) =>
+        show((depth = level || Infinity)),
       ),
     pages.length > 1 &&
       field(
@@ -154,10 +151,11 @@ function compositionSection(labels, map) {
     "Composition",
     `The share of each label in each ${labels.unit.toLowerCase()}, and then in all cells.`,
     compositionFigure(labels),
-    paged(
+    pagedTable(
       byFalling(given, (node) => node.own),
       15,
-      (shown) => table(headings, shown.map(row)),
+      headings,
+      row,
     ),
     absent.length > 0 &&
       el(

@@ -26,16 +26,14 @@ function genesSection({data: {model}, byNumber}) {
       (lacking.length
         ? "A label is harder to tell without its top genes."
         : "Every label's 10 top genes are in every file."),
-    paged(model.files, 8, (shown) =>
-      table(
-        ["File", "#Genes that the model uses", "#All of the reference's genes"],
-        shown.map(fileRow),
-      ),
+    pagedTable(
+      model.files,
+      8,
+      ["File", "#Genes that the model uses", "#All of the reference's genes"],
+      fileRow,
     ),
     lacking.length > 0 &&
-      paged(lacking, 8, (shown) =>
-        table(["Label", "Lacking in some file, of its 10 top genes"], shown.map(typeRow)),
-      ),
+      pagedTable(lacking, 8, ["Label", "Lacking in some file, of its 10 top genes"], typeRow),
   );
 }
 

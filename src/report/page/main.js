@@ -26,7 +26,7 @@ function concernsSection(concerns, allClear) {
     "concerns",
     "Needs a look",
     !concerns.length && allClear,
-    concerns.length > 5 && el(".controls", field("Show", choice("Show", names, 0, show))),
+    concerns.length > 5 && el(".controls", choiceField("Show", names, 0, show)),
     show(0),
   );
 }
@@ -42,7 +42,7 @@ function runSection(run) {
       ".halves",
       el(
         "div",
-        paged(files, 10, (shown) => table(["File", "#Cells"], shown)),
+        pagedTable(files, 10, ["File", "#Cells"]),
         run.file_count > files.length && el("p.note", `and ${run.file_count - files.length} more`),
       ),
       options.length > 0 && el("div", table(["Option", "Value"], options)),

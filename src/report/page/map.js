@@ -207,20 +207,10 @@ class CellMap {
 
   panel(views, chosen) {
     const redraw = () => this.places && own.show(this.draw(views[chosen]));
+    const titles = views.map((view) => view.title);
     const own = frame(
       "map",
-      field(
-        "Colour by",
-        choice(
-          "Colour by",
-          views.map((view) => view.title),
-          chosen,
-          (view) => {
-            chosen = view;
-            redraw();
-          },
-        ),
-      ),
+      choiceField("Colour by", titles, chosen, (view) => redraw((chosen = view))),
     );
     this.panels.push(redraw);
     return own.show(

@@ -136,9 +136,7 @@ class Corrections {
       !this.rules.length
         ? el("p.note", "There are none yet.")
         : [
-            paged(this.rules, 20, (shown) =>
-              table(["Label", "", "Other label", "", "#"], shown.map(row)),
-            ),
+            pagedTable(this.rules, 20, ["Label", "", "Other label", "", "#"], row),
             el(
               ".controls",
               button("Download constraints.tsv", () => this.download(), "primary"),

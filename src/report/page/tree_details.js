@@ -58,7 +58,7 @@ class Details {
     const labels = byFalling(node.labels, (label) => -(label.support ?? 0));
     if (labels.indexOf(this.label) >= FIRST_LABELS)
       labels.unshift(...labels.splice(labels.indexOf(this.label), 1));
-    return paged(labels, FIRST_LABELS, (shown) => table(headings, shown.map(row)));
+    return pagedTable(labels, FIRST_LABELS, headings, row);
   }
 
   members(node) {
@@ -66,7 +66,7 @@ class Details {
       button(child.name, () => this.onSelect(child), "link"),
       count(child.cells),
     ];
-    return paged(node.children, 12, (shown) => table(["Cell type", "#Cells"], shown.map(row)));
+    return pagedTable(node.children, 12, ["Cell type", "#Cells"], row);
   }
 
   // The relation in the tree, or the curator's. Choosing another is a correction.
@@ -134,9 +134,7 @@ class Details {
           : "Transport pairs its cells with no label of another study.",
       ),
       matches.length > 0 &&
-        paged(matches, 6, (shown) =>
-          table(["In the tree, it", "Other label", "#Out", "#In"], shown.map(row)),
-        ),
+        pagedTable(matches, 6, ["In the tree, it", "Other label", "#Out", "#In"], row),
     ];
   }
 
