@@ -39,8 +39,10 @@ static int64_t lay_out(const ca_classifier *classifier, const ca_batch_summary *
 }
 
 ca_status ca_batch_model_open(ca_device *device, ca_arena *arena, const ca_classifier *classifier,
-                              ca_batch_summary *block, ca_batch_model *model) {
+                              ca_batch_summary *block, const float *depth_of,
+                              ca_batch_model *model) {
     lay_out(classifier, block, (char *)block, model);
+    model->depth_of = depth_of;
     CA_TRY(ca_matrix_new(device, arena, block->pools, block->axes, model->centroids,
                          &model->centroids_on_device));
     return ca_matrix_new(device, arena, block->sketched, block->axes, model->sketch_coordinates,
@@ -239,19 +241,35 @@ static ca_status find_ceiling(ca_arena *arena, const fitting *self, ca_levels *c
     return CA_OK;
 }
 
+/*
+ * The genes that a cell would detect in a batch of its model's usual depth. It is 0, which no
+ * doublet has, in a batch whose own shift could pass for a second cell's markers.
+ */
+static float depth_in(const ca_batch_model *model, ca_csr x, const int64_t *cells, int64_t row) {
+    const float of_batch = model->depth_of ? model->depth_of[cells[row]] : 1;
+    return of_batch > 0 ? (float)ca_detected_genes(x, row) / of_batch : 0;
+}
+
 static ca_status find_doublets(ca_arena *arena, const fitting *self) {
     const ca_classify_settings *settings = self->classifier->trained.settings;
     ca_doublet_model *doublets = &self->model->summary->doublets;
-    float *sizes, *shares = self->model->doublet_shares;
+    float *sizes, *depths, *shares = self->model->doublet_shares;
+    int32_t *type_of;
     ca_levels ceiling;
     CA_NEW(arena, sizes, self->pools.count);
-    CA_TRY(ca_doublets_fit(settings, self->cells.x, self->type_of, &self->classifier->solution,
+    CA_NEW_UNSET(arena, depths, self->cells.x.rows);
+    CA_NEW_UNSET(arena, type_of, self->cells.x.rows);
+    for (int64_t cell = 0; cell < self->cells.x.rows; cell++) {
+        depths[cell] = depth_in(self->model, self->cells.x, self->unit.cells, cell);
+        type_of[cell] = self->model->depth_of && depths[cell] == 0 ? -1 : self->type_of[cell];
+    }
+    CA_TRY(ca_doublets_fit(settings, self->cells.x, depths, type_of, &self->classifier->solution,
                            doublets, arena->error));
     for (int64_t cell = 0; cell < self->posteriors.rows; cell++) {
         const int64_t type = ca_greatest(ca_row(self->posteriors, cell), self->posteriors.cols);
         sizes[self->pools.pool_of[cell]]++;
         shares[self->pools.pool_of[cell]] +=
-            (float)ca_is_doublet(settings, doublets, self->cells.x, cell, type, 0);
+            (float)ca_is_doublet(settings, doublets, self->cells.x, cell, depths[cell], type, 0);
     }
     for (int64_t pool = 0; pool < self->pools.count; pool++)
         shares[pool] /= sizes[pool];
@@ -284,7 +302,7 @@ static ca_status start_model(ca_arena *arena, const fitting *self) {
 
 ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
                              const ca_classifier *classifier, ca_unit_cells sample,
-                             ca_batch_model *model) {
+                             const float *depth_of, ca_batch_model *model) {
     CA_ARENA(scratch, context->error);
     const ca_trained *trained = &classifier->trained;
     fitting self = {context, classifier, model, .whole = sample};
@@ -298,6 +316,7 @@ ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
     if (!self.pools.count)
         return CA_OK;
     CA_TRY(start_model(arena, &self));
+    model->depth_of = depth_of;
     CA_TRY(weigh_pools(&scratch, &self));
     CA_TRY(smooth_evidence(&self));
     CA_TRY(find_known_cells(&scratch, &self));
@@ -305,7 +324,7 @@ ca_status ca_batch_model_fit(const ca_context *context, ca_arena *arena,
     CA_TRY(find_doublets(&scratch, &self));
     CA_TRY(ca_find_shifts(&classifier->known, &self.pooled, &model->pools, self.type_of,
                           &model->summary->shifts, context->error));
-    return ca_batch_model_open(context->device, arena, classifier, model->summary, model);
+    return ca_batch_model_open(context->device, arena, classifier, model->summary, depth_of, model);
 }
 
 /* The rows of the nearest `count` points to the coordinates of some cells, which are on the host.
@@ -391,6 +410,7 @@ static ca_status call_in_batch(ca_device *device, const ca_classify_settings *se
                            .own_share = (float)(1 - summary->strength - pooled_share),
                            .is_unchecked = summary->is_unchecked,
                            .is_doublet = ca_is_doublet(settings, &summary->doublets, on_host, row,
+                                                       depth_in(model, on_host, block.cells, row),
                                                        ca_greatest(pooled, types),
                                                        model->doublet_shares[pool_of[row]])};
         for (int64_t type = 0; type < types; type++)

@@ -1,65 +1,22 @@
-#include "classify/batch_model.h"
+#include "classify/batch_models.h"
 
-#include "base/order.h"
 #include "base/random.h"
-#include "comm/sample.h"
+#include "base/stop.h"
 
 #include <glib.h>
+#include <omp.h>
 
-/* Sketches have all genes, so no more than about this many cells are gathered at once. */
-enum { GATHERED_AT_ONCE = 1 << 16 };
+/* Sketches have all genes, so a rank gathers at once about this share of its cells. */
+static const ca_allowance GATHERED_AT_ONCE = {16, 1 << 12, 1 << 16};
 
-/* `numbers` is room for each sample, counted from 1: zeros, before and after. */
-static void plan_batch(const ca_classify_settings *settings, const int64_t *cells, int64_t count,
-                       const int32_t *sample_of, int32_t *numbers, ca_batch_models *plan) {
-    const int32_t model = count < settings->batches.fewest_cells ? 0 : (int32_t)plan->count++;
-    const int64_t first_part = plan->parts;
-    for (int64_t at = 0; at < count; at++)
-        plan->model_of[cells[at]] = model;
-    if (!model)
-        return;
-    for (int64_t at = 0; at < count; at++) {
-        int32_t *part = &numbers[sample_of ? sample_of[cells[at]] + 1 : 0];
-        if (!*part)
-            plan->part_models[ *part = (int32_t)plan->parts++] = model;
-        plan->part_of[cells[at]] = *part;
-    }
-    plan->is_mixed[model] = plan->parts > first_part + 1;
-    for (int64_t at = 0; at < count; at++)
-        numbers[sample_of ? sample_of[cells[at]] + 1 : 0] = 0;
-}
-
-ca_status ca_batch_models_plan(ca_arena *arena, const ca_classify_settings *settings,
-                               const int32_t *batch_of, const int32_t *sample_of, int64_t cells,
-                               int64_t batches, ca_batch_models *plan) {
-    CA_ARENA(scratch, arena->error);
-    const int64_t most = 1 + batches + (sample_of ? cells / settings->batches.own_cells : 0);
-    int64_t *starts, *order, samples = 1;
-    int32_t *numbers;
-    *plan = (ca_batch_models){.count = 1, .parts = 1};
-    CA_NEW_UNSET(arena, plan->model_of, cells);
-    CA_NEW_UNSET(arena, plan->part_of, cells);
-    CA_NEW(arena, plan->part_models, 1 + (sample_of ? cells : batches));
-    CA_NEW(arena, plan->models, most);
-    CA_NEW(arena, plan->rank_of, most);
-    CA_NEW(arena, plan->is_mixed, most);
-    for (int64_t cell = 0; cell < cells; cell++) {
-        plan->model_of[cell] = plan->part_of[cell] = -1;
-        samples = ca_max(samples, sample_of ? sample_of[cell] + 2 : 0);
-    }
-    CA_NEW(&scratch, numbers, samples);
-    CA_TRY(ca_list_by_group(&scratch, batch_of, cells, batches, &starts, &order));
-    for (int64_t batch = 0; batch < batches; batch++)
-        plan_batch(settings, order + starts[batch], starts[batch + 1] - starts[batch], sample_of,
-                   numbers, plan);
-    return CA_OK;
-}
+/* Threads gain little within the fit of so few cells, and so take a model each. */
+enum { SMALL_SKETCH = 1 << 10 };
 
 typedef struct {
     const ca_context *context;
     const ca_classifier *classifier;
-    const ca_batch_models *plan;
-    int64_t first;     /* the models before this one are done */
+    const ca_cell_source *source;
+    ca_batch_models *plan;
     const bool *needs; /* ranks by models */
 } schedule;
 
@@ -67,78 +24,59 @@ static bool is_needed(const schedule *self, int rank, int64_t model) {
     return self->needs[rank * self->plan->count + model];
 }
 
-static ca_status find_needs(ca_arena *arena, ca_share cells, schedule *self) {
+static int64_t sketched(const ca_batch_models *plan, int64_t model) {
+    return plan->sketches.starts[model + 1] - plan->sketches.starts[model];
+}
+
+static bool is_in_wave(const ca_batch_models *plan, int64_t model) {
+    return plan->plans[model].wave == plan->wave;
+}
+
+static ca_status find_needs(ca_arena *arena, schedule *self) {
     const ca_batch_models *plan = self->plan;
+    const ca_share cells = self->source->cells;
     bool *own;
     ca_received all;
     CA_NEW(arena, own, plan->count);
     for (int64_t cell = cells.first; cell < cells.first + cells.count; cell++)
-        if (plan->model_of[cell] >= 0)
-            own[plan->model_of[cell]] = true;
+        if (plan->part_of[cell] >= 0)
+            own[plan->parts[plan->part_of[cell]].model] = true;
     CA_TRY(ca_comm_gather(self->context->comm, arena, own, plan->count, CA_ALL_RANKS, &all));
     self->needs = all.data;
     return CA_OK;
 }
 
-/* Of the ranks that need a model, the least busy fits it. Models with no choice come first. */
-static ca_status choose_ranks(ca_arena *arena, schedule *self) {
-    const int ranks = self->context->comm->ranks;
-    int64_t *loads;
-    CA_NEW(arena, loads, ranks);
-    for (int shared = 0; shared < 2; shared++)
-        for (int64_t model = self->first; model < self->plan->count; model++) {
-            int users = 0, idlest = 0;
-            for (int rank = 0; rank < ranks; rank++)
-                if (is_needed(self, rank, model) && (!users++ || loads[rank] < loads[idlest]))
-                    idlest = rank;
-            if ((users > 1) == shared)
-                loads[self->plan->rank_of[model] = idlest]++;
-        }
-    return CA_OK;
+/* The models that wait share the sketches' cells. Cohorts, which are few, share as many again. */
+static int64_t sketch_size(const schedule *self, int64_t models) {
+    const ca_classify_settings *settings = self->classifier->trained.settings;
+    return ca_max(settings->batches.least_sketch,
+                  ca_min(settings->batches.most_sketch, settings->batches.all_sketches / models));
 }
 
-/* Those of the models from `first` to before `end` that this rank fits. */
-static ca_status fit_some(ca_arena *arena, const schedule *self, const ca_cell_source *source,
-                          const ca_sample *sketches, int64_t first, int64_t end) {
+/* Each model's parts take turns, in random order, until its sketch is full. */
+static ca_status draw_sketches(const schedule *self) {
     CA_ARENA(scratch, self->context->error);
-    const ca_batch_models *plan = self->plan;
-    int32_t *group_of;
-    ca_rows rows;
-    CA_NEW_NONE(&scratch, group_of, source->cells.total);
-    for (int64_t at = sketches->starts[first]; at < sketches->starts[end]; at++)
-        group_of[sketches->cells[at]] = plan->model_of[sketches->cells[at]];
-    CA_TRY(ca_rows_gather(self->context, &scratch, source, group_of, plan->count, plan->rank_of,
-                          &rows));
-    for (int64_t number = first; number < end; number++) {
-        if (plan->rank_of[number] != self->context->comm->rank)
-            continue;
-        CA_ARENA(memory, self->context->error);
-        ca_batch_model *model = &plan->models[number];
-        ca_unit_cells sample;
-        CA_TRY(ca_rows_whole(self->context->device, &memory, &rows, number, &sample));
-        CA_TRY(ca_batch_model_fit(self->context, arena, self->classifier, sample, model));
-        if (model->summary)
-            model->summary->number = number;
-    }
-    return CA_OK;
-}
-
-/* Each model's samples take turns, in random order, until it has `each` cells. */
-static ca_status draw_sketches(ca_arena *arena, const schedule *self, int64_t cells, int64_t each,
-                               ca_sample *sketches) {
-    CA_ARENA(scratch, self->context->error);
-    const ca_batch_models *plan = self->plan;
+    ca_batch_models *plan = self->plan;
     const uint64_t seed = self->context->seed;
-    ca_sample drawn, parts;
-    CA_TRY(ca_sample_groups(&scratch, ca_random_key(seed, "query anchors"), plan->part_of, cells,
-                            plan->parts, each, &drawn));
-    CA_TRY(ca_sample_groups(&scratch, ca_random_key(seed, "query samples"), plan->part_models,
-                            plan->parts, plan->count, each, &parts));
+    ca_sample drawn, parts, *sketches = &plan->sketches;
+    int64_t cohorts = 0;
+    int32_t *model_of;
+    for (int64_t model = plan->planned; model < plan->count; model++)
+        cohorts += plan->plans[model].batches > 1;
+    const int64_t each = sketch_size(self, plan->count - plan->planned);
+    const int64_t most = cohorts ? sketch_size(self, cohorts) : each;
+    CA_NEW_UNSET(&scratch, model_of, plan->part_count);
+    for (int64_t part = 0; part < plan->part_count; part++)
+        model_of[part] = plan->parts[part].model;
+    CA_TRY(ca_sample_groups(&scratch, ca_random_key(seed, "query anchors"), plan->part_of,
+                            self->source->cells.total, plan->part_count, most, &drawn));
+    CA_TRY(ca_sample_groups(&scratch, ca_random_key(seed, "query samples"), model_of,
+                            plan->part_count, plan->count, most, &parts));
     *sketches = (ca_sample){.groups = plan->count};
-    CA_NEW(arena, sketches->starts, plan->count + 1);
-    CA_NEW_UNSET(arena, sketches->cells, drawn.count);
-    for (int64_t model = self->first; model < plan->count; model++) {
-        const int64_t end = sketches->count + each;
+    CA_NEW(plan->arena, sketches->starts, plan->count + 1);
+    CA_NEW_UNSET(plan->arena, sketches->cells, ca_min(drawn.count, most * plan->count));
+    for (int64_t model = plan->planned; model < plan->count; model++) {
+        const int64_t end = sketches->count + (plan->plans[model].batches > 1 ? most : each);
         for (int64_t turn = 0, before = -1; before < sketches->count; turn++) {
             before = sketches->count;
             for (int64_t at = parts.starts[model]; at < parts.starts[model + 1]; at++) {
@@ -152,21 +90,141 @@ static ca_status draw_sketches(ca_arena *arena, const schedule *self, int64_t ce
     return CA_OK;
 }
 
-static ca_status fit_own(ca_arena *arena, const schedule *self, const ca_cell_source *source) {
+/*
+ * Of the ranks that need a model, the least busy fits it. Models with no choice come first. A wave
+ * has no more of each rank's than it could keep if batches were few.
+ */
+static ca_status plan_waves(const schedule *self) {
     CA_ARENA(scratch, self->context->error);
     const ca_classify_settings *settings = self->classifier->trained.settings;
-    const int64_t count = self->plan->count;
-    const int64_t each = ca_max(settings->batches.least_sketch,
-                                ca_min(settings->batches.most_sketch,
-                                       settings->batches.all_sketches / (count - self->first)));
-    ca_sample sketches;
-    CA_TRY(draw_sketches(&scratch, self, source->cells.total, each, &sketches));
-    for (int64_t first = self->first, end = first; first < count; first = end) {
-        while (end < count && sketches.starts[end] - sketches.starts[first] < GATHERED_AT_ONCE)
-            end++;
-        CA_TRY(fit_some(arena, self, source, &sketches, first, end));
-    }
+    ca_batch_models *plan = self->plan;
+    const int ranks = self->context->comm->ranks;
+    const int32_t first_wave = plan->wave;
+    const int64_t room = ca_allowed(settings->cohorts.own, plan->cells);
+    int64_t *loads, *held;
+    CA_TRY(draw_sketches(self));
+    CA_NEW(&scratch, loads, ranks);
+    CA_NEW(&scratch, held, ranks);
+    for (int shared = 0; shared < 2; shared++)
+        for (int64_t model = plan->planned; model < plan->count; model++) {
+            int users = 0, idlest = 0;
+            for (int rank = 0; rank < ranks; rank++)
+                if (is_needed(self, rank, model) && (!users++ || loads[rank] < loads[idlest]))
+                    idlest = rank;
+            if ((users > 1) != shared)
+                continue;
+            /* A model's wave is the first with room on every rank that will hold it. */
+            int64_t fullest = 0;
+            for (int rank = 0; rank < ranks; rank++)
+                if (is_needed(self, rank, model))
+                    fullest = ca_max(fullest, held[rank]++);
+            loads[idlest] += settings->batches.least_sketch + sketched(plan, model);
+            plan->plans[model].rank = idlest;
+            plan->plans[model].wave = first_wave + (int32_t)(fullest / room);
+            plan->waves = MAX(plan->waves, plan->plans[model].wave);
+        }
+    plan->planned = plan->count;
     return CA_OK;
+}
+
+static ca_status fit_one(const ca_context *context, ca_arena *arena, const schedule *self,
+                         const ca_rows *rows, int64_t number) {
+    CA_ARENA(scratch, context->error);
+    ca_batch_model *model = &self->plan->models[number];
+    ca_unit_cells sample;
+    CA_TRY(ca_stop_check(scratch.error));
+    CA_TRY(ca_rows_whole(context->device, &scratch, rows, number, &sample));
+    CA_TRY(
+        ca_batch_model_fit(context, arena, self->classifier, sample, self->plan->depth_of, model));
+    if (model->summary)
+        model->summary->number = number;
+    return CA_OK;
+}
+
+/* Each thread fits whole models, with a device of its own. */
+static ca_status fit_apart(ca_arena *arena, const schedule *self, const ca_rows *rows,
+                           const int64_t *numbers, int64_t count) {
+    ca_status status = CA_OK;
+#pragma omp parallel
+    {
+        ca_error error = {0};
+        CA_ARENA(memory, &error);
+        CA_ARENA(fitted, &error);
+        ca_context context = {&error, .progress = &(ca_progress){0}, .seed = self->context->seed};
+        ca_status own =
+            self->context->device->split(self->context->device, &memory, &context.device);
+        omp_set_num_threads(1);
+#pragma omp for schedule(dynamic)
+        for (int64_t at = 0; at < count; at++)
+            own = own == CA_OK ? fit_one(&context, &fitted, self, rows, numbers[at]) : own;
+#pragma omp critical
+        {
+            ca_arena_move(arena, &fitted);
+            if (own != CA_OK) {
+                *arena->error = error;
+                status = own;
+            }
+        }
+    }
+    return status;
+}
+
+/* `group_of` has the sketches' cells. */
+static ca_status fit_round(ca_arena *arena, const schedule *self, const int32_t *group_of) {
+    CA_ARENA(scratch, self->context->error);
+    const ca_batch_models *plan = self->plan;
+    int32_t *rank_of;
+    int64_t *small, count = 0;
+    ca_rows rows;
+    CA_NEW_UNSET(&scratch, rank_of, plan->count);
+    CA_NEW_UNSET(&scratch, small, plan->count);
+    for (int64_t model = 0; model < plan->count; model++)
+        rank_of[model] = plan->plans[model].rank;
+    CA_TRY(ca_rows_gather(self->context, &scratch, self->source, group_of, plan->count, rank_of,
+                          &rows));
+    for (int64_t model = 1; model < plan->count; model++)
+        if (ca_rows_in(&rows, model) > SMALL_SKETCH)
+            CA_TRY(fit_one(self->context, arena, self, &rows, model));
+        else if (ca_rows_in(&rows, model))
+            small[count++] = model;
+    const int threads = omp_get_max_threads();
+    if (self->context->device->split && threads > 1 && count >= ca_min(2 * threads, 4))
+        return fit_apart(arena, self, &rows, small, count);
+    for (int64_t at = 0; at < count; at++)
+        CA_TRY(fit_one(self->context, arena, self, &rows, small[at]));
+    return CA_OK;
+}
+
+static ca_status fit_wave(ca_arena *arena, const schedule *self) {
+    CA_ARENA(scratch, self->context->error);
+    const ca_batch_models *plan = self->plan;
+    const int ranks = self->context->comm->ranks;
+    const int64_t cells = self->source->cells.total;
+    const int64_t room = ca_allowed(GATHERED_AT_ONCE, cells / ranks);
+    int64_t *loads;
+    int32_t *group_of;
+    bool *is_drawn;
+    CA_NEW_UNSET(&scratch, loads, ranks);
+    CA_NEW_UNSET(&scratch, group_of, cells);
+    CA_NEW(&scratch, is_drawn, plan->count);
+    for (;;) {
+        bool has_any = false;
+        memset(loads, 0, (size_t)ranks * sizeof *loads);
+        memset(group_of, -1, (size_t)cells * sizeof *group_of);
+        for (int32_t model = 1; model < plan->planned; model++) {
+            int64_t *load = &loads[plan->plans[model].rank];
+            if (!is_in_wave(plan, model) || is_drawn[model] ||
+                (*load && *load + sketched(plan, model) > room))
+                continue;
+            has_any = is_drawn[model] = true;
+            *load += sketched(plan, model);
+            for (int64_t at = 0; at < sketched(plan, model); at++)
+                group_of[plan->sketches.cells[plan->sketches.starts[model] + at]] = model;
+        }
+        if (!has_any)
+            return CA_OK;
+        CA_TRY(fit_round(arena, self, group_of));
+    }
 }
 
 static ca_status send_models(ca_arena *arena, const schedule *self) {
@@ -178,7 +236,7 @@ static ca_status send_models(ca_arena *arena, const schedule *self) {
     ca_received got;
     CA_NEW(&scratch, starts, comm->ranks + 1);
     for (int rank = 0; rank < comm->ranks; starts[++rank] = (int64_t)text->len)
-        for (int64_t number = self->first; rank != comm->rank && number < plan->count; number++) {
+        for (int64_t number = 1; rank != comm->rank && number < plan->count; number++) {
             const ca_batch_summary *block = plan->models[number].summary;
             if (block && is_needed(self, rank, number))
                 g_string_append_len(text, (const char *)block, block->bytes);
@@ -187,143 +245,34 @@ static ca_status send_models(ca_arena *arena, const schedule *self) {
     for (int64_t at = 0; at < got.starts[comm->ranks];) {
         ca_batch_summary *block = (void *)((char *)got.data + at);
         CA_TRY(ca_batch_model_open(self->context->device, arena, self->classifier, block,
-                                   &plan->models[block->number]));
+                                   plan->depth_of, &plan->models[block->number]));
         at += block->bytes;
     }
     return CA_OK;
 }
 
-static ca_status fit_from(ca_arena *arena, schedule self, const ca_cell_source *source) {
-    CA_ARENA(scratch, self.context->error);
-    if (self.first == self.plan->count)
-        return CA_OK;
-    CA_TRY(find_needs(&scratch, source->cells, &self));
-    CA_TRY(choose_ranks(&scratch, &self));
-    CA_TRY(fit_own(arena, &self, source));
-    return send_models(arena, &self);
-}
-
-/* Chances are summed in whole units, so that the order of the ranks does not show. */
-enum { CHANCE_UNIT = 1 << 10 };
-
-/* A tally has the sum of its chances of being new beyond the batch's, and then its known cells by
- * type. */
-enum { EXCESS_NEW, KNOWN };
-
-typedef struct {
-    const ca_context *context;
-    const ca_classifier *classifier;
-    ca_batch_models *plan;
-    int64_t count, width;  /* of the large samples, and of a tally */
-    int32_t *candidate_of; /* each part's number among those, or -1 */
-    int32_t *tallies;
-} choice;
-
-static ca_status find_candidates(ca_arena *arena, int64_t cells, choice *self) {
-    const ca_batch_models *plan = self->plan;
-    int64_t *sizes;
-    CA_NEW(arena, sizes, plan->parts);
-    CA_NEW_UNSET(arena, self->candidate_of, plan->parts);
-    for (int64_t cell = 0; cell < cells; cell++)
-        if (plan->part_of[cell] >= 0)
-            sizes[plan->part_of[cell]]++;
-    for (int64_t part = 0; part < plan->parts; part++) {
-        const bool is_large = sizes[part] >= self->classifier->trained.settings->batches.own_cells;
-        self->candidate_of[part] =
-            is_large && plan->is_mixed[plan->part_models[part]] ? (int32_t)self->count++ : -1;
-    }
-    return CA_OK;
-}
-
-static ca_status tally_block(void *state, int64_t number, ca_unit_cells block) {
-    const choice *self = state;
-    CA_ARENA(scratch, self->context->error);
-    const ca_batch_model *model = &self->plan->models[number];
-    ca_block_calls found;
-    if (!model->summary)
-        return CA_OK;
-    CA_TRY(ca_call_cells(self->context->device, &scratch, self->classifier, model, block, &found));
-    for (int64_t row = 0; row < block.x.rows; row++) {
-        const ca_cell_call call = found.calls[row];
-        int32_t *tally =
-            self->tallies + self->candidate_of[self->plan->part_of[block.cells[row]]] * self->width;
-        tally[EXCESS_NEW] +=
-            (int32_t)lroundf(CHANCE_UNIT * (call.known_share - 1 / (1 + call.novelty)));
-        ca_host_add(CA_ROWS(found.adapted, row, 1), call.own_share, CA_ROWS(found.own, row, 1));
-        tally[KNOWN + ca_greatest(ca_row(found.adapted, row), found.adapted.cols)] +=
-            call.novelty < 1;
-    }
-    return CA_OK;
-}
-
-static ca_status tally_candidates(ca_arena *arena, const ca_cell_source *whole, choice *self) {
-    const ca_batch_models *plan = self->plan;
-    const ca_trained *trained = &self->classifier->trained;
-    const ca_cell_source source = {whole->values, whole->cells, trained->columns,
-                                   .genes = trained->fitted->genes};
-    ca_sample tried;
-    int32_t *model_of;
-    CA_NEW(arena, self->tallies, self->count * self->width);
-    CA_NEW_NONE(arena, model_of, source.cells.total);
-    CA_TRY(ca_sample_groups(arena, ca_random_key(self->context->seed, "tried cells"), plan->part_of,
-                            source.cells.total, plan->parts, trained->settings->samples.tried_cells,
-                            &tried));
-    for (const int64_t *cell = tried.cells; cell < tried.cells + tried.count; cell++)
-        if (self->candidate_of[plan->part_of[*cell]] >= 0)
-            model_of[*cell] = plan->model_of[*cell];
-    CA_TRY(ca_rows_visit(self->context, &source, model_of, plan->count, tally_block, self));
-    return ca_comm_all(self->context->comm, CA_SUM, self->tallies, self->count * self->width);
-}
-
-static bool earns_model(const choice *self, int32_t candidate) {
-    const ca_classify_settings *settings = self->classifier->trained.settings;
-    const double tried = (double)settings->samples.tried_cells;
-    const int32_t *tally = self->tallies + candidate * self->width;
-    int64_t known = 0, commonest = 0;
-    for (int64_t at = KNOWN; at < self->width; at++) {
-        known += tally[at];
-        commonest = ca_max(commonest, tally[at]);
-    }
-    return (double)(known - commonest) >= settings->samples.other_types * tried &&
-           (self->count <= settings->samples.few ||
-            tally[EXCESS_NEW] >= settings->samples.more_new * tried * CHANCE_UNIT);
-}
-
-/*
- * The batches' models, which are fitted, label some cells of each large sample. It gets a model of
- * its own, not yet fitted, if it holds several known types, against which a new one stands out; and
- * if such samples are few, or the batch's model knows fewer of its cells than of the batch's.
- * A batch's model that is left without cells is cleared.
- */
-static ca_status choose_sample_models(const ca_context *context, const ca_classifier *classifier,
-                                      const ca_cell_source *source, ca_batch_models *plan) {
+ca_status ca_batch_models_next(const ca_context *context, ca_arena *arena,
+                               const ca_classifier *classifier, const ca_cell_source *source,
+                               ca_batch_models *plan) {
     CA_ARENA(scratch, context->error);
-    choice self = {context, classifier, plan, .width = KNOWN + classifier->solution.means.rows};
-    bool *is_used;
-    CA_TRY(find_candidates(&scratch, source->cells.total, &self));
-    if (!self.count)
+    const ca_trained *trained = &classifier->trained;
+    const ca_cell_source on_genes = {source->values, source->cells, trained->columns,
+                                     .genes = trained->fitted->genes};
+    schedule self = {context, classifier, source, .plan = plan};
+    if (plan->count == 1)
         return CA_OK;
-    CA_TRY(tally_candidates(&scratch, source, &self));
-    CA_NEW(&scratch, is_used, plan->count + self.count);
-    for (int64_t part = 0; part < plan->parts; part++) {
-        if (self.candidate_of[part] >= 0 && earns_model(&self, self.candidate_of[part]))
-            plan->part_models[part] = (int32_t)plan->count++;
-        is_used[plan->part_models[part]] = true;
+    if (!plan->wave++)
+        CA_TRY(ca_batch_models_share(context, classifier, &on_genes, plan));
+    memset(plan->models, 0, (size_t)plan->count * sizeof *plan->models);
+    CA_TRY(find_needs(&scratch, &self));
+    if (plan->wave > plan->waves)
+        CA_TRY(plan_waves(&self));
+    for (int64_t cell = 0; cell < source->cells.total; cell++) {
+        const int32_t part = plan->part_of[cell], model = part < 0 ? 0 : plan->parts[part].model;
+        if (part >= 0 || plan->wave > 1)
+            plan->model_of[cell] = is_in_wave(plan, model) ? model : -1;
     }
-    for (int64_t cell = 0; cell < source->cells.total; cell++)
-        if (plan->part_of[cell] >= 0)
-            plan->model_of[cell] = plan->part_models[plan->part_of[cell]];
-    for (int64_t model = 0; model < plan->count; model++)
-        if (!is_used[model])
-            plan->models[model] = (ca_batch_model){0};
-    return CA_OK;
-}
-
-ca_status ca_batch_models_fit(const ca_context *context, ca_arena *arena,
-                              const ca_classifier *classifier, const ca_cell_source *source,
-                              ca_batch_models *plan) {
-    const int64_t of_batches = plan->count;
-    CA_TRY(fit_from(arena, (schedule){context, classifier, plan, .first = 1}, source));
-    CA_TRY(choose_sample_models(context, classifier, source, plan));
-    return fit_from(arena, (schedule){context, classifier, plan, .first = of_batches}, source);
+    CA_TRY(fit_wave(arena, &self));
+    CA_TRY(send_models(arena, &self));
+    return ca_batch_models_part(context, classifier, &on_genes, plan);
 }

@@ -21,13 +21,14 @@ typedef struct {
 
 /* A type's deepest cells may be doublets, and do not count. Gives its median of detected genes. */
 static float describe_type(const ca_classify_settings *settings, ca_csr x, const int64_t *rows,
-                           int64_t count, double *depths, gene_facts *genes) {
+                           int64_t count, const float *depth_of, double *depths,
+                           gene_facts *genes) {
     for (int64_t at = 0; at < count; at++)
-        depths[at] = (double)ca_detected_genes(x, rows[at]);
+        depths[at] = depth_of[rows[at]];
     const double most = ca_quantile(depths, count, settings->doublets.shallow_share);
     float cells = 0;
     for (const int64_t *row = rows; row < rows + count; row++) {
-        if ((double)ca_detected_genes(x, *row) > most)
+        if (depth_of[*row] > most)
             continue;
         cells++;
         for (int64_t at = x.offsets[*row]; at < x.offsets[*row + 1]; at++) {
@@ -75,8 +76,9 @@ static bool are_distant(const ca_solution *solution, int64_t first, int64_t seco
     return product < 0;
 }
 
-ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x, const int32_t *type_of,
-                          const ca_solution *solution, ca_doublet_model *model, ca_error *error) {
+ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x, const float *depth_of,
+                          const int32_t *type_of, const ca_solution *solution,
+                          ca_doublet_model *model, ca_error *error) {
     CA_ARENA(scratch, error);
     const int64_t types = solution->means.rows;
     int64_t *starts, *rows, *commonest;
@@ -95,8 +97,9 @@ ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x, const 
         if (cells < settings->doublets.fewest_cells)
             break;
         model->types[model->count] = (int32_t)type;
-        model->depths[model->count] = describe_type(settings, x, rows + starts[type], cells, depths,
-                                                    facts + model->count * x.cols);
+        model->depths[model->count] =
+            describe_type(settings, x, rows + starts[type], cells, depth_of, depths,
+                          facts + model->count * x.cols);
     }
     for (int32_t first = 0; first < model->count; first++)
         for (int32_t second = 0; second < model->count; second++)
@@ -124,11 +127,10 @@ static bool has_markers(const ca_classify_settings *settings, const ca_doublet_m
 }
 
 bool ca_is_doublet(const ca_classify_settings *settings, const ca_doublet_model *model, ca_csr x,
-                   int64_t row, int64_t type, double share) {
+                   int64_t row, float depth, int64_t type, double share) {
     int32_t first = 0;
     while (first < model->count && model->types[first] != type)
         first++;
-    const float depth = (float)ca_detected_genes(x, row);
     if (isnan(share) || first == model->count || depth <= (1 - share) * model->depths[first])
         return false;
     float values[CA_MOST_DISCRIMINANT_GENES];

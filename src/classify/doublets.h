@@ -27,10 +27,14 @@ typedef struct {
     ca_doublet_markers pairs[CA_DOUBLET_TYPES][CA_DOUBLET_TYPES];
 } ca_doublet_model;
 
-/* `x` is on the host, with rows of length 1. A cell of no known type has a negative one. */
+/*
+ * `x` is on the host, with rows of length 1. `depth_of` has the genes that its cells detect, once
+ * their batches are made equally deep. A cell of no known type has a negative one.
+ */
 CA_CHECKED ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_csr x,
-                                     const int32_t *type_of, const ca_solution *solution,
-                                     ca_doublet_model *model, ca_error *error);
+                                     const float *depth_of, const int32_t *type_of,
+                                     const ca_solution *solution, ca_doublet_model *model,
+                                     ca_error *error);
 
 /*
  * Of a row of `x` whose likeliest type is given. It needs less evidence, the greater the `share` of
@@ -38,7 +42,7 @@ CA_CHECKED ca_status ca_doublets_fit(const ca_classify_settings *settings, ca_cs
  * types explain: then it is none.
  */
 bool ca_is_doublet(const ca_classify_settings *settings, const ca_doublet_model *model, ca_csr x,
-                   int64_t row, int64_t type, double share);
+                   int64_t row, float depth, int64_t type, double share);
 
 /* The genes that a row of a matrix on the host detects. */
 int64_t ca_detected_genes(ca_csr x, int64_t row);

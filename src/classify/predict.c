@@ -1,7 +1,5 @@
 #include "classify/predict.h"
 
-#include "classify/batch_model.h"
-
 #include <string.h>
 
 typedef struct {
@@ -34,22 +32,31 @@ static ca_status plan_models(ca_arena *arena, const ca_classify_settings *settin
     return CA_OK;
 }
 
+/* A model's shifts go with the first of its batches. */
 static ca_status list_adapted(const prediction *self) {
     CA_ARENA(scratch, self->context->error);
     const ca_batch_models *plan = &self->plan;
-    ca_adapted *items;
-    CA_NEW(&scratch, items, plan->count);
-    for (int64_t cell = self->asked->cells.total - 1; cell >= 0; cell--)
-        if (plan->model_of[cell] > 0)
-            items[plan->model_of[cell]].cell = cell;
-    for (int64_t number = 1; number < plan->count; number++) {
-        const ca_batch_summary *summary = plan->models[number].summary;
-        if (!summary || plan->rank_of[number] != self->context->comm->rank)
+    GArray *list = self->predictions->adapted;
+    int32_t *latest; /* batch of each model */
+    int64_t *places; /* of its first item */
+    CA_NEW_NONE(&scratch, latest, plan->count);
+    CA_NEW(&scratch, places, plan->count);
+    for (int64_t number = 1; number < plan->part_count; number++) {
+        const ca_batch_part *part = &plan->parts[number];
+        const int32_t model = part->model;
+        const ca_batch_summary *summary = plan->models[model].summary;
+        if (!summary || plan->plans[model].rank != self->context->comm->rank ||
+            latest[model] == part->batch)
             continue;
-        items[number].is_mixed = plan->is_mixed[number];
-        items[number].strength = summary->strength;
-        items[number].shifts = summary->shifts;
-        g_array_append_val(self->predictions->adapted, items[number]);
+        ca_adapted item = {part->first_cell, plan->plans[model].parts > 1,
+                           .strength = summary->strength};
+        if (latest[model] < 0) {
+            places[model] = list->len;
+            item.shifts = summary->shifts;
+        }
+        latest[model] = part->batch;
+        g_array_append_val(list, item);
+        g_array_index(list, ca_adapted, places[model]).batches++;
     }
     return CA_OK;
 }
@@ -139,8 +146,8 @@ static ca_status find_comparable(ca_arena *arena, const ca_trained *trained, con
     CA_ARENA(scratch, arena->error);
     const ca_mean_profiles profiles = trained->profiles;
     const int64_t width = trained->width;
-    const int64_t fewest = ca_max(ca_count_genes(measured, width) / 5,
-                                  trained->settings->imputing.largest_panel);
+    const int64_t fewest =
+        ca_max(ca_count_genes(measured, width) / 5, trained->settings->imputing.largest_panel);
     bool *has, *is_known;
     CA_NEW_UNSET(arena, *comparable, width);
     CA_NEW_UNSET(&scratch, has, width);
@@ -172,13 +179,17 @@ static ca_status predict_set(const ca_context *context, const ca_trained *traine
     CA_TRY(plan_models(&scratch, trained->settings, &self));
     CA_TRY(ca_classifier_new(context->device, &scratch, trained, comparable, self.plan.count > 1,
                              &self.classifier));
-    CA_TRY(ca_batch_models_fit(context, &scratch, &self.classifier, &whole, &self.plan));
-    if (predictions->adapted)
-        CA_TRY(list_adapted(&self));
     if (trained->families)
         CA_TRY(ca_family_scorers_new(context->device, &scratch, trained->families,
                                      trained->column_of, comparable, &self.scorers));
-    return predict_all(&self);
+    do {
+        CA_ARENA(wave, context->error);
+        CA_TRY(ca_batch_models_next(context, &wave, &self.classifier, &whole, &self.plan));
+        if (predictions->adapted)
+            CA_TRY(list_adapted(&self));
+        CA_TRY(predict_all(&self));
+    } while (ca_batch_models_remain(&self.plan));
+    return CA_OK;
 }
 
 ca_status ca_predict(const ca_context *context, const ca_trained *trained,

@@ -3,7 +3,7 @@
 #define CA_CLASSIFY_PREDICT_H
 
 #include "base/coverage.h"
-#include "classify/batch_model.h"
+#include "classify/batch_models.h"
 #include "comm/checkpoint.h"
 
 #include <glib.h>
@@ -27,6 +27,7 @@ typedef struct {
     bool is_mixed; /* they are of several samples */
     double strength;
     ca_type_shifts shifts;
+    int64_t batches; /* of a cohort, whose shifts those are; 0 for the others of them */
 } ca_adapted;
 
 /* The caller's arrays for this rank's cells, of which only those that are asked for change. */
@@ -35,7 +36,8 @@ typedef struct {
     bool lacks_own; /* each cell's own share is left out of them, for a swarm to fill */
     ca_cell_call *calls;
     ca_cell_evidence *evidence; /* or NULL */
-    GArray *adapted; /* gets a ca_adapted for each model that this rank fits; may be NULL */
+    GArray *adapted; /* gets a ca_adapted for each batch of the models that this rank fits; may be
+                        NULL */
 
     /* Both or neither. The checkpoint keeps these arrays, and cells that are done are passed over.
      */

@@ -47,7 +47,8 @@ ca_status ca_rows_next(ca_arena *arena, const ca_cell_source *source, const int3
     ca_slab slab = {0};
     int64_t *cells;
     if (*next < source->cells.count) {
-        CA_TRY(ca_slabs_open(source->values, ca_slabs_find(source->values, *next), use, &slab));
+        CA_TRY(ca_slabs_open_rows(source->values, ca_slabs_find(source->values, *next), use,
+                                  group_of + source->cells.first, &slab));
         *next = slab.first + slab.x.rows;
     }
     CA_NEW_UNSET(arena, cells, slab.x.rows);

@@ -90,7 +90,7 @@ CA_CHECKED ca_status ca_rows_visit(const ca_context *context, const ca_cell_sour
 
 /*
  * Its two steps. The next slab that has a cell in a group, from this rank's row `*next` on, with
- * all of its rows and columns. At the end it has no rows.
+ * all of its rows and columns; the cells in no group may be empty. At the end it has no rows.
  */
 CA_CHECKED ca_status ca_rows_next(ca_arena *arena, const ca_cell_source *source,
                                   const int32_t *group_of, ca_slab_use use, int64_t *next,

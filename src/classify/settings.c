@@ -68,6 +68,16 @@ const ca_classify_settings ca_classify_defaults = {
             .links = 4,      /* pairs */
             .link_steps = 2, /* pairs */
         },
+    .cohorts =
+        {
+            .own = {1 << 12, 32, 128}, /* cost, as are the next two */
+            .most = {1 << 14, 8, 128},
+            .tried_cells = 64,
+            .near = 0.015, /* as a batch of the reference's own study is to it */
+            .far = 0.12,   /* on blood and simulations, sharing cost nothing at 0.11 and 0.03 at 0.2
+                              or more */
+            .large = 2048, /* cost */
+        },
     .samples =
         {
             .tried_cells = 200,  /* cost */

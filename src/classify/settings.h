@@ -5,6 +5,7 @@
 #ifndef CA_CLASSIFY_SETTINGS_H
 #define CA_CLASSIFY_SETTINGS_H
 
+#include "base/sizes.h"
 #include "classify/novelty.h"
 
 /* Rises from 0 at one value to 1 at the other. */
@@ -14,6 +15,15 @@ typedef struct {
 
 static inline double ca_ramp_at(ca_ramp ramp, double value) {
     return fmin(fmax((value - ramp.from) / (ramp.to - ramp.from), 0), 1);
+}
+
+/* Of models: one for so many cells, within bounds. */
+typedef struct {
+    int64_t cells, least, most;
+} ca_allowance;
+
+static inline int64_t ca_allowed(ca_allowance allowance, int64_t cells) {
+    return ca_max(allowance.least, ca_min(allowance.most, cells / allowance.cells));
 }
 
 typedef struct {
@@ -77,6 +87,15 @@ typedef struct {
             links; /* of each sketched cell to its neighbours, along which pools share evidence */
         int link_steps; /* for so many steps */
     } batches;
+
+    struct {
+        ca_allowance own;    /* batches that can all have models; more are sorted into cohorts */
+        ca_allowance most;   /* cohorts */
+        int64_t tried_cells; /* of each batch, which show its shift */
+        double near;         /* to its cohort, in squared deviations for each gene */
+        double far;          /* likewise; a batch that lies further gets a model of its own */
+        int64_t large;       /* or that is not near, if it has so many cells */
+    } cohorts;
 
     struct {
         int64_t tried_cells; /* of each large sample, which has more */

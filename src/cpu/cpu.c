@@ -78,6 +78,17 @@ static void release_workspace(void *resource) {
     ca_arena_clear(&((workspace *)resource)->memory);
 }
 
+static ca_status split(const ca_device *device, ca_arena *arena, ca_device **own) {
+    workspace *space;
+    CA_NEW(arena, space, 1);
+    space->memory.error = arena->error;
+    CA_TRY(ca_arena_own(arena, space, release_workspace));
+    CA_NEW_COPY(arena, *own, device, 1);
+    (*own)->error = arena->error;
+    (*own)->state = space;
+    return CA_OK;
+}
+
 ca_status ca_cpu_open(ca_arena *arena, const char *instruction_set, ca_device **device) {
     int set = best_set();
     while (instruction_set && set < CA_COUNT(set_names) &&
@@ -85,13 +96,8 @@ ca_status ca_cpu_open(ca_arena *arena, const char *instruction_set, ca_device **
         set++;
     if (set == CA_COUNT(set_names))
         return ca_fail(arena->error, "this processor cannot run %s", instruction_set);
-    workspace *space;
-    CA_NEW(arena, space, 1);
-    space->memory.error = arena->error;
-    CA_TRY(ca_arena_own(arena, space, release_workspace));
-    CA_NEW(arena, *device, 1);
-    **device = (ca_device){
-        .error = arena->error, .shares_host_memory = true, .state = space, .memory = &memory_ops};
+    const ca_device cores = {.shares_host_memory = true, .split = split, .memory = &memory_ops};
+    CA_TRY(split(&cores, arena, device));
     CA_FORMAT(arena, (*device)->name, "cpu (%s)", set_names[set]);
     installers[set](*device);
     return CA_OK;

@@ -81,6 +81,8 @@ struct ca_device {
     int64_t slab_room; /* bytes that slabs may still take of a device with memory of its own */
     int64_t host_room; /* and of the host's memory */
     void *state;       /* the back end's own */
+    /* Makes a device for one thread, with the arena's error; NULL where threads cannot share. */
+    ca_status (*split)(const ca_device *device, ca_arena *arena, ca_device **own);
     const ca_memory_ops *memory;
     const struct ca_recording_ops *recording; /* NULL where replaying saves nothing */
     CA_OP_GROUPS(CA_OP_TABLE)

@@ -367,6 +367,19 @@ ca_status ca_slabs_open(ca_slabs *slabs, int64_t index, ca_slab_use use, ca_slab
     return open_slab(slabs, index, use, slabs->narrowed, slab);
 }
 
+ca_status ca_slabs_open_rows(ca_slabs *slabs, int64_t index, ca_slab_use use, const int32_t *needed,
+                             ca_slab *slab) {
+    CA_REQUIRE(slabs->device->error, index >= 0 && index < ca_slabs_count(slabs));
+    const stored_slab *stored = stored_at(slabs, index);
+    if (stored->place != PACKED || stored->omitted)
+        return ca_slabs_open(slabs, index, use, slab);
+    CA_TRY(ca_stop_check(slabs->device->error));
+    end_visit(slabs);
+    CA_TRY(visit_packed(slabs, stored, needed));
+    *slab = slabs->visited;
+    return CA_OK;
+}
+
 ca_status ca_slabs_open_some(ca_slabs *slabs, int64_t index, const int32_t *needed, ca_slab *slab) {
     return open_slab(slabs, index, CA_TO_READ, needed, slab);
 }

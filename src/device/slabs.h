@@ -71,6 +71,10 @@ CA_CHECKED ca_status ca_slabs_open(ca_slabs *slabs, int64_t index, ca_slab_use u
 CA_CHECKED ca_status ca_slabs_open_some(ca_slabs *slabs, int64_t index, const int32_t *needed,
                                         ca_slab *slab);
 
+/* As ca_slabs_open, but rows that are not needed come empty where that saves unpacking them. */
+CA_CHECKED ca_status ca_slabs_open_rows(ca_slabs *slabs, int64_t index, ca_slab_use use,
+                                        const int32_t *needed, ca_slab *slab);
+
 /* Makes ca_slabs_open that for one sample, until it is called with NULL, and frees other rows. */
 CA_CHECKED ca_status ca_slabs_narrow(ca_slabs *slabs, const int32_t *needed);
 

@@ -38,11 +38,13 @@ static json_t *describe_shift(const ca_annotated *annotated, const ca_adapted *i
     const ca_dataset *dataset = annotated->query.dataset;
     const ca_groups samples = annotated->query.samples;
     const bool is_sample = samples.group_of && !item->is_mixed;
-    return json_pack(
-        "{so so* so sf so so}", "batch", name_of(dataset->batches, dataset->batch_of[item->cell]),
-        "sample", is_sample ? name_of(samples.names, samples.group_of[item->cell]) : NULL, "label",
-        name_of_shifted(model, shift->type), "shift", round(shift->shift * 1e3) / 1e3, "up",
-        list_genes(model, shift->up), "down", list_genes(model, shift->down));
+    return json_pack("{so so* so* so sf so so}", "batch",
+                     name_of(dataset->batches, dataset->batch_of[item->cell]), "cohort_batches",
+                     item->batches > 1 ? json_integer(item->batches) : NULL, "sample",
+                     is_sample ? name_of(samples.names, samples.group_of[item->cell]) : NULL,
+                     "label", name_of_shifted(model, shift->type), "shift",
+                     round(shift->shift * 1e3) / 1e3, "up", list_genes(model, shift->up), "down",
+                     list_genes(model, shift->down));
 }
 
 ca_status ca_json_set_shifts(json_t *object, const ca_annotated *annotated, ca_error *error) {

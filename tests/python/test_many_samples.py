@@ -7,11 +7,13 @@ import subprocess
 import anndata
 import numpy as np
 import pytest
+from fault_check import Job, contents
 from harness import MPIRUN, PROGRAM, cellarbor, read_table
 from sample_files import loom, table_of, tenx_folder, tenx_v3
 from studies import gene_names, save, study
 from test_annotate import train
-from test_unknown import GENES, RATES, draw, each
+from test_interruption import stop_again_and_again
+from test_unknown import GENES, RATES, draw, each, record
 
 FILES, DESCRIPTORS = 150, 100
 
@@ -77,3 +79,79 @@ def test_train_and_integrate_take_more_files_than_descriptors(tmp_path):
     cellarbor("annotate", path, "--model", tmp_path / "model.h5", "-o", tmp_path / "out")
     found = [row["label"] for row in read_table(tmp_path / "out" / "labels.tsv")]
     assert found == list(query.obs["label"])
+
+
+def cohort(samples, cells, seed, **changes):
+    """Samples of the four known types. `changes` are those of `draw`."""
+    names = np.repeat([f"{seed}-{at}" for at in range(samples)], cells)
+    return draw(each(range(4), samples * cells // 4), seed, batch=names, **changes)
+
+
+def on_platform(cells, seed, spread=1.0):
+    """Thins each gene by a factor of its own."""
+    random = np.random.default_rng(seed)
+    factors = np.minimum(1, 0.5 * random.lognormal(0, spread, GENES))
+    counts = random.binomial(cells.X.toarray().astype(int), factors).astype(np.float32)
+    return study(counts, **{name: cells.obs[name].to_numpy() for name in cells.obs})
+
+
+def label(folder, model, parts, *options, ranks=0):
+    path = save(anndata.concat(parts, index_unique="-"), folder / "query.h5ad")
+    options = ["--model", model, "--batch-key", "batch", "--force", *options]
+    said = cellarbor("annotate", path, *options, "-o", folder / "out", ranks=ranks).stderr
+    return anndata.read_h5ad(folder / "out" / "cells.h5ad").obs, said
+
+
+def test_batches_that_lie_alike_share_a_model(tmp_path, model):
+    parts = [cohort(30, 60, 1), on_platform(cohort(20, 60, 2), 2)]
+    found, said = label(tmp_path, model, parts)
+    assert "50 batches share 2 models" in said
+    assert (found["label"].astype(str) == found["input_label"].astype(str)).mean() > 0.99
+    strengths = [batch["strength"] for batch in record(tmp_path)["adapted"]]
+    assert set(strengths[:30]) == {0} and min(strengths[30:]) == max(strengths[30:]) > 0
+    shift = record(tmp_path)["shifts"][0]
+    assert (shift["batch"], shift["cohort_batches"]) == ("2-0", 20)
+
+
+def test_a_type_that_is_new_in_one_of_many_batches_is_found(tmp_path, model):
+    kinds = each(range(5), 30)
+    found, _ = label(tmp_path, model, [cohort(60, 100, 1), draw(kinds, 2, batch="odd")])
+    assert list(found["reason"] == "new") == [False] * 6000 + list(kinds == 4)
+
+
+@pytest.fixture(scope="module")
+def unlike_batches():
+    """More than a wave of models holds, beside a cohort, a lone batch and one with samples."""
+    parts = [on_platform(cohort(1, 60, seed), seed, 1.5) for seed in range(1, 46)]
+    parts += [cohort(10, 60, 46), cohort(1, 20, 47), on_platform(cohort(1, 640, 48), 48, 1.5)]
+    for part in parts:
+        part.obs["donor"] = (np.arange(part.n_obs) // 320).astype(str)
+    return parts
+
+
+def test_batches_that_lie_apart_are_labelled_as_each_is_alone(tmp_path, model, unlike_batches):
+    found, _ = label(tmp_path, model, unlike_batches)
+    few, _ = label(tmp_path, model, unlike_batches[25:45])
+    is_same = np.isclose(found["novelty"][25 * 60 : 45 * 60], few["novelty"], rtol=1e-3)
+    assert is_same.reshape(20, 60).all(1).sum() >= 18  # a few may be alike by chance
+
+
+def test_ranks_and_threads_change_no_label(tmp_path, model, unlike_batches):
+    options = "--sample-key", "donor", "--threads"
+    first, _ = label(tmp_path, model, unlike_batches, *options, 1)
+    adapted = record(tmp_path)["adapted"]
+    for ranks, threads in (0, 3), (2, 1), (3, 2):
+        found, _ = label(tmp_path, model, unlike_batches, *options, threads, ranks=ranks)
+        assert list(found["label"]) == list(first["label"])
+        np.testing.assert_allclose(found["novelty"], first["novelty"], rtol=1e-3)
+        strengths = [[x["strength"] for x in own] for own in (adapted, record(tmp_path)["adapted"])]
+        np.testing.assert_allclose(*strengths, atol=1e-4)
+
+
+def test_a_run_stopped_between_waves_resumes(tmp_path, model, unlike_batches):
+    path = save(anndata.concat(unlike_batches, index_unique="-"), tmp_path / "query.h5ad")
+    words = ["annotate", str(path), f"--model={model}", "--batch-key=batch"]
+    job = Job(words, tmp_path / "place" / "result")
+    unbroken = job.unbroken()
+    assert "labelling" in stop_again_and_again(job)
+    assert contents(job.output) == unbroken

@@ -44,7 +44,8 @@ function verdictSection({data: {verdicts}}) {
 function shiftsSection({unit, data: {shifts}}) {
   const row = (item) => [
     item.label,
-    item.sample ?? item.batch,
+    item.sample ??
+      (item.cohort_batches ? `${item.batch} and ${item.cohort_batches - 1} like it` : item.batch),
     item.shift.toFixed(2),
     item.up.join(", "),
     item.down.join(", "),
