@@ -21,7 +21,7 @@
 #define CA_VECTORIZED
 #endif
 
-#define CA_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#define CA_COUNT(array) ((int)(sizeof(array) / sizeof(__typeof__(*(array)))))
 
 /*
  * Ranks and slabs hold whole tiles of this many cells. An operation may sum in float within a

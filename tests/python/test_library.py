@@ -198,7 +198,7 @@ def test_a_table_of_cells_and_a_scaled_matrix_leave_the_embedding_usable(folder,
     cellarbor("harmonize", *sorted(tmp_path.glob("*.h5ad")), *options, "-o", tmp_path / "tree")
     tree = lib.harmonize(studies, label_key="kind", embedding="given", obs=tmp_path / "obs.tsv")
     check_tree(tree, tmp_path / "tree")
-    with pytest.raises(lib.Failure, match="study.*scaled"):
+    with pytest.raises(lib.Failure, match=r"study.*scaled"):
         lib.train(studies, label_key="type")
 
 
