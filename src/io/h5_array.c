@@ -4,13 +4,13 @@
 #include "io/h5.h"
 
 #include <omp.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
     MOST_CHUNK_BYTES = 16 << 20, /* a larger chunk is left to HDF5, which keeps it between reads */
-    BATCH_BYTES = 4 << 20,
-    BATCH_CHUNKS = 1024,
-    PIECE_VALUES = 1 << 19, /* one huge page of the result */
+    BATCH_BYTES = 12 << 20,      /* of stored chunks: those of a slab */
+    PIECE_VALUES = 1 << 19,      /* one huge page of the result */
     OUT_WIDTH = 4
 };
 
@@ -67,6 +67,8 @@ typedef struct {
     char *values;
     ca_convert convert;
     bool as_stored;
+    int64_t next, end, across; /* its chunks that are yet to be fetched, and how many make a row */
+    bool needs_hdf5;           /* as we cannot decode one of them */
 } reading;
 
 static ca_status read_through_hdf5(const reading *job) {
@@ -147,99 +149,215 @@ static bool decode_into_place(const reading *job, const placed_chunk *placed,
     return true;
 }
 
-static ca_status decode_batch(const reading *job, const placed_chunk *batch, int64_t count) {
-    const ca_h5_array *array = job->array;
-    CA_ARENA(scratch, array->dataset.error);
-    const int threads = (int)ca_min(count, omp_get_max_threads());
-    const int64_t room =
-        ca_round_up(array->chunk_rows * array->chunk_cols * array->format.width, 64);
-    char *space;
-    CA_NEW_UNSET(&scratch, space, 2 * room * threads);
-    bool sound = true, equipped = true;
-#pragma omp parallel num_threads(threads) reduction(&& : sound, equipped)
-    {
-        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-        equipped = inflater;
-        char *plain = space + 2 * room * omp_get_thread_num();
-#pragma omp for schedule(guided)
-        for (int64_t at = 0; at < count; at++)
-            sound = sound && inflater &&
-                    decode_into_place(job, &batch[at], inflater, plain, plain + room);
-        libdeflate_free_decompressor(inflater);
-    }
-    if (!equipped)
-        return ca_out_of_memory(scratch.error);
-    return sound ? CA_OK : ca_h5_fail(array->dataset, "its compressed values are damaged");
+static int64_t chunk_bytes(const ca_h5_array *array) {
+    return array->chunk_rows * array->chunk_cols * array->format.width;
 }
 
-static ca_status read_chunks(const reading *job) {
-    const ca_h5_array *array = job->array;
-    const ca_h5 dataset = array->dataset;
-    CA_ARENA(scratch, dataset.error);
-    const int64_t skipped = job->left / array->chunk_cols;
-    const int64_t across = ca_div_up(job->left + job->cols, array->chunk_cols) - skipped;
-    const int64_t end = ca_div_up(job->first + job->count, array->chunk_rows) * across;
-    const int64_t plain_bytes = array->chunk_rows * array->chunk_cols * array->format.width;
-    const int64_t most_stored = 2 * plain_bytes + 1024;
-    const int64_t batch_bytes = ca_max(BATCH_BYTES, plain_bytes * omp_get_max_threads());
-    const bool is_plain = !(array->format.shuffle | array->format.packing);
+/* What one thread decodes with. */
+typedef struct {
+    struct libdeflate_decompressor *inflater;
+    char *plain, *spare;
+    const reading *damaged;
+} decoder;
+
+typedef struct {
+    decoder *decoders;
     char *stored;
-    placed_chunk *batch;
-    CA_NEW_UNSET(&scratch, stored, batch_bytes + most_stored);
-    CA_NEW_UNSET(&scratch, batch, BATCH_CHUNKS);
-    for (int64_t next = job->first / array->chunk_rows * across; next < end;) {
-        int64_t count = 0;
-        for (int64_t used = 0; next < end && count < BATCH_CHUNKS && used < batch_bytes; next++) {
-            placed_chunk *placed = &batch[count++];
-            *placed = (placed_chunk){
-                {stored + used, 0, 0},
-                {next / across * array->chunk_rows, (skipped + next % across) * array->chunk_cols}};
-            hsize_t bytes = 0;
-            /* A chunk that was never written stands for the fill value, which HDF5 knows. */
-            if (H5Dget_chunk_storage_size(dataset.id, placed->corner, &bytes) < 0 || bytes == 0 ||
-                bytes > (hsize_t)most_stored)
-                return read_through_hdf5(job);
-            char *place =
-                is_plain && bytes == (hsize_t)plain_bytes ? whole_place(job, placed) : NULL;
-            CA_TRY(ca_h5_check(dataset,
-                               H5Dread_chunk(dataset.id, H5P_DEFAULT, placed->corner,
-                                             &placed->chunk.skipped, place ? place : stored + used),
-                               "read it"));
-            if (place)
-                count--;
-            else
-                used += placed->chunk.bytes = (int64_t)bytes;
+    int64_t used, room;
+} chunk_batch;
+
+static void release_inflater(void *inflater) {
+    libdeflate_free_decompressor(inflater);
+}
+
+static int64_t most_stored(int64_t plain_bytes) {
+    return 2 * plain_bytes + 1024;
+}
+
+static ca_status new_batch(ca_arena *arena, const reading *jobs, int count, chunk_batch *batch) {
+    const int threads = omp_get_max_threads();
+    int64_t largest = 0, all = 0;
+    for (const reading *job = jobs; job < jobs + count; job++)
+        if (job->next < job->end) {
+            largest = ca_max(largest, ca_round_up(chunk_bytes(job->array), 64));
+            all += (job->end - job->next) * chunk_bytes(job->array);
         }
-        if (count)
-            CA_TRY(decode_batch(job, batch, count));
+    *batch = (chunk_batch){.room = ca_min(all, ca_max(BATCH_BYTES, largest * threads))};
+    if (!all)
+        return CA_OK;
+    CA_NEW_UNSET(arena, batch->stored, batch->room + most_stored(largest));
+    CA_NEW(arena, batch->decoders, threads);
+    for (decoder *own = batch->decoders; own < batch->decoders + threads; own++) {
+        CA_NEW_UNSET(arena, own->plain, largest);
+        CA_NEW_UNSET(arena, own->spare, largest);
+        own->inflater = libdeflate_alloc_decompressor();
+        if (!own->inflater)
+            return ca_out_of_memory(arena->error);
+        CA_TRY(ca_arena_own(arena, own->inflater, release_inflater));
     }
     return CA_OK;
 }
 
-static ca_status read_part(reading job) {
-    const ca_h5_array *array = job.array;
+/* Fetches a job's next chunk, and leaves it to any thread to decode. */
+static ca_status fetch_chunk(reading *job, chunk_batch *batch) {
+    const ca_h5_array *array = job->array;
+    const ca_h5 dataset = array->dataset;
+    const int64_t next = job->next++, left = job->left / array->chunk_cols + next % job->across;
+    char *stored = batch->stored + batch->used;
+    placed_chunk placed = {{stored, 0, 0},
+                           {next / job->across * array->chunk_rows, left * array->chunk_cols}};
+    hsize_t bytes = 0;
+    /* A chunk that was never written stands for the fill value, which HDF5 knows. */
+    if (H5Dget_chunk_storage_size(dataset.id, placed.corner, &bytes) < 0 || bytes == 0 ||
+        bytes > (hsize_t)most_stored(chunk_bytes(array))) {
+        job->needs_hdf5 = true;
+        job->next = job->end;
+        return CA_OK;
+    }
+    const bool is_plain =
+        !(array->format.shuffle | array->format.packing) && bytes == (hsize_t)chunk_bytes(array);
+    char *place = is_plain ? whole_place(job, &placed) : NULL;
+    CA_TRY(ca_h5_check(dataset,
+                       H5Dread_chunk(dataset.id, H5P_DEFAULT, placed.corner, &placed.chunk.skipped,
+                                     place ? place : stored),
+                       "read it"));
+    if (place)
+        return CA_OK;
+    batch->used += placed.chunk.bytes = (int64_t)bytes;
+#pragma omp task firstprivate(job, batch, placed)
+    {
+        decoder *own = &batch->decoders[omp_get_thread_num()];
+        if (!decode_into_place(job, &placed, own->inflater, own->plain, own->spare))
+            own->damaged = job;
+    }
+    return CA_OK;
+}
+
+static ca_status fetch_chunks(reading *jobs, int count, chunk_batch *batch) {
+    for (reading *job = jobs; job < jobs + count; job++)
+        while (job->next < job->end) {
+            if (batch->used >= batch->room) {
+#pragma omp taskwait
+                batch->used = 0;
+            }
+            CA_TRY(fetch_chunk(job, batch));
+        }
+    return CA_OK;
+}
+
+static ca_status read_chunks(reading *jobs, int count) {
+    CA_ARENA(scratch, jobs->array->dataset.error);
+    chunk_batch batch;
+    ca_status status = CA_OK;
+    CA_TRY(new_batch(&scratch, jobs, count, &batch));
+    if (!batch.room)
+        return CA_OK;
+#pragma omp parallel
+#pragma omp master
+    status = fetch_chunks(jobs, count, &batch);
+    CA_TRY(status);
+    const reading *damaged = NULL;
+    for (int thread = 0; thread < omp_get_max_threads(); thread++)
+        damaged = damaged ? damaged : batch.decoders[thread].damaged;
+    return damaged ? ca_h5_fail(damaged->array->dataset, "its compressed values are damaged")
+                   : CA_OK;
+}
+
+static ca_status plan_part(reading *job) {
+    const ca_h5_array *array = job->array;
     const ca_chunk_format *format = &array->format;
     CA_REQUIRE(array->dataset.error,
-               job.first >= 0 && job.count >= 0 && job.count <= array->shape.rows - job.first);
+               job->first >= 0 && job->count >= 0 && job->count <= array->shape.rows - job->first);
     CA_REQUIRE(array->dataset.error,
-               job.left >= 0 && job.cols >= 0 && job.cols <= array->shape.cols - job.left);
-    job.convert = job.type == CA_FLOAT ? format->to_float : format->to_int32;
-    job.as_stored = job.type == CA_FLOAT ? format->is_float : format->is_int32;
-    if (job.count == 0 || job.cols == 0)
+               job->left >= 0 && job->cols >= 0 && job->cols <= array->shape.cols - job->left);
+    job->convert = job->type == CA_FLOAT ? format->to_float : format->to_int32;
+    job->as_stored = job->type == CA_FLOAT ? format->is_float : format->is_int32;
+    if (job->count == 0 || job->cols == 0)
         return CA_OK;
-    if (job.convert && array->chunk_rows)
-        return read_chunks(&job);
-    const bool is_one_run = array->descriptor >= 0 && job.cols == array->shape.cols;
-    return job.convert && is_one_run ? read_contiguous(&job) : read_through_hdf5(&job);
+    const bool is_one_run = array->descriptor >= 0 && job->cols == array->shape.cols;
+    job->needs_hdf5 = !job->convert || !(array->chunk_rows || is_one_run);
+    if (job->needs_hdf5 || !array->chunk_rows)
+        return CA_OK;
+    job->across =
+        ca_div_up(job->left + job->cols, array->chunk_cols) - job->left / array->chunk_cols;
+    job->next = job->first / array->chunk_rows * job->across;
+    job->end = ca_div_up(job->first + job->count, array->chunk_rows) * job->across;
+    return CA_OK;
+}
+
+/* The chunks of all parts are decoded together, so that threads wait for each other only once. */
+static ca_status read_parts(reading *jobs, int count) {
+    for (reading *job = jobs; job < jobs + count; job++)
+        CA_TRY(plan_part(job));
+    CA_TRY(read_chunks(jobs, count));
+    for (const reading *job = jobs; job < jobs + count; job++)
+        if (job->needs_hdf5)
+            CA_TRY(read_through_hdf5(job));
+        else if (!job->array->chunk_rows)
+            CA_TRY(read_contiguous(job));
+    return CA_OK;
 }
 
 ca_status ca_h5_array_read(const ca_h5_array *array, ca_type type, int64_t first, int64_t count,
                            void *values) {
-    return read_part((reading){array, type, first, count, 0, array->shape.cols, .values = values});
+    return read_parts(&(reading){array, type, first, count, 0, array->shape.cols, .values = values},
+                      1);
 }
 
 ca_status ca_h5_array_read_columns(const ca_h5_array *array, int64_t left, int64_t cols,
                                    float *values) {
-    return read_part(
-        (reading){array, CA_FLOAT, 0, array->shape.rows, left, cols, .values = (char *)values});
+    return read_parts(
+        &(reading){array, CA_FLOAT, 0, array->shape.rows, left, cols, .values = (char *)values}, 1);
+}
+
+ca_status ca_h5_scan_new(ca_arena *arena, const ca_h5_array *array, ca_type type,
+                         ca_h5_scan *scan) {
+    *scan = (ca_h5_scan){array, .type = type};
+    CA_NEW_UNSET(arena, scan->kept, array->chunk_rows * OUT_WIDTH);
+    return CA_OK;
+}
+
+/* Copies what the kept chunk has of the values from `first` to `end`, and says how many. */
+static int64_t take_kept(const ca_h5_scan *scan, int64_t first, int64_t end, char *values) {
+    if (first < scan->first_kept || first >= scan->end_kept)
+        return 0;
+    const int64_t count = ca_min(end, scan->end_kept) - first;
+    memcpy(values, scan->kept + (first - scan->first_kept) * OUT_WIDTH, count * OUT_WIDTH);
+    return count;
+}
+
+ca_status ca_h5_scan_read(ca_h5_scan *scans, int scan_count, int64_t first, int64_t count,
+                          void *const *values) {
+    CA_ARENA(scratch, scans->array->dataset.error);
+    const int64_t end = first + count;
+    reading *jobs; /* for each scan, the chunk that the piece ends within, and then the others */
+    CA_NEW_UNSET(&scratch, jobs, 2L * scan_count);
+    for (int64_t at = 0; at < scan_count; at++) {
+        const ca_h5_scan *scan = &scans[at];
+        const int64_t length = ca_max(1, scan->array->chunk_rows);
+        const int64_t from = first + take_kept(scan, first, end, values[at]);
+        const int64_t last = ca_max(from, end / length * length);
+        const int64_t beyond =
+            last < end ? ca_min(ca_round_up(end, length), scan->array->shape.rows) : end;
+        jobs[2 * at] =
+            (reading){scan->array, scan->type, last, beyond - last, 0, 1, .values = scan->kept};
+        jobs[2 * at + 1] = (reading){scan->array,
+                                     scan->type,
+                                     from,
+                                     last - from,
+                                     0,
+                                     1,
+                                     .values = (char *)values[at] + (from - first) * OUT_WIDTH};
+    }
+    CA_TRY(read_parts(jobs, 2 * scan_count));
+    for (int64_t at = 0; at < scan_count; at++) {
+        const reading *last = &jobs[2 * at];
+        if (!last->count)
+            continue;
+        scans[at].first_kept = last->first;
+        scans[at].end_kept = last->first + last->count;
+        take_kept(&scans[at], last->first, end,
+                  (char *)values[at] + (last->first - first) * OUT_WIDTH);
+    }
+    return CA_OK;
 }

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <omp.h>
+#include <string.h>
 
 enum {
     SCANNED_VALUES = 1 << 21,   /* at a time, of a matrix stored by column */
@@ -89,18 +90,25 @@ static ca_status deliver(const ca_h5_matrix *matrix, const ca_row_request *reque
     return request->take(request->taker, block, memory);
 }
 
+/* Of the indices, and of the values. */
+static ca_status scan_entries(ca_arena *arena, const ca_h5_matrix *matrix, ca_h5_scan *scans) {
+    CA_TRY(ca_h5_scan_new(arena, &matrix->indices, CA_INT32, &scans[0]));
+    return ca_h5_scan_new(arena, &matrix->values, CA_FLOAT, &scans[1]);
+}
+
 static ca_status read_by_row(const ca_h5_matrix *matrix, const ca_row_request *request) {
     CA_ARENA(scratch, matrix->object.error);
     int64_t *offsets;
+    ca_h5_scan scans[2];
     CA_TRY(read_pointers(&scratch, matrix, request->first, request->count, &offsets));
+    CA_TRY(scan_entries(&scratch, matrix, scans));
     for (int64_t row = 0, end; row < request->count; row = end) {
         CA_ARENA(memory, scratch.error);
         ca_csr block;
         end = ca_rows_block_end(request, offsets, row, CA_SLAB_ROWS);
         CA_TRY(ca_rows_new(&memory, offsets + row, end - row, matrix->cols, &block));
-        const int64_t first = offsets[row], count = block.nonzeros;
-        CA_TRY(ca_h5_array_read(&matrix->indices, CA_INT32, first, count, block.columns));
-        CA_TRY(ca_h5_array_read(&matrix->values, CA_FLOAT, first, count, block.values));
+        CA_TRY(ca_h5_scan_read(scans, 2, offsets[row], block.nonzeros,
+                               (void *[]){block.columns, block.values}));
         CA_TRY(deliver(matrix, request, row, block, &memory));
     }
     return CA_OK;
@@ -167,6 +175,8 @@ static ca_status scan_columns(const ca_h5_matrix *matrix, const ca_row_request *
     int64_t *pointers;
     CA_TRY(read_pointers(&scratch, matrix, 0, matrix->cols, &pointers));
     column_piece piece = {.pointers = pointers};
+    ca_h5_scan scans[2];
+    CA_TRY(scan_entries(&scratch, matrix, scans));
     CA_NEW_UNSET(&scratch, piece.rows, ca_min(stored, SCANNED_VALUES));
     if (with_values)
         CA_NEW_UNSET(&scratch, piece.values, ca_min(stored, SCANNED_VALUES));
@@ -175,9 +185,8 @@ static ca_status scan_columns(const ca_h5_matrix *matrix, const ca_row_request *
         piece.end = piece.first + count;
         while (pointers[piece.column + 1] <= piece.first)
             piece.column++;
-        CA_TRY(ca_h5_array_read(&matrix->indices, CA_INT32, piece.first, count, piece.rows));
-        if (with_values)
-            CA_TRY(ca_h5_array_read(&matrix->values, CA_FLOAT, piece.first, count, piece.values));
+        CA_TRY(ca_h5_scan_read(scans, 1 + with_values, piece.first, count,
+                               (void *[]){piece.rows, piece.values}));
         int32_t outside = 0;
         for (int64_t at = 0; at < count; at++)
             outside |= (uint32_t)piece.rows[at] >= (uint32_t)matrix->rows;
@@ -241,78 +250,128 @@ static ca_status read_by_column(const ca_h5_matrix *matrix, const ca_row_request
     return CA_OK;
 }
 
-static ca_status sparsify(ca_arena *arena, const float *dense, int64_t rows, int64_t cols,
-                          ca_csr *block) {
-    int64_t offsets[CA_SLAB_ROWS + 1];
-    offsets[0] = 0;
-#pragma omp parallel for
-    for (int64_t row = 0; row < rows; row++) {
-        int32_t count = 0;
-        for (int64_t column = 0; column < cols; column++)
-            count += dense[row * cols + column] != 0;
-        offsets[row + 1] = count;
+/* A dense block is read once, to mark its non-zeros, a bit for each. Then only those are visited.
+ */
+enum { WORD = 64 };
+
+CA_SHARED uint64_t mark_word(const float *values, int64_t count) {
+    uint32_t halves[2] = {0};
+    for (int half = 0; half < 2; half++)
+        for (uint32_t at = 0; at < WORD / 2; at++)
+            if (half * WORD / 2 + at < count)
+                halves[half] |= (uint32_t)(values[half * WORD / 2 + at] != 0) << at;
+    return (uint64_t)halves[1] << WORD / 2 | halves[0];
+}
+
+/* Returns how many it marked. */
+CA_VECTORIZED static int64_t mark_line(const float *values, int64_t count, uint64_t *marks) {
+    int64_t marked = 0;
+    for (int64_t at = 0; at < count; at += WORD) {
+        *marks =
+            at + WORD <= count ? mark_word(values + at, WORD) : mark_word(values + at, count - at);
+        marked += __builtin_popcountll(*marks++);
     }
+    return marked;
+}
+
+static ca_status sparsify(ca_arena *arena, const float *dense, uint64_t *marks, ca_csr *block) {
+    const int64_t rows = block->rows, cols = block->cols, words = ca_div_up(cols, WORD);
+#pragma omp parallel for
     for (int64_t row = 0; row < rows; row++)
-        offsets[row + 1] += offsets[row];
-    CA_TRY(ca_rows_new(arena, offsets, rows, cols, block));
+        block->offsets[row + 1] = mark_line(dense + row * cols, cols, marks + row * words);
+    CA_TRY(ca_csr_allocate_by_lengths(arena, block));
     const ca_csr to = *block;
 #pragma omp parallel for
     for (int64_t row = 0; row < rows; row++)
-        /* Every value is written and a zero overwritten, which spares a branch. */
-        for (int64_t column = 0, at = offsets[row]; at < offsets[row + 1]; column++) {
-            const float value = dense[row * cols + column];
-            to.columns[at] = (int32_t)column;
-            to.values[at] = value;
-            at += value != 0;
-        }
+        for (int64_t word = 0, at = to.offsets[row]; word < words; word++)
+            for (uint64_t left = marks[row * words + word]; left; left &= left - 1, at++) {
+                to.columns[at] = (int32_t)(word * WORD + __builtin_ctzll(left));
+                to.values[at] = dense[row * cols + to.columns[at]];
+            }
     return CA_OK;
 }
 
-/* The same for genes by cells. A thread takes the few cells that share a line of the cache. */
-static ca_status sparsify_by_gene(ca_arena *arena, const float *dense, int64_t rows, int64_t cols,
+/* The same for genes by cells. A thread takes the cells of one word through all genes. */
+static ca_status sparsify_by_gene(ca_arena *arena, const float *dense, uint64_t *marks,
                                   ca_csr *block) {
-    enum { BAND = 16 };
-    int64_t offsets[CA_SLAB_ROWS + 1] = {0};
+    enum { AHEAD = 8 };
+    const int64_t rows = block->rows, cols = block->cols, words = ca_div_up(rows, WORD);
 #pragma omp parallel for
-    for (int64_t first = 0; first < rows; first += BAND)
+    for (int64_t column = 0; column < cols; column++)
+        mark_line(dense + column * rows, rows, marks + column * words);
+#pragma omp parallel for
+    for (int64_t word = 0; word < words; word++)
         for (int64_t column = 0; column < cols; column++)
-            for (int64_t row = first; row < ca_min(first + BAND, rows); row++)
-                offsets[row + 1] += dense[column * rows + row] != 0;
-    for (int64_t row = 0; row < rows; row++)
-        offsets[row + 1] += offsets[row];
-    CA_TRY(ca_rows_new(arena, offsets, rows, cols, block));
+            for (uint64_t left = marks[column * words + word]; left; left &= left - 1)
+                block->offsets[word * WORD + __builtin_ctzll(left) + 1]++;
+    CA_TRY(ca_csr_allocate_by_lengths(arena, block));
     const ca_csr to = *block;
 #pragma omp parallel for
-    for (int64_t first = 0; first < rows; first += BAND)
-        for (int64_t column = 0; column < cols; column++)
-            for (int64_t row = first; row < ca_min(first + BAND, rows); row++)
-                if (dense[column * rows + row] != 0) {
-                    to.columns[offsets[row]] = (int32_t)column;
-                    to.values[offsets[row]++] = dense[column * rows + row];
-                }
+    for (int64_t word = 0; word < words; word++) {
+        const float *band = dense + word * WORD;
+        int64_t next[WORD];
+        memcpy(next, to.offsets + word * WORD, ca_min(WORD, rows - word * WORD) * sizeof *next);
+        for (int64_t column = 0; column < cols; column++) {
+            const int64_t soon = ca_min(column + AHEAD, cols - 1);
+            for (int64_t cell = 0; cell < WORD; cell += WORD / 4)
+                __builtin_prefetch(band + soon * rows + cell);
+            for (uint64_t left = marks[column * words + word]; left; left &= left - 1) {
+                const int cell = __builtin_ctzll(left);
+                to.columns[next[cell]] = (int32_t)column;
+                to.values[next[cell]++] = band[column * rows + cell];
+            }
+        }
+    }
     return CA_OK;
+}
+
+/* Cells of a dense matrix, as it stores them. */
+typedef struct {
+    float *values;
+    int64_t first, end;
+} dense_window;
+
+/* Moves on to start at `first`, and to reach `end` or, if there is room, the end of its chunks. */
+static ca_status slide(const ca_h5_matrix *matrix, int64_t first, int64_t end, int64_t most_end,
+                       dense_window *window) {
+    const ca_h5_array *array = &matrix->values;
+    if (matrix->layout == CA_DENSE_BY_GENE)
+        return ca_h5_array_read_columns(array, first, end - first, window->values);
+    const int64_t kept = ca_max(0, window->end - first), cols = matrix->cols;
+    if (kept)
+        memmove(window->values, window->values + (first - window->first) * cols,
+                kept * cols * sizeof *window->values);
+    const int64_t whole = ca_round_up(end, ca_max(1, array->chunk_rows));
+    window->first = first;
+    window->end = ca_max(first + kept, ca_min(whole, most_end));
+    return ca_h5_array_read(array, CA_FLOAT, first + kept, window->end - first - kept,
+                            window->values + kept * cols);
 }
 
 static ca_status read_dense(const ca_h5_matrix *matrix, const ca_row_request *request) {
     CA_ARENA(scratch, matrix->object.error);
     const int64_t cols = matrix->cols, width = ca_max(cols, 1);
-    /* A chunk that two blocks share is inflated twice. */
     const ca_h5_array *array = &matrix->values;
     const bool by_gene = matrix->layout == CA_DENSE_BY_GENE;
+    /* Of genes by cells, a chunk that two blocks share is inflated twice. */
     const int64_t for_chunks =
-        ca_min(4 * (by_gene ? array->chunk_cols : array->chunk_rows), MOST_DENSE_VALUES / width);
+        ca_min(by_gene ? 4 * array->chunk_cols : array->chunk_rows, MOST_DENSE_VALUES / width);
     const int64_t most_rows = ca_min(
         CA_SLAB_ROWS, ca_round_up(ca_max(ca_div_up(DENSE_VALUES, width), for_chunks), CA_TILE));
-    float *dense;
-    CA_NEW_UNSET(&scratch, dense, ca_min(most_rows, request->count) * cols);
+    const int64_t room = ca_min(most_rows + (by_gene ? 0 : for_chunks), request->count);
+    const int64_t last = request->first + request->count;
+    dense_window window = {0};
+    uint64_t *marks;
+    CA_NEW_UNSET(&scratch, window.values, room * cols);
+    CA_NEW_UNSET(&scratch, marks, room * cols / WORD + ca_max(room, cols));
     for (int64_t row = 0, end; row < request->count; row = end) {
         CA_ARENA(memory, scratch.error);
-        ca_csr block;
         end = ca_rows_block_end(request, NULL, row, most_rows);
         const int64_t first = request->first + row;
-        CA_TRY(by_gene ? ca_h5_array_read_columns(array, first, end - row, dense)
-                       : ca_h5_array_read(array, CA_FLOAT, first, end - row, dense));
-        CA_TRY((by_gene ? sparsify_by_gene : sparsify)(&memory, dense, end - row, cols, &block));
+        ca_csr block = {.rows = end - row, .cols = cols};
+        CA_TRY(slide(matrix, first, first + block.rows, ca_min(first + room, last), &window));
+        CA_NEW(&memory, block.offsets, block.rows + 1);
+        CA_TRY((by_gene ? sparsify_by_gene : sparsify)(&memory, window.values, marks, &block));
         CA_TRY(deliver(matrix, request, row, block, &memory));
     }
     return CA_OK;

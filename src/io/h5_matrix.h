@@ -7,7 +7,7 @@
 
 /*
  * Reads rows of a large numeric dataset on all threads. Only the calling thread enters HDF5: it
- * fetches stored chunks, which the others inflate and convert.
+ * fetches stored chunks while the others inflate and convert them, and then joins them.
  */
 
 typedef struct {
@@ -30,6 +30,21 @@ CA_CHECKED ca_status ca_h5_array_read(const ca_h5_array *array, ca_type type, in
 /* Reads some columns of every row of a matrix, as floats. */
 CA_CHECKED ca_status ca_h5_array_read_columns(const ca_h5_array *array, int64_t left, int64_t cols,
                                               float *values);
+
+/* Reads a vector piece by piece. It keeps the rest of a piece's last chunk for the next piece. */
+typedef struct {
+    const ca_h5_array *array;
+    ca_type type;
+    char *kept;
+    int64_t first_kept, end_kept;
+} ca_h5_scan;
+
+CA_CHECKED ca_status ca_h5_scan_new(ca_arena *arena, const ca_h5_array *array, ca_type type,
+                                    ca_h5_scan *scan);
+
+/* Reads the same piece of several vectors, each into its item of `values`. */
+CA_CHECKED ca_status ca_h5_scan_read(ca_h5_scan *scans, int scan_count, int64_t first,
+                                     int64_t count, void *const *values);
 
 typedef enum { CA_DENSE, CA_DENSE_BY_GENE, CA_BY_ROW, CA_BY_COLUMN } ca_matrix_layout;
 

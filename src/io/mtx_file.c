@@ -84,17 +84,29 @@ static entry parse_entry(const ca_matrix_market *matrix, const ca_row_request *r
     return at && !*skip_spaces(at) ? found : (entry){.cell = MALFORMED};
 }
 
-static ca_status read_batch(const ca_matrix_market *matrix, const ca_row_request *request,
-                            ca_line_batch batch, ca_entries *entries, int64_t *seen) {
+/* One pass over a file. */
+typedef struct {
+    const ca_matrix_market *matrix;
+    const ca_row_request *request;
+    ca_entries *entries;
+    int64_t seen;
+} reading;
+
+enum { TASK_LINES = 2048 };
+
+static ca_status read_batch(void *state, ca_line_batch batch) {
+    reading *job = state;
+    const ca_matrix_market *matrix = job->matrix;
+    const ca_row_request *request = job->request;
     CA_ARENA(scratch, matrix->error);
     entry *found;
     CA_NEW_UNSET(&scratch, found, batch.count);
-#pragma omp parallel for
+#pragma omp taskloop grainsize(TASK_LINES)
     for (int64_t at = 0; at < batch.count; at++)
         found[at] = parse_entry(matrix, request, batch.starts[at]);
     for (int64_t at = 0; at < batch.count; at++) {
         if (found[at].cell >= 0)
-            CA_TRY(ca_entries_add(entries, found[at].cell, found[at].gene, found[at].value));
+            CA_TRY(ca_entries_add(job->entries, found[at].cell, found[at].gene, found[at].value));
         else if (found[at].cell == MALFORMED)
             return ca_fail(matrix->error,
                            "%s: line %" PRId64 " is not a row, a column and a finite number",
@@ -104,7 +116,7 @@ static ca_status read_batch(const ca_matrix_market *matrix, const ca_row_request
                            "%s: line %" PRId64 " has an index out of range for %" PRId64
                            " rows and %" PRId64 " columns",
                            matrix->path, batch.first + at, matrix->rows, matrix->cols);
-        *seen += found[at].cell != NO_ENTRY;
+        job->seen += found[at].cell != NO_ENTRY;
     }
     return CA_OK;
 }
@@ -114,14 +126,12 @@ static ca_status read_entries(const ca_matrix_market *matrix, const ca_row_reque
     CA_ARENA(scratch, matrix->error);
     ca_matrix_market again = *matrix;
     ca_lines *lines;
-    ca_line_batch batch;
-    int64_t seen = 0;
+    reading job = {matrix, request, .entries = entries};
     CA_TRY(ca_lines_open(&scratch, matrix->path, &lines));
     CA_TRY(read_header(lines, &again));
-    do {
-        CA_TRY(ca_lines_next(lines, &batch));
-        CA_TRY(read_batch(matrix, request, batch, entries, &seen));
-    } while (batch.count && seen <= matrix->stored);
+    for (bool found_any = true; found_any && job.seen <= matrix->stored;)
+        CA_TRY(ca_lines_visit(lines, read_batch, &job, &found_any));
+    const int64_t seen = job.seen;
     if (seen != matrix->stored)
         return ca_fail(matrix->error, "%s: it has %s entries than the %" PRId64 " that it states%s",
                        matrix->path, seen < matrix->stored ? "fewer" : "more", matrix->stored,

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <inttypes.h>
+#include <omp.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -16,6 +17,10 @@ typedef struct {
     gzFile stream;
     const char *path;
     ca_error *error;
+    int fault, cause; /* zlib's and the system's, once reading has failed */
+    int64_t packed;   /* how many bytes were taken from the file; -1 if it is not zipped */
+    char *ahead;      /* what was read before it was wanted */
+    int64_t first_ahead, end_ahead;
 } ca_unzip;
 
 static void release_stream(void *stream) {
@@ -24,32 +29,52 @@ static void release_stream(void *stream) {
 
 static ca_status unzip_open(ca_arena *arena, const char *path, ca_unzip **file) {
     CA_NEW(arena, *file, 1);
-    **file = (ca_unzip){gzopen(path, "rbe"), path, arena->error};
+    **file = (ca_unzip){gzopen(path, "rbe"), path, .error = arena->error};
     if (!(*file)->stream)
         return ca_fail(arena->error, "%s: %s", path, g_strerror(errno));
     gzbuffer((*file)->stream, 1 << 16);
     return ca_arena_own(arena, (*file)->stream, release_stream);
 }
 
+/* Leaves a failure for unzip_read to tell, and so may run on any thread. */
+static int64_t inflate_bytes(ca_unzip *file, char *bytes, int64_t wanted) {
+    if (file->fault || !wanted)
+        return 0;
+    const int64_t got = gzread(file->stream, bytes, (unsigned)wanted);
+    file->cause = errno;
+    if (got < wanted)
+        gzerror(file->stream, &file->fault);
+    file->fault = got < 0 && !file->fault ? Z_DATA_ERROR : file->fault;
+    return ca_max(0, got);
+}
+
 /* Gets fewer bytes than it wants, which are at most 1 GiB, only at the end. */
 static ca_status unzip_read(ca_unzip *file, char *bytes, int64_t wanted, int64_t *got) {
-    *got = gzread(file->stream, bytes, (unsigned)wanted);
-    const int cause = errno;
-    int fault = Z_OK;
-    if (*got < wanted)
-        gzerror(file->stream, &fault);
-    if (fault == Z_OK && *got >= 0)
+    *got = ca_min(wanted, file->end_ahead - file->first_ahead);
+    if (*got)
+        memcpy(bytes, file->ahead + file->first_ahead, *got);
+    file->first_ahead += *got;
+    *got += inflate_bytes(file, bytes + *got, wanted - *got);
+    file->packed = gzdirect(file->stream) ? -1 : gzoffset(file->stream);
+    if (!file->fault || *got == wanted)
         return CA_OK;
     return ca_fail(file->error, "%s: %s", file->path,
-                   fault == Z_ERRNO       ? g_strerror(cause)
-                   : fault == Z_MEM_ERROR ? "out of memory"
-                   : fault == Z_BUF_ERROR ? "it is truncated"
-                                          : "its gzip data is damaged");
+                   file->fault == Z_ERRNO       ? g_strerror(file->cause)
+                   : file->fault == Z_MEM_ERROR ? "out of memory"
+                   : file->fault == Z_BUF_ERROR ? "it is truncated"
+                                                : "its gzip data is damaged");
+}
+
+static void unzip_ahead(ca_unzip *file, int64_t room) {
+    const int64_t left = file->end_ahead - file->first_ahead;
+    memmove(file->ahead, file->ahead + file->first_ahead, left);
+    file->first_ahead = 0;
+    file->end_ahead = left + inflate_bytes(file, file->ahead + left, room - left);
 }
 
 static ca_status check_yield(const ca_unzip *file, int64_t items) {
-    if (items > FREE_ITEMS && !gzdirect(file->stream) &&
-        (items - FREE_ITEMS) / MOST_ITEMS_A_BYTE > gzoffset(file->stream))
+    if (items > FREE_ITEMS && file->packed >= 0 &&
+        (items - FREE_ITEMS) / MOST_ITEMS_A_BYTE > file->packed)
         return ca_fail(file->error,
                        "%s: it unpacks to far more than real data does; if it is sound, unpack it "
                        "first, with gunzip",
@@ -131,8 +156,8 @@ enum { FIRST_ROOM = 1 << 16, USUAL_ROOM = 4 << 20, BATCH_LINES = 1 << 15 };
 struct ca_lines {
     const char *path;
     ca_unzip *file;
-    ca_arena memory; /* of the buffer */
-    char *buffer;    /* with a spare byte after its room */
+    ca_arena *arena, memory; /* its own, and that of the buffer */
+    char *buffer;            /* with a spare byte after its room */
     int64_t room, filled, used;
     bool has_all, ends_whole;
     char terminator; /* 0 until one is seen */
@@ -184,7 +209,7 @@ static ca_status skip_mark(ca_lines *lines) {
 
 ca_status ca_lines_open(ca_arena *arena, const char *path, ca_lines **lines) {
     CA_NEW(arena, *lines, 1);
-    **lines = (ca_lines){path, .memory.error = arena->error};
+    **lines = (ca_lines){path, .arena = arena, .memory.error = arena->error};
     CA_TRY(ca_arena_own(arena, *lines, release_buffer));
     CA_NEW_UNSET(arena, (*lines)->starts, BATCH_LINES + 1);
     CA_TRY(unzip_open(arena, path, &(*lines)->file));
@@ -204,9 +229,14 @@ static char *find_end(ca_lines *lines) {
     return end || !lines->has_all || start == limit ? end : limit;
 }
 
-static ca_status take_lines(ca_lines *lines, int64_t most, ca_line_batch *batch) {
+static ca_status reach_line_end(ca_lines *lines) {
     while (!lines->has_all && !find_end(lines))
         CA_TRY(refill(lines));
+    return CA_OK;
+}
+
+/* Of those that the buffer holds. */
+static ca_status take_lines(ca_lines *lines, int64_t most, ca_line_batch *batch) {
     *batch = (ca_line_batch){lines->starts, 0, lines->line + 1};
     char *first = lines->buffer + lines->used;
     for (char *end; batch->count < most && (end = find_end(lines));) {
@@ -229,12 +259,38 @@ static ca_status take_lines(ca_lines *lines, int64_t most, ca_line_batch *batch)
     return check_yield(lines->file, lines->line);
 }
 
-ca_status ca_lines_next(ca_lines *lines, ca_line_batch *batch) {
-    return take_lines(lines, BATCH_LINES, batch);
+static ca_status visit_buffer(ca_lines *lines, ca_line_visitor visit, void *state) {
+    while (find_end(lines)) {
+        ca_line_batch batch;
+        CA_TRY(take_lines(lines, BATCH_LINES, &batch));
+        CA_TRY(visit(state, batch));
+    }
+    return CA_OK;
+}
+
+ca_status ca_lines_visit(ca_lines *lines, ca_line_visitor visit, void *state, bool *found_any) {
+    ca_unzip *file = lines->file;
+    ca_status status = CA_OK;
+    CA_TRY(reach_line_end(lines));
+    *found_any = find_end(lines);
+    const bool reads_ahead = !lines->has_all && omp_get_max_threads() > 1;
+    if (reads_ahead && !file->ahead)
+        CA_NEW_UNSET(lines->arena, file->ahead, USUAL_ROOM);
+#pragma omp parallel
+#pragma omp master
+    {
+        if (reads_ahead) {
+#pragma omp task
+            unzip_ahead(file, USUAL_ROOM);
+        }
+        status = visit_buffer(lines, visit, state);
+    }
+    return status;
 }
 
 ca_status ca_lines_one(ca_lines *lines, char **line, int64_t *number) {
     ca_line_batch batch;
+    CA_TRY(reach_line_end(lines));
     CA_TRY(take_lines(lines, 1, &batch));
     *line = batch.count ? batch.starts[0] : NULL;
     *number = batch.first;

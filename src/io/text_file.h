@@ -36,10 +36,14 @@ typedef struct {
 
 CA_CHECKED ca_status ca_lines_open(ca_arena *arena, const char *path, ca_lines **lines);
 
-/* The batch is empty at the end of the file. */
-CA_CHECKED ca_status ca_lines_next(ca_lines *lines, ca_line_batch *batch);
+/* Runs on the calling thread within a parallel region, so it shares its work out as tasks. */
+typedef ca_status (*ca_line_visitor)(void *state, ca_line_batch batch);
 
-/* Gives one line at a time, or NULL at the end. ca_lines_next goes on after it. */
+/* Visits the lines of the next few megabytes, while another thread inflates those after them. */
+CA_CHECKED ca_status ca_lines_visit(ca_lines *lines, ca_line_visitor visit, void *state,
+                                    bool *found_any);
+
+/* Gives one line at a time, or NULL at the end. ca_lines_visit goes on after it. */
 CA_CHECKED ca_status ca_lines_one(ca_lines *lines, char **line, int64_t *number);
 
 /* Refuses a file that has unpacked to more names, fields or non-zeros than real data would. */

@@ -6,6 +6,7 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <string.h>
 
 static bool is_blank(const char *line, char delimiter) {
     while (*line == delimiter || *line == ' ' || *line == '"')
@@ -78,19 +79,36 @@ typedef struct {
     int64_t first_row, end_row, first_column, end_column;
     int64_t rows, nonzeros; /* so far */
     ca_entries *entries;
+    /* For the non-zeros of a batch. Memory that came and went would be split by the entries' pages.
+     */
+    ca_arena *arena;
+    int32_t *columns;
+    float *values;
+    int64_t room;
 } reading;
 
+/* How many of the next four fields are a plain 0, with a delimiter after it. */
+static int64_t count_zeros(const char *field, char delimiter) {
+    uint64_t bytes;
+    memcpy(&bytes, field, sizeof bytes);
+    const uint64_t others =
+        GUINT64_FROM_LE(bytes) ^ ((uint64_t)delimiter << 8 | '0') * 0x0001000100010001;
+    return others ? __builtin_ctzll(others) / 16 : 4;
+}
+
 /* Whoever reads the last column checks that nothing follows it. */
-static void parse_line(const reading *job, const char *line, parsed_line *parsed) {
+static void parse_line(const reading *job, const char *line, const char *line_end,
+                       parsed_line *parsed) {
     const char delimiter = job->matrix->delimiter;
     const char *at = ca_text_keys_end(job->matrix, line);
     int64_t column = 0, count = 0;
     for (; column < job->first_column && *at; column++)
         at = ca_field_end(at + 1, delimiter);
     for (; column < job->end_column && *at; column++) {
-        if (at[1] == '0' && at[2] == delimiter) {
-            at += 2;
-            continue;
+        for (int64_t zeros = 4; zeros == 4 && at + 8 < line_end && column + 4 < job->end_column;) {
+            zeros = count_zeros(at + 1, delimiter);
+            at += 2 * zeros;
+            column += zeros;
         }
         float value;
         const char *end = ca_text_number(at + 1, delimiter, &value);
@@ -135,31 +153,35 @@ static ca_status keep_line(reading *job, const parsed_line *parsed) {
     return CA_OK;
 }
 
+enum { TASKS = 32 };
+
 /* A number takes two bytes with its delimiter, so each line has room at half its offset. */
-static ca_status read_batch(reading *job, ca_line_batch batch) {
+static ca_status read_batch(void *state, ca_line_batch batch) {
+    reading *job = state;
     const ca_text_matrix *matrix = job->matrix;
     CA_ARENA(scratch, matrix->error);
     const int64_t room = (batch.starts[batch.count] - batch.starts[0]) / 2 + 1;
     parsed_line *parsed;
-    int32_t *columns;
-    float *values;
     CA_NEW_UNSET(&scratch, parsed, batch.count);
-    CA_NEW_UNSET(&scratch, columns, room);
-    CA_NEW_UNSET(&scratch, values, room);
+    if (room > job->room) {
+        job->room = room + room / 2;
+        CA_NEW_UNSET(job->arena, job->columns, job->room);
+        CA_NEW_UNSET(job->arena, job->values, job->room);
+    }
     for (int64_t at = 0; at < batch.count; at++) {
         const int64_t offset = (batch.starts[at] - batch.starts[0]) / 2;
         const bool has_numbers =
             batch.first + at >= matrix->first_line && ca_text_is_row(matrix, batch.starts[at]);
         const bool is_wanted =
             has_numbers && job->rows >= job->first_row && job->rows < job->end_row;
-        parsed[at] =
-            (parsed_line){is_wanted ? job->rows : -1, columns + offset, .values = values + offset};
+        parsed[at] = (parsed_line){is_wanted ? job->rows : -1, job->columns + offset,
+                                   .values = job->values + offset};
         job->rows += has_numbers;
     }
-#pragma omp parallel for schedule(guided)
+#pragma omp taskloop num_tasks(TASKS)
     for (int64_t at = 0; at < batch.count; at++)
         if (parsed[at].row >= 0)
-            parse_line(job, batch.starts[at], &parsed[at]);
+            parse_line(job, batch.starts[at], batch.starts[at + 1], &parsed[at]);
     for (int64_t at = 0; at < batch.count; at++)
         CA_TRY(parsed[at].fault ? refuse_line(matrix, batch.first + at, &parsed[at])
                                 : keep_line(job, &parsed[at]));
@@ -177,17 +199,17 @@ ca_status ca_text_matrix_read(const ca_text_matrix *matrix, const ca_row_request
                    .first_row = in_rows ? request->first : 0,
                    .end_row = in_rows ? end : matrix->rows,
                    .first_column = in_rows ? 0 : request->first,
-                   .end_column = in_rows ? matrix->cols : end};
+                   .end_column = in_rows ? matrix->cols : end,
+                   .arena = &scratch};
     ca_lines *lines;
     CA_TRY(ca_lines_open(&scratch, matrix->path, &lines));
     CA_TRY(ca_entries_new(&scratch, matrix->path, request, in_rows ? matrix->cols : matrix->rows,
                           &job.entries));
     while (job.rows < job.end_row) {
-        ca_line_batch batch;
-        CA_TRY(ca_lines_next(lines, &batch));
-        if (batch.count == 0)
+        bool found_any;
+        CA_TRY(ca_lines_visit(lines, read_batch, &job, &found_any));
+        if (!found_any)
             return ca_fail(matrix->error, "%s: it changed while it was read", matrix->path);
-        CA_TRY(read_batch(&job, batch));
         CA_TRY(ca_lines_check_yield(lines, job.nonzeros));
         if (in_rows)
             CA_TRY(ca_entries_deliver(job.entries, ca_min(job.rows, end) - request->first));
