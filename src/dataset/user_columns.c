@@ -68,27 +68,53 @@ static ca_status add_files(const ca_dataset *dataset, ca_h5ad_writer *writer, ca
     return ca_h5ad_add_categories(writer, CA_FILE_COLUMN, ca_dictionary_names(paths), codes);
 }
 
-static ca_status read_joined(ca_progress *progress, ca_arena *arena, const ca_dataset *dataset,
-                             const char *name, ca_column *joined) {
-    ca_column *parts;
-    CA_NEW(arena, parts, dataset->file_count);
-    for (int64_t at = 0; at < dataset->file_count; at++) {
-        const ca_frame *frame = columns_of(&dataset->files[at]);
-        const bool has_it = ca_names_find(frame->columns, name) >= 0;
-        const bool failed = has_it && frame->read(frame, arena, ca_as_listed(frame->columns, name),
-                                                  &parts[at]) != CA_OK;
-        if (failed && !parts[at].is_foreign) {
-            const ca_error cause = *arena->error;
-            return ca_fail(arena->error, "%s; --carry can leave the column out", cause.message);
-        }
-        if (failed)
-            ca_progress_note(progress,
-                             "%s: '%s' holds neither text nor numbers, and is not carried",
-                             dataset->files[at].path, name);
-        if (failed || !has_it)
-            parts[at] = (ca_column){.text.count = frame->rows};
+/* Columns are read several at a time, file by file, since a file may have to be opened for it. */
+typedef struct {
+    ca_progress *progress;
+    const ca_dataset *dataset;
+    ca_names names;
+    ca_arena *memory;
+    int64_t first, count; /* of those in hand */
+    ca_column *parts;     /* those by the files */
+} column_reader;
+
+static ca_status read_part(const column_reader *self, const ca_study_file *file, const char *name,
+                           ca_column *part) {
+    const ca_frame *frame = columns_of(file);
+    const bool has_it = ca_names_find(frame->columns, name) >= 0;
+    const bool failed = has_it && frame->read(frame, self->memory,
+                                              ca_as_listed(frame->columns, name), part) != CA_OK;
+    if (failed && !part->is_foreign) {
+        const ca_error cause = *self->memory->error;
+        return ca_fail(self->memory->error, "%s; --carry can leave the column out", cause.message);
     }
-    return ca_columns_join(arena, parts, dataset->file_count, joined);
+    if (failed)
+        ca_progress_note(self->progress,
+                         "%s: '%s' holds neither text nor numbers, and is not carried", file->path,
+                         name);
+    if (failed || !has_it)
+        *part = (ca_column){.text.count = frame->rows};
+    return CA_OK;
+}
+
+/* Of rising numbers. The result lasts until the next is read. */
+static ca_status read_joined(column_reader *self, ca_arena *arena, int64_t number,
+                             ca_column *joined) {
+    enum { MOST_VALUES = 1 << 22, VALUES_A_PART = 64 };
+    const ca_dataset *dataset = self->dataset;
+    const int64_t files = dataset->file_count;
+    if (number >= self->first + self->count) {
+        const int64_t room = MOST_VALUES / (dataset->cells.total + VALUES_A_PART * files);
+        self->first = number;
+        self->count = files > 1 ? CLAMP(room, 1, self->names.count - number) : 1;
+        ca_arena_clear(self->memory);
+        CA_NEW(self->memory, self->parts, self->count * files);
+        for (int64_t file = 0; file < files; file++)
+            for (int64_t at = 0; at < self->count; at++)
+                CA_TRY(read_part(self, &dataset->files[file], self->names.items[number + at],
+                                 &self->parts[at * files + file]));
+    }
+    return ca_columns_join(arena, self->parts + (number - self->first) * files, files, joined);
 }
 
 static bool differ(const ca_column *column, int64_t one, int64_t other) {
@@ -135,10 +161,12 @@ ca_status ca_sample_traits_find(ca_arena *arena, const ca_dataset *dataset,
     CA_NEW(arena, first, samples->names.count);
     CA_NEW(arena, traits->columns.items, names.count);
     CA_NEW(arena, traits->values, names.count);
+    CA_ARENA(parts, arena->error);
+    column_reader reader = {&silent, dataset, names, .memory = &parts};
     for (int64_t at = 0; samples->names.count > 1 && at < names.count; at++) {
         CA_ARENA(memory, arena->error);
         ca_column column;
-        CA_TRY(read_joined(&silent, &memory, dataset, names.items[at], &column));
+        CA_TRY(read_joined(&reader, &memory, at, &column));
         if (!is_trait(dataset, samples, &column, first))
             continue;
         const char **values;
@@ -186,11 +214,12 @@ ca_status ca_user_columns_write(const ca_context *context, ca_arena *arena,
         CA_TRY(add_files(dataset, writer, scratch.error));
     stored->names = names;
     CA_NEW(arena, stored->stored_as, names.count);
+    column_reader reader = {context->progress, dataset, names, .memory = &scratch};
     for (int64_t at = 0; at < names.count; at++) {
         CA_ARENA(memory, scratch.error);
         ca_column column;
         g_autofree char *name = free_name(names.items[at], writer, chosen);
-        CA_TRY(read_joined(context->progress, &memory, dataset, names.items[at], &column));
+        CA_TRY(read_joined(&reader, &memory, at, &column));
         CA_TRY(ca_h5ad_add_column(writer, name, &column));
         CA_FORMAT(arena, stored->stored_as[at], "%s", name);
         if (strcmp(name, names.items[at]) != 0)

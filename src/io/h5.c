@@ -158,6 +158,16 @@ int64_t ca_h5_file_bytes(ca_h5 object) {
     return stat(object.file, &file) == 0 ? file.st_size : INT64_MAX / 16;
 }
 
+ca_status ca_h5_descriptor(ca_h5 object, int *descriptor) {
+    CA_H5_LOCAL(file, object, H5Iget_file_id(object.id), "open it");
+    CA_H5_LOCAL(access, object, H5Fget_access_plist(file), "open it");
+    void *handle = NULL;
+    const bool has_one =
+        H5Pget_driver(access) == H5FD_SEC2 && H5Fget_vfd_handle(file, access, &handle) >= 0;
+    *descriptor = has_one ? *(int *)handle : -1;
+    return CA_OK;
+}
+
 /* HDF5 takes memory for a whole chunk, and for whatever its filters make of one. */
 static ca_status check_chunks(ca_h5 dataset, hid_t creation, ca_chunk_size *size) {
     hsize_t extents[H5S_MAX_RANK];

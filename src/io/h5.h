@@ -247,4 +247,14 @@ CA_CHECKED ca_status ca_h5_open_attribute(ca_arena *arena, ca_h5 object, const c
 
 int64_t ca_h5_file_bytes(ca_h5 object);
 
+/* That of the object's file, for plain system calls; -1 if it is read through MPI-IO. */
+CA_CHECKED ca_status ca_h5_descriptor(ca_h5 object, int *descriptor);
+
+/*
+ * Fills in the list with all of a dataset's strings of variable length, faster than HDF5 does.
+ * Whatever is unusual is left unread, for HDF5 to read or to refuse.
+ */
+CA_CHECKED ca_status ca_h5_read_heap(ca_arena *arena, ca_h5 dataset, hid_t stored, ca_names names,
+                                     bool *is_read);
+
 #endif

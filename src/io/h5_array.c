@@ -27,17 +27,11 @@ static void find_chunks(ca_h5_array *array, hid_t creation) {
 
 /* A lone process reads with plain system calls, which several threads can make at once. */
 static ca_status find_descriptor(ca_h5_array *array) {
-    const ca_h5 dataset = array->dataset;
-    CA_H5_LOCAL(file, dataset, H5Iget_file_id(dataset.id), "open it");
-    CA_H5_LOCAL(access, dataset, H5Fget_access_plist(file), "open it");
-    const haddr_t offset = H5Dget_offset(dataset.id);
-    void *handle = NULL;
-    if (H5Pget_driver(access) == H5FD_SEC2 && offset < INT64_MAX / 2 &&
-        H5Dget_storage_size(dataset.id) > 0 && H5Fget_vfd_handle(file, access, &handle) >= 0) {
-        array->descriptor = *(int *)handle;
-        array->offset = (int64_t)offset;
-    }
-    return CA_OK;
+    const haddr_t offset = H5Dget_offset(array->dataset.id);
+    if (offset >= INT64_MAX / 2 || !H5Dget_storage_size(array->dataset.id))
+        return CA_OK;
+    array->offset = (int64_t)offset;
+    return ca_h5_descriptor(array->dataset, &array->descriptor);
 }
 
 ca_status ca_h5_array_open(ca_arena *arena, ca_h5 parent, const char *name, ca_h5_array *array) {

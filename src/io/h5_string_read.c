@@ -5,13 +5,13 @@
 
 #include <glib.h>
 
-enum { BLOCK_BYTES = 1 << 16 };
+enum { FIRST_BLOCK_BYTES = 1 << 8, BLOCK_BYTES = 1 << 16, MANY_STRINGS = 1 << 10 };
 
 /* Gives HDF5 the memory for strings of variable length, from blocks that an arena owns. */
 typedef struct {
     ca_arena *arena;
     char *next;
-    size_t left;
+    size_t left, block;
     int64_t allowed; /* bytes still; many strings may point at one that is stored */
 } string_pool;
 
@@ -21,7 +21,8 @@ static void *pool_take(size_t bytes, void *context) {
     if (pool->allowed < 0)
         return NULL;
     if (bytes > pool->left) {
-        const size_t block = MAX(bytes, BLOCK_BYTES);
+        pool->block = CLAMP(4 * pool->block, FIRST_BLOCK_BYTES, BLOCK_BYTES);
+        const size_t block = MAX(bytes, pool->block);
         pool->next = ca_arena_alloc(pool->arena, (int64_t)block, 1, false);
         pool->left = pool->next ? block : 0;
         if (!pool->next)
@@ -72,7 +73,10 @@ static ca_status make_utf8(ca_arena *arena, ca_names names) {
     for (int64_t at = 0; at < names.count; at++) {
         if (!names.items[at])
             names.items[at] = "";
-        if (g_utf8_validate(names.items[at], -1, NULL))
+        const char *letter = names.items[at];
+        while (*letter && !(*letter & 0x80))
+            letter++;
+        if (!*letter || g_utf8_validate(names.items[at], -1, NULL))
             continue;
         g_autofree char *text = ca_from_latin1(names.items[at]);
         CA_FORMAT(arena, names.items[at], "%s", text);
@@ -98,7 +102,13 @@ static ca_status read_strings(ca_arena *arena, ca_h5 dataset, const char *field,
     if (rows)
         CA_TRY(ca_h5_select(&scratch, dataset, *rows, &in_memory, &in_file));
     CA_TRY(make_room(arena, layout, rows ? rows->count : shape.rows, names, &buffer));
-    string_pool pool = {arena, NULL, 0, ca_h5_file_bytes(dataset) + 16 * shape.rows};
+    bool is_read = false;
+    if (!layout.width && !field && names->count == shape.rows && shape.rows >= MANY_STRINGS &&
+        !(rows && rows->listed))
+        CA_TRY(ca_h5_read_heap(arena, dataset, stored, *names, &is_read));
+    if (is_read)
+        return make_utf8(arena, *names);
+    string_pool pool = {arena, .allowed = ca_h5_file_bytes(dataset) + 16 * shape.rows};
     CA_H5_LOCAL(transfer, dataset, H5Pcreate(H5P_DATASET_XFER), "read it");
     H5Pset_vlen_mem_manager(transfer, pool_take, &pool, pool_return, NULL);
     const ca_status status =

@@ -193,3 +193,42 @@ def test_seuratdisks_factors(tmp_path, first):
     found = read(path, label_key="type", batch_key="depth")
     assert as_list(found.obs["label"]) == ["γδ T", "B", None, "γδ T"]
     assert list(found.obs["batch"]) == list("1210")
+
+
+def many_genes(path, user_block=0, **storage):
+    """Enough names that they are read straight from HDF5's heap; one is long, and one not ASCII."""
+    genes = [f"G{'x' * (at % 23)}{at}" for at in range(5000)]
+    genes[7], genes[4000] = "γδ", "y" * 900
+    plain = save(study(counts(20, len(genes)) + 1, genes), path.with_name("plain.h5ad"))
+    with h5py.File(plain) as old, h5py.File(path, "w", userblock_size=user_block) as new:
+        for name in old:
+            old.copy(name, new)
+        index = new["var"].attrs["_index"]
+        del new["var"][index]
+        names = new["var"].create_dataset(index, (len(genes),), h5py.string_dtype(), **storage)
+        for first in 1, 0:  # so that neighbours lie in different collections
+            names[first::2] = genes[first::2]
+    return genes
+
+
+@pytest.mark.parametrize(
+    "how", [{}, {"compression": "gzip", "chunks": (700,)}, {"user_block": 512}]
+)
+def test_long_lists_of_names_are_read_however_they_are_stored(tmp_path, how):
+    genes = many_genes(tmp_path / "a.h5ad", **how)
+    for name in "a.h5ad", "plain.h5ad":
+        assert list(read(tmp_path / name).obsm["values"].columns) == genes
+
+
+@pytest.mark.parametrize("field", [4, 12], ids=["address", "object"])
+def test_a_reference_to_no_string_is_refused(tmp_path, field):
+    path = tmp_path / "plain.h5ad"
+    many_genes(tmp_path / "a.h5ad")
+    with h5py.File(path) as file:
+        index = file["var"][file["var"].attrs["_index"]]
+        start = (index["values"] if isinstance(index, h5py.Group) else index).id.get_offset()
+    contents = bytearray(path.read_bytes())
+    contents[start + 16 * 100 + field + 2] ^= 0x70
+    path.write_bytes(contents)
+    with pytest.raises(RuntimeError, match="cannot read it"):
+        read(path)
