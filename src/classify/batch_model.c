@@ -19,7 +19,7 @@ static int64_t lay_out(const ca_classifier *classifier, const ca_batch_summary *
     const int64_t sketched = sizes->sketched, pools = sizes->pools, axes = sizes->axes;
     int64_t used = 0;
 #define TAKE(array, count) array = take(block, &used, count, sizeof *(array))
-    *model = (ca_batch_model){.vectors = {NULL, axes + types, genes, genes},
+    *model = (ca_batch_model){.vectors = {NULL, genes, axes + types, axes + types},
                               .pools.scores = {NULL, pools, types, types},
                               .sketch_posteriors = {NULL, sketched, types, types}};
     TAKE(model->summary, 1);
@@ -43,6 +43,10 @@ ca_status ca_batch_model_open(ca_device *device, ca_arena *arena, const ca_class
                               ca_batch_model *model) {
     lay_out(classifier, block, (char *)block, model);
     model->depth_of = depth_of;
+    model->vectors_on_device = model->vectors;
+    if (!device->shares_host_memory)
+        CA_TRY(ca_matrix_new(device, arena, model->vectors.rows, model->vectors.cols,
+                             model->vectors.data, &model->vectors_on_device));
     CA_TRY(ca_matrix_new(device, arena, block->pools, block->axes, model->centroids,
                          &model->centroids_on_device));
     return ca_matrix_new(device, arena, block->sketched, block->axes, model->sketch_coordinates,
@@ -205,7 +209,7 @@ static ca_status adapt(ca_arena *arena, const fitting *self) {
     CA_TRY(ca_adapt(device, arena, &cells, summary->of_pools, &weights,
                     model->offsets + summary->axes, &scores));
     CA_TRY(ca_host_product(device, arena, weights, CA_AS_IS, self->axes, CA_AS_IS, &weights));
-    ca_host_add(CA_ROWS(model->vectors, summary->axes, types), 1, weights);
+    ca_vectors_by_gene(weights, CA_COLUMNS(model->vectors, summary->axes, types));
     ca_host_add(model->sketch_posteriors, 1, scores);
     for (int64_t cell = 0; cell < scores.rows; cell++)
         adapted_posteriors(settings, model, self->pools.pool_of[cell],
@@ -291,7 +295,7 @@ static ca_status start_model(ca_arena *arena, const fitting *self) {
     CA_NEW(arena, block, sizes.bytes);
     lay_out(self->classifier, &sizes, block, model);
     *model->summary = sizes;
-    ca_host_add(CA_ROWS(model->vectors, 0, sizes.axes), 1, pools->loadings);
+    ca_vectors_by_gene(pools->loadings, model->vectors);
     memcpy(model->offsets, pools->offsets, (size_t)sizes.axes * sizeof(double));
     memcpy(model->centroids, pools->centroids, (size_t)(sizes.pools * sizes.axes) * sizeof(float));
     memcpy(model->sketch_coordinates, pools->coordinates,
@@ -389,8 +393,8 @@ static ca_status call_in_batch(ca_device *device, const ca_classify_settings *se
     const bool adapts = summary->strength > 0;
     ca_matrix64 found;
     int32_t *pool_of;
-    CA_TRY(ca_cells_project(device, &scratch, block.x,
-                            CA_ROWS(model->vectors, 0, axes + adapts * types), &found));
+    CA_TRY(ca_cells_times(device, &scratch, block.x,
+                          CA_COLUMNS(model->vectors_on_device, 0, axes + adapts * types), &found));
     for (int64_t row = 0; row < rows; row++)
         for (int64_t at = 0; at < found.cols; at++)
             ca_row(found, row)[at] += model->offsets[at];

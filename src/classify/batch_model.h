@@ -25,8 +25,7 @@ typedef struct {
 /* All zeros labels each cell alone. */
 typedef struct {
     ca_batch_summary *summary;
-    ca_matrix64
-        vectors; /* give a cell's coordinates on the components, and then its adapted scores */
+    ca_matrix vectors; /* by gene; they give a cell's components, and then its adapted scores */
     double *offsets;
     float *centroids; /* of the pools, as directions */
     ca_pool_results pools;
@@ -34,7 +33,7 @@ typedef struct {
     int64_t *sketch_cells;
     float *sketch_coordinates;
     ca_matrix64 sketch_posteriors; /* adapted */
-    ca_matrix centroids_on_device, coordinates_on_device;
+    ca_matrix vectors_on_device, centroids_on_device, coordinates_on_device;
     const float *depth_of; /* by a cell's number: its batch's depth among the model's; or NULL */
 } ca_batch_model;
 

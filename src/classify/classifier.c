@@ -153,9 +153,11 @@ ca_status ca_classifier_new(ca_device *device, ca_arena *arena, const ca_trained
     }
     self->trained.columns = columns;
     CA_TRY(ca_discriminant_solve(device, arena, trained->fitted, has, &self->solution));
-    CA_TRY(ca_host_stack(arena, solution->weights, solution->means, &self->vectors));
+    ca_matrix64 vectors;
+    CA_TRY(ca_host_stack(&scratch, solution->weights, solution->means, &vectors));
     if (solution->kernel_axes.rows)
-        CA_TRY(ca_host_stack(arena, self->vectors, solution->kernel_axes, &self->vectors));
+        CA_TRY(ca_host_stack(&scratch, vectors, solution->kernel_axes, &vectors));
+    CA_TRY(ca_vectors_upload(device, arena, vectors, &self->vectors));
     CA_TRY(measure_types(arena, self));
     return adapts ? describe_types(arena, measured, self) : CA_OK;
 }
@@ -204,7 +206,7 @@ ca_status ca_score_cells(ca_device *device, ca_arena *arena, const ca_classifier
     cells->x = x;
     if (!device->shares_host_memory)
         CA_TRY(ca_csr_download(device, arena, x, &cells->x));
-    CA_TRY(ca_cells_project(device, arena, x, self->vectors, &found));
+    CA_TRY(ca_cells_times(device, arena, x, self->vectors, &found));
     CA_TRY(ca_host_new(arena, x.rows, types, &cells->probabilities));
     CA_NEW_UNSET(arena, cells->evidence, x.rows);
     cells->scores = CA_COLUMNS(found, 0, types);

@@ -32,7 +32,7 @@ static inline int32_t ca_gene_of_column(const ca_trained *trained, int32_t colum
 typedef struct {
     ca_trained trained; /* with a column of -1 for each gene that it does not go by */
     ca_solution solution;
-    ca_matrix64 vectors; /* the weights, the means and the kernel's axes */
+    ca_matrix vectors; /* by gene, on the device: the weights, the means and the kernel's axes */
     struct ca_type_geometry *geometry;
     double spread;
     float *rarities; /* of the genes: near 1 for one that no type has, and near 0 for any other */

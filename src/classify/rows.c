@@ -269,23 +269,49 @@ ca_status ca_rows_visit(const ca_context *context, const ca_cell_source *source,
     return CA_OK;
 }
 
+void ca_vectors_by_gene(ca_matrix64 vectors, ca_matrix by_gene) {
+    enum { BAND = 32 };
+    for (int64_t first = 0; first < vectors.cols; first += BAND)
+        for (int64_t at = 0; at < vectors.rows; at++)
+            for (int64_t gene = first; gene < ca_min(first + BAND, vectors.cols); gene++)
+                by_gene.data[gene * by_gene.stride + at] = (float)ca_row(vectors, at)[gene];
+}
+
+ca_status ca_vectors_upload(ca_device *device, ca_arena *arena, ca_matrix64 vectors,
+                            ca_matrix *by_gene) {
+    CA_ARENA(scratch, device->error);
+    *by_gene = (ca_matrix){NULL, vectors.cols, vectors.rows, vectors.rows};
+    CA_NEW_UNSET(device->shares_host_memory ? arena : &scratch, by_gene->data,
+                 vectors.cols * vectors.rows);
+    ca_vectors_by_gene(vectors, *by_gene);
+    return device->shares_host_memory
+               ? CA_OK
+               : ca_matrix_new(device, arena, vectors.cols, vectors.rows, by_gene->data, by_gene);
+}
+
+ca_status ca_cells_times(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix by_gene,
+                         ca_matrix64 *projected) {
+    CA_ARENA(scratch, device->error);
+    const int64_t width = by_gene.cols;
+    ca_matrix found = {NULL, x.rows, width, width};
+    ca_floats zeros;
+    CA_TRY(ca_floats_new(device, &scratch, width, NULL, &zeros));
+    CA_DEVICE_NEW_UNSET(device, &scratch, found.data, x.rows * width);
+    CA_TRY(ca_sparse_product(device, x, by_gene, zeros, found));
+    float *host = found.data;
+    if (!device->shares_host_memory) {
+        CA_NEW_UNSET(&scratch, host, x.rows * width);
+        CA_TRY(CA_GET(device, host, found, x.rows * width));
+    }
+    return ca_host_widen(arena, host, x.rows, width, projected);
+}
+
 ca_status ca_cells_project(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix64 vectors,
                            ca_matrix64 *projected) {
     CA_ARENA(scratch, device->error);
-    const int64_t width = vectors.rows;
-    float *host;
-    ca_matrix weights, found = {NULL, x.rows, width, width};
-    ca_floats zeros;
-    CA_NEW_UNSET(&scratch, host, ca_max(x.rows, x.cols) * width);
-    for (int64_t gene = 0; gene < x.cols; gene++)
-        for (int64_t at = 0; at < width; at++)
-            host[gene * width + at] = (float)ca_row(vectors, at)[gene];
-    CA_TRY(ca_matrix_new(device, &scratch, x.cols, width, host, &weights));
-    CA_TRY(ca_floats_new(device, &scratch, width, NULL, &zeros));
-    CA_DEVICE_NEW_UNSET(device, &scratch, found.data, x.rows * width);
-    CA_TRY(ca_sparse_product(device, x, weights, zeros, found));
-    CA_TRY(CA_GET(device, host, found, x.rows * width));
-    return ca_host_widen(arena, host, x.rows, width, projected);
+    ca_matrix by_gene;
+    CA_TRY(ca_vectors_upload(device, &scratch, vectors, &by_gene));
+    return ca_cells_times(device, arena, x, by_gene, projected);
 }
 
 static ca_status fetch(ca_device *device, ca_arena *arena, ca_matrix64 from, ca_matrix64 *to) {

@@ -103,6 +103,14 @@ CA_CHECKED ca_status ca_rows_visit_slab(ca_device *device, const ca_cell_source 
 CA_CHECKED ca_status ca_cells_project(ca_device *device, ca_arena *arena, ca_csr x,
                                       ca_matrix64 vectors, ca_matrix64 *projected);
 
+/* Its steps, for vectors that serve many blocks. They become columns: on the host, or the device.
+ */
+void ca_vectors_by_gene(ca_matrix64 vectors, ca_matrix by_gene);
+CA_CHECKED ca_status ca_vectors_upload(ca_device *device, ca_arena *arena, ca_matrix64 vectors,
+                                       ca_matrix *by_gene);
+CA_CHECKED ca_status ca_cells_times(ca_device *device, ca_arena *arena, ca_csr x, ca_matrix by_gene,
+                                    ca_matrix64 *projected);
+
 /* Each group's sums and sums of squares, of x or else of e^x - 1. All but `x` is on the host. */
 CA_CHECKED ca_status ca_cells_moments(ca_device *device, ca_arena *arena, ca_csr x,
                                       const int32_t *group_of, int64_t groups, bool unlog,
