@@ -5,6 +5,7 @@
 #include "io/table.h"
 #include "io/tree_file.h"
 
+#include <glib.h>
 #include <inttypes.h>
 
 /* Names and labels take under 100 bytes a cell; nothing else grows with the cells. */
@@ -13,14 +14,14 @@ static const int64_t MOST_CELLS = 100000000;
 typedef struct {
     ca_scenario_size size;
     int64_t query_cells;
-    bool split;
+    bool split, split_query;
 } simulate_settings;
 
 #define AT(field) offsetof(simulate_settings, field)
 static const ca_option options[] = {
     {"cells", CA_INTEGER, AT(size.cells), "N", .least = 1, .most = 1e8,
      .help = "Cells in each batch; by default the paper's number, or 4000 for atlas"},
-    {"batches", CA_INTEGER, AT(size.batches), "N", .least = 1, .most = 1000,
+    {"batches", CA_INTEGER, AT(size.batches), "N", .least = 1, .most = 100000,
      .help = "Batches; by default 3, or 8 for atlas"},
     {"genes", CA_INTEGER, AT(size.genes), "N", .least = 1, .most = 100000,
      .help = "Genes; by default 2000"},
@@ -30,13 +31,15 @@ static const ca_option options[] = {
      .most = 100},
     {"batch-strength", CA_REAL, AT(size.batch_strength), "X", "1", "Batch effects, times the usual",
      .most = 10},
-    {"donors", CA_INTEGER, AT(size.donors), "N", "1", "Donors in each batch", 1, .most = 1000},
+    {"donors", CA_INTEGER, AT(size.donors), "N", "1", "Donors in each batch", 1, .most = 100000},
     {"donor-strength", CA_REAL, AT(size.donor_strength), "X", "0.5",
      "The effects of donors, if there are several, times the usual batch effect", .most = 10},
     {"split", CA_FLAG, AT(split), .help = "Also write each batch to a file, as study1.h5ad and on"},
     {"query-cells", CA_INTEGER, AT(query_cells), "N", "0",
      "Also write this many cells of a new batch to query.h5ad, and their types to query.tsv",
      .most = 1e8},
+    {"split-query", CA_FLAG, AT(split_query),
+     .help = "Also write each of the query's donors to a file, as query1.h5ad and on"},
 };
 #undef AT
 
@@ -118,25 +121,29 @@ static ca_status start_file(ca_arena *arena, const simulation *state, const char
     return add_column(*writer, "type", simulated->types, simulated->type_of + first, count, error);
 }
 
-/* Draws a batch's counts into `joint`, if there is one, and into a file of its own if asked. */
-static ca_status write_batch(simulation *state, int64_t first, int64_t count, ca_h5ad_writer *joint,
-                             bool own_file) {
+/*
+ * Draws the counts of a run of one batch's cells into `joint`, and into a file of its own if that
+ * has a name.
+ */
+static ca_status write_cells(simulation *state, int64_t first, int64_t count, ca_h5ad_writer *joint,
+                             const char *name) {
     CA_ARENA(scratch, state->context->error);
     const ca_simulated_cells *simulated = &state->simulated;
-    const int32_t batch = simulated->batch_of[first];
+    const int64_t before =
+        first - simulated->batch_of[first] * state->profiles.scenario->size.cells;
     ca_h5ad_writer *own = NULL;
-    if (own_file)
-        CA_TRY(start_file(&scratch, state, simulated->batches.items[batch], first, count, &own));
+    if (name)
+        CA_TRY(start_file(&scratch, state, name, first, count, &own));
     const int32_t *donor_of = simulated->donor_of + first;
     for (int64_t done = 0; done < count;) {
         if (done == 0 || donor_of[done] != donor_of[done - 1])
             ca_profiles_enter(&state->profiles, donor_of[done]);
-        int64_t cells = ca_min(state->sampler.most_cells, count - done);
-        while (donor_of[done + cells - 1] != donor_of[done])
-            cells--;
-        ca_sampler_draw(&state->sampler, done, cells, simulated->type_of + first + done);
-        if (joint)
-            CA_TRY(ca_h5ad_append_rows(joint, state->sampler.block));
+        int64_t cells = 1;
+        while (cells < ca_min(state->sampler.most_cells, count - done) &&
+               donor_of[done + cells] == donor_of[done])
+            cells++;
+        ca_sampler_draw(&state->sampler, before + done, cells, simulated->type_of + first + done);
+        CA_TRY(ca_h5ad_append_rows(joint, state->sampler.block));
         if (own)
             CA_TRY(ca_h5ad_append_rows(own, state->sampler.block));
         done += cells;
@@ -145,12 +152,22 @@ static ca_status write_batch(simulation *state, int64_t first, int64_t count, ca
     return own ? ca_h5ad_close(own) : CA_OK;
 }
 
-static ca_status write_query(simulation *state) {
+static ca_status write_query(simulation *state, bool splits) {
     CA_ARENA(scratch, state->context->error);
     const ca_simulated_cells *simulated = &state->simulated;
     const char *header[] = {"cell", "type"};
     ca_table_writer *table;
-    CA_TRY(write_batch(state, simulated->studied, simulated->queried, NULL, true));
+    ca_h5ad_writer *joint;
+    CA_TRY(start_file(&scratch, state, "query", simulated->studied, simulated->queried, &joint));
+    for (int64_t first = simulated->studied, end = first, files = 0; first < simulated->cells.count;
+         first = end) {
+        while (end < simulated->cells.count &&
+               simulated->donor_of[end] == simulated->donor_of[first])
+            end++;
+        g_autofree char *name = splits ? g_strdup_printf("query%" PRId64, ++files) : NULL;
+        CA_TRY(write_cells(state, first, end - first, joint, name));
+    }
+    CA_TRY(ca_h5ad_close(joint));
     CA_TRY(ca_output_table(state->output, &scratch, "query.tsv", CA_NAMES(header), &table));
     for (int64_t cell = simulated->studied; cell < simulated->cells.count; cell++) {
         ca_table_text(table, simulated->cells.items[cell]);
@@ -176,10 +193,11 @@ static ca_status write_files(const ca_context *context, const ca_scenario *scena
     ca_h5ad_writer *joint;
     CA_TRY(start_file(&scratch, &state, "cells", 0, state.simulated.studied, &joint));
     for (int64_t batch = 0; batch < size.batches; batch++)
-        CA_TRY(write_batch(&state, batch * size.cells, size.cells, joint, settings->split));
+        CA_TRY(write_cells(&state, batch * size.cells, size.cells, joint,
+                           settings->split ? state.simulated.batches.items[batch] : NULL));
     CA_TRY(ca_h5ad_close(joint));
     if (settings->query_cells)
-        CA_TRY(write_query(&state));
+        CA_TRY(write_query(&state, settings->split_query));
     const char *path;
     CA_TRY(ca_output_path(output, "truth.tsv", &path));
     return ca_tree_write_table(&state.simulated.truth, path, context->error);
@@ -193,6 +211,8 @@ static ca_status simulate(ca_run *run) {
     ca_options_fill(&simulate_options, run->values, &settings);
     CA_TRY(
         ca_scenario_new(run->arena, run->inputs.items[0], settings.size, context->seed, &scenario));
+    if (settings.split_query && !settings.query_cells)
+        return ca_fail_usage(context->error, "--split-query needs --query-cells");
     const int64_t cells = scenario.size.batches * scenario.size.cells + settings.query_cells;
     if (cells > MOST_CELLS)
         return ca_fail_usage(context->error,

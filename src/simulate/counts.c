@@ -6,6 +6,7 @@
 
 #include "base/random.h"
 
+#include <glib.h>
 #include <omp.h>
 #include <string.h>
 
@@ -41,9 +42,12 @@ ca_status ca_profiles_new(ca_arena *arena, const ca_scenario *scenario,
                           ca_type_profiles *profiles) {
     const int64_t types = scenario->size.types;
     const int64_t stride = ca_round_up(scenario->size.genes, CA_MODULES);
-    *profiles = (ca_type_profiles){.scenario = scenario, .stride = stride};
+    *profiles = (ca_type_profiles){.scenario = scenario, .stride = stride, .batch = -1};
     CA_NEW(arena, profiles->logs, types * stride);
     CA_NEW(arena, profiles->means, types * stride);
+    CA_NEW(arena, profiles->batch_genes, stride);
+    CA_NEW(arena, profiles->donor_genes, stride);
+    CA_NEW(arena, profiles->is_found, types);
     CA_NEW(arena, profiles->module_sums, types * CA_MODULES);
     const uint64_t key = ca_random_key(scenario->seed, "simulated loadings");
     for (int module = 0; module < CA_MODULES; module++)
@@ -54,11 +58,6 @@ ca_status ca_profiles_new(ca_arena *arena, const ca_scenario *scenario,
     for (int32_t type = 0; type < types; type++)
         draw_type(scenario, type, profiles->logs + type * stride);
     return CA_OK;
-}
-
-static double effect_on(uint64_t genes, uint64_t types, int64_t type, int64_t gene) {
-    return BATCH_GENE_SPREAD * ca_random_normal(genes, gene) +
-           BATCH_TYPE_SPREAD * ca_random_normal(ca_random(types, type), gene);
 }
 
 void ca_profiles_embed(const ca_type_profiles *profiles, int64_t cell, int32_t type, float *point) {
@@ -76,29 +75,61 @@ void ca_profiles_embed(const ca_type_profiles *profiles, int64_t cell, int32_t t
     }
 }
 
+static uint64_t donor_key(const ca_type_profiles *profiles, uint64_t purpose) {
+    const uint64_t donors = ca_random_key(profiles->scenario->seed, "simulated donors");
+    return ca_random(ca_random(donors, profiles->donor), purpose);
+}
+
 void ca_profiles_enter(ca_type_profiles *profiles, int64_t donor) {
     const ca_scenario_size size = profiles->scenario->size;
     const int64_t seed = profiles->scenario->seed, batch = donor / size.donors;
-    const uint64_t own = ca_random(ca_random_key(seed, "simulated donors"), donor);
     const uint64_t depths = ca_random_key(seed, "simulated batch depths");
     const uint64_t genes = ca_random(ca_random_key(seed, "simulated batch genes"), batch);
-    const uint64_t types = ca_random(ca_random_key(seed, "simulated batch types"), batch);
+    const bool is_new_batch = batch != profiles->batch;
     profiles->batch = batch;
+    profiles->donor = donor;
     profiles->depth =
         size.depth * DEPTH_FACTOR * sqrt((double)size.genes) *
         exp(size.batch_strength * BATCH_DEPTH_SPREAD * ca_random_normal(depths, batch));
-    memset(profiles->module_sums, 0, size.types * CA_MODULES * sizeof *profiles->module_sums);
-#pragma omp parallel for
-    for (int64_t type = 0; type < size.types; type++)
-        for (int64_t gene = 0; gene < size.genes; gene++) {
-            const int64_t at = type * profiles->stride + gene;
-            double effect = size.batch_strength * effect_on(genes, types, type, gene);
-            if (size.donors > 1)
-                effect += size.donor_strength *
-                          effect_on(ca_random(own, 0), ca_random(own, 1), type, gene);
-            profiles->means[at] = (float)exp(profiles->logs[at] + effect);
-            profiles->module_sums[type * CA_MODULES + gene % CA_MODULES] += profiles->means[at];
-        }
+    memset(profiles->is_found, false, (size_t)size.types);
+    const uint64_t own = donor_key(profiles, 0);
+    for (int64_t gene = 0; gene < size.genes; gene++) {
+        if (is_new_batch)
+            profiles->batch_genes[gene] = BATCH_GENE_SPREAD * ca_random_normal(genes, gene);
+        if (size.donors > 1)
+            profiles->donor_genes[gene] = BATCH_GENE_SPREAD * ca_random_normal(own, gene);
+    }
+}
+
+static void find_type(const ca_type_profiles *profiles, int64_t type) {
+    const ca_scenario_size size = profiles->scenario->size;
+    const uint64_t batches = ca_random_key(profiles->scenario->seed, "simulated batch types");
+    const uint64_t of_batch = ca_random(ca_random(batches, profiles->batch), type);
+    const uint64_t of_donor = ca_random(donor_key(profiles, 1), type);
+    double *sums = memset(profiles->module_sums + type * CA_MODULES, 0, CA_MODULES * sizeof *sums);
+    for (int64_t gene = 0; gene < size.genes; gene++) {
+        const int64_t at = type * profiles->stride + gene;
+        double effect =
+            size.batch_strength *
+            (profiles->batch_genes[gene] + BATCH_TYPE_SPREAD * ca_random_normal(of_batch, gene));
+        if (size.donors > 1 && size.donor_strength > 0)
+            effect += size.donor_strength * (profiles->donor_genes[gene] +
+                                             BATCH_TYPE_SPREAD * ca_random_normal(of_donor, gene));
+        profiles->means[at] = (float)exp(profiles->logs[at] + effect);
+        sums[gene % CA_MODULES] += profiles->means[at];
+    }
+}
+
+static void find_types(ca_type_profiles *profiles, const int32_t *types, int64_t count) {
+    g_autoptr(GArray) wanted = g_array_new(false, false, sizeof *types);
+    for (const int32_t *type = types; type < types + count; type++) {
+        if (!profiles->is_found[*type])
+            g_array_append_vals(wanted, type, 1);
+        profiles->is_found[*type] = true;
+    }
+#pragma omp parallel for schedule(dynamic)
+    for (guint at = 0; at < wanted->len; at++)
+        find_type(profiles, g_array_index(wanted, int32_t, at));
 }
 
 enum {
@@ -109,7 +140,7 @@ enum {
 
 static const double CELL_DEPTH_SPREAD = 0.35;
 
-ca_status ca_sampler_new(ca_arena *arena, const ca_type_profiles *profiles, ca_sampler *sampler) {
+ca_status ca_sampler_new(ca_arena *arena, ca_type_profiles *profiles, ca_sampler *sampler) {
     const int64_t stride = profiles->stride, threads = omp_get_max_threads();
     const int64_t cells = ca_max(threads, BLOCK_ENTRIES / stride);
     *sampler = (ca_sampler){profiles, cells, {.cols = profiles->scenario->size.genes}, NULL};
@@ -203,6 +234,7 @@ static int64_t draw_cell(const ca_type_profiles *profiles, uint64_t key, int32_t
 void ca_sampler_draw(ca_sampler *sampler, int64_t first, int64_t count, const int32_t *types) {
     const ca_type_profiles *profiles = sampler->profiles;
     const int64_t stride = profiles->stride;
+    find_types(sampler->profiles, types, count);
     const uint64_t key =
         ca_random(ca_random_key(profiles->scenario->seed, "simulated counts"), profiles->batch);
     ca_csr *block = &sampler->block;

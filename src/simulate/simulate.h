@@ -82,11 +82,13 @@ typedef struct {
     float *logs;    /* types by stride, before any batch's effect */
     double loadings[CA_MODULES][CA_STATES];
 
-    /* Of the donor that was last entered. */
-    int64_t batch;
-    double depth;        /* the median cell's counts */
-    float *means;        /* types by stride, up to a factor */
-    double *module_sums; /* types by modules */
+    /* Of the donor that was last entered. A type's means are found once a cell needs them. */
+    int64_t batch, donor;
+    double *batch_genes, *donor_genes; /* the effects on each gene that all types share */
+    bool *is_found;                    /* by type */
+    double depth;                      /* the median cell's counts */
+    float *means;                      /* types by stride, up to a factor */
+    double *module_sums;               /* types by modules */
 } ca_type_profiles;
 
 CA_CHECKED ca_status ca_profiles_new(ca_arena *arena, const ca_scenario *scenario,
@@ -102,13 +104,13 @@ void ca_profiles_embed(const ca_type_profiles *profiles, int64_t cell, int32_t t
 
 /* Draws on the host, a block of cells at a time. */
 typedef struct {
-    const ca_type_profiles *profiles;
+    ca_type_profiles *profiles;
     int64_t most_cells; /* in a block */
     ca_csr block;       /* the last one drawn */
     float *work;
 } ca_sampler;
 
-CA_CHECKED ca_status ca_sampler_new(ca_arena *arena, const ca_type_profiles *profiles,
+CA_CHECKED ca_status ca_sampler_new(ca_arena *arena, ca_type_profiles *profiles,
                                     ca_sampler *sampler);
 
 /* Draws `count` cells of the profiles' batch, from its cell `first`, with these types. */

@@ -174,3 +174,14 @@ def test_effects_have_the_strength_asked_for(tmp_path, arguments, column, spread
     assert len(logs) == 3
     found = np.sqrt(logs.sub(logs.mean(axis=1), axis=0).var().mean())
     assert found == pytest.approx(spread, abs=0.12)
+
+
+def test_a_query_is_split_into_its_donors(tmp_path):
+    sizes = "atlas --types 3 --genes 30 --batches 1 --cells 1200 --donors 1200 --query-cells 40"
+    simulate(tmp_path / "whole", sizes)
+    simulate(tmp_path / "split", f"{sizes} --split-query")
+    parts = [anndata.read_h5ad(tmp_path / f"split/query{at}.h5ad") for at in range(1, 41)]
+    assert len({donor for part in parts for donor in part.obs["donor"]}) == 40
+    for name in "whole", "split":
+        whole = anndata.read_h5ad(tmp_path / name / "query.h5ad")
+        assert (anndata.concat(parts).X != whole.X).nnz == 0

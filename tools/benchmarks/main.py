@@ -13,7 +13,7 @@ from pathlib import Path
 
 from validation.program import BUILD, PROGRAM, ROOT
 
-from benchmarks import scale, tasks
+from benchmarks import samples, scale, tasks
 from benchmarks.cases import CASES, OURS, Case, Programs
 from benchmarks.scvi_cases import scvi_case
 from benchmarks.timing import Failure, Usage, cache, confine, measure, total
@@ -24,7 +24,8 @@ DESCRIPTION = """Times cellarbor and its peers as whole processes, from file to 
 cores. Ratios are the peer's over ours. Memory is that of the largest single process, so it leaves
 out a peer's other workers. The cases are harmonize, integrate, transport, train, annotate and
 scvi; transport needs a build with the tests. It runs the program in build, or in the folder that
-CELLARBOR_BUILD names. 'tools/bench scale --help' describes the measures of large jobs."""
+CELLARBOR_BUILD names. 'tools/bench scale --help' describes the measures of large jobs, and
+'tools/bench samples --help' those of many samples."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -164,6 +165,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the files are removed
     if sys.argv[1:2] == ["scale"]:
         run, arguments = scale.measure, scale.parse_arguments(sys.argv[2:])
+    elif sys.argv[1:2] == ["samples"]:
+        run, arguments = samples.measure_samples, samples.parse_arguments(sys.argv[2:])
     else:
         run, arguments = compare, parse_arguments()
     if not PROGRAM.is_file():
