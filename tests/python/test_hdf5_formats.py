@@ -217,7 +217,7 @@ def many_genes(path, user_block=0, **storage):
 def test_long_lists_of_names_are_read_however_they_are_stored(tmp_path, how):
     genes = many_genes(tmp_path / "a.h5ad", **how)
     for name in "a.h5ad", "plain.h5ad":
-        assert list(read(tmp_path / name).obsm["values"].columns) == genes
+        assert list(read(tmp_path / name).uns["values_columns"]) == genes
 
 
 @pytest.mark.parametrize("field", [4, 12], ids=["address", "object"])
