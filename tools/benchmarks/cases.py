@@ -7,6 +7,7 @@ from pathlib import Path
 
 from validation.program import read_table, settings_of, studies_and_options, studies_of
 
+from benchmarks.tasks import FORMS
 from benchmarks.timing import Command
 
 PEERS = Path(__file__).parent / "peers"
@@ -71,9 +72,19 @@ def train(programs: Programs, task: Path, out: Path) -> list[Command]:
     return [[programs.cellarbor, "train", reference, *label_key(task), "-o", out / "model.h5"]]
 
 
-def annotate(programs: Programs, task: Path, out: Path) -> list[Command]:
+def annotate(programs: Programs, task: Path, out: Path, query: str = "query.h5ad") -> list[Command]:
     options: Command = ["--model", out / "model.h5", "-o", out / "result"]
-    return [[programs.cellarbor, "annotate", task / "query.h5ad", *options]]
+    return [[programs.cellarbor, "annotate", task / query, *options]]
+
+
+def train_and_annotate(programs: Programs, task: Path, out: Path) -> list[Command]:
+    return [*train(programs, task, out), *annotate(programs, task, out)]
+
+
+def annotate_form(form: str, programs: Programs, task: Path, out: Path) -> list[Command]:
+    return (
+        annotate(programs, task, out, f"query.{form}") if (task / f"query.{form}").exists() else []
+    )
 
 
 def celltypist(step: str, programs: Programs, task: Path, out: Path) -> list[Command]:
@@ -107,6 +118,10 @@ SOLVERS: dict[str, Steps] = {
     "POT": partial(transport, "sinkhorn"),
     "POT, in logarithms": partial(transport, "sinkhorn_log"),
 }
+READERS: dict[str, Steps] = {
+    OURS: annotate,
+    **{f"{OURS}, on {form}": partial(annotate_form, form) for form in FORMS},
+}
 CASES = [
     Case(
         "harmonize",
@@ -137,4 +152,11 @@ CASES = [
         before=TRAINERS,
         note=accuracy,
     ),
+    Case(
+        "transfer",
+        {OURS: train_and_annotate, "brisc": brisc_transfer},
+        stand_in="annotate",
+        note=accuracy,
+    ),
+    Case("formats", READERS, before=dict.fromkeys(READERS, train), note=accuracy),
 ]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from validation.program import BUILD, PROGRAM, ROOT
@@ -22,10 +23,11 @@ ROW = "{:<24}{:<32}{:>9}{:>8}{:>10}{:>8}  {}"
 
 DESCRIPTION = """Times cellarbor and its peers as whole processes, from file to result, on the same
 cores. Ratios are the peer's over ours. Memory is that of the largest single process, so it leaves
-out a peer's other workers. The cases are harmonize, integrate, transport, train, annotate and
-scvi; transport needs a build with the tests. It runs the program in build, or in the folder that
-CELLARBOR_BUILD names. 'tools/bench scale --help' describes the measures of large jobs, and
-'tools/bench samples --help' those of many samples."""
+out a peer's other workers. The cases are harmonize, integrate, transport, train, annotate, transfer
+(train and annotate together), formats (annotate on each form of a file) and scvi; transport needs a
+build with the tests. Tasks such as 10k-gzip have gzipped files. It runs the program in build, or in
+the folder that CELLARBOR_BUILD names. 'tools/bench scale --help' describes the measures of large
+jobs, and 'tools/bench samples --help' those of many samples."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -141,7 +143,10 @@ def compare(arguments: argparse.Namespace) -> None:
     names = arguments.names or [case.name for case in cases if case.by_default]
     confine(arguments.cores)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.tasks or tasks.simulate(PROGRAM, tasks.TIMED, names, Path(scratch))
+        simulate = partial(
+            tasks.simulate, PROGRAM, lambda: arguments.peer_python or python_for(CASES[0])
+        )
+        folder = arguments.tasks or simulate(tasks.TIMED, names, Path(scratch))
         chosen = {case.name: tasks.find(folder, case.name, names, case.stand_in) for case in cases}
         found = set().union(
             *(tasks.names_of(case, task.name) for case in chosen for task in chosen[case])
@@ -153,9 +158,7 @@ def compare(arguments: argparse.Namespace) -> None:
             if chosen[case.name]:
                 programs = Programs(PROGRAM, arguments.peer_python or python_for(case))
                 # Fills the caches of imports and of numba's compiler.
-                small = tasks.simulate(
-                    PROGRAM, tasks.WARM_UP, [case.name], Path(scratch, "warm-up")
-                )
+                small = simulate(tasks.WARM_UP, [case.name], Path(scratch, "warm-up"))
                 contest = Contest(without(case, arguments.without), programs, arguments.limit)
                 contest.run_task(small / case.name / "small", repeats=1)
                 contest.run(chosen[case.name], arguments.repeats)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.timing import measure
@@ -10,31 +11,54 @@ from benchmarks.timing import measure
 ATLAS = "atlas --genes 20000 --depth 0.4"
 SMALL = f"{ATLAS} --cells 1250 --query-cells 10000"
 LARGE = f"{ATLAS} --cells 25000"
+LARGE_QUERY = f"{ATLAS} --cells 1250 --query-cells 200000"
 LEAST = "mixed --cells 100 --genes 2100 --query-cells 100"
+# The ends of the names of the other forms of a query, which peers/convert.py writes.
+FORMS = "gzip.h5ad", "csc.h5ad", "csc-gzip.h5ad", "10x.h5", "loom", "mtx", "tsv.gz"
+GZIP = "-gzip"  # ends the name of a task whose files are gzipped
+WITH_REFERENCE = "train", "annotate", "transfer", "formats"
 WARM_UP = {
-    **{f"{case}/small": LEAST for case in ("harmonize", "integrate", "train", "annotate")},
+    **{f"{case}/small": LEAST for case in ("harmonize", "integrate", *WITH_REFERENCE)},
     "transport/small": "mixed --batches 2 --cells 50",
     "scvi/small": "mixed --cells 50 --genes 300",
 }
+AGAINST_BRISC = "harmonize", "integrate", "transfer"
 TIMED = {
-    **{f"{case}/10k": SMALL for case in ("harmonize", "integrate", "train", "annotate")},
+    **{f"{case}/10k": SMALL for case in ("harmonize", "integrate", *WITH_REFERENCE)},
     **{f"{case}/200k": LARGE for case in ("harmonize", "integrate", "train")},
-    "annotate/200k": f"{ATLAS} --cells 1250 --query-cells 200000",
+    **{f"{case}/200k": LARGE_QUERY for case in ("annotate", "transfer")},
     # POT holds several matrices of all pairs, which at 200,000 cells would take 80 GB each.
     "transport/2k": "mixed --batches 2 --cells 1000",
     "transport/10k": "mixed --batches 2 --cells 5000",
     "scvi/9000": "mixed --cells 3000",
     "scvi/90000": "mixed --cells 30000",
 }
-WITH_REFERENCE = ("train", "annotate")
+TIMED |= {
+    f"{case}/{size}{GZIP}": TIMED[f"{case}/{size}"]
+    for case in AGAINST_BRISC
+    for size in ("10k", "200k")
+}
 
 
 def names_of(case: str, task: str) -> set[str]:
     return {case, task, f"{case}/{task}"}
 
 
-def simulate(cellarbor: Path, recipes: dict[str, str], names: list[str], folder: Path) -> Path:
-    """Tasks of the same recipe share their files."""
+def converted(source: Path, form: str, python: Callable[[], Path]) -> Path:
+    target = source.with_suffix(f".{form}")
+    if not target.exists():
+        measure([python(), Path(__file__).parent / "peers/convert.py", source, target])
+    return target
+
+
+def simulate(
+    cellarbor: Path,
+    python: Callable[[], Path],
+    recipes: dict[str, str],
+    names: list[str],
+    folder: Path,
+) -> Path:
+    """Tasks of the same recipe share their files. `python` gives one that has anndata."""
     for name, arguments in recipes.items():
         task = folder / name
         if names_of(*task.parts[-2:]).isdisjoint(names):
@@ -43,13 +67,18 @@ def simulate(cellarbor: Path, recipes: dict[str, str], names: list[str], folder:
         if not made.exists():
             measure([cellarbor, "simulate", *arguments.split(), "-o", made])
         task.mkdir(parents=True)
-        for query in made.glob("query.*"):
-            (task / query.name).symlink_to(query)
+        files = {"study_all.h5ad": made / "cells.h5ad"}
         if task.parent.name in WITH_REFERENCE:
-            (task / "reference.h5ad").symlink_to(made / "cells.h5ad")
+            files = {"reference.h5ad": made / "cells.h5ad"}
             (task / "task.json").write_text(json.dumps({"label_key": "type"}), encoding="utf-8")
-        else:
-            (task / "study_all.h5ad").symlink_to(made / "cells.h5ad")
+            if (made / "query.h5ad").exists():
+                files["query.h5ad"] = made / "query.h5ad"
+                (task / "query.tsv").symlink_to(made / "query.tsv")
+        for link, file in files.items():
+            is_zipped = name.endswith(GZIP)
+            (task / link).symlink_to(converted(file, "gzip.h5ad", python) if is_zipped else file)
+        for form in FORMS if task.parent.name == "formats" else ():
+            (task / f"query.{form}").symlink_to(converted(made / "query.h5ad", form, python))
     return folder
 
 

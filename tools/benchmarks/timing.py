@@ -90,7 +90,7 @@ def measure(command: Command, limit: float = threading.TIMEOUT_MAX) -> Usage:
 
 def cache(folder: Path) -> None:
     """Read a task's files, so that whoever runs first does not pay for the disk."""
-    for path in folder.glob("*.h5ad"):
+    for path in filter(Path.is_file, [*folder.glob("*"), *folder.glob("*/*")]):
         with path.open("rb") as file:
             while file.read(1 << 20):
                 pass

@@ -85,20 +85,20 @@ WRITERS = {
     "gzip.h5ad": gzipped,
     "csc.h5ad": by_column,
     "csc-gzip.h5ad": by_column_gzipped,
-    "cells.loom": loom,
+    "loom": loom,
     "10x.h5": tenx_h5,
-    "10x": tenx_folder,
-    "cells.tsv.gz": text_table,
+    "mtx": tenx_folder,
+    "tsv.gz": text_table,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("form", choices=WRITERS)
     parser.add_argument("source")
-    parser.add_argument("target", type=Path)
+    parser.add_argument("target", type=Path, help=f"NAME.FORM, with one of {', '.join(WRITERS)}")
     arguments = parser.parse_args()
-    WRITERS[arguments.form](anndata.read_h5ad(arguments.source), arguments.target)
+    write = WRITERS[arguments.target.name.partition(".")[2]]
+    write(anndata.read_h5ad(arguments.source), arguments.target)
 
 
 if __name__ == "__main__":
