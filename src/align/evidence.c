@@ -3,6 +3,12 @@
 #include "align/cell_features.h"
 #include "comm/checkpoint.h"
 
+#include <omp.h>
+
+/* Two batches with few labels and cells take little memory, and cannot keep several threads busy.
+ */
+enum { SMALL_LABELS = 128, SMALL_CELLS = 1 << 15, PAIRS_A_THREAD = 8 };
+
 typedef struct {
     ca_comm *comm;
     int64_t batch_pairs;
@@ -44,6 +50,38 @@ static int64_t work_of(const ca_batch *a, const ca_batch *b) {
                : a->movers.side.points.rows * b->movers.side.points.rows;
 }
 
+typedef struct {
+    const ca_batch *a, *b;
+    int32_t *is_compared;
+    GArray *found;
+} batch_pair;
+
+static bool is_small(const ca_batch *a, const ca_batch *b) {
+    return a->labels.count + b->labels.count <= SMALL_LABELS &&
+           a->cells.rows + b->cells.rows <= SMALL_CELLS;
+}
+
+static void release_found(void *found) {
+    g_array_unref(found);
+}
+
+static ca_status compare_pair(void *pairs, ca_device *device, ca_arena *kept, int64_t number) {
+    batch_pair *pair = (batch_pair *)pairs + number;
+    pair->found = g_array_new(false, false, sizeof(ca_label_pair));
+    CA_TRY(ca_arena_own(kept, pair->found, release_found));
+    return ca_compare_batches(device, pair->a, pair->b, pair->found);
+}
+
+static ca_status compare_pairs(ca_device *device, batch_pair *pairs, int64_t count, GArray *found) {
+    CA_ARENA(scratch, device->error);
+    CA_TRY(ca_device_run_jobs(device, &scratch, count, compare_pair, pairs));
+    for (const batch_pair *pair = pairs; pair < pairs + count; pair++) {
+        g_array_append_vals(found, pair->found->data, pair->found->len);
+        *pair->is_compared = true;
+    }
+    return CA_OK;
+}
+
 /* Each rank takes a run of the pairs with about the same work. */
 static ca_status compare_own(const ca_context *context, const ca_batch *batches, int64_t count,
                              GArray *found) {
@@ -59,17 +97,31 @@ static ca_status compare_own(const ca_context *context, const ca_batch *batches,
         for (const ca_batch *b = a; b < batches + count; b++)
             total += work_of(a, b);
     const ca_share own = ca_share_of(total, 1, context->comm->rank, context->comm->ranks);
+    const int64_t room =
+        context->device->split ? (int64_t)PAIRS_A_THREAD * omp_get_max_threads() : 1;
+    batch_pair *small;
+    int64_t waiting = 0;
+    CA_NEW_UNSET(&scratch, small, room);
     for (const ca_batch *a = batches; a < batches + count; a++)
         for (const ca_batch *b = a; b < batches + count; b++, is_compared++) {
-            const int64_t work = work_of(a, b);
-            if (work && ca_share_holds(own, done + work / 2) && !*is_compared) {
-                CA_TRY(ca_compare_batches(context->device, a, b, found));
-                ca_progress_advance(context->progress, ca_min(done + work, own.count), own.count);
-                *is_compared = true;
-                CA_TRY(ca_checkpoint_pause(checkpoint));
-            }
+            const int64_t work = work_of(a, b), middle = done + work / 2;
+            batch_pair pair = {a, b, .is_compared = is_compared};
             done += work;
+            if (!work || !ca_share_holds(own, middle) || *is_compared)
+                continue;
+            if (is_small(a, b)) {
+                small[waiting++] = pair;
+                if (waiting < room)
+                    continue;
+                CA_TRY(compare_pairs(context->device, small, waiting, found));
+                waiting = 0;
+            } else {
+                CA_TRY(compare_pairs(context->device, &pair, 1, found));
+            }
+            ca_progress_advance(context->progress, ca_min(done, own.count), own.count);
+            CA_TRY(ca_checkpoint_pause(checkpoint));
         }
+    CA_TRY(compare_pairs(context->device, small, waiting, found));
     CA_TRY(ca_checkpoint_join(checkpoint));
     return ca_checkpoint_finish(checkpoint);
 }

@@ -207,11 +207,10 @@ static void transfer_markers(const side *s, int64_t label, const side *other) {
     for (int64_t at = 0; at < CA_COUNT(sets); at++)
         ca_markers_start(sets[at], ca_align_defaults.genes.markers);
     for (int32_t gene = 0; gene < s->means.cols; gene++) {
-        if (low[gene] > s->second[gene] && means[gene] == s->highest[gene])
+        if ((low[gene] > s->second[gene]) & (means[gene] == s->highest[gene]))
             ca_markers_consider(&over_all, gene, low[gene], s->second[gene]);
         ca_markers_consider(&over_sibling, gene, low[gene], rival[gene]);
-        if (telling.count < telling.most || sharp[gene] > telling.items[telling.most - 1].score)
-            ca_markers_offer(&telling, (ca_marker_gene){gene, .score = sharp[gene]});
+        ca_markers_offer(&telling, (ca_marker_gene){gene, .score = sharp[gene]});
     }
     show(&over_all, s, label, other, ca_point(s->markers, label));
     show(&over_sibling, s, label, other, ca_point(s->contrast, label));

@@ -163,9 +163,12 @@ static ca_status rate_genes(const ca_label_features *features, int32_t annotatio
     squares = sums + genes;
     for (int32_t study = 0; study < features->studies; study++) {
         memset(counts, 0, 3 * genes * sizeof *counts);
-        for (int32_t at = 0; at < annotations; at++)
-            for (int64_t gene = 0; ca_study_of_label(features, at) == study && gene < genes;
-                 gene++) {
+#pragma omp parallel
+        for (int32_t at = 0; at < annotations; at++) {
+            if (ca_study_of_label(features, at) != study)
+                continue;
+#pragma omp for schedule(static) nowait
+            for (int64_t gene = 0; gene < genes; gene++) {
                 const double mean = features->mean(features->source, at, gene);
                 if (isnan(mean))
                     continue;
@@ -173,6 +176,7 @@ static ca_status rate_genes(const ca_label_features *features, int32_t annotatio
                 sums[gene] += mean;
                 squares[gene] += mean * mean;
             }
+        }
         for (int64_t gene = 0; gene < genes; gene++) {
             if (!(is_measured[study * genes + gene] = counts[gene] > 0))
                 continue;

@@ -1,5 +1,43 @@
 #include "device/device.h"
 
+#include <omp.h>
+
+static ca_status run_apart(ca_device *device, ca_arena *kept, int64_t count, ca_device_job job,
+                           void *state) {
+    ca_status status = CA_OK;
+#pragma omp parallel
+    {
+        ca_error error = {0};
+        CA_ARENA(memory, &error);
+        CA_ARENA(made, &error);
+        ca_device *part = NULL;
+        ca_status own = device->split(device, &memory, &part);
+        omp_set_num_threads(1);
+#pragma omp for schedule(dynamic)
+        for (int64_t number = 0; number < count; number++)
+            own = own == CA_OK ? job(state, part, &made, number) : own;
+#pragma omp critical
+        {
+            ca_arena_move(kept, &made);
+            if (own != CA_OK) {
+                *kept->error = error;
+                status = own;
+            }
+        }
+    }
+    return status;
+}
+
+ca_status ca_device_run_jobs(ca_device *device, ca_arena *kept, int64_t count, ca_device_job job,
+                             void *state) {
+    const int threads = omp_get_max_threads();
+    if (device->split && threads > 1 && count >= 4)
+        return run_apart(device, kept, count, job, state);
+    for (int64_t number = 0; number < count; number++)
+        CA_TRY(job(state, device, kept, number));
+    return CA_OK;
+}
+
 void *ca_device_alloc(ca_device *device, ca_arena *arena, int64_t count, size_t size) {
     return device->memory->allocate(device, arena, count, size);
 }

@@ -88,6 +88,16 @@ struct ca_device {
     CA_OP_GROUPS(CA_OP_TABLE)
 };
 
+/* One of several jobs that share nothing. What it leaves in `kept` outlasts it. */
+typedef ca_status (*ca_device_job)(void *state, ca_device *device, ca_arena *kept, int64_t number);
+
+/*
+ * Runs small jobs: each on one thread, with a device of its own, if they are enough to keep the
+ * threads busy; or else one after another on this device.
+ */
+CA_CHECKED ca_status ca_device_run_jobs(ca_device *device, ca_arena *kept, int64_t count,
+                                        ca_device_job job, void *state);
+
 /* Unset device memory that the arena owns. Sets the message and gives NULL on failure. */
 void *ca_device_alloc(ca_device *device, ca_arena *arena, int64_t count, size_t size);
 
