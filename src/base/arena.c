@@ -59,6 +59,17 @@ void ca_arena_move(ca_arena *to, ca_arena *from) {
     from->last = NULL;
 }
 
+/* The kernel clears a new page for the thread that first touches it, so threads share those out. */
+static void clear(char *memory, size_t bytes) {
+    if (bytes < 2UL * HUGE_PAGE) {
+        memset(memory, 0, bytes);
+        return;
+    }
+#pragma omp parallel for schedule(dynamic)
+    for (size_t at = 0; at < bytes; at += HUGE_PAGE)
+        memset(memory + at, 0, bytes - at < HUGE_PAGE ? bytes - at : HUGE_PAGE);
+}
+
 void *ca_arena_alloc(ca_arena *arena, int64_t count, size_t size, bool zeroed) {
     size_t bytes = 0;
     void *memory = NULL;
@@ -73,7 +84,7 @@ void *ca_arena_alloc(ca_arena *arena, int64_t count, size_t size, bool zeroed) {
     if (bytes >= HUGE_PAGE)
         madvise(memory, bytes, MADV_HUGEPAGE);
     if (zeroed)
-        memset(memory, 0, bytes);
+        clear(memory, bytes);
     return ca_arena_own(arena, memory, free) == CA_OK ? memory : NULL;
 }
 

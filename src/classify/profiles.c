@@ -1,5 +1,6 @@
 #include "classify/profiles.h"
 
+#include "kernels/math.h"
 #include "preprocess/value_kinds.h"
 
 #include <math.h>
@@ -72,8 +73,19 @@ ca_status ca_profiles_estimate(ca_arena *arena, const ca_discriminant *fitted,
     return CA_OK;
 }
 
-static float level_of(float value) {
-    return value > 0 ? logf(1 + value) : 0;
+CA_SHARED float level_of(float value) {
+    return ca_log(1 + ca_maxf(value, 0));
+}
+
+/* From the means in `mid` and their errors in `high`. */
+CA_VECTORIZED static void take_logarithms(ca_levels row) {
+#pragma omp simd
+    for (int64_t gene = 0; gene < row.genes; gene++) {
+        const float error = row.high[gene], mean = error < 0 ? -INFINITY : row.mid[gene];
+        row.low[gene] = level_of(mean - error);
+        row.mid[gene] = level_of(mean);
+        row.high[gene] = level_of(mean + error) + (error < 0 ? INFINITY : 0);
+    }
 }
 
 static void fill_gaps(ca_levels levels, int64_t gene) {
@@ -104,12 +116,11 @@ ca_status ca_levels_of(ca_arena *arena, ca_mean_profiles profiles, const int32_t
             sum += means[chosen[gene]];
         const float scale = sum > 0 ? (float)(total / sum) : 1;
         for (int64_t gene = 0; gene < genes; gene++) {
-            const float mean = scale * means[chosen[gene]], error = scale * errors[chosen[gene]];
-            own.low[gene] = error < 0 ? 0 : level_of(mean - error);
-            own.mid[gene] = error < 0 ? 0 : level_of(mean);
-            own.high[gene] = error < 0 ? INFINITY : level_of(mean + error);
-            gaps += error < 0;
+            own.mid[gene] = scale * means[chosen[gene]];
+            own.high[gene] = scale * errors[chosen[gene]];
+            gaps += own.high[gene] < 0;
         }
+        take_logarithms(own);
     }
     for (int64_t gene = 0; gaps && gene < genes; gene++)
         fill_gaps(*levels, gene);

@@ -9,6 +9,8 @@ static const double LEAST_EIGENVALUE = 1e-7;
 /* A score this far below the greatest gets no less, which keeps subnormal numbers away. */
 static const double WIDEST_GAP = 80;
 
+enum { MANY_VALUES = 1 << 17 }; /* enough to share between threads */
+
 ca_status ca_host_new(ca_arena *arena, int64_t rows, int64_t cols, ca_matrix64 *matrix) {
     *matrix = (ca_matrix64){NULL, rows, cols, cols};
     CA_NEW(arena, matrix->data, rows * cols);
@@ -30,6 +32,12 @@ void ca_host_narrow(ca_matrix64 matrix, float *values) {
 }
 
 void ca_host_add(ca_matrix64 sum, double weight, ca_matrix64 more) {
+    if (sum.rows * sum.cols > MANY_VALUES) {
+#pragma omp parallel for
+        for (int64_t at = 0; at < sum.rows * sum.cols; at++)
+            sum.data[at] += weight * more.data[at];
+        return;
+    }
     for (int64_t at = 0; at < sum.rows * sum.cols; at++)
         sum.data[at] += weight * more.data[at];
 }
@@ -188,11 +196,41 @@ double ca_margin(const double *values, int64_t count) {
     return first - second;
 }
 
+/* e^x to within 1e-15, for x from -700 to 0. Unlike the C library's, it lets a loop use vectors. */
+CA_SHARED double exp_of_gap(double x) {
+    const double shifter = 0x1.8p52; /* adding it rounds to a whole number */
+    const double shifted = x * M_LOG2E + shifter, n = shifted - shifter;
+    const double r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
+    const double r2 = r * r, r4 = r2 * r2;
+    const double low = 1 + r + r2 * (1.0 / 2 + r * (1.0 / 6));
+    const double middle = 1.0 / 24 + r * (1.0 / 120) + r2 * (1.0 / 720 + r * (1.0 / 5040));
+    const double high = 1.0 / 40320 + r * (1.0 / 362880) +
+                        r2 * (1.0 / 3628800 + r * (1.0 / 39916800)) + r4 * (1.0 / 479001600);
+    uint64_t bits;
+    double power;
+    memcpy(&bits, &shifted, sizeof bits);
+    bits = (bits + 1023) << 52;
+    memcpy(&power, &bits, sizeof power);
+    return (low + r4 * (middle + r4 * high)) * power;
+}
+
+CA_VECTORIZED static void exponentiate_gaps(double *scores, int64_t count, double greatest) {
+#pragma omp simd
+    for (int64_t at = 0; at < count; at++) {
+        const double gap = scores[at] - greatest;
+        scores[at] = exp_of_gap(gap > -WIDEST_GAP ? gap : -WIDEST_GAP);
+    }
+}
+
 void ca_softmax(double *scores, int64_t count) {
-    const double greatest = scores[ca_greatest(scores, count)];
-    double total = 0;
+    double greatest = -INFINITY, total = 0;
+#pragma omp simd reduction(max : greatest)
     for (int64_t at = 0; at < count; at++)
-        total += scores[at] = exp(fmax(scores[at] - greatest, -WIDEST_GAP));
+        greatest = scores[at] > greatest ? scores[at] : greatest;
+    exponentiate_gaps(scores, count, greatest);
     for (int64_t at = 0; at < count; at++)
-        scores[at] /= total;
+        total += scores[at];
+    const double scale = 1 / total;
+    for (int64_t at = 0; at < count; at++)
+        scores[at] *= scale;
 }

@@ -68,7 +68,10 @@ ca_status ca_points_project(ca_device *device, ca_arena *arena, ca_points x, ca_
     CA_TRY(ca_points_new(arena, x.rows, axes.rows, products));
     for (int64_t first = 0; first < x.rows; first += step) {
         CA_ARENA(memory, device->error);
-        CA_TRY(widen(&memory, x, first, step, &block));
+        if (x.data == axes.data && x.rows == axes.rows)
+            block = CA_ROWS(wide_axes, first, ca_min(step, x.rows - first));
+        else
+            CA_TRY(widen(&memory, x, first, step, &block));
         CA_TRY(ca_host_dots(device, &memory, block, wide_axes, &found));
         ca_host_narrow(found, ca_point(*products, first));
     }
@@ -85,10 +88,23 @@ ca_status ca_points_axes(ca_device *device, ca_arena *arena, const double *matri
     return CA_OK;
 }
 
-void ca_unit_length(float *vector, int64_t length) {
-    double sum = 0;
-    for (int64_t at = 0; at < length; at++)
+CA_VECTORIZED static double sum_squares(const float *vector, int64_t length) {
+    enum { LANES = 8 };
+    double lanes[LANES] = {0}, sum = 0;
+    int64_t at = 0;
+    for (; at + LANES <= length; at += LANES)
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++)
+            lanes[lane] += (double)vector[at + lane] * vector[at + lane];
+    for (; at < length; at++)
         sum += (double)vector[at] * vector[at];
+    for (int lane = 0; lane < LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
+void ca_unit_length(float *vector, int64_t length) {
+    const double sum = sum_squares(vector, length);
     const float scale = sum > 0 ? (float)(1 / sqrt(sum)) : 0;
     for (int64_t at = 0; at < length; at++)
         vector[at] *= scale;

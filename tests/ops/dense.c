@@ -66,6 +66,30 @@ static void multiplies_by_symmetric(void **state) {
     }
 }
 
+static void multiplies_by_itself(void **state) {
+    (void)state;
+    const int64_t rows = 67, cols = 90;
+    const double *a = widened(random_floats(rows * cols), rows * cols);
+    const ca_matrix64 given = put_matrix64(a, rows, cols);
+    for (int kind = 0; kind < 4; kind++) {
+        const bool turned = kind & 1;
+        const int64_t order = turned ? cols : rows, depth = turned ? rows : cols;
+        const double beta = kind & 2 ? 0.5 : 0;
+        const double *before = widened(random_floats(order * order), order * order);
+        const ca_matrix64 c = put_matrix64(beta != 0 ? before : NULL, order, order);
+        OK(ca_gemm64(test.device, 2, given, (ca_layout)turned, given, (ca_layout)!turned, beta, c));
+        const double *found = GET_MATRIX(c);
+        for (int64_t at = 0; at < order * order; at++) {
+            const int64_t i = at / order, j = at % order;
+            double want = beta * before[at];
+            for (int64_t k = 0; k < depth; k++)
+                want += 2 * (turned ? a[k * cols + i] * a[k * cols + j]
+                                    : a[i * cols + k] * a[j * cols + k]);
+            CLOSE(found[at], want, 1e-12);
+        }
+    }
+}
+
 static void gathers_rows(void **state) {
     (void)state;
     const float *values = random_floats(9L * 37);
@@ -79,7 +103,7 @@ static void gathers_rows(void **state) {
 
 static void mirrors(void **state) {
     (void)state;
-    const int64_t order = 37;
+    const int64_t order = 137;
     const double *values = widened(random_floats(order * order), order * order);
     const ca_matrix64 matrix = put_matrix64(values, order, order);
     OK(ca_mirror(test.device, matrix));
@@ -148,6 +172,7 @@ static void exponentiates(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(multiplies),
                                        cmocka_unit_test(multiplies_by_symmetric),
+                                       cmocka_unit_test(multiplies_by_itself),
                                        cmocka_unit_test(gathers_rows),
                                        cmocka_unit_test(mirrors),
                                        cmocka_unit_test(solves_positive_systems),

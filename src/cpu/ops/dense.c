@@ -10,6 +10,8 @@
  */
 enum { FEW_ROWS = 8, COLS_AT_ONCE = CA_REGISTERS / 10 };
 
+enum { LEAST_SQUARED = 64 }; /* rows and columns of a matrix for which finding a triangle pays */
+
 /* c = alpha a b'. */
 static void few_dots(double alpha, ca_matrix64 a, ca_matrix64 b, ca_matrix64 c) {
     const int64_t whole = a.cols - a.cols % CA_WIDE_LANES;
@@ -96,7 +98,7 @@ static void few_sums(double alpha, ca_matrix64 a, ca_matrix64 b, ca_matrix64 c) 
     }
 }
 
-enum { STRIP = CA_REGISTERS == 32 ? 12 : 5, PARTS = FEW_ROWS / CA_WIDE_LANES };
+enum { STRIP = CA_REGISTERS == 32 ? 12 : 5, PARTS = FEW_ROWS / CA_WIDE_LANES, LINE = 8 };
 
 /*
  * Each element of a strip's rows is loaded once and used twice, for itself and for its mirror
@@ -111,17 +113,20 @@ static void add_strip(ca_matrix64 b, int64_t top, const ca_wide *restrict given,
         CA_UNROLL
         for (int64_t row = 0; row < STRIP; row++)
             own[row] = given[top + row];
-        for (int64_t col = 0; col < whole; col++) {
-            ca_wide mirrored = made[col];
-            /* Over 8 columns, a line of each of the next strip's first 8 rows. */
-            __builtin_prefetch(strip + STRIP * b.stride + col / 8 * 8 + col % 8 * b.stride, 0, 2);
+        for (int64_t left = 0; left < whole; left += LINE) {
             CA_UNROLL
-            for (int64_t row = 0; row < STRIP; row++) {
-                const double value = strip[row * b.stride + col];
-                sums[row] += value * given[col];
-                mirrored += value * own[row];
+            for (int64_t row = STRIP; row < 2L * STRIP; row++)
+                __builtin_prefetch(strip + row * b.stride + left, 0, 2);
+            for (int64_t col = left; col < ca_min(left + LINE, whole); col++) {
+                ca_wide mirrored = made[col];
+                CA_UNROLL
+                for (int64_t row = 0; row < STRIP; row++) {
+                    const double value = strip[row * b.stride + col];
+                    sums[row] += value * given[col];
+                    mirrored += value * own[row];
+                }
+                made[col] = mirrored;
             }
-            made[col] = mirrored;
         }
         CA_UNROLL
         for (int64_t row = 0; row < STRIP; row++)
@@ -186,11 +191,49 @@ static ca_status gemm(ca_device *device, float alpha, ca_matrix a, ca_layout a_l
     return CA_OK;
 }
 
+/* Square by square, so that the lines that are read and those that are written stay in the cache.
+ */
+static ca_status mirror(ca_device *device, ca_matrix64 matrix) {
+    enum { SIDE = 8, BAND = 64 };
+    (void)device;
+#pragma omp parallel for schedule(dynamic) if (matrix.rows > 4L * BAND)
+    for (int64_t band = 0; band < matrix.rows; band += BAND)
+        for (int64_t left = band; left < matrix.cols; left += SIDE)
+            for (int64_t row = band; row < ca_min(band + BAND, left + SIDE); row++)
+                for (int64_t col = ca_max(left, row + 1); col < ca_min(left + SIDE, matrix.cols);
+                     col++)
+                    matrix.data[row * matrix.stride + col] = matrix.data[col * matrix.stride + row];
+    return CA_OK;
+}
+
+/* c = alpha a'a + beta c, or the same with a a', of which BLAS need only find a triangle. */
+static ca_status square(ca_device *device, double alpha, ca_matrix64 a, ca_layout layout,
+                        double beta, ca_matrix64 c) {
+    CA_ARENA(scratch, device->error);
+    ca_matrix64 found = c;
+    if (beta != 0)
+        CA_NEW_UNSET(&scratch, found.data, c.rows * (found.stride = c.cols));
+    cblas_dsyrk(CblasRowMajor, CblasLower, as_blas(layout), (int)c.rows,
+                (int)(layout == CA_AS_IS ? a.cols : a.rows), alpha, a.data, (int)a.stride, 0,
+                found.data, (int)found.stride);
+    CA_TRY(mirror(device, found));
+    for (int64_t row = 0; beta != 0 && row < c.rows; row++)
+#pragma omp simd
+        for (int64_t col = 0; col < c.cols; col++)
+            c.data[row * c.stride + col] =
+                beta * c.data[row * c.stride + col] + found.data[row * found.stride + col];
+    return CA_OK;
+}
+
 static ca_status gemm64(ca_device *device, double alpha, ca_matrix64 a, ca_layout a_layout,
                         ca_matrix64 b, ca_layout b_layout, double beta, ca_matrix64 c) {
     const bool are_few = c.rows <= FEW_ROWS && a_layout == CA_AS_IS;
     if (are_few && b_layout == CA_SYMMETRIC && beta == 0)
         return few_by_symmetric(device, alpha, a, b, c);
+    const bool is_square = a.data == b.data && a.stride == b.stride && c.rows == c.cols &&
+                           (a_layout == CA_AS_IS) != (b_layout == CA_AS_IS);
+    if (is_square && ca_min(a.rows, a.cols) >= LEAST_SQUARED)
+        return square(device, alpha, a, a_layout, beta, c);
     if (are_few && b_layout == CA_TRANSPOSED && beta == 0)
         few_dots(alpha, a, b, c);
     else if (are_few && b_layout == CA_AS_IS && beta == 1 && CA_LANES > 4) /* or BLAS is faster */
@@ -229,17 +272,6 @@ static ca_status top_eigen(ca_device *device, ca_matrix64 matrix, ca_doubles val
         memcpy(vectors.data + at * vectors.stride, found_vectors + (wanted - 1 - at) * order,
                (size_t)order * sizeof *found_vectors);
     }
-    return CA_OK;
-}
-
-static ca_status mirror(ca_device *device, ca_matrix64 matrix) {
-    enum { STEP = 16 };
-    (void)device;
-#pragma omp parallel for schedule(dynamic)
-    for (int64_t top = 0; top < matrix.rows; top += STEP)
-        for (int64_t col = top + 1; col < matrix.cols; col++)
-            for (int64_t row = top; row < ca_min(top + STEP, col); row++)
-                matrix.data[row * matrix.stride + col] = matrix.data[col * matrix.stride + row];
     return CA_OK;
 }
 

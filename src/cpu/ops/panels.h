@@ -108,9 +108,14 @@ CA_SHARED void ca_store_dots(const ca_strip *strip, const float *panel, int64_t 
     }
 }
 
-/* CA_STRIP rows of dot products with `count` points, in whole vectors. `first` starts a panel. */
-CA_SHARED void ca_strip_dots(const ca_strip *strip, const ca_packed *points, int64_t first,
-                             int64_t count, float *dots, int64_t stride) {
+/*
+ * CA_STRIP rows of dot products with `count` points, in whole vectors. `first` starts a panel.
+ * Inlined, it would share the registers with its caller, and it needs them all.
+ */
+__attribute__((noinline, unused)) static void ca_strip_dots(const ca_strip *strip,
+                                                            const ca_packed *points, int64_t first,
+                                                            int64_t count, float *dots,
+                                                            int64_t stride) {
     for (int64_t at = 0; at < count; at += CA_PANEL) {
         const int64_t left = ca_min(CA_PANEL_VECTORS, ca_div_up(count - at, CA_LANES));
         CA_UNROLL

@@ -3,16 +3,17 @@
 #include "cpu/ops/panels.h"
 #include "kernels/silhouette.h"
 
-/* `squares` are the squared distances to every point, less this one's squared norm. */
-static float width_of(int64_t point, float norm, float *squares, ca_ints sizes) {
+/* From the points' squared norms, and this one's dot product with each. */
+static float width_of(int64_t point, const float *norms, float *dots, ca_ints sizes) {
+    const float norm = norms[point];
     ca_silhouette found = {-1, -1};
-    squares[point] = -norm;
+    dots[point] = norm;
     for (int64_t first = 0, end; first < sizes.count; first = end) {
         end = first + sizes.data[first];
         float sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int64_t other = first; other < end; other++)
-            sum += sqrtf(ca_maxf(0, squares[other] + norm));
+            sum += sqrtf(ca_maxf(0, norms[other] - 2 * dots[other] + norm));
         found = ca_silhouette_add(found, sum, sizes.data[first], point >= first && point < end);
     }
     return ca_silhouette_width(found);
@@ -28,21 +29,12 @@ static ca_status silhouettes(ca_device *device, ca_matrix points, ca_ints sizes,
     CA_ASSIGN(workspace, ca_cpu_workspace(device, bytes, &stride));
 #pragma omp parallel for if (points.rows > 256)
     for (int64_t top = 0; top < points.rows; top += CA_STRIP) {
-        float *squares = (float *)(workspace + omp_get_thread_num() * stride);
+        float *dots = (float *)(workspace + omp_get_thread_num() * stride);
         const ca_strip strip = ca_strip_of(points, top, points.rows);
-        for (int64_t first = 0; first < packed.padded; first += CA_PANEL) {
-            const ca_block block = ca_panel_distances(&strip, &packed, first);
-            CA_UNROLL
-            for (int64_t row = 0; row < CA_STRIP; row++) {
-                CA_UNROLL
-                for (int64_t part = 0; part < CA_PANEL_VECTORS; part++)
-                    ca_store(squares + row * packed.padded + first + part * CA_LANES,
-                             block.at[row][part]);
-            }
-        }
+        ca_strip_dots(&strip, &packed, 0, points.rows, dots, packed.padded);
         for (int64_t row = 0; row < strip.count; row++)
             widths.data[top + row] =
-                width_of(top + row, packed.norms[top + row], squares + row * packed.padded, sizes);
+                width_of(top + row, packed.norms, dots + row * packed.padded, sizes);
     }
     return CA_OK;
 }

@@ -5,10 +5,6 @@
 #include "cpu/ops/lanes.h"
 #include "device/csr.h"
 
-#ifdef __AVX512F__
-#include <immintrin.h>
-#endif
-
 #define EACH_ROW _Pragma("omp parallel for schedule(dynamic, 64)")
 
 /* A row's facts so far, lane by lane. */
@@ -192,10 +188,19 @@ static ca_status scale_columns(ca_device *device, ca_csr x, ca_floats scales, ca
 
 /* To select, one pass marks the entries that stay, a bit for each, and a second copies them. */
 
-enum { RUN = 16, WORD_BITS = 32, WINDOW_WORDS = 32 };
+enum { RUN = 16, WINDOW_WORDS = 32 };
+
+/* Whether each column stays: a bit where registers can hold many of them, or else a byte. */
+#ifdef __AVX512F__
+typedef uint32_t flags;
+enum { WORD_BITS = 32 };
+#else
+typedef uint8_t flags;
+enum { WORD_BITS = 1 };
+#endif
 
 /* The bits of at most RUN columns. */
-CA_SHARED unsigned mark_run(const uint32_t *is_kept, const int32_t *columns, int64_t count) {
+CA_SHARED unsigned mark_run(const flags *is_kept, const int32_t *columns, int64_t count) {
 #ifdef __AVX512F__
     /* Rising columns lie close together, so two registers hold their bits. A gather is slower. */
     if (count == RUN) {
@@ -211,12 +216,35 @@ CA_SHARED unsigned mark_run(const uint32_t *is_kept, const int32_t *columns, int
     }
 #endif
     unsigned marks = 0;
-    for (int64_t at = 0; at < count; at++) {
-        const uint32_t column = (uint32_t)columns[at];
-        marks |= (is_kept[column / WORD_BITS] >> column % WORD_BITS & 1) << at;
+    CA_UNROLL
+    for (int64_t at = count - 1; at >= 0; at--) {
+        const uint32_t column = (uint32_t)columns[at], word = is_kept[column / WORD_BITS];
+        marks = 2 * marks + (WORD_BITS > 1 ? word >> column % WORD_BITS & 1 : word);
     }
     return marks;
 }
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+/* The places of the bits that are set in each byte, from the lowest, four bits to a place. */
+#define PLACES_1(bit, rest) (rest), (rest) << 4 | (bit)
+#define PLACES_2(bit, rest) PLACES_1((bit)-1, rest), PLACES_1((bit)-1, (rest) << 4 | (bit))
+#define PLACES_3(bit, rest) PLACES_2((bit)-1, rest), PLACES_2((bit)-1, (rest) << 4 | (bit))
+#define PLACES_4(bit, rest) PLACES_3((bit)-1, rest), PLACES_3((bit)-1, (rest) << 4 | (bit))
+#define PLACES_5(bit, rest) PLACES_4((bit)-1, rest), PLACES_4((bit)-1, (rest) << 4 | (bit))
+#define PLACES_6(bit, rest) PLACES_5((bit)-1, rest), PLACES_5((bit)-1, (rest) << 4 | (bit))
+#define PLACES_7(bit, rest) PLACES_6((bit)-1, rest), PLACES_6((bit)-1, (rest) << 4 | (bit))
+static const uint32_t PLACES[] = {PLACES_7(6, 0U), PLACES_7(6, 7U)};
+
+/* Writes a whole vector, with the marked entries first. */
+CA_SHARED void copy_marked(ca_csr x, int64_t from, unsigned marks, ca_csr made, int64_t to) {
+    const __m256i places = _mm256_srlv_epi32(_mm256_set1_epi32((int32_t)PLACES[marks]),
+                                             _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+    const __m256i columns = _mm256_loadu_si256((const __m256i *)(x.columns + from));
+    _mm256_storeu_si256((__m256i *)(made.columns + to),
+                        _mm256_permutevar8x32_epi32(columns, places));
+    ca_store(made.values + to, _mm256_permutevar8x32_ps(ca_load(x.values + from), places));
+}
+#endif
 
 /* `end` is that of the row in `made`. What is written before it may be overwritten later. */
 CA_SHARED void copy_run(ca_csr x, int64_t from, unsigned marks, ca_csr made, int64_t to,
@@ -231,6 +259,13 @@ CA_SHARED void copy_run(ca_csr x, int64_t from, unsigned marks, ca_csr made, int
                          _mm512_mask_compress_ps(values, (__mmask16)marks, values));
         return;
     }
+#elif defined(__AVX2__)
+    if (from + RUN <= x.nonzeros && to + RUN <= end) {
+        copy_marked(x, from, marks & UINT8_MAX, made, to);
+        copy_marked(x, from + CA_LANES, marks >> CA_LANES, made,
+                    to + __builtin_popcount(marks & UINT8_MAX));
+        return;
+    }
 #endif
     for (; marks && to < end; marks &= marks - 1, to++) {
         made.columns[to] = x.columns[from + __builtin_ctz(marks)];
@@ -243,11 +278,12 @@ CA_SHARED int64_t first_run(ca_csr x, int64_t row) {
     return x.offsets[row] / RUN + row;
 }
 
-static int64_t mark_row(ca_csr x, int64_t row, const uint32_t *is_kept, uint16_t *marks) {
+static int64_t mark_row(ca_csr x, int64_t row, const flags *is_kept, uint16_t *marks) {
     const int64_t end = x.offsets[row + 1];
     int64_t kept = 0;
     for (int64_t at = x.offsets[row]; at < end; at += RUN, marks++) {
-        *marks = (uint16_t)mark_run(is_kept, x.columns + at, ca_min(RUN, end - at));
+        *marks = (uint16_t)(at + RUN <= end ? mark_run(is_kept, x.columns + at, RUN)
+                                            : mark_run(is_kept, x.columns + at, end - at));
         kept += __builtin_popcount(*marks);
     }
     return kept;
@@ -270,14 +306,14 @@ static ca_status select_columns(ca_device *device, ca_arena *arena, ca_csr x, ca
                                 int64_t cols, ca_csr *selected) {
     CA_ARENA(scratch, device->error);
     ca_csr made = {.rows = x.rows, .cols = cols};
-    uint32_t *is_kept;
+    flags *is_kept;
     uint16_t *marks;
     CA_NEW(&scratch, is_kept, x.cols / WORD_BITS + WINDOW_WORDS);
     CA_NEW_UNSET(&scratch, marks, first_run(x, x.rows));
     CA_NEW(arena, made.offsets, x.rows + 1);
     for (int64_t column = 0; column < x.cols; column++)
-        is_kept[column / WORD_BITS] |= (uint32_t)(new_column.data[column] >= 0)
-                                       << column % WORD_BITS;
+        is_kept[column / WORD_BITS] |=
+            (flags)((uint32_t)(new_column.data[column] >= 0) << column % WORD_BITS);
 #pragma omp parallel for schedule(dynamic, 64)
     for (int64_t row = 0; row < x.rows; row++)
         made.offsets[row + 1] = mark_row(x, row, is_kept, marks + first_run(x, row));
