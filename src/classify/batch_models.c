@@ -4,7 +4,6 @@
 #include "base/stop.h"
 
 #include <glib.h>
-#include <omp.h>
 
 /* Sketches have all genes, so a rank gathers at once about this share of its cells. */
 static const ca_allowance GATHERED_AT_ONCE = {16, 1 << 12, 1 << 16};
@@ -141,32 +140,17 @@ static ca_status fit_one(const ca_context *context, ca_arena *arena, const sched
     return CA_OK;
 }
 
-/* Each thread fits whole models, with a device of its own. */
-static ca_status fit_apart(ca_arena *arena, const schedule *self, const ca_rows *rows,
-                           const int64_t *numbers, int64_t count) {
-    ca_status status = CA_OK;
-#pragma omp parallel
-    {
-        ca_error error = {0};
-        CA_ARENA(memory, &error);
-        CA_ARENA(fitted, &error);
-        ca_context context = {&error, .progress = &(ca_progress){0}, .seed = self->context->seed};
-        ca_status own =
-            self->context->device->split(self->context->device, &memory, &context.device);
-        omp_set_num_threads(1);
-#pragma omp for schedule(dynamic)
-        for (int64_t at = 0; at < count; at++)
-            own = own == CA_OK ? fit_one(&context, &fitted, self, rows, numbers[at]) : own;
-#pragma omp critical
-        {
-            ca_arena_move(arena, &fitted);
-            if (own != CA_OK) {
-                *arena->error = error;
-                status = own;
-            }
-        }
-    }
-    return status;
+typedef struct {
+    const schedule *schedule;
+    const ca_rows *rows;
+    const int64_t *numbers;
+} small_models;
+
+static ca_status fit_small(void *state, ca_device *device, ca_arena *arena, int64_t at) {
+    const small_models *small = state;
+    const ca_context context = {device->error, .device = device, .progress = &(ca_progress){0},
+                                .seed = small->schedule->context->seed};
+    return fit_one(&context, arena, small->schedule, small->rows, small->numbers[at]);
 }
 
 /* `group_of` has the sketches' cells. */
@@ -187,12 +171,8 @@ static ca_status fit_round(ca_arena *arena, const schedule *self, const int32_t 
             CA_TRY(fit_one(self->context, arena, self, &rows, model));
         else if (ca_rows_in(&rows, model))
             small[count++] = model;
-    const int threads = omp_get_max_threads();
-    if (self->context->device->split && threads > 1 && count >= ca_min(2 * threads, 4))
-        return fit_apart(arena, self, &rows, small, count);
-    for (int64_t at = 0; at < count; at++)
-        CA_TRY(fit_one(self->context, arena, self, &rows, small[at]));
-    return CA_OK;
+    return ca_device_run_jobs(self->context->device, arena, count, fit_small,
+                              &(small_models){self, &rows, small});
 }
 
 static ca_status fit_wave(ca_arena *arena, const schedule *self) {
