@@ -12,11 +12,16 @@
 #include "linalg/eigen.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The head sees a part of the sample. */
 enum { HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6 };
 
-/* The one cell of a type is in no fold but a last group, which is never left out. */
+/*
+ * The one cell of a type is in no fold but a last group, which is never left out. A fit without a
+ * kernel is one of many, and must be quick. It leaves out only its first fold, and its covariance
+ * is that of the other cells, which are all in the last group.
+ */
 enum { FOLDS = 3, GROUPS = FOLDS + 1, ALL = FOLDS };
 
 /* Over the cells of a group, from all ranks. */
@@ -44,6 +49,10 @@ typedef struct {
     bool has_kernel;
 } fitting;
 
+static int folds_of(const fitting *self) {
+    return self->has_kernel ? FOLDS : 1;
+}
+
 static ca_status deal_cells(ca_arena *arena, fitting *self) {
     CA_ARENA(scratch, self->context->error);
     const ca_reference *reference = self->reference;
@@ -67,8 +76,9 @@ static ca_status deal_cells(ca_arena *arena, fitting *self) {
         const int64_t first = sample.starts[type], count = sample.starts[type + 1] - first;
         for (int64_t at = 0; at < count; at++) {
             const int64_t cell = sample.cells[first + at];
-            self->group_of[cell] = count == 1 ? FOLDS : (int32_t)((first + at) % FOLDS);
-            self->is_for_head[cell] = count > 1 && at < for_head;
+            const int32_t fold = (int32_t)((first + at) % FOLDS);
+            self->group_of[cell] = count == 1 || fold >= folds_of(self) ? ALL : fold;
+            self->is_for_head[cell] = count > 1 && at < for_head * FOLDS / folds_of(self);
             if ((double)at * roots < ca_classify_defaults.fitting.landmarks * sqrt((double)count))
                 self->landmark_of[cell] = (int32_t)self->landmarks++;
         }
@@ -77,7 +87,7 @@ static ca_status deal_cells(ca_arena *arena, fitting *self) {
 }
 
 static ca_status sum_group(ca_arena *arena, const fitting *self, ca_unit_cells block,
-                           moments *own) {
+                           bool has_products, moments *own) {
     ca_device *device = self->context->device;
     ca_comm *comm = self->context->comm;
     const int64_t types = self->fitted->types, genes = self->fitted->genes;
@@ -88,9 +98,11 @@ static ca_status sum_group(ca_arena *arena, const fitting *self, ca_unit_cells b
     for (int64_t row = 0; row < block.x.rows; row++)
         own->counts[type_of[row] = self->reference->type_of[block.cells[row]]]++;
     CA_TRY(ca_cells_moments(device, arena, block.x, type_of, types, false, &own->sums, &squares));
-    CA_TRY(ca_cells_products(device, arena, block.x, &products));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->counts, types));
     CA_TRY(ca_comm_all(comm, CA_SUM, own->sums.data, types * genes));
+    if (!has_products)
+        return CA_OK;
+    CA_TRY(ca_cells_products(device, arena, block.x, &products));
     return ca_split_sum(comm, products, &own->products);
 }
 
@@ -104,13 +116,16 @@ static ca_status sum_groups(ca_arena *arena, fitting *self, const ca_cell_source
     CA_TRY(ca_rows_deal(self->context, arena, &whole, self->group_of, GROUPS, self->blocks));
     ca_arena_clear(&scratch);
     for (int at = 0; at < GROUPS; at++)
-        CA_TRY(sum_group(arena, self, self->blocks[at], &self->moments[at]));
+        if (at < folds_of(self) || at == ALL)
+            CA_TRY(sum_group(arena, self, self->blocks[at], self->has_kernel || at == ALL,
+                             &self->moments[at]));
     const moments *all = &self->moments[ALL];
-    for (int fold = 0; fold < FOLDS; fold++) {
+    for (int fold = 0; fold < folds_of(self); fold++) {
         for (int64_t type = 0; type < self->fitted->types; type++)
             all->counts[type] += self->moments[fold].counts[type];
         ca_host_add(all->sums, 1, self->moments[fold].sums);
-        ca_host_add(all->products.rows, 1, self->moments[fold].products.rows);
+        if (self->has_kernel)
+            ca_host_add(all->products.rows, 1, self->moments[fold].products.rows);
     }
     return CA_OK;
 }
@@ -176,25 +191,30 @@ static ca_status find_factors(const fitting *self, const ca_discriminant *fitted
     return CA_OK;
 }
 
-/* Fills in the moments of all cells, or all but a fold's. `scatter` is room, such as that fold's.
+/*
+ * Fills in the moments of all cells, or all but a fold's. `scatter` is room, such as that fold's.
+ * Without any, it leaves the covariance as it is.
  */
 static ca_status pool_moments(ca_arena *arena, const fitting *self, const moments *left_out,
                               ca_split_matrix scatter, ca_discriminant *fitted) {
     CA_ARENA(scratch, self->context->error);
     CA_NEW(arena, fitted->counts, fitted->types);
     CA_NEW(arena, fitted->means, fitted->types * fitted->genes);
-    CA_NEW(arena, fitted->variances, fitted->genes);
-    CA_NEW(arena, fitted->factors, CA_FACTORS * fitted->genes);
     const double *all = self->moments[ALL].products.rows.data;
     ca_matrix64 scaled, between;
     CA_TRY(ca_host_new(&scratch, fitted->types, fitted->genes, &scaled));
     const double cells = pool_means(self, fitted, left_out, scaled);
+    if (!scatter.rows.cols)
+        return CA_OK;
+    CA_NEW(arena, fitted->variances, fitted->genes);
+    CA_NEW(arena, fitted->factors, CA_FACTORS * fitted->genes);
     CA_TRY(ca_host_transpose(&scratch, scaled, &scaled));
     CA_TRY(ca_host_dots(self->context->device, &scratch,
                         CA_ROWS(scaled, scatter.first, scatter.rows.rows), scaled, &between));
     for (int64_t at = 0; at < between.rows * between.cols; at++)
         scatter.rows.data[at] =
-            all[at] - between.data[at] - (left_out ? left_out->products.rows.data[at] : 0);
+            all[at] - between.data[at] -
+            (left_out && self->has_kernel ? left_out->products.rows.data[at] : 0);
     return find_factors(self, fitted, scatter, cells);
 }
 
@@ -252,12 +272,12 @@ static ca_status score_for_head(ca_arena *arena, const fitting *self, ca_matrix6
                                 int32_t **type_of) {
     const int64_t types = self->fitted->types;
     int64_t cells = 0;
-    for (int64_t fold = 0; fold < FOLDS; fold++)
+    for (int64_t fold = 0; fold < folds_of(self); fold++)
         for (int64_t row = 0; row < self->blocks[fold].x.rows; row++)
             cells += self->is_for_head[self->blocks[fold].cells[row]];
     CA_TRY(ca_host_new(arena, cells, 2 * types, both));
     CA_NEW(arena, *type_of, cells);
-    for (int64_t fold = 0, at = 0; fold < FOLDS; fold++) {
+    for (int64_t fold = 0, at = 0; fold < folds_of(self); fold++) {
         CA_ARENA(scratch, self->context->error);
         ca_unit_cells block;
         ca_matrix64 scores, votes;
@@ -319,7 +339,7 @@ static ca_status predict_block(void *state, int64_t fold, ca_unit_cells block) {
 }
 
 static ca_status solve_folds(ca_arena *arena, fitting *self, const bool *measured) {
-    for (int fold = 0; fold < FOLDS; fold++)
+    for (int fold = 0; fold < folds_of(self); fold++)
         CA_TRY(ca_discriminant_solve(self->context->device, arena, &self->without_fold[fold],
                                      measured, &self->solutions[fold]));
     return CA_OK;
@@ -347,6 +367,28 @@ static ca_status predict_all(fitting *self, const ca_cell_source *source) {
     return CA_OK;
 }
 
+static ca_status pool_with_kernel(ca_arena *arena, ca_arena *scratch, fitting *self) {
+    for (int fold = 0; fold < FOLDS; fold++) {
+        self->without_fold[fold] = *self->fitted;
+        CA_TRY(pool_moments(scratch, self, &self->moments[fold], self->moments[fold].products,
+                            &self->without_fold[fold]));
+    }
+    CA_TRY(pool_moments(arena, self, NULL, self->moments[0].products, self->fitted));
+    return fit_kernel(arena, self);
+}
+
+static ca_status pool_without_kernel(ca_arena *arena, ca_arena *scratch, fitting *self) {
+    ca_discriminant *fitted = self->fitted, *without = self->without_fold;
+    CA_TRY(pool_moments(arena, self, NULL, (ca_split_matrix){0}, fitted));
+    *without = *fitted;
+    CA_TRY(pool_moments(scratch, self, self->moments, self->moments[ALL].products, without));
+    CA_NEW_UNSET(arena, fitted->variances, fitted->genes);
+    CA_NEW_UNSET(arena, fitted->factors, CA_FACTORS * fitted->genes);
+    memcpy(fitted->variances, without->variances, (size_t)fitted->genes * sizeof(float));
+    memcpy(fitted->factors, without->factors, (size_t)fitted->genes * CA_FACTORS * sizeof(float));
+    return CA_OK;
+}
+
 static ca_status fit(ca_arena *arena, fitting self, int64_t most_genes) {
     CA_ARENA(scratch, arena->error);
     const ca_reference *reference = self.reference;
@@ -368,15 +410,8 @@ static ca_status fit(ca_arena *arena, fitting self, int64_t most_genes) {
     CA_TRY(deal_cells(&scratch, &self));
     CA_TRY(sum_groups(&scratch, &self, &source));
     CA_TRY(find_effects(&scratch, &self));
-    for (int fold = 0; fold < FOLDS; fold++) {
-        self.without_fold[fold] = *fitted;
-        CA_TRY(pool_moments(&scratch, &self, &self.moments[fold], self.moments[fold].products,
-                            &self.without_fold[fold]));
-    }
+    CA_TRY((self.has_kernel ? pool_with_kernel : pool_without_kernel)(arena, &scratch, &self));
     CA_TRY(solve_folds(&scratch, &self, NULL));
-    CA_TRY(pool_moments(arena, &self, NULL, self.moments[0].products, fitted));
-    if (self.has_kernel)
-        CA_TRY(fit_kernel(arena, &self));
     CA_TRY(calibrate(&self));
     return self.results->probabilities.width ? predict_all(&self, &source) : CA_OK;
 }
