@@ -367,15 +367,18 @@ ca_status ca_slabs_open(ca_slabs *slabs, int64_t index, ca_slab_use use, ca_slab
     return open_slab(slabs, index, use, slabs->narrowed, slab);
 }
 
-ca_status ca_slabs_open_rows(ca_slabs *slabs, int64_t index, ca_slab_use use, const int32_t *needed,
+ca_status ca_slabs_open_rows(ca_slabs *slabs, int64_t index, ca_slab_use use, const int32_t *wanted,
                              ca_slab *slab) {
     CA_REQUIRE(slabs->device->error, index >= 0 && index < ca_slabs_count(slabs));
     const stored_slab *stored = stored_at(slabs, index);
-    if (stored->place != PACKED || stored->omitted)
+    int64_t count = 0;
+    for (int64_t row = 0; row < stored->slab.x.rows; row++)
+        count += wanted[stored->slab.first + row] >= 0;
+    if (stored->place != PACKED || 2 * count > stored->slab.x.rows || !has_rows(stored, wanted))
         return ca_slabs_open(slabs, index, use, slab);
     CA_TRY(ca_stop_check(slabs->device->error));
     end_visit(slabs);
-    CA_TRY(visit_packed(slabs, stored, needed));
+    CA_TRY(visit_packed(slabs, stored, wanted));
     *slab = slabs->visited;
     return CA_OK;
 }

@@ -63,6 +63,10 @@ int64_t ca_slabs_find(const ca_slabs *slabs, int64_t row);
 
 CA_CHECKED ca_status ca_slabs_open(ca_slabs *slabs, int64_t index, ca_slab_use use, ca_slab *slab);
 
+/* The same, but a row may come empty if its number in `wanted`, among this rank's, is negative. */
+CA_CHECKED ca_status ca_slabs_open_rows(ca_slabs *slabs, int64_t index, ca_slab_use use,
+                                        const int32_t *wanted, ca_slab *slab);
+
 /*
  * Opens a slab to read a sample of cells. `needed` has a number, such as a group, for each of this
  * rank's rows, and those with a negative one may come empty. If the matrix does not fit in memory,
@@ -70,10 +74,6 @@ CA_CHECKED ca_status ca_slabs_open(ca_slabs *slabs, int64_t index, ca_slab_use u
  */
 CA_CHECKED ca_status ca_slabs_open_some(ca_slabs *slabs, int64_t index, const int32_t *needed,
                                         ca_slab *slab);
-
-/* As ca_slabs_open, but rows that are not needed come empty where that saves unpacking them. */
-CA_CHECKED ca_status ca_slabs_open_rows(ca_slabs *slabs, int64_t index, ca_slab_use use,
-                                        const int32_t *needed, ca_slab *slab);
 
 /* Makes ca_slabs_open that for one sample, until it is called with NULL, and frees other rows. */
 CA_CHECKED ca_status ca_slabs_narrow(ca_slabs *slabs, const int32_t *needed);

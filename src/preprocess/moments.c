@@ -14,8 +14,9 @@ ca_status ca_gene_sums(const ca_context *context, ca_arena *arena, ca_grouped_ce
                            NULL, &both));
     for (int64_t index = 0; index < ca_slabs_count(cells.values); index++) {
         ca_slab slab;
-        CA_TRY(cells.are_sample ? ca_slabs_open_some(cells.values, index, cells.group_of, &slab)
-                                : ca_slabs_open(cells.values, index, CA_TO_READ, &slab));
+        CA_TRY(cells.are_sample
+                   ? ca_slabs_open_some(cells.values, index, cells.group_of, &slab)
+                   : ca_slabs_open_rows(cells.values, index, CA_TO_READ, cells.group_of, &slab));
         CA_TRY(ca_sparse_moments(device, slab.x, CA_SLICE(group_of, slab.first, slab.x.rows),
                                  cells.unlog, CA_ROWS(both, 0, groups),
                                  CA_ROWS(both, groups, groups)));
