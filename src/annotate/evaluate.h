@@ -11,9 +11,17 @@ typedef struct {
     double precision, recall, f1;
 } ca_label_scores;
 
+/* So many cells of one label were given another. */
 typedef struct {
-    ca_names labels;         /* those that are true or predicted for some cell */
-    int64_t *counts;         /* true labels by predicted ones */
+    int32_t truth, predicted;
+    int64_t cells;
+} ca_mistake;
+
+typedef struct {
+    ca_names labels;      /* those that are true or predicted for some cell */
+    int64_t *counts;      /* true labels by predicted ones; NULL if they are too many */
+    ca_mistake *mistakes; /* the commonest first */
+    int64_t mistake_count;
     ca_label_scores *scores; /* of each label */
     int64_t cells;
     double accuracy, balanced_accuracy, macro_f1;

@@ -192,6 +192,20 @@ static ca_status write_matrix(ca_arena *arena, const char *path, const ca_confus
     return ca_table_close(table);
 }
 
+static ca_status write_mistakes(ca_arena *arena, const char *path, const ca_confusion *confusion) {
+    const char *header[] = {"true_label", "best_label", "cells", "share"};
+    ca_table_writer *table;
+    CA_TRY(ca_table_create(arena, path, CA_NAMES(header), &table));
+    for (int64_t at = 0; at < confusion->mistake_count; at++) {
+        const ca_mistake own = confusion->mistakes[at];
+        ca_table_text(table, confusion->labels.items[own.truth]);
+        ca_table_text(table, confusion->labels.items[own.predicted]);
+        ca_table_integer(table, own.cells);
+        ca_table_real(table, (double)own.cells / (double)confusion->scores[own.truth].cells);
+    }
+    return ca_table_close(table);
+}
+
 ca_status ca_output_evaluation(const ca_context *context, ca_output *output,
                                const ca_evaluation *self) {
     CA_ARENA(scratch, context->error);
@@ -207,6 +221,10 @@ ca_status ca_output_evaluation(const ca_context *context, ca_output *output,
         return CA_OK;
     CA_TRY(ca_output_path(output, "types.tsv", &path));
     CA_TRY(write_types(&scratch, path, &self->confusion));
+    CA_TRY(ca_output_path(output, "mistakes.tsv", &path));
+    CA_TRY(write_mistakes(&scratch, path, &self->confusion));
+    if (!self->confusion.counts)
+        return CA_OK;
     CA_TRY(ca_output_path(output, "confusion.tsv", &path));
     return write_matrix(&scratch, path, &self->confusion);
 }

@@ -12,7 +12,7 @@
 CA_CHECKED ca_status ca_output_annotated(const ca_context *context, ca_output *output,
                                          const ca_annotated *annotated, const ca_groups *clusters);
 
-/* Writes labels.tsv, cells.h5ad, types.tsv and confusion.tsv. */
+/* Writes labels.tsv, cells.h5ad, types.tsv, mistakes.tsv and any confusion.tsv. */
 CA_CHECKED ca_status ca_output_evaluation(const ca_context *context, ca_output *output,
                                           const ca_evaluation *evaluation);
 

@@ -155,12 +155,35 @@ ca_status ca_train_placed(const ca_context *context, ca_arena *arena, const ca_d
     return ca_slabs_narrow(expression->values, NULL);
 }
 
+/* Each label with none below it will be a type, so too many are refused before any is read. */
+static ca_status check_leaves(const ca_dataset *dataset, const ca_train_settings *settings,
+                              const ca_placement *placement, ca_error *error) {
+    CA_ARENA(scratch, error);
+    const ca_taxonomy *taxonomy = &placement->taxonomy;
+    ca_names leaves = {0};
+    bool *has_cells, *is_inner;
+    CA_NEW(&scratch, has_cells, taxonomy->ids.count);
+    CA_NEW(&scratch, is_inner, taxonomy->ids.count);
+    CA_NEW_UNSET(&scratch, leaves.items, taxonomy->ids.count);
+    for (int64_t cell = 0; cell < dataset->cells.total; cell++)
+        if (placement->node_of[cell] >= 0)
+            has_cells[placement->node_of[cell]] = true;
+    for (int32_t node = 0; node < taxonomy->ids.count; node++)
+        for (int32_t above = node; has_cells[node] && above > CA_ROOT;)
+            is_inner[above = taxonomy->parent[above]] = true;
+    for (int32_t node = 0; node < taxonomy->ids.count; node++)
+        if (has_cells[node] && !is_inner[node])
+            leaves.items[leaves.count++] = taxonomy->names.items[node];
+    return leaves.count < 2 ? CA_OK : ca_check_type_count(settings->model.method, leaves, error);
+}
+
 ca_status ca_place_labels(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                           const ca_train_settings *settings, ca_placement *placement) {
     CA_TRY(settings->read_tree
                ? ca_place_by_tree(arena, dataset, *settings->read_tree, CA_TREE_TABLE, placement)
            : settings->tree ? ca_place_by_file(arena, dataset, settings->tree, placement)
                             : ca_place_flat(arena, dataset, placement));
+    CA_TRY(check_leaves(dataset, settings, placement, context->error));
     return ca_placement_add_terms(context, arena, &settings->ontology, dataset, placement);
 }
 

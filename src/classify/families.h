@@ -21,7 +21,7 @@ typedef struct {
 
 /* Every rank has all of it. All zeros is a model without families. */
 typedef struct {
-    int64_t count;      /* above CA_LIKELIEST */
+    int64_t count;
     int32_t *family_of; /* each type's */
     ca_family *items;
 } ca_families;

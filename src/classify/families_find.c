@@ -120,6 +120,94 @@ static ca_status split(const clustering *self, const int64_t *types, int64_t cou
     return CA_OK;
 }
 
+/* A family's mean, its types, and the sum of their squared distances from that. */
+typedef struct {
+    float *mean;
+    double size, scatter;
+} family_shape;
+
+/*
+ * The squared distance between two families, beyond what chance gives parts of their sizes, over
+ * that of their types from their means. The `usual` one counts as one more type.
+ */
+static double separation(const family_shape *a, const family_shape *b, double usual,
+                         int64_t genes) {
+    const double size = a->size + b->size;
+    if (!(a->size > 0 && b->size > 0) || size > (double)ca_classify_defaults.families.most_joined)
+        return INFINITY;
+    const double spread = (a->scatter + b->scatter + usual) / (size - 1);
+    return ca_squared_distance(a->mean, b->mean, genes) / spread - 1 / a->size - 1 / b->size;
+}
+
+static ca_status find_shapes(ca_arena *arena, const clustering *self, family_shape **shapes) {
+    const int64_t genes = self->points.cols;
+    const int32_t *family_of = self->families->family_of;
+    CA_NEW(arena, *shapes, self->families->count);
+    for (int64_t family = 0; family < self->families->count; family++)
+        CA_NEW(arena, (*shapes)[family].mean, genes);
+    for (int64_t type = 0; type < self->points.rows; type++)
+        (*shapes)[family_of[type]].size++;
+    for (int64_t type = 0; type < self->points.rows; type++) {
+        const family_shape *own = *shapes + family_of[type];
+        ca_add_scaled(own->mean, (float)(1 / own->size), ca_point(self->points, type), genes);
+    }
+    for (int64_t type = 0; type < self->points.rows; type++) {
+        family_shape *own = *shapes + family_of[type];
+        own->scatter += ca_squared_distance(own->mean, ca_point(self->points, type), genes);
+    }
+    return CA_OK;
+}
+
+static void absorb(family_shape *into, family_shape *other, int64_t genes) {
+    const double share = other->size / (into->size + other->size);
+    into->scatter +=
+        other->scatter + into->size * share * ca_squared_distance(into->mean, other->mean, genes);
+    for (int64_t gene = 0; gene < genes; gene++)
+        into->mean[gene] += (float)share * (other->mean[gene] - into->mean[gene]);
+    into->size += other->size;
+    other->size = 0;
+}
+
+/*
+ * k-means also cuts up siblings that are all equally alike. Nothing would tell a cell which part
+ * its type is in, so such parts are joined again, the closest first.
+ */
+static ca_status join_parts(const clustering *self) {
+    CA_ARENA(scratch, self->context->error);
+    ca_families *families = self->families;
+    const int64_t count = families->count, genes = self->points.cols;
+    family_shape *shapes;
+    double *closeness; /* of each two, above the diagonal */
+    int32_t *number_of;
+    CA_TRY(find_shapes(&scratch, self, &shapes));
+    CA_NEW_UNSET(&scratch, closeness, count * count);
+    CA_NEW_UNSET(&scratch, number_of, count);
+    double usual = 1e-9;
+    for (int64_t family = 0; family < count; family++)
+        usual += shapes[family].scatter / (double)(self->points.rows - count);
+    for (int64_t left = count, a = -1, b = -1; left > 2; left--) {
+        for (int64_t at = 0; at < count * count; at++) {
+            const int64_t row = at / count, col = at % count;
+            if (a < 0 || row == a || row == b || col == a || col == b)
+                closeness[at] =
+                    row < col ? -separation(shapes + row, shapes + col, usual, genes) : -INFINITY;
+        }
+        const int64_t best = ca_greatest(closeness, count * count);
+        if (-closeness[best] > ca_classify_defaults.families.least_separation)
+            break;
+        absorb(shapes + (a = best / count), shapes + (b = best % count), genes);
+        for (int64_t type = 0; type < self->points.rows; type++)
+            if (families->family_of[type] == b)
+                families->family_of[type] = (int32_t)a;
+    }
+    families->count = 0;
+    for (int64_t family = 0; family < count; family++)
+        number_of[family] = shapes[family].size ? (int32_t)families->count++ : -1;
+    for (int64_t type = 0; type < self->points.rows; type++)
+        families->family_of[type] = number_of[families->family_of[type]];
+    return CA_OK;
+}
+
 static ca_status sort_types(const ca_context *context, ca_mean_profiles profiles,
                             ca_families *families) {
     CA_ARENA(scratch, context->error);
@@ -137,7 +225,8 @@ static ca_status sort_types(const ca_context *context, ca_mean_profiles profiles
     CA_TRY(ca_levels_of(&scratch, profiles, all_genes, genes, 0, &levels));
     const clustering self = {
         context, {levels.mid, types, genes}, lround((double)types / wanted), families};
-    return split(&self, all_types, types, false);
+    CA_TRY(split(&self, all_types, types, false));
+    return join_parts(&self);
 }
 
 ca_status ca_families_find(const ca_context *context, ca_arena *arena,

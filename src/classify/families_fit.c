@@ -47,7 +47,7 @@ static ca_status find_routes(ca_arena *arena, const fitting *self, int32_t **rou
     CA_TRY(label(self, type_of, false, probabilities));
     for (int64_t at = 0; at < reference->cells.count * probabilities.width; at++) {
         const int32_t type = type_of[reference->cells.first + at / probabilities.width];
-        if (type >= 0)
+        if (type >= 0 && probabilities.values[at] > 0)
             (*routes)[probabilities.types[at] * types + type] += (int32_t)lroundf(
                 UNIT * probabilities.values[at] / (float)ca_min(each, reference->sizes[type]));
     }

@@ -13,7 +13,7 @@ typedef struct {
     int32_t *types; /* each value's, rising along a row; NULL if a row has every type in order */
 } ca_probabilities;
 
-/* Zeros, for all `types` or for CA_LIKELIEST of them, of which there must be more. */
+/* Zeros, for all `types` or for CA_LIKELIEST of them. */
 CA_CHECKED ca_status ca_probabilities_new(ca_arena *arena, int64_t cells, int64_t types,
                                           bool lists_all, ca_probabilities *probabilities);
 

@@ -34,7 +34,9 @@ const ca_classify_settings ca_classify_defaults = {
         },
     .families =
         {
-            /* Cost, all of them. */
+            .least_separation = 0.25, /* above what splitting a round cloud gives */
+            /* Cost, from here on. */
+            .most_joined = 400,
             .fewest = 48,
             .screened_types = 128,
             .genes = 1024,

@@ -54,17 +54,19 @@ typedef struct {
     } imputing;
 
     struct {
-        double fewest;          /* that are aimed at; or the root of the types, if that is more */
-        int64_t screened_types; /* by which genes are chosen, to sort all types on */
-        int64_t genes;          /* of those */
-        int64_t averaged_cells; /* of each type, on those */
-        int64_t routed_cells;   /* of each type, which show in what families it is a guest */
-        double least_guest;     /* their mean probability of such a family */
-        int64_t spare_guests;   /* that a family may have, beyond one for each of its own types */
-        int64_t fitted_cells;   /* of each type, for a family's discriminant */
-        double gene_share;      /* its genes, as a share of the model's discriminant's */
-        int64_t tested_from;    /* a type with so many cells gives one, to test the model on */
-        double least_route;     /* the probability of a family whose types are scored for a cell */
+        double fewest;           /* that are aimed at; or the root of the types, if that is more */
+        int64_t screened_types;  /* by which genes are chosen, to sort all types on */
+        int64_t genes;           /* of those */
+        int64_t averaged_cells;  /* of each type, on those */
+        double least_separation; /* of two families, over the spread of their types, in squares */
+        int64_t most_joined;     /* types, of families that have less */
+        int64_t routed_cells;    /* of each type, which show in what families it is a guest */
+        double least_guest;      /* their mean probability of such a family */
+        int64_t spare_guests;    /* that a family may have, beyond one for each of its own types */
+        int64_t fitted_cells;    /* of each type, for a family's discriminant */
+        double gene_share;       /* its genes, as a share of the model's discriminant's */
+        int64_t tested_from;     /* a type with so many cells gives one, to test the model on */
+        double least_route;      /* the probability of a family whose types are scored for a cell */
     } families;
 
     struct {

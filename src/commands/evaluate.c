@@ -118,6 +118,19 @@ static ca_status test_query(const testing *self) {
     return ca_label_report_add(self->report, &test->annotated);
 }
 
+/* With more labels, the commonest mistakes are printed in place of the matrix. */
+enum { MOST_PRINTED_COLUMNS = 256, PRINTED_MISTAKES = 20 };
+
+static void print_mistakes(const ca_confusion *confusion, GString *text) {
+    g_string_append(text, "\nthe commonest mistakes:\n");
+    for (int64_t at = 0; at < ca_min(PRINTED_MISTAKES, confusion->mistake_count); at++) {
+        const ca_mistake own = confusion->mistakes[at];
+        g_string_append_printf(text, "%8" PRId64 "  %s, taken for %s\n", own.cells,
+                               confusion->labels.items[own.truth],
+                               confusion->labels.items[own.predicted]);
+    }
+}
+
 static void print_confusion(const ca_confusion *confusion, GString *text) {
     const int64_t count = confusion->labels.count;
     g_string_append_printf(
@@ -132,6 +145,10 @@ static void print_confusion(const ca_confusion *confusion, GString *text) {
         g_string_append_printf(text, "%4" PRId64 " %8" PRId64 " %10.4f %7.4f %7.4f  %s\n",
                                label + 1, own.cells, own.precision, own.recall, own.f1,
                                confusion->labels.items[label]);
+    }
+    if (count > MOST_PRINTED_COLUMNS) {
+        print_mistakes(confusion, text);
+        return;
     }
     const int width = g_snprintf(NULL, 0, " %" PRId64, largest);
     g_string_append(text, "\ntrue labels (rows) by predicted ones:\n     ");

@@ -102,7 +102,7 @@ ca_status ca_json_set_scores(json_t *object, const char *key, const ca_evaluatio
                              bool with_matrix, ca_error *error) {
     const ca_confusion *confusion = &evaluation->confusion;
     const int64_t count = confusion->labels.count;
-    json_t *types = json_array(), *matrix = with_matrix ? json_array() : NULL;
+    json_t *types = json_array(), *matrix = with_matrix && confusion->counts ? json_array() : NULL;
     for (int64_t label = 0; label < count; label++) {
         const ca_label_scores own = confusion->scores[label];
         json_array_append_new(types,

@@ -4,7 +4,10 @@
 #include <string.h>
 
 /* Later samples are shown as one. A larger tree gets no votes, whose matrix is its square. */
-enum { MOST_SAMPLES = 5000, MOST_TRUE_LABELS = 3000, MOST_VOTING_NODES = 2000 };
+enum { MOST_SAMPLES = 5000, MOST_VOTING_NODES = 2000 };
+
+/* A column with more values, and more than twice the nodes, holds no labels. */
+enum { MOST_TRUE_LABELS = 3000 };
 
 /* Confidence runs from 0 to 1, and novelty, as a logarithm to base 2, from -4 to 4. */
 enum { CONFIDENCE_BINS = 20, NOVELTY_BINS = 32, NOVELTY_RANGE = 4 };
@@ -37,6 +40,7 @@ ca_status ca_label_report_new(const ca_context *context, ca_arena *arena, const 
     if (settings->no_report)
         return CA_OK;
     const int64_t cells = dataset->cells.total, nodes = taxonomy->ids.count;
+    const int most_true = (int)CLAMP(2 * nodes, MOST_TRUE_LABELS, UINT16_MAX);
     ca_label_report *self;
     CA_NEW(arena, self, 1);
     *self = (ca_label_report){context,
@@ -52,10 +56,13 @@ ca_status ca_label_report_new(const ca_context *context, ca_arena *arena, const 
     CA_NEW(arena, self->votes, self->voting * self->voting);
     if (truth_key)
         CA_TRY(ca_groups_read(context, arena, dataset, truth_key, CA_ACROSS_FILES, &self->truth));
-    if (self->truth.names.count > MOST_TRUE_LABELS)
+    if (nodes > UINT16_MAX)
+        return ca_fail(context->error, "a report takes up to %d nodes; give --no-report",
+                       UINT16_MAX);
+    if (self->truth.names.count > most_true)
         return ca_fail(context->error,
                        "'%s' has more than %d values; does --truth-key name the right column?",
-                       truth_key, MOST_TRUE_LABELS);
+                       truth_key, most_true);
     *report = self;
     return CA_OK;
 }
