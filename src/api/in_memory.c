@@ -62,6 +62,8 @@ static ca_status do_work(ca_run *run, void *state) {
 /* `made` points to the caller's pointer, which gets NULL if it fails; or is NULL. */
 static cellarbor_status perform(cellarbor_context *context, call self, void *made) {
     ca_error error;
+    cellarbor_context plain = {0};
+    context = context ? context : &plain;
     self.made = g_new0(result, 1);
     const ca_request request = {self.command, self.options, .work = do_work, .state = &self,
                                 .caller = context};

@@ -304,3 +304,9 @@ def test_mistaken_calls_are_refused(folder):
 
 if __name__ == "__main__":
     be_a_rank(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+
+
+def test_a_call_needs_no_context(tmp_path):
+    path, model = str(tmp_path / "none.h5").encode(), ctypes.c_void_p(1)
+    assert lib.library.cellarbor_model_load(None, path, ctypes.byref(model)) == lib.FAILED
+    assert not model

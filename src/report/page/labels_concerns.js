@@ -5,7 +5,8 @@ const LEAST_CONFIDENCE = 0.7,
   LEAST_OVERLAP = 0.8,
   MOST_UNKNOWN = 0.1;
 const FEW_REFERENCE_CELLS = 20,
-  MANY_LACKING = 4;
+  MANY_LACKING = 4,
+  MOST_POOR_TYPES = 8;
 
 const concernOf = (kind, gravity, subject, text, place) => ({
   kind,
@@ -51,20 +52,27 @@ function poorFiles({files, genes}) {
   return [concernOf("Few genes", 2 * worst.measured < genes ? 2 : 1, subject, text, "genes")];
 }
 
+// One item for all the types, if they are many.
+function poorTypes(types, byNumber) {
+  const poor = types.filter((type) => type.lacking.length >= MANY_LACKING),
+    nameOfType = (type) => byNumber[type.node].name;
+  if (poor.length > MOST_POOR_TYPES) {
+    const names = poor.slice(0, MOST_POOR_TYPES).map(nameOfType);
+    const text =
+      `The query lacks ${MANY_LACKING} or more of the 10 top genes of each, ` +
+      `such as ${listed(names)}.`;
+    return [concernOf("Few genes", 0, plural(poor.length, "label"), text, "genes")];
+  }
+  return poor.map((type) => {
+    const text = `The query lacks ${type.lacking.length} of its 10 top genes: ${listed(type.lacking)}.`;
+    return concernOf("Few genes", 0, nameOfType(type), text, "genes");
+  });
+}
+
 function modelConcerns({byNumber, data: {model}}) {
   return [
     ...poorFiles(model),
-    ...model.types
-      .filter((type) => type.lacking.length >= MANY_LACKING)
-      .map((type) =>
-        concernOf(
-          "Few genes",
-          0,
-          byNumber[type.node].name,
-          `The query lacks ${type.lacking.length} of its 10 top genes: ${listed(type.lacking)}.`,
-          "genes",
-        ),
-      ),
+    ...poorTypes(model.types, byNumber),
     ...model.types
       .filter((type) => type.cells < FEW_REFERENCE_CELLS && byNumber[type.node].own)
       .map((type) =>
@@ -96,10 +104,11 @@ function labelConcerns(labels, groups) {
     sample.unknown >= FEW_CELLS &&
     sample.unknown / sample.cells >
       Math.max(MOST_UNKNOWN, (2 * (unknown.own - sample.unknown)) / (cells - sample.cells));
+  const types = new Set(labels.data.model?.types.map((type) => labels.byNumber[type.node]));
   const doubtful = labels.given.filter(
     (node) =>
       node.parent &&
-      !node.children.length &&
+      (!node.children.length || types.has(node)) &&
       node.own >= FEW_CELLS &&
       node.confidence < LEAST_CONFIDENCE,
   );
