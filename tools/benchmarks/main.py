@@ -14,7 +14,7 @@ from pathlib import Path
 
 from validation.program import BUILD, PROGRAM, ROOT
 
-from benchmarks import samples, scale, tasks
+from benchmarks import many_types, samples, scale, tasks
 from benchmarks.cases import CASES, OURS, Case, Programs
 from benchmarks.scvi_cases import scvi_case
 from benchmarks.timing import Failure, Usage, cache, confine, measure, total
@@ -27,7 +27,8 @@ out a peer's other workers. The cases are harmonize, integrate, transport, train
 (train and annotate together), formats (annotate on each form of a file) and scvi; transport needs a
 build with the tests. Tasks such as 10k-gzip have gzipped files. It runs the program in build, or in
 the folder that CELLARBOR_BUILD names. 'tools/bench scale --help' describes the measures of large
-jobs, and 'tools/bench samples --help' those of many samples."""
+jobs, 'tools/bench samples --help' those of many samples, and 'tools/bench types --help' those of
+many types."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -168,6 +169,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the files are removed
     if sys.argv[1:2] == ["scale"]:
         run, arguments = scale.measure, scale.parse_arguments(sys.argv[2:])
+    elif sys.argv[1:2] == ["types"]:
+        run, arguments = many_types.measure_types, many_types.parse_arguments(sys.argv[2:])
     elif sys.argv[1:2] == ["samples"]:
         run, arguments = samples.measure_samples, samples.parse_arguments(sys.argv[2:])
     else:
