@@ -10,37 +10,61 @@ static const double VARIANCE_FLOOR = 0.2;
 /* Also for cells that are all alike. A cell's squared length is 1. */
 static const double LEAST_TOTAL_VARIANCE = 1e-3;
 
-/* Turns products into the covariance of scaled genes. */
-static ca_status standardize(ca_arena *arena, ca_split_matrix products, const double *mean,
-                             double cells, double **found) {
-    CA_TRY(ca_split_diagonal(arena, products, found));
-    const int64_t genes = products.rows.cols;
-    double *scales = *found;
+/* Turns the genes' sums of squares into their scales. */
+static void find_scales(double *scales, const double *mean, int64_t genes, double cells) {
     double total = 0;
     for (int64_t gene = 0; gene < genes; gene++)
         total += scales[gene] = fmax(scales[gene] / cells - mean[gene] * mean[gene], 0);
     const double floor = VARIANCE_FLOOR * fmax(total, LEAST_TOTAL_VARIANCE) / (double)genes;
     for (int64_t gene = 0; gene < genes; gene++)
         scales[gene] = 1 / sqrt(scales[gene] + floor);
-    for (int64_t row = products.first; row < products.first + products.rows.rows; row++) {
-        double *own = ca_row(products.rows, row - products.first);
-        for (int64_t col = 0; col < genes; col++)
-            own[col] = (own[col] / cells - mean[row] * mean[col]) * scales[row] * scales[col];
-    }
+}
+
+static ca_status find_loadings(const ca_context *context, ca_arena *arena,
+                               ca_split_matrix covariance, const double *scales, int64_t most,
+                               ca_matrix64 *loadings) {
+    double *values;
+    CA_TRY(ca_randomized_eigen(context, arena, covariance, most, &values, loadings));
+    for (int64_t row = 0; row < loadings->rows; row++)
+        for (int64_t gene = 0; gene < loadings->cols; gene++)
+            ca_row(*loadings, row)[gene] *= scales[gene];
     return CA_OK;
 }
 
 ca_status ca_components_of(const ca_context *context, ca_arena *arena, ca_split_matrix products,
                            double cells, int64_t most, ca_components *components) {
     CA_ARENA(scratch, context->error);
-    double *scales, *values;
     const int64_t genes = products.rows.cols;
-    CA_TRY(standardize(&scratch, products, components->mean.data, cells, &scales));
-    CA_TRY(ca_randomized_eigen(context, arena, products, most, &values, &components->loadings));
-    for (int64_t row = 0; row < components->loadings.rows; row++)
-        for (int64_t gene = 0; gene < genes; gene++)
-            ca_row(components->loadings, row)[gene] *= scales[gene];
-    return CA_OK;
+    const double *mean = components->mean.data;
+    double *scales;
+    CA_TRY(ca_split_diagonal(&scratch, products, &scales));
+    find_scales(scales, mean, genes, cells);
+    for (int64_t row = products.first; row < products.first + products.rows.rows; row++) {
+        double *own = ca_row(products.rows, row - products.first);
+        for (int64_t col = 0; col < genes; col++)
+            own[col] = (own[col] / cells - mean[row] * mean[col]) * scales[row] * scales[col];
+    }
+    return find_loadings(context, arena, products, scales, most, &components->loadings);
+}
+
+/* Without the matrix of genes by genes. `scales` comes with the sums of squares. */
+static ca_status find_of_few(const ca_context *context, ca_arena *arena, ca_csr x, double *scales,
+                             int64_t most, ca_components *components) {
+    CA_ARENA(scratch, context->error);
+    const double *mean = components->mean.data, share = 1 / sqrt((double)x.rows);
+    ca_split_matrix root = {{NULL, x.rows, x.cols, x.cols}, .is_root = true};
+    if (!context->device->shares_host_memory)
+        CA_TRY(ca_csr_download(context->device, &scratch, x, &x));
+    CA_NEW(&scratch, root.rows.data, x.rows * x.cols);
+    find_scales(scales, mean, x.cols, (double)x.rows);
+    for (int64_t row = 0; row < x.rows; row++) {
+        double *own = ca_row(root.rows, row);
+        for (int64_t at = x.offsets[row]; at < x.offsets[row + 1]; at++)
+            own[x.columns[at]] = x.values[at];
+        for (int64_t gene = 0; gene < x.cols; gene++)
+            own[gene] = (own[gene] - mean[gene]) * scales[gene] * share;
+    }
+    return find_loadings(context, arena, root, scales, most, &components->loadings);
 }
 
 ca_status ca_components_find(const ca_context *context, ca_arena *arena, ca_csr x, int64_t most,
@@ -54,6 +78,8 @@ ca_status ca_components_find(const ca_context *context, ca_arena *arena, ca_csr 
                             &squares));
     for (int64_t gene = 0; gene < x.cols; gene++)
         components->mean.data[gene] /= (double)x.rows;
+    if (2 * x.rows <= x.cols)
+        return find_of_few(context, arena, x, squares.data, most, components);
     CA_TRY(ca_cells_products(context->device, &scratch, x, &products.rows));
     return ca_components_of(context, arena, products, (double)x.rows, most, components);
 }

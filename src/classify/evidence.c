@@ -54,7 +54,8 @@ typedef struct {
     ca_matrix64 posteriors;      /* likewise */
     ca_matrix64 shares;          /* pools by pools: those that each is compared with */
     ca_marker_set *candidates;   /* for each pool's own markers */
-    /* Genes by pools, so that a gene's levels in all pools are read in one run. */
+    int32_t *listed, *place_of, listed_count; /* the genes that are any pool's candidates */
+    /* Those by pools, so that a gene's levels in all pools are read in one run. */
     float *levels;
     float *known_levels, *known_rises; /* over its type's, as far as a pool is surely known */
 } weighing;
@@ -110,6 +111,25 @@ static ca_status choose_types(ca_arena *arena, const weighing *self) {
     return CA_OK;
 }
 
+/* Adds up the squares of a pool's move beyond noise, and of its type's levels, where that has data.
+ */
+CA_VECTORIZED static void measure_move(ca_levels pool, ca_levels type, double *moved,
+                                       double *length) {
+    double squares = 0, whole = 0;
+#pragma omp simd reduction(+ : squares, whole)
+    for (int64_t gene = 0; gene < pool.genes; gene++) {
+        const float move = pool.mid[gene] - type.mid[gene], level = type.mid[gene];
+        const float error = (pool.high[gene] - pool.low[gene]) / 2;
+        const float type_error = (type.high[gene] - type.low[gene]) / 2;
+        const float beyond = move * move - error * error - type_error * type_error;
+        const bool has = type.high[gene] < INFINITY;
+        squares += has ? beyond : 0.0F;
+        whole += has ? level * level : 0.0F;
+    }
+    *moved += squares;
+    *length += whole;
+}
+
 /* Finds the pool's shift from its type, and the genes that may be its own markers. */
 static void compare_with_type(const weighing *self, int64_t pool) {
     const ca_known_types *known = self->known;
@@ -117,16 +137,12 @@ static void compare_with_type(const weighing *self, int64_t pool) {
     const ca_levels other = ca_levels_row(known->levels, self->results->types[pool]);
     float *features = features_of(self, pool);
     double moved = 0, length = 1e-3;
+    measure_move(own, other, &moved, &length);
     ca_markers_start(&self->candidates[pool], CA_MARKER_ROOM);
-    for (int32_t gene = 0; gene < own.genes; gene++) {
-        if (isinf(other.high[gene]))
-            continue;
-        const float move = own.mid[gene] - other.mid[gene], error = ca_level_error(own, gene);
-        moved +=
-            move * move - error * error - ca_level_error(other, gene) * ca_level_error(other, gene);
-        length += other.mid[gene] * other.mid[gene];
-        ca_markers_consider(&self->candidates[pool], gene, own.low[gene], known->quartiles[gene]);
-    }
+    for (int32_t gene = 0; gene < own.genes; gene++)
+        if (!isinf(other.high[gene]))
+            ca_markers_consider(&self->candidates[pool], gene, own.low[gene],
+                                known->quartiles[gene]);
     self->results->shifts[pool] = (float)sqrt(fmax(moved, 0) / length);
     features[CA_LOG_SHIFT] =
         (float)log(fmax(self->results->shifts[pool], known->settings->evidence.least_shift));
@@ -199,13 +215,23 @@ static ca_status choose_known_pools(ca_device *device, ca_arena *arena, weighing
     return CA_OK;
 }
 
+/* Only the genes that may be some pool's markers are compared between pools. */
 static ca_status list_levels(ca_arena *arena, weighing *self) {
     const ca_levels levels = self->cells->levels;
-    CA_NEW_UNSET(arena, self->levels, levels.genes * levels.rows);
+    CA_NEW_NONE(arena, self->place_of, levels.genes);
+    CA_NEW_UNSET(arena, self->listed, levels.genes);
+    for (const ca_marker_set *set = self->candidates; set < self->candidates + levels.rows; set++)
+        for (int32_t at = 0; at < set->count; at++)
+            self->place_of[set->items[at].gene] = 0;
+    for (int32_t gene = 0; gene < levels.genes; gene++)
+        if (!self->place_of[gene])
+            self->listed[self->place_of[gene] = self->listed_count++] = gene;
+    CA_NEW_UNSET(arena, self->levels, self->listed_count * levels.rows);
 #pragma omp parallel for
-    for (int64_t gene = 0; gene < levels.genes; gene++)
+    for (int64_t at = 0; at < self->listed_count; at++)
         for (int64_t pool = 0; pool < levels.rows; pool++)
-            self->levels[gene * levels.rows + pool] = ca_levels_row(levels, pool).mid[gene];
+            self->levels[at * levels.rows + pool] =
+                ca_levels_row(levels, pool).mid[self->listed[at]];
     return CA_OK;
 }
 
@@ -213,19 +239,20 @@ static ca_status list_known_levels(ca_arena *arena, weighing *self) {
     const ca_levels levels = self->cells->levels;
     float *known;
     CA_NEW_UNSET(arena, known, levels.rows);
-    CA_NEW_UNSET(arena, self->known_levels, levels.genes * levels.rows);
-    CA_NEW_UNSET(arena, self->known_rises, levels.genes * levels.rows);
+    CA_NEW_UNSET(arena, self->known_levels, self->listed_count * levels.rows);
+    CA_NEW_UNSET(arena, self->known_rises, self->listed_count * levels.rows);
     for (int64_t pool = 0; pool < levels.rows; pool++)
         known[pool] =
             (float)ca_ramp_at(self->known->settings->evidence.surely_known, self->earned[pool]);
 #pragma omp parallel for
-    for (int64_t gene = 0; gene < levels.genes; gene++)
+    for (int64_t at = 0; at < self->listed_count; at++)
         for (int64_t pool = 0; pool < levels.rows; pool++) {
+            const int32_t gene = self->listed[at];
             const float found = ca_levels_row(levels, pool).low[gene];
             const float expected =
                 ca_levels_row(self->known->levels, self->results->types[pool]).high[gene];
-            self->known_levels[gene * levels.rows + pool] = known[pool] * found;
-            self->known_rises[gene * levels.rows + pool] = known[pool] * MAX(found - expected, 0);
+            self->known_levels[at * levels.rows + pool] = known[pool] * found;
+            self->known_rises[at * levels.rows + pool] = known[pool] * MAX(found - expected, 0);
         }
     return CA_OK;
 }
@@ -234,7 +261,7 @@ static ca_status list_known_levels(ca_arena *arena, weighing *self) {
 CA_VECTORIZED static float compared_level(const weighing *self, int64_t pool, int64_t gene) {
     const int64_t pools = self->cells->pools;
     const double *shares = ca_row(self->shares, pool);
-    const float *levels = self->levels + gene * pools;
+    const float *levels = self->levels + self->place_of[gene] * pools;
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (int64_t other = 0; other < pools; other++)
@@ -247,7 +274,7 @@ CA_VECTORIZED static float greatest_elsewhere(const weighing *self, const float 
                                               int64_t pool, int64_t gene) {
     const int64_t pools = self->cells->pools;
     const int32_t *types = self->results->types, type = types[pool];
-    const float *values = table + gene * pools;
+    const float *values = table + self->place_of[gene] * pools;
     float most = 0;
 #pragma omp simd reduction(max : most)
     for (int64_t other = 0; other < pools; other++) {
@@ -385,12 +412,13 @@ ca_status ca_weigh_pools(ca_device *device, const ca_known_types *known,
         self.sizes[cells->pool_of[cell]]++;
     CA_TRY(choose_types(&scratch, &self));
     CA_TRY(choose_unlike_pools(device, &scratch, &self));
+#pragma omp parallel for
+    for (int64_t pool = 0; pool < pools; pool++)
+        compare_with_type(&self, pool);
     CA_TRY(list_levels(&scratch, &self));
 #pragma omp parallel for
-    for (int64_t pool = 0; pool < pools; pool++) {
-        compare_with_type(&self, pool);
+    for (int64_t pool = 0; pool < pools; pool++)
         self.earned[pool] = earn(&self, pool);
-    }
     CA_TRY(choose_known_pools(device, &scratch, &self));
     CA_TRY(list_known_levels(&scratch, &self));
 #pragma omp parallel for

@@ -12,6 +12,8 @@ typedef struct {
     ca_matrix64 rows; /* this rank's */
     int64_t first;
     ca_comm *comm; /* NULL if those are all rows; nothing here is then collective */
+    bool
+        is_root; /* the matrix is rows' rows, which is cheaper to apply if those are few; no comm */
 } ca_split_matrix;
 
 /* This rank's rows of the sum of all ranks' matrices. It lies within `own`, which is destroyed. */

@@ -11,7 +11,7 @@ ca_status ca_split_sum(ca_comm *comm, ca_matrix64 own, ca_split_matrix *matrix) 
                               CA_SUM, rank));
     }
     const ca_share rows = ca_share_of(own.rows, 1, comm->rank, comm->ranks);
-    *matrix = (ca_split_matrix){CA_ROWS(own, rows.first, rows.count), rows.first, comm};
+    *matrix = (ca_split_matrix){CA_ROWS(own, rows.first, rows.count), rows.first, .comm = comm};
     return CA_OK;
 }
 
@@ -33,6 +33,8 @@ ca_status ca_split_apply(ca_device *device, ca_arena *arena, ca_split_matrix mat
     ca_matrix64 own = {0};
     if (matrix.rows.rows)
         CA_TRY(ca_host_dots(device, &scratch, vectors, matrix.rows, &own));
+    if (matrix.is_root)
+        return ca_host_product(device, arena, own, CA_AS_IS, matrix.rows, CA_AS_IS, product);
     CA_TRY(ca_host_new(arena, vectors.rows, vectors.cols, product));
     for (int64_t row = 0; row < own.rows; row++)
         memcpy(ca_row(*product, row) + matrix.first, ca_row(own, row),
