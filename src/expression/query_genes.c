@@ -4,6 +4,7 @@
 #include "expression/read_steps.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* A report draws its map from these cells, and so needs no pass over the others. */
 enum { QUERY_SAMPLE = 50000 };
@@ -54,6 +55,62 @@ static ca_status without_unseen_genes(ca_arena *arena, const ca_dataset *dataset
     return ca_gene_maps_select(arena, dataset, all, number_of, genes, maps);
 }
 
+/* No annotations of a genome make so many lists of genes. Filtering each sample by itself does. */
+enum { MOST_LISTS = 32 };
+
+/* Of what the genes of all such lists add up to in the reference; each list has this much. */
+static const double LEAST_LISTED = 0.85;
+
+/* Adds a set to an earlier one, if none in that then lacks much. `least` is the poorest one's part.
+ */
+static bool join_sets(const ca_coverage *coverage, const float *shares, int64_t first, int64_t set,
+                      double part, double *least) {
+    bool *joined = ca_gene_set(coverage, first);
+    const bool *own = ca_gene_set(coverage, set);
+    double whole = 0;
+    for (int64_t gene = 0; gene < coverage->genes; gene++)
+        whole += (float)(joined[gene] | own[gene]) * shares[gene];
+    if (fmin(part, *least) < LEAST_LISTED * whole)
+        return false;
+    *least = fmin(part, *least);
+    for (int64_t gene = 0; gene < coverage->genes; gene++)
+        joined[gene] |= own[gene];
+    return true;
+}
+
+/* A filter drops the genes that a sample has no counts of. So they were measured, as zeros. */
+static ca_status join_filtered_lists(const ca_context *context, const ca_dataset *dataset,
+                                     const float *shares, ca_coverage *coverage) {
+    CA_ARENA(scratch, context->error);
+    const int64_t sets = coverage->sets;
+    int32_t firsts[MOST_LISTS], *joined_to;
+    double least[MOST_LISTS];
+    int64_t count = 0;
+    if (ca_min(sets, dataset->file_count) <= MOST_LISTS)
+        return CA_OK;
+    CA_NEW_UNSET(&scratch, joined_to, sets);
+    for (int32_t set = 0; set < sets; set++) {
+        const double part = ca_part_measured(coverage, set, shares);
+        int64_t at = 0;
+        while (at < count && !join_sets(coverage, shares, firsts[at], set, part, &least[at]))
+            at++;
+        joined_to[set] = at < count ? firsts[at] : set;
+        if (at == count && count < MOST_LISTS) {
+            firsts[count] = set;
+            least[count++] = part;
+        }
+    }
+    for (int64_t cell = 0; cell < dataset->cells.total; cell++)
+        coverage->set_of[cell] = joined_to[coverage->set_of[cell]];
+    CA_TRY(ca_coverage_tidy(coverage, dataset->cells.total, scratch.error));
+    if (coverage->sets < sets)
+        ca_progress_note(context->progress,
+                         "the files have %" PRId64 " lists of genes, as if each sample were "
+                         "filtered: a gene that one lacks and those like it have counts as 0",
+                         sets);
+    return CA_OK;
+}
+
 ca_status ca_expression_read(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
                              const ca_reference_genes *reference, ca_expression *expression) {
     CA_ARENA(scratch, context->error);
@@ -75,6 +132,7 @@ ca_status ca_expression_read(const ca_context *context, ca_arena *arena, const c
     CA_TRY(ca_gaps_remove(context, arena, dataset, expression->maps, loaded.gaps, coverage,
                           &has_gaps));
     CA_TRY(ca_padding_remove(context, arena, plan.tally, coverage, &expression->padded));
+    CA_TRY(join_filtered_lists(context, dataset, reference->shares, coverage));
     CA_TRY(ca_make_linear(context, arena, dataset, &loaded, reference->total_genes, expression));
     CA_NEW(&scratch, parts, coverage->sets);
     for (int64_t set = 0; set < coverage->sets; set++)

@@ -155,3 +155,18 @@ def test_a_run_stopped_between_waves_resumes(tmp_path, model, unlike_batches):
     unbroken = job.unbroken()
     assert "labelling" in stop_again_and_again(job)
     assert contents(job.output) == unbroken
+
+
+def test_samples_that_were_filtered_one_by_one_share_a_model(tmp_path, model):
+    parts = [cohort(1, 60, seed) for seed in range(1, 41)]
+    options = "--model", model, "--force", "-o", tmp_path / "out"
+    paths = [
+        save(part[:, part.X.getnnz(0) >= 3].copy(), tmp_path / f"s{at}.h5ad")
+        for at, part in enumerate(parts)
+    ]
+    panel = save(cohort(1, 60, 41)[:, :120].copy(), tmp_path / "panel.h5ad")
+    said = cellarbor("annotate", *paths, panel, *options).stderr
+    assert "41 lists of genes" in said and "40 batches share 1 shift" in said
+    found = anndata.read_h5ad(tmp_path / "out" / "cells.h5ad").obs
+    assert list(found["label"]) == list(found["input_label"])
+    assert "lists of genes" not in cellarbor("annotate", *paths[:32], *options).stderr
