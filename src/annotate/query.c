@@ -90,7 +90,8 @@ ca_reference_genes ca_genes_of_model(const ca_model *model, bool adapts) {
                                 .kept = adapts ? NULL : model->screened,
                                 .kept_count = adapts ? 0 : model->screened_count,
                                 .aliases = model->aliases,
-                                .types = model->labels.count};
+                                .types = model->labels.count,
+                                .screened = model->discriminant.genes};
 }
 
 ca_status ca_query_match(const ca_context *context, ca_arena *arena, const ca_model *model,

@@ -5,9 +5,6 @@
 
 #include <glib.h>
 
-/* Sketches have all genes, so a rank gathers at once about this share of its cells. */
-static const ca_allowance GATHERED_AT_ONCE = {16, 1 << 12, 1 << 16};
-
 /* Threads gain little within the fit of so few cells, and so take a model each. */
 enum { SMALL_SKETCH = 1 << 10 };
 
@@ -180,7 +177,8 @@ static ca_status fit_wave(ca_arena *arena, const schedule *self) {
     const ca_batch_models *plan = self->plan;
     const int ranks = self->context->comm->ranks;
     const int64_t cells = self->source->cells.total;
-    const int64_t room = ca_allowed(GATHERED_AT_ONCE, cells / ranks);
+    const int64_t room =
+        ca_allowed(self->classifier->trained.settings->batches.gathered, cells / ranks);
     int64_t *loads;
     int32_t *group_of;
     bool *is_drawn;

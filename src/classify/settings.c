@@ -57,15 +57,16 @@ const ca_classify_settings ca_classify_defaults = {
         },
     .batches =
         {
-            .fewest_cells = 50,      /* blood */
-            .own_cells = 300,        /* ten types of `trusted_cells` each */
-            .least_sketch = 512,     /* cost */
-            .most_sketch = 4096,     /* cost */
-            .all_sketches = 1 << 16, /* cost */
-            .components = 32,        /* custom */
-            .most_components = 128,  /* cost */
-            .pools_per_root = 1.5,   /* pairs */
-            .pools_per_type = 2,     /* chosen on simulations of up to 500 types, as is the next */
+            .fewest_cells = 50,                 /* blood */
+            .own_cells = 300,                   /* ten types of `trusted_cells` each */
+            .least_sketch = 512,                /* cost */
+            .most_sketch = 4096,                /* cost */
+            .all_sketches = 1 << 16,            /* cost */
+            .gathered = {16, 1 << 12, 1 << 16}, /* cost */
+            .components = 32,                   /* custom */
+            .most_components = 128,             /* cost */
+            .pools_per_root = 1.5,              /* pairs */
+            .pools_per_type = 2, /* chosen on simulations of up to 500 types, as is the next */
             .plain = 0.95,
             .links = 4,      /* pairs */
             .link_steps = 2, /* pairs */

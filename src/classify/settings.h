@@ -17,7 +17,7 @@ static inline double ca_ramp_at(ca_ramp ramp, double value) {
     return fmin(fmax((value - ramp.from) / (ramp.to - ramp.from), 0), 1);
 }
 
-/* Of models: one for so many cells, within bounds. */
+/* One for so many cells, within bounds. */
 typedef struct {
     int64_t cells, least, most;
 } ca_allowance;
@@ -80,6 +80,7 @@ typedef struct {
         int64_t least_sketch;    /* sampled from a batch, however many batches there are */
         int64_t most_sketch;     /* likewise, however few */
         int64_t all_sketches;    /* which the batches share between those bounds */
+        ca_allowance gathered;   /* of their cells at once, with all genes, by a rank's cells */
         int64_t components;      /* of a batch, in which its cells have neighbours and pools */
         int64_t most_components; /* with one for each type that is plainly there */
         double pools_per_root;   /* pools, over the root of the sketch's cells */

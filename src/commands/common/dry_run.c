@@ -44,7 +44,7 @@ static ca_status sample_file(const ca_study_file *file, sample found, ca_workloa
     load->nonzeros += scale * found.kept;
     load->matrix_bytes += scale * found.kept * CA_ENTRY_BYTES * found.bytes_held / found.bytes;
     load->read_at_once = fmax(load->read_at_once, layer->seeks_rows ? 0 : stored);
-    load->largest_file = fmax(load->largest_file, stored);
+    load->stored += stored;
     return CA_OK;
 }
 

@@ -28,7 +28,7 @@ typedef struct {
     const ca_planned_stages *stages;
     double cells, sampled, genes, batches, annotations, types;
     double nonzeros, matrix_bytes; /* of the genes that are kept, as slabs first hold them */
-    double largest_file;           /* its entries' bytes */
+    double stored;                 /* the bytes of all files' entries */
     double read_at_once;           /* the same, among files that cannot be read row by row */
     double given_dimensions;       /* of --embedding */
     double budget;                 /* of --memory */

@@ -19,6 +19,9 @@ static const double TO_WRITE_A_CELL = 130;
 /* Bytes for a rank's own cell: its row's facts, totals and offsets. */
 static const double FOR_OWN_CELL = 150;
 
+/* Bytes for a batch, in the record, beside one for each gene in the search for padding. */
+static const double FOR_A_BATCH = 8000;
+
 typedef struct {
     const ca_workload *load;
     double ranks, cells, sampled; /* the last two are a rank's */
@@ -28,7 +31,7 @@ typedef struct {
 /* The slabs of some rows with the gaps between them, and the few that are being read or visited. */
 static double slabs(const share *own, double bytes_a_row, double rows) {
     const ca_workload *load = own->load;
-    const double slab = fmin(load->largest_file, (double)CA_SLAB_NONZEROS * CA_ENTRY_BYTES);
+    const double slab = fmin(load->stored, (double)CA_SLAB_NONZEROS * CA_ENTRY_BYTES);
     return 1.15 * fmin(load->budget, bytes_a_row * rows) + 2 * slab;
 }
 
@@ -90,15 +93,34 @@ static double fitting(const share *own) {
     return reading(own, own->sampled) + fmax(2 * moments(own, load->types), discriminant);
 }
 
+/* The models of a wave, the sketches that are gathered at once, and the work of fitting one. */
+static double adapting(const share *own) {
+    const ca_workload *load = own->load;
+    const ca_classify_settings *settings = &ca_classify_defaults;
+    const double screened = (double)load->stages->reference->screened;
+    const double batches = fmax(1, load->batches);
+    const double wave = (double)ca_allowed(settings->cohorts.own, (int64_t)load->cells);
+    const double most = fmin(load->cells, (double)settings->batches.most_sketch);
+    const double each = batches > wave ? most
+                                       : fmin(fmin(most, 2 * load->cells / batches),
+                                              (double)settings->batches.all_sketches / batches);
+    const double room = (double)ca_allowed(settings->batches.gathered, (int64_t)own->cells);
+    const double row = CA_ENTRY_BYTES * own->length;
+    const double gathered =
+        row * fmin(load->cells, fmax(each, fmin(room, each * ceil(batches / own->ranks))));
+    const double pools = settings->batches.pools_per_root * sqrt(each);
+    const double fit =
+        1.3 * row * each + fmax(8 * screened * fmin(screened, 2 * each), 24 * pools * load->genes);
+    const double model = 4 * screened * (32 + load->types) +
+                         fmin(each, load->cells / batches) * (136 + 8 * load->types);
+    return fmin(batches, wave) * model + gathered + fmax(gathered, fit) +
+           20 * load->types * load->genes;
+}
+
 static double labelling(const share *own) {
     const ca_workload *load = own->load;
-    const double each = (double)ca_classify_defaults.batches.most_sketch;
-    const double all = (double)ca_classify_defaults.batches.all_sketches;
-    const double sketched = fmin(load->cells, fmin(all, each * load->batches));
     return reading(own, own->cells) + 4 * load->types * own->cells +
-           32 * load->genes * load->genes +
-           sketched * (2 * CA_ENTRY_BYTES * own->length / fmin(own->ranks, fmax(1, load->batches)) +
-                       8 * (3 * load->types + 64));
+           (load->stages->reference->kept ? 0 : adapting(own));
 }
 
 /* With the matrix that goes to cells.h5ad: the embedding and its copy, or probabilities. */
@@ -129,5 +151,6 @@ double ca_peak_bytes(const ca_workload *load, int ranks) {
         most = fmax(most, labelling(&own));
     most = fmax(most, writing(&own));
     return PROGRAM + (ranks > 1) * MPI_BUFFERS +
-           SLACK * (most + lasting + FOR_ANY_CELL * load->cells + FOR_OWN_CELL * own.cells);
+           SLACK * (most + lasting + FOR_ANY_CELL * load->cells + FOR_OWN_CELL * own.cells +
+                    (load->genes + FOR_A_BATCH) * load->batches);
 }
