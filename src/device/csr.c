@@ -73,11 +73,13 @@ ca_status ca_csr_omit_rows(ca_arena *memory, const bool *omitted, ca_csr *x) {
         x->nonzeros -= omitted[row] ? from.offsets[row + 1] - from.offsets[row] : 0;
     CA_TRY(ca_csr_allocate(memory, x));
     x->offsets[0] = 0;
-    for (int64_t row = 0; row < from.rows; row++) {
-        const int64_t count = omitted[row] ? 0 : from.offsets[row + 1] - from.offsets[row];
-        copy_entries(*x, x->offsets[row], from, from.offsets[row], count);
-        x->offsets[row + 1] = x->offsets[row] + count;
-    }
+    for (int64_t row = 0; row < from.rows; row++)
+        x->offsets[row + 1] =
+            x->offsets[row] + (omitted[row] ? 0 : from.offsets[row + 1] - from.offsets[row]);
+#pragma omp parallel for schedule(dynamic, 64)
+    for (int64_t row = 0; row < from.rows; row++)
+        copy_entries(*x, x->offsets[row], from, from.offsets[row],
+                     x->offsets[row + 1] - x->offsets[row]);
     return CA_OK;
 }
 

@@ -96,6 +96,7 @@ static ca_status open_file(ca_arena *arena, ca_comm *comm, const char *path, uns
     H5Pset_cache(properties, 0, 1, UINT32_MAX, 1);
     if (comm)
         CA_TRY(ca_comm_file_access(comm, properties));
+    ca_h5_use_locator(path, properties);
     const bool uses_mpi = H5Pget_driver(properties) == H5FD_MPIO;
     const int refusal = uses_mpi || ca_file_try_lock(path) ? 0 : errno;
     /* HDF5 knows only one of the ways in which a file system says that it has no locks. */
@@ -156,16 +157,6 @@ ca_status ca_h5_name_child(ca_arena *arena, ca_h5 parent, const char *name, ca_h
 int64_t ca_h5_file_bytes(ca_h5 object) {
     struct stat file;
     return stat(object.file, &file) == 0 ? file.st_size : INT64_MAX / 16;
-}
-
-ca_status ca_h5_descriptor(ca_h5 object, int *descriptor) {
-    CA_H5_LOCAL(file, object, H5Iget_file_id(object.id), "open it");
-    CA_H5_LOCAL(access, object, H5Fget_access_plist(file), "open it");
-    void *handle = NULL;
-    const bool has_one =
-        H5Pget_driver(access) == H5FD_SEC2 && H5Fget_vfd_handle(file, access, &handle) >= 0;
-    *descriptor = has_one ? *(int *)handle : -1;
-    return CA_OK;
 }
 
 /* HDF5 takes memory for a whole chunk, and for whatever its filters make of one. */

@@ -222,6 +222,16 @@ CA_CHECKED ca_status ca_h5_start(ca_arena *arena, const char *path, ca_h5 *file)
 /* The driver for new files. Its "VFD handle" points to a ca_h5_disk. */
 hid_t ca_h5_register_driver(void);
 
+/* Gives access properties the driver for reading, unless they have one other than the usual. */
+void ca_h5_use_locator(const char *path, hid_t access);
+
+/*
+ * For a chunk whose size is known. If its file has a descriptor, this only finds the address from
+ * which to read it into `to`. If not, it reads it there, and the address is -1.
+ */
+CA_CHECKED ca_status ca_h5_locate_chunk(ca_h5 dataset, const hsize_t *corner, char *to,
+                                        ca_chunk *chunk, int64_t *address);
+
 /* A handle, not yet open, that names a member of `parent`. */
 CA_CHECKED ca_status ca_h5_name_child(ca_arena *arena, ca_h5 parent, const char *name,
                                       ca_h5 *child);

@@ -14,6 +14,8 @@ enum {
     OUT_WIDTH = 4
 };
 
+#define UNREADABLE "the file ends early or is unreadable"
+
 static void find_chunks(ca_h5_array *array, hid_t creation) {
     hsize_t chunk[] = {0, 1};
     unsigned options = 0;
@@ -49,6 +51,8 @@ ca_status ca_h5_array_open(ca_arena *arena, ca_h5 parent, const char *name, ca_h
         return CA_OK;
     if (H5Pget_layout(creation) == H5D_CHUNKED)
         find_chunks(array, creation);
+    if (array->chunk_rows)
+        return ca_h5_descriptor(dataset, &array->descriptor);
     return H5Pget_layout(creation) == H5D_CONTIGUOUS ? find_descriptor(array) : CA_OK;
 }
 
@@ -102,7 +106,7 @@ static ca_status read_contiguous(const reading *job) {
 #pragma omp parallel for schedule(dynamic) reduction(&& : whole) if (total > PIECE_VALUES)
     for (int64_t at = 0; at < total; at += PIECE_VALUES)
         whole = whole && read_piece(job, at, ca_min(total, at + PIECE_VALUES));
-    return whole ? CA_OK : ca_h5_fail(job->array->dataset, "the file ends early or is unreadable");
+    return whole ? CA_OK : ca_h5_fail(job->array->dataset, UNREADABLE);
 }
 
 typedef struct {
@@ -150,13 +154,13 @@ static int64_t chunk_bytes(const ca_h5_array *array) {
 /* What one thread decodes with. */
 typedef struct {
     struct libdeflate_decompressor *inflater;
-    char *plain, *spare;
-    const reading *damaged;
+    char *stored, *plain, *spare;
+    const reading *unread, *damaged;
 } decoder;
 
 typedef struct {
     decoder *decoders;
-    char *stored;
+    char *stored; /* the chunks that HDF5 has read, and that wait to be decoded */
     int64_t used, room;
 } chunk_batch;
 
@@ -170,18 +174,20 @@ static int64_t most_stored(int64_t plain_bytes) {
 
 static ca_status new_batch(ca_arena *arena, const reading *jobs, int count, chunk_batch *batch) {
     const int threads = omp_get_max_threads();
-    int64_t largest = 0, all = 0;
+    int64_t largest = 0, waiting = 0;
     for (const reading *job = jobs; job < jobs + count; job++)
         if (job->next < job->end) {
             largest = ca_max(largest, ca_round_up(chunk_bytes(job->array), 64));
-            all += (job->end - job->next) * chunk_bytes(job->array);
+            if (job->array->descriptor < 0)
+                waiting += (job->end - job->next) * chunk_bytes(job->array);
         }
-    *batch = (chunk_batch){.room = ca_min(all, ca_max(BATCH_BYTES, largest * threads))};
-    if (!all)
+    *batch = (chunk_batch){.room = ca_min(waiting, ca_max(BATCH_BYTES, largest * threads))};
+    if (!largest)
         return CA_OK;
     CA_NEW_UNSET(arena, batch->stored, batch->room + most_stored(largest));
     CA_NEW(arena, batch->decoders, threads);
     for (decoder *own = batch->decoders; own < batch->decoders + threads; own++) {
+        CA_NEW_UNSET(arena, own->stored, most_stored(largest));
         CA_NEW_UNSET(arena, own->plain, largest);
         CA_NEW_UNSET(arena, own->spare, largest);
         own->inflater = libdeflate_alloc_decompressor();
@@ -192,14 +198,14 @@ static ca_status new_batch(ca_arena *arena, const reading *jobs, int count, chun
     return CA_OK;
 }
 
-/* Fetches a job's next chunk, and leaves it to any thread to decode. */
+/* Leaves a job's next chunk to any thread to decode and, if it can, to read. */
 static ca_status fetch_chunk(reading *job, chunk_batch *batch) {
     const ca_h5_array *array = job->array;
     const ca_h5 dataset = array->dataset;
     const int64_t next = job->next++, left = job->left / array->chunk_cols + next % job->across;
     char *stored = batch->stored + batch->used;
-    placed_chunk placed = {{stored, 0, 0},
-                           {next / job->across * array->chunk_rows, left * array->chunk_cols}};
+    placed_chunk placed = {
+        .corner = {next / job->across * array->chunk_rows, left * array->chunk_cols}};
     hsize_t bytes = 0;
     /* A chunk that was never written stands for the fill value, which HDF5 knows. */
     if (H5Dget_chunk_storage_size(dataset.id, placed.corner, &bytes) < 0 || bytes == 0 ||
@@ -211,17 +217,19 @@ static ca_status fetch_chunk(reading *job, chunk_batch *batch) {
     const bool is_plain =
         !(array->format.shuffle | array->format.packing) && bytes == (hsize_t)chunk_bytes(array);
     char *place = is_plain ? whole_place(job, &placed) : NULL;
-    CA_TRY(ca_h5_check(dataset,
-                       H5Dread_chunk(dataset.id, H5P_DEFAULT, placed.corner, &placed.chunk.skipped,
-                                     place ? place : stored),
-                       "read it"));
-    if (place)
-        return CA_OK;
-    batch->used += placed.chunk.bytes = (int64_t)bytes;
-#pragma omp task firstprivate(job, batch, placed)
+    int64_t address;
+    placed.chunk.bytes = (int64_t)bytes;
+    CA_TRY(ca_h5_locate_chunk(dataset, placed.corner, place ? place : stored, &placed.chunk,
+                              &address));
+    batch->used += place || address >= 0 ? 0 : placed.chunk.bytes;
+#pragma omp task if (address >= 0 || !place)
     {
         decoder *own = &batch->decoders[omp_get_thread_num()];
-        if (!decode_into_place(job, &placed, own->inflater, own->plain, own->spare))
+        char *to = place ? place : own->stored;
+        placed.chunk.stored = address >= 0 ? to : stored;
+        if (address >= 0 && !ca_read_at(array->descriptor, address, to, placed.chunk.bytes))
+            own->unread = job;
+        else if (!place && !decode_into_place(job, &placed, own->inflater, own->plain, own->spare))
             own->damaged = job;
     }
     return CA_OK;
@@ -230,7 +238,7 @@ static ca_status fetch_chunk(reading *job, chunk_batch *batch) {
 static ca_status fetch_chunks(reading *jobs, int count, chunk_batch *batch) {
     for (reading *job = jobs; job < jobs + count; job++)
         while (job->next < job->end) {
-            if (batch->used >= batch->room) {
+            if (batch->used > batch->room) {
 #pragma omp taskwait
                 batch->used = 0;
             }
@@ -244,17 +252,19 @@ static ca_status read_chunks(reading *jobs, int count) {
     chunk_batch batch;
     ca_status status = CA_OK;
     CA_TRY(new_batch(&scratch, jobs, count, &batch));
-    if (!batch.room)
+    if (!batch.decoders)
         return CA_OK;
 #pragma omp parallel
 #pragma omp master
     status = fetch_chunks(jobs, count, &batch);
     CA_TRY(status);
-    const reading *damaged = NULL;
-    for (int thread = 0; thread < omp_get_max_threads(); thread++)
-        damaged = damaged ? damaged : batch.decoders[thread].damaged;
-    return damaged ? ca_h5_fail(damaged->array->dataset, "its compressed values are damaged")
-                   : CA_OK;
+    for (const decoder *own = batch.decoders; own < batch.decoders + omp_get_max_threads(); own++) {
+        if (own->unread)
+            return ca_h5_fail(own->unread->array->dataset, UNREADABLE);
+        if (own->damaged)
+            return ca_h5_fail(own->damaged->array->dataset, "its compressed values are damaged");
+    }
+    return CA_OK;
 }
 
 static ca_status plan_part(reading *job) {

@@ -7,7 +7,7 @@
 
 /*
  * Reads rows of a large numeric dataset on all threads. Only the calling thread enters HDF5: it
- * fetches stored chunks while the others inflate and convert them, and then joins them.
+ * finds stored chunks while the others read, inflate and convert them, and then joins them.
  */
 
 typedef struct {
@@ -16,8 +16,8 @@ typedef struct {
     bool is_integer;
     ca_chunk_format format;
     int64_t chunk_rows, chunk_cols; /* 0 unless we can decode its chunks */
-    int descriptor;                 /* -1 unless the values lie plainly in a file, at `offset` */
-    int64_t offset;
+    int descriptor;                 /* -1 unless we read its values, or its chunks, without HDF5 */
+    int64_t offset;                 /* of values that have no chunks */
 } ca_h5_array;
 
 CA_CHECKED ca_status ca_h5_array_open(ca_arena *arena, ca_h5 parent, const char *name,

@@ -232,3 +232,19 @@ def test_a_reference_to_no_string_is_refused(tmp_path, field):
     path.write_bytes(contents)
     with pytest.raises(RuntimeError, match="cannot read it"):
         read(path)
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, np.asarray])
+@pytest.mark.parametrize("compression", [None, "gzip"])
+@pytest.mark.parametrize("extent", [1001, 9001, 250_000])
+def test_chunks_that_slabs_share(tmp_path, layout, compression, extent):
+    """Three slabs end within chunks, of which one may hold a whole slab, behind a user's block."""
+    values, path = counts(17_000, 20), tmp_path / "a.h5ad"
+    with h5py.File(path, "w", userblock_size=1024) as file:
+        anndata.io.write_elem(file, "/", study(values, layout=layout))
+        for name in ["X"] if layout is np.asarray else ["X/data", "X/indices"]:
+            attributes, stored = dict(file[name].attrs), file.pop(name)[()]
+            chunks = tuple(map(min, stored.shape, (extent, 7)))
+            array = file.create_dataset(name, data=stored, chunks=chunks, compression=compression)
+            array.attrs.update(attributes)
+    assert_values(read(path), normalized(values))

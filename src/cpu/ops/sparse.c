@@ -167,6 +167,7 @@ static ca_status take(ca_device *device, ca_arena *arena, ca_csr x, ca_ints rows
     for (int64_t row = 0; row < rows.count; row++)
         made.offsets[row + 1] = x.offsets[rows.data[row] + 1] - x.offsets[rows.data[row]];
     CA_TRY(ca_csr_allocate_by_lengths(arena, &made));
+#pragma omp parallel for if (made.nonzeros > 1 << 16)
     for (int64_t row = 0; row < rows.count; row++) {
         const int64_t start = x.offsets[rows.data[row]];
         const size_t length = (size_t)(x.offsets[rows.data[row] + 1] - start);
