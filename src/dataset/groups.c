@@ -1,6 +1,7 @@
 /* A data set's columns of obs, and the groups of cells that they make. */
 #include "dataset/dataset.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static ca_status require_column(const ca_study_file *file, const char *key) {
