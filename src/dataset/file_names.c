@@ -1,6 +1,7 @@
 /* What messages and reports call a data set's files. */
 #include "dataset/dataset.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 void ca_blame_dataset(ca_error *error, const ca_dataset *dataset) {
