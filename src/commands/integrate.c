@@ -2,9 +2,12 @@
 #include "commands/common/dry_run.h"
 #include "commands/common/harmonizing.h"
 
+/* Harmony takes some 80 KB for each. */
+enum { MOST_BATCHES = 20000 };
+
 /* Excluded cells, and those without a batch, are embedded, but take no part in any fit. */
 static ca_status choose_fitted(ca_run *run, const ca_dataset *dataset, int32_t **fitted) {
-    CA_TRY(ca_check_batch_count(run->context->error, dataset));
+    CA_TRY(ca_check_batch_count(run->context->error, dataset, MOST_BATCHES));
     CA_NEW_UNSET(run->arena, *fitted, dataset->cells.total);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
         (*fitted)[cell] = ca_is_excluded(dataset, cell) ? -1 : dataset->batch_of[cell];

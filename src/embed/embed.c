@@ -46,7 +46,10 @@ ca_status ca_embed_choose_genes(const ca_context *context, ca_arena *arena,
     CA_TRY(
         fitted_groups(&scratch, dataset->cells, dataset->batch_of, within, expression, &batch_of));
     CA_NEW(&scratch, is_chosen, genes);
-    CA_TRY(ca_variable_genes(context, expression->values, batch_of, dataset->batches.count,
+    const int64_t batches = dataset->batches.count, voters = ca_min(batches, CA_MOST_VOTERS);
+    for (int64_t at = 0; at < dataset->cells.count; at++)
+        batch_of[at] = batch_of[at] < 0 ? -1 : (int32_t)(batch_of[at] * voters / batches);
+    CA_TRY(ca_variable_genes(context, expression->values, batch_of, voters,
                              genes > core->genes ? core->has_gene : NULL, settings->variable_genes,
                              is_chosen));
     const int64_t chosen = ca_count_genes(is_chosen, genes);

@@ -9,6 +9,9 @@
 #include "integrate/integrate.h"
 #include "methods/scvi/scvi.h"
 
+/* More batches than this vote on the variable genes in runs, as each has too few fitted cells. */
+enum { CA_MOST_VOTERS = 256 };
+
 typedef enum {
     CA_INTEGRATE_AUTO,
     CA_INTEGRATE_HARMONY,

@@ -28,9 +28,9 @@ static ca_status refuse_size(ca_error *error, const ca_dataset *dataset, const c
                               what, option);
 }
 
-ca_status ca_check_batch_count(ca_error *error, const ca_dataset *dataset) {
-    return dataset->batches.count > CA_MOST_BATCHES
-               ? refuse_size(error, dataset, "batches", CA_MOST_BATCHES, "--batch-key")
+ca_status ca_check_batch_count(ca_error *error, const ca_dataset *dataset, int most) {
+    return dataset->batches.count > most
+               ? refuse_size(error, dataset, "batches", most, "--batch-key")
                : CA_OK;
 }
 
@@ -74,7 +74,7 @@ ca_status ca_annotations_find(ca_arena *arena, const ca_dataset *dataset,
                               ca_annotations *annotations) {
     const int64_t cells = dataset->cells.total, batches = dataset->batches.count;
     ca_tally tally;
-    CA_TRY(ca_check_batch_count(arena->error, dataset));
+    CA_TRY(ca_check_batch_count(arena->error, dataset, CA_MOST_BATCHES));
     CA_TRY(ca_tally_new(arena, dataset->labels, batches,
                         ca_min(cells * dataset->levels, CA_MOST_ANNOTATIONS), &tally));
     CA_NEW(arena, annotations->levels, batches);

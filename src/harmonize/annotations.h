@@ -17,8 +17,8 @@ typedef struct {
     int64_t *cells, *cell_starts;
 } ca_annotations;
 
-/* Not collective. Refuses more than CA_MOST_BATCHES. */
-CA_CHECKED ca_status ca_check_batch_count(ca_error *error, const ca_dataset *dataset);
+/* Not collective. Refuses more than `most`. */
+CA_CHECKED ca_status ca_check_batch_count(ca_error *error, const ca_dataset *dataset, int most);
 
 /*
  * Not collective. Fails unless at least two batches have labels, or one has several levels.

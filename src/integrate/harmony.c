@@ -100,9 +100,14 @@ static ca_status allocate(harmony *h, ca_arena *arena) {
     CA_NEW(arena, h->observed, h->batches * h->width);
     CA_NEW(arena, h->block_totals, BLOCKS * groups * h->width);
     CA_NEW(arena, h->cluster_sizes, k);
-    CA_NEW(arena, h->host_sums, h->batches * k * h->depth);
     CA_NEW(arena, h->host_centroids, k * h->depth);
     CA_NEW(arena, h->host_penalties, groups * k);
+    /* With thousands of batches these are the largest arrays, and so are not held twice. */
+    h->host_sums = h->sums.data;
+    h->host_shifts = h->shifts.data;
+    if (device->shares_host_memory)
+        return CA_OK;
+    CA_NEW(arena, h->host_sums, h->batches * k * h->depth);
     CA_NEW(arena, h->host_shifts, groups * k * h->depth);
     return CA_OK;
 }
@@ -286,10 +291,12 @@ static ca_status correct(harmony *h) {
                            CA_SLICE(h->groups, 0, fitted), CA_ROWS(h->original, 0, fitted),
                            h->sums));
     CA_TRY(ca_comm_sum_device(h->context->comm, device, h->sums.data, size));
-    CA_TRY(CA_GET(device, h->host_sums, h->sums, size));
+    if (!device->shares_host_memory)
+        CA_TRY(CA_GET(device, h->host_sums, h->sums, size));
     for (int64_t k = 0; k < h->clusters; k++)
         regress(h, k, intercept);
-    CA_TRY(CA_PUT(device, h->shifts, h->host_shifts, size));
+    if (!device->shares_host_memory)
+        CA_TRY(CA_PUT(device, h->shifts, h->host_shifts, size));
     return ca_harmony_correct(device, h->memberships, h->groups, h->original, h->shifts,
                               h->corrected);
 }

@@ -81,6 +81,16 @@ def test_train_and_integrate_take_more_files_than_descriptors(tmp_path):
     assert found == list(query.obs["label"])
 
 
+def test_integrate_takes_more_batches_than_a_tree_does(tmp_path):
+    kinds = each(range(4), 1100)
+    cells = draw(kinds, batch=(np.arange(len(kinds)) // 4).astype(str))
+    path = save(cells, tmp_path / "all.h5ad")
+    cellarbor("integrate", path, "--batch-key", "batch", "--components", 8, "-o", tmp_path / "out")
+    (points,) = anndata.read_h5ad(tmp_path / "out" / "cells.h5ad").obsm.values()
+    means = np.array([points[kinds == kind].mean(0) for kind in range(4)])
+    assert list(np.square(points[:, None] - means).sum(2).argmin(1)) == list(kinds)
+
+
 def cohort(samples, cells, seed, **changes):
     """Samples of the four known types. `changes` are those of `draw`."""
     names = np.repeat([f"{seed}-{at}" for at in range(samples)], cells)

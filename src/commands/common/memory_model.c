@@ -65,7 +65,9 @@ static double embedding(const share *own) {
     const double scores = 4 * (double)embed->components * own->cells;
     const double components =
         matrix + 2 * CA_ENTRY_BYTES * length * own->sampled + 12 * genes * genes + scores;
-    return fmax(components, 4 * scores + 4 * (double)embed->harmony.clusters * own->cells);
+    const double of_batches = (12 * (double)embed->components + 330) * load->batches;
+    return fmax(components + 24 * genes * load->batches,
+                4 * scores + (double)embed->harmony.clusters * (4 * own->cells + of_batches));
 }
 
 /* Every rank holds a sample of each label, in several copies. */
@@ -139,7 +141,8 @@ double ca_peak_bytes(const ca_workload *load, int ranks) {
     const double components = stages->embed ? (double)stages->embed->components : 0;
     double most = reading(&own, 0), lasting = 0;
     if (stages->embed) {
-        const double groups = stages->tree ? load->annotations : load->batches;
+        const double groups =
+            stages->tree ? load->annotations : fmin(load->batches, CA_MOST_VOTERS);
         lasting = fmin(moments(&own, groups), 16.0 * CA_MOST_LABEL_MEANS);
         most = fmax(reading(&own, own.cells) + lasting, embedding(&own));
     }
