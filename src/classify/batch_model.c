@@ -1,5 +1,6 @@
 #include "classify/batch_model.h"
 
+#include "base/order.h"
 #include "classify/adapt.h"
 #include "classify/pools.h"
 
@@ -169,6 +170,8 @@ static ca_status find_known_cells(ca_arena *arena, fitting *self) {
     CA_TRY(ca_host_new(arena, sketched, types, &self->posteriors));
     CA_NEW_UNSET(arena, self->known, sketched);
     CA_NEW_UNSET(arena, self->type_of, sketched);
+    double *strays;
+    CA_NEW_UNSET(arena, strays, sketched);
     for (int64_t cell = 0; cell < sketched; cell++) {
         const int32_t pool = self->pools.pool_of[cell];
         double *posteriors = ca_row(self->posteriors, cell);
@@ -179,7 +182,10 @@ static ca_status find_known_cells(ca_arena *arena, fitting *self) {
         self->model->summary->known_share += self->known[cell] / (double)sketched;
         self->type_of[cell] =
             self->known[cell] < 0.5 ? -1 : (int32_t)ca_greatest(posteriors, types);
+        strays[cell] = self->cells.evidence[cell].of[CA_STRAY];
     }
+    self->model->summary->far_stray = fmax(
+        ca_quantile(strays, sketched, 1 - settings->samples.strays), settings->samples.least_stray);
     return CA_OK;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     int64_t number, bytes; /* its own among the batches; and of the block */
     int64_t sketched, pools, axes;
     double known_share;
+    double far_stray;  /* that few of the sketch's cells exceed */
     double difference; /* from 0, for cells of the reference's own platform, to 1 */
     double of_pools;   /* how far their scores count, likewise */
     double strength;   /* the share of adapted probabilities */

@@ -102,8 +102,9 @@ ca_status ca_batch_models_share(const ca_context *context, const ca_classifier *
 /* Chances are summed in whole units, so that the order of the ranks does not show. */
 enum { CHANCE_UNIT = 1 << 10 };
 
-/* A tally has the sum of its chances of being new beyond the model's, then known cells by type. */
-enum { EXCESS_NEW, KNOWN };
+/* A tally has its chances of being new beyond the model's, its far strays, and known cells by type.
+ */
+enum { EXCESS_NEW, STRAYS, KNOWN };
 
 typedef struct {
     const ca_context *context;
@@ -128,6 +129,7 @@ static ca_status tally_block(void *state, int64_t number, ca_unit_cells block) {
             self->tallies + self->candidate_of[self->plan->part_of[block.cells[row]]] * self->width;
         tally[EXCESS_NEW] +=
             (int32_t)lroundf(CHANCE_UNIT * (call.known_share - 1 / (1 + call.novelty)));
+        tally[STRAYS] += found.evidence[row].of[CA_STRAY] > model->summary->far_stray;
         ca_host_add(CA_ROWS(found.adapted, row, 1), call.own_share, CA_ROWS(found.own, row, 1));
         tally[KNOWN + ca_greatest(ca_row(found.adapted, row), found.adapted.cols)] +=
             call.novelty < 1;
@@ -153,7 +155,8 @@ static ca_status tally_candidates(ca_arena *arena, const ca_cell_source *source,
 
 /*
  * A part must hold several known types, against which a new one stands out. Then it earns a model
- * if candidates are few, or the shared model knows fewer of its cells than of the others'.
+ * if candidates are few, or the shared model knows fewer of its cells than of the others'. A type
+ * that one batch of a large cohort has is too rare there for a pool, and shows only as strays.
  */
 static bool earns_model(const choice *self, int64_t part) {
     const ca_classify_settings *settings = self->classifier->trained.settings;
@@ -165,8 +168,12 @@ static bool earns_model(const choice *self, int64_t part) {
         known += tally[at];
         commonest = ca_max(commonest, tally[at]);
     }
+    const double usual = settings->samples.strays * tried;
+    const bool has_strays =
+        self->plan->parts[part].is_batch &&
+        tally[STRAYS] >= usual + fmax(3 * sqrt(usual), settings->samples.more_new * tried);
     return (double)(known - commonest) >= settings->samples.other_types * tried &&
-           (self->plan->candidates <= settings->samples.few ||
+           (self->plan->candidates <= settings->samples.few || has_strays ||
             tally[EXCESS_NEW] >= settings->samples.more_new * tried * CHANCE_UNIT);
 }
 

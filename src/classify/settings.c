@@ -87,6 +87,8 @@ const ca_classify_settings ca_classify_defaults = {
             .few = 16,           /* cost */
             .other_types = 0.25, /* unrecorded, as is the next */
             .more_new = 0.05,
+            .strays = 0.03, /* blood, with a new type in 4 of 41 samples, as is the next */
+            .least_stray = -1,
         },
     .evidence =
         {

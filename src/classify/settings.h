@@ -105,6 +105,8 @@ typedef struct {
         int64_t few;         /* large samples, which can all have models */
         double other_types;  /* the share that must be of known types other than its commonest */
         double more_new;     /* of many, one differs if its share of new cells is so much greater */
+        double strays;       /* the share of a sketch's cells that count as far from their pools */
+        double least_stray;  /* in log odds, for a cell to be one of those */
     } samples;
 
     struct {
