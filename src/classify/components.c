@@ -39,11 +39,9 @@ ca_status ca_components_of(const ca_context *context, ca_arena *arena, ca_split_
     double *scales;
     CA_TRY(ca_split_diagonal(&scratch, products, &scales));
     find_scales(scales, mean, genes, cells);
-    for (int64_t row = products.first; row < products.first + products.rows.rows; row++) {
-        double *own = ca_row(products.rows, row - products.first);
-        for (int64_t col = 0; col < genes; col++)
-            own[col] = (own[col] / cells - mean[row] * mean[col]) * scales[row] * scales[col];
-    }
+    CA_TRY(ca_host_new(&scratch, 1, genes, &products.less));
+    ca_host_add(products.less, sqrt(cells), components->mean);
+    products.scales = scales;
     return find_loadings(context, arena, products, scales, most, &components->loadings);
 }
 

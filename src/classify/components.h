@@ -11,8 +11,8 @@ typedef struct {
 } ca_components;
 
 /*
- * From the x'x of one or more cells, which is destroyed, and from components->mean. Genes are
- * scaled towards equal variance first.
+ * From the x'x of one or more cells, and from components->mean. Genes are scaled towards equal
+ * variance first.
  */
 CA_CHECKED ca_status ca_components_of(const ca_context *context, ca_arena *arena,
                                       ca_split_matrix products, double cells, int64_t most,

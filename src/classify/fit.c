@@ -163,7 +163,7 @@ static double pool_means(const fitting *self, const ca_discriminant *fitted,
 
 /*
  * The factors are the leading components of the scaled genes, each less the variance of the last,
- * which is taken to be noise. `scatter` is destroyed.
+ * which is taken to be noise.
  */
 static ca_status find_factors(const fitting *self, const ca_discriminant *fitted,
                               ca_split_matrix scatter, double cells) {
@@ -177,9 +177,7 @@ static ca_status find_factors(const fitting *self, const ca_discriminant *fitted
     ca_level_variances(scales, genes, genes);
     for (int64_t gene = 0; gene < genes; gene++)
         scales[gene] = 1 / sqrt(scales[gene]);
-    for (int64_t row = 0; row < scatter.rows.rows; row++)
-        for (int64_t col = 0; col < genes; col++)
-            ca_row(scatter.rows, row)[col] *= scales[scatter.first + row] * scales[col];
+    scatter.scales = scales;
     CA_TRY(ca_randomized_eigen(self->context, &scratch, scatter, CA_FACTORS, &values, &top));
     const double noise = top.rows == CA_FACTORS ? values[CA_FACTORS - 1] : 0;
     for (int64_t factor = 0; factor < CA_FACTORS; factor++) {
@@ -192,33 +190,23 @@ static ca_status find_factors(const fitting *self, const ca_discriminant *fitted
 }
 
 /*
- * Fills in the moments of all cells, or all but a fold's. `scatter` is room, such as that fold's.
+ * Fills in the moments of all cells, or all but a fold's. `products` are those of the same cells.
  * Without any, it leaves the covariance as it is.
  */
 static ca_status pool_moments(ca_arena *arena, const fitting *self, const moments *left_out,
-                              ca_split_matrix scatter, ca_discriminant *fitted) {
+                              ca_split_matrix products, ca_discriminant *fitted) {
     CA_ARENA(scratch, self->context->error);
     CA_NEW(arena, fitted->counts, fitted->types);
     CA_NEW(arena, fitted->means, fitted->types * fitted->genes);
-    const double *all = self->moments[ALL].products.rows.data;
-    ca_matrix64 scaled, between;
-    CA_TRY(ca_host_new(&scratch, fitted->types, fitted->genes, &scaled));
-    const double cells = pool_means(self, fitted, left_out, scaled);
-    if (!scatter.rows.cols)
+    CA_TRY(ca_host_new(&scratch, fitted->types, fitted->genes, &products.less));
+    const double cells = pool_means(self, fitted, left_out, products.less);
+    if (!products.rows.cols)
         return CA_OK;
     CA_NEW(arena, fitted->variances, fitted->genes);
     CA_NEW(arena, fitted->factors, CA_FACTORS * fitted->genes);
-    CA_TRY(ca_host_transpose(&scratch, scaled, &scaled));
-    CA_TRY(ca_host_dots(self->context->device, &scratch,
-                        CA_ROWS(scaled, scatter.first, scatter.rows.rows), scaled, &between));
-    for (int64_t at = 0; at < between.rows * between.cols; at++)
-        scatter.rows.data[at] =
-            all[at] - between.data[at] -
-            (left_out && self->has_kernel ? left_out->products.rows.data[at] : 0);
-    return find_factors(self, fitted, scatter, cells);
+    return find_factors(self, fitted, products, cells);
 }
 
-/* Destroys the products of all cells. */
 static ca_status fit_kernel(ca_arena *arena, fitting *self) {
     CA_ARENA(scratch, self->context->error);
     ca_discriminant *fitted = self->fitted;
@@ -367,13 +355,21 @@ static ca_status predict_all(fitting *self, const ca_cell_source *source) {
     return CA_OK;
 }
 
+/* Turns a fold's products into those of all other cells. */
+static void leave_out(ca_matrix64 all, ca_matrix64 fold) {
+#pragma omp parallel for
+    for (int64_t at = 0; at < all.rows * all.cols; at++)
+        fold.data[at] = all.data[at] - fold.data[at];
+}
+
 static ca_status pool_with_kernel(ca_arena *arena, ca_arena *scratch, fitting *self) {
     for (int fold = 0; fold < FOLDS; fold++) {
+        leave_out(self->moments[ALL].products.rows, self->moments[fold].products.rows);
         self->without_fold[fold] = *self->fitted;
         CA_TRY(pool_moments(scratch, self, &self->moments[fold], self->moments[fold].products,
                             &self->without_fold[fold]));
     }
-    CA_TRY(pool_moments(arena, self, NULL, self->moments[0].products, self->fitted));
+    CA_TRY(pool_moments(arena, self, NULL, self->moments[ALL].products, self->fitted));
     return fit_kernel(arena, self);
 }
 

@@ -12,14 +12,16 @@ typedef struct {
     ca_matrix64 rows; /* this rank's */
     int64_t first;
     ca_comm *comm; /* NULL if those are all rows; nothing here is then collective */
-    bool
-        is_root; /* the matrix is rows' rows, which is cheaper to apply if those are few; no comm */
+    bool is_root;  /* the matrix is rows' rows, which is cheaper to apply if few; with no comm */
+    /* These change the matrix without a pass over it. Every rank has all of them. */
+    ca_matrix64 less;     /* the products of these rows are taken off */
+    const double *scales; /* and then rows and columns are multiplied by these, unless NULL */
 } ca_split_matrix;
 
 /* This rank's rows of the sum of all ranks' matrices. It lies within `own`, which is destroyed. */
 CA_CHECKED ca_status ca_split_sum(ca_comm *comm, ca_matrix64 own, ca_split_matrix *matrix);
 
-/* The whole diagonal, on every rank. */
+/* The whole diagonal, before any scales, on every rank. */
 CA_CHECKED ca_status ca_split_diagonal(ca_arena *arena, ca_split_matrix matrix, double **diagonal);
 
 /* Each row of `vectors` times the whole matrix, on every rank. */
