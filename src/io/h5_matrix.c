@@ -123,35 +123,97 @@ typedef struct {
 
 /* The stored entries from `first` to `end`; without values, they are only counted. */
 typedef struct {
-    int64_t first, end, column;
+    int64_t first, end;
+    int64_t column, end_column; /* that they are in */
     const int64_t *pointers;
     int32_t *rows;
     float *values;
+    bool rises; /* each column has its rows in order */
+    ca_error *error;
 } column_piece;
 
-/* Each thread passes over the whole piece, and takes the entries of its own rows. */
+/* Where a column starts, among the entries of a piece. */
+static int64_t start_of(const column_piece *piece, int64_t column) {
+    return ca_min(ca_max(piece->pointers[column], piece->first), piece->end) - piece->first;
+}
+
+/* The first of a column's entries that may be in this row, or a later one. */
+static int64_t seek_row(const column_piece *piece, int64_t column, int64_t row) {
+    int64_t at = start_of(piece, column);
+    for (int64_t end = start_of(piece, column + 1); piece->rises && at < end;) {
+        const int64_t middle = (at + end) / 2;
+        if (piece->rows[middle] < row)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    return at;
+}
+
+/* Takes the entries of some rows, whose cursors these are. `next` is each column's next entry. */
+static void deal_band(const column_piece *piece, int64_t top, int64_t count, int64_t *next,
+                      row_cursor *cursors) {
+    const int32_t *rows = piece->rows;
+    const float *values = piece->values;
+    const int64_t beyond = piece->rises ? top + count : INT64_MAX;
+    for (int64_t column = piece->column; column < piece->end_column; column++, next++) {
+        int64_t at = *next;
+        for (const int64_t end = start_of(piece, column + 1); at < end && rows[at] < beyond; at++) {
+            if ((uint64_t)(rows[at] - top) >= (uint64_t)count)
+                continue;
+            row_cursor *cursor = &cursors[rows[at] - top];
+            if (!values) {
+                cursor->length++;
+            } else if (cursor->length-- > 0) {
+                __builtin_prefetch(cursor->column + 8, 1, 2);
+                __builtin_prefetch(cursor->value + 8, 1, 2);
+                *cursor->column++ = (int32_t)column;
+                *cursor->value++ = values[at];
+            }
+        }
+        *next = at;
+    }
+}
+
+/* Each thread takes its own rows: if they come in order, as many at a time as its cache holds. */
 static ca_status deal_piece(const column_piece *piece, const ca_row_request *request, void *state) {
-    row_cursor *cursors = state;
+    enum { BAND = 1024 };
+    CA_ARENA(scratch, piece->error);
+    const int64_t columns = piece->end_column - piece->column;
+    int64_t *all_next;
+    CA_NEW_UNSET(&scratch, all_next, columns * omp_get_max_threads());
 #pragma omp parallel
     {
         const int64_t thread = omp_get_thread_num(), threads = omp_get_num_threads();
         const int64_t first = request->count * thread / threads;
-        const uint64_t count = request->count * (thread + 1) / threads - first;
-        for (int64_t at = piece->first, column = piece->column; at < piece->end; at++) {
-            const uint64_t row = piece->rows[at - piece->first] - request->first - first;
-            if (row >= count)
-                continue;
-            row_cursor *cursor = &cursors[first + row];
-            if (!piece->values) {
-                cursor->length++;
-            } else if (cursor->length-- > 0) {
-                while (piece->pointers[column + 1] <= at)
-                    column++;
-                *cursor->column++ = (int32_t)column;
-                *cursor->value++ = piece->values[at - piece->first];
-            }
-        }
+        const int64_t end = request->count * (thread + 1) / threads;
+        const int64_t band = piece->rises ? BAND : end - first;
+        int64_t *next = all_next + thread * columns;
+        for (int64_t at = 0; at < columns; at++)
+            next[at] = seek_row(piece, piece->column + at, request->first + first);
+        for (int64_t top = first; top < end; top += band)
+            deal_band(piece, request->first + top, ca_min(band, end - top), next,
+                      (row_cursor *)state + top);
     }
+    return CA_OK;
+}
+
+static ca_status check_rows(const ca_h5_matrix *matrix, column_piece *piece) {
+    const uint32_t cells = (uint32_t)matrix->rows;
+    const int32_t *rows = piece->rows;
+    int32_t outside = 0, falls = 0;
+#pragma omp parallel for schedule(dynamic, 16) reduction(| : outside, falls)
+    for (int64_t column = piece->column; column < piece->end_column; column++) {
+        const int64_t first = start_of(piece, column), end = start_of(piece, column + 1);
+        for (int64_t at = first; at < end; at++)
+            outside |= (uint32_t)rows[at] >= cells;
+        for (int64_t at = first + 1; at < end; at++)
+            falls |= rows[at] < rows[at - 1];
+    }
+    piece->rises = !falls;
+    if (outside)
+        return ca_h5_fail(matrix->object, "an index is out of range for %" PRId64 " cells",
+                          matrix->rows);
     return CA_OK;
 }
 
@@ -174,25 +236,26 @@ static ca_status scan_columns(const ca_h5_matrix *matrix, const ca_row_request *
     const int64_t stored = matrix->values.shape.rows;
     int64_t *pointers;
     CA_TRY(read_pointers(&scratch, matrix, 0, matrix->cols, &pointers));
-    column_piece piece = {.pointers = pointers};
+    column_piece piece = {.pointers = pointers, .error = scratch.error};
     ca_h5_scan scans[2];
     CA_TRY(scan_entries(&scratch, matrix, scans));
-    CA_NEW_UNSET(&scratch, piece.rows, ca_min(stored, SCANNED_VALUES));
+    /* A row that is dealt only a few entries at a time is fetched from memory for each few. */
+    const bool deals = with_values && take == deal_piece;
+    const int64_t most =
+        ca_max(SCANNED_VALUES, deals ? ca_min(32 * request->count, stored / 16) : 0);
+    CA_NEW_UNSET(&scratch, piece.rows, ca_min(stored, most));
     if (with_values)
-        CA_NEW_UNSET(&scratch, piece.values, ca_min(stored, SCANNED_VALUES));
+        CA_NEW_UNSET(&scratch, piece.values, ca_min(stored, most));
     for (; piece.first < stored; piece.first = piece.end) {
-        const int64_t count = ca_min(SCANNED_VALUES, stored - piece.first);
+        const int64_t count = ca_min(most, stored - piece.first);
         piece.end = piece.first + count;
         while (pointers[piece.column + 1] <= piece.first)
             piece.column++;
+        while (pointers[piece.end_column] < piece.end)
+            piece.end_column++;
         CA_TRY(ca_h5_scan_read(scans, 1 + with_values, piece.first, count,
                                (void *[]){piece.rows, piece.values}));
-        int32_t outside = 0;
-        for (int64_t at = 0; at < count; at++)
-            outside |= (uint32_t)piece.rows[at] >= (uint32_t)matrix->rows;
-        if (outside)
-            return ca_h5_fail(matrix->object, "an index is out of range for %" PRId64 " cells",
-                              matrix->rows);
+        CA_TRY(check_rows(matrix, &piece));
         CA_TRY(take(&piece, request, state));
     }
     return CA_OK;

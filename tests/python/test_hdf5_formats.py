@@ -234,7 +234,7 @@ def test_a_reference_to_no_string_is_refused(tmp_path, field):
         read(path)
 
 
-@pytest.mark.parametrize("layout", [sparse.csr_matrix, np.asarray])
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.asarray])
 @pytest.mark.parametrize("compression", [None, "gzip"])
 @pytest.mark.parametrize("extent", [1001, 9001, 250_000])
 def test_chunks_that_slabs_share(tmp_path, layout, compression, extent):
