@@ -92,7 +92,7 @@ static ca_block_calls call(const ca_classifier *classifier, ca_csr x, ca_batch_m
     const ca_unit_cells whole = on_device(x);
     ca_block_calls calls;
     if (model)
-        OK(ca_batch_model_fit(&test, &test_arena, classifier, whole, model));
+        OK(ca_batch_model_fit(&test, &test_arena, classifier, whole, NULL, model));
     OK(ca_call_cells(test.device, &test_arena, classifier, model ? model : &(ca_batch_model){0},
                      of_length_1(whole), &calls));
     return calls;
