@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
@@ -59,6 +60,13 @@ void ca_arena_move(ca_arena *to, ca_arena *from) {
     from->last = NULL;
 }
 
+void ca_prefer_huge_pages(void *memory, size_t bytes) {
+    if (bytes < HUGE_PAGE)
+        return;
+    const size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
+    madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE);
+}
+
 /* The kernel clears a new page for the thread that first touches it, so threads share those out. */
 static void clear(char *memory, size_t bytes) {
     if (bytes < 2UL * HUGE_PAGE) {
@@ -80,9 +88,7 @@ void *ca_arena_alloc(ca_arena *arena, int64_t count, size_t size, bool zeroed) {
                      (double)count * (double)size / (1 << 30));
         return NULL;
     }
-    /* Faulting in small pages costs more than most of the loops that fill them. */
-    if (bytes >= HUGE_PAGE)
-        madvise(memory, bytes, MADV_HUGEPAGE);
+    ca_prefer_huge_pages(memory, bytes);
     if (zeroed)
         clear(memory, bytes);
     return ca_arena_own(arena, memory, free) == CA_OK ? memory : NULL;

@@ -9,6 +9,9 @@
 
 enum { ROUNDS = 24, SHARPENING_ROUNDS = 6 };
 
+/* The cells are summed in so many parts, whatever the threads. */
+enum { PARTS = 8 };
+
 /* The weights that suit most references, and how firmly they are held there. */
 typedef struct {
     double usual[CA_BIASES], precisions[CA_BIASES];
@@ -34,6 +37,7 @@ typedef struct {
     ca_matrix64 scores, votes;
     const int32_t *type_of;
     double *weights, *probabilities; /* by type */
+    ca_matrix64 parts; /* for each, its sums and then its probabilities; the first gets all sums */
     float *head;
     prior prior;
     /* Parts of one array. The first two are like the head, and `mixed` joins its two weights. */
@@ -75,13 +79,28 @@ static void add_cell(const calibration *self, int64_t cell) {
     *self->loss -= weight * log(self->probabilities[own]);
 }
 
+static void place_sums(calibration *self, double *room) {
+    const int64_t size = ca_calibration_size(self->scores.cols);
+    self->gradient = room;
+    self->curves = self->gradient + size;
+    self->mixed = self->curves + size;
+    self->loss = self->mixed + 1;
+    self->probabilities = self->loss + 1;
+}
+
 static ca_status differentiate(const calibration *self) {
     const int64_t size = ca_calibration_size(self->scores.cols),
                   sums = self->loss + 1 - self->gradient;
-    for (int64_t at = 0; at < sums; at++)
-        self->gradient[at] = 0;
-    for (int64_t cell = 0; cell < self->scores.rows; cell++)
-        add_cell(self, cell);
+    const int64_t cells = self->scores.rows;
+#pragma omp parallel for if (cells * size > 1 << 13)
+    for (int64_t part = 0; part < PARTS; part++) {
+        calibration own = *self;
+        place_sums(&own, memset(ca_row(self->parts, part), 0, (size_t)sums * sizeof(double)));
+        for (int64_t cell = cells * part / PARTS; cell < cells * (part + 1) / PARTS; cell++)
+            add_cell(&own, cell);
+    }
+    for (int64_t part = 1; part < PARTS; part++)
+        ca_host_add(CA_ROWS(self->parts, 0, 1), 1, CA_ROWS(self->parts, part, 1));
     CA_TRY(ca_comm_all(self->comm, CA_SUM, self->gradient, sums));
     for (int64_t at = 0; at < size; at++) {
         const double apart = self->head[at] - (at < CA_BIASES ? self->prior.usual[at] : 0);
@@ -166,11 +185,8 @@ ca_status ca_heads_calibrate(ca_comm *comm, ca_matrix64 scores, ca_matrix64 vote
     const int64_t types = scores.cols, size = ca_calibration_size(types);
     calibration self = {comm, scores, .type_of = type_of};
     CA_NEW(&scratch, self.weights, types);
-    CA_NEW(&scratch, self.probabilities, types);
-    CA_NEW(&scratch, self.gradient, 2 * size + 2);
-    self.curves = self.gradient + size;
-    self.mixed = self.curves + size;
-    self.loss = self.mixed + 1;
+    CA_TRY(ca_host_new(&scratch, PARTS, ca_round_up(2 * size + 2 + types, 16), &self.parts));
+    place_sums(&self, self.parts.data);
     for (int64_t kind = 0; kind < (votes.cols ? CA_HEADS : 1); kind++) {
         self.votes = kind == CA_WITH_VOTES ? votes : (ca_matrix64){0};
         self.head = heads + kind * size;

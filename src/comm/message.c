@@ -80,7 +80,11 @@ ca_status ca_row_message_new(ca_arena *arena, int64_t cols, ca_row_message **mes
 }
 
 static void append(ca_row_message *message, int part, const void *items, int64_t count) {
-    g_string_append_len(message->parts[part], items, count * ITEM);
+    GString *bytes = message->parts[part];
+    const gsize room = bytes->allocated_len;
+    g_string_append_len(bytes, items, count * ITEM);
+    if (bytes->allocated_len != room)
+        ca_prefer_huge_pages(bytes->str, bytes->allocated_len);
 }
 
 void ca_row_message_add(ca_row_message *message, ca_csr host, int64_t first, int64_t count) {
@@ -102,8 +106,26 @@ static ca_status unpack_rows(const ca_comm *comm, ca_arena *arena, const ca_rece
     return CA_OK;
 }
 
-ca_status ca_row_message_gather(ca_comm *comm, ca_arena *arena, const ca_row_message *message,
-                                int root, ca_csr *host) {
+/* A lone rank would only send itself a copy. */
+static ca_status hand_over(const ca_comm *comm, ca_arena *arena, ca_row_message *message,
+                           ca_csr *host) {
+    ca_received got[PARTS];
+    for (int part = 0; part < PARTS; part++) {
+        CA_NEW(arena, got[part].starts, 2);
+        GString *bytes = message->parts[part];
+        const gsize length = bytes->len;
+        message->parts[part] = g_string_new("");
+        got[part].starts[1] = (int64_t)length;
+        got[part].data = g_realloc(g_string_free(bytes, false), length + 1);
+        CA_TRY(ca_arena_own(arena, got[part].data, g_free));
+    }
+    return unpack_rows(comm, arena, got, message->cols, host);
+}
+
+ca_status ca_row_message_gather(ca_comm *comm, ca_arena *arena, ca_row_message *message, int root,
+                                ca_csr *host) {
+    if (comm->ranks == 1)
+        return hand_over(comm, arena, message, host);
     ca_received got[PARTS];
     for (int part = 0; part < PARTS; part++)
         CA_TRY(ca_comm_gather(comm, arena, message->parts[part]->str,
@@ -128,8 +150,10 @@ static ca_status find_starts(ca_comm *comm, const ca_row_message *message, int64
     return CA_OK;
 }
 
-ca_status ca_row_message_deal(ca_comm *comm, ca_arena *arena, const ca_row_message *message,
+ca_status ca_row_message_deal(ca_comm *comm, ca_arena *arena, ca_row_message *message,
                               ca_csr *host) {
+    if (comm->ranks == 1)
+        return hand_over(comm, arena, message, host);
     CA_ARENA(scratch, comm->error);
     int64_t *row_starts, *entry_starts;
     ca_received got[PARTS];

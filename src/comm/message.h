@@ -26,12 +26,12 @@ typedef struct ca_row_message ca_row_message;
 CA_CHECKED ca_status ca_row_message_new(ca_arena *arena, int64_t cols, ca_row_message **message);
 void ca_row_message_add(ca_row_message *message, ca_csr host, int64_t first, int64_t count);
 
-/* The rows of all ranks, in order, at the root. Other ranks get none. */
-CA_CHECKED ca_status ca_row_message_gather(ca_comm *comm, ca_arena *arena,
-                                           const ca_row_message *message, int root, ca_csr *host);
+/* The rows of all ranks, in order, at the root. Other ranks get none. It spends the message. */
+CA_CHECKED ca_status ca_row_message_gather(ca_comm *comm, ca_arena *arena, ca_row_message *message,
+                                           int root, ca_csr *host);
 
 /* The same rows, dealt to the ranks in whole tiles as ca_my_cells deals cells. */
-CA_CHECKED ca_status ca_row_message_deal(ca_comm *comm, ca_arena *arena,
-                                         const ca_row_message *message, ca_csr *host);
+CA_CHECKED ca_status ca_row_message_deal(ca_comm *comm, ca_arena *arena, ca_row_message *message,
+                                         ca_csr *host);
 
 #endif
