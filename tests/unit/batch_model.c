@@ -1,5 +1,6 @@
 /* The parts of a batch's model, on cells that are drawn from types with markers of their own. */
 #include "classify/batch_model.h"
+#include "classify/batch_models.h"
 #include "classify/pools.h"
 
 #include "support/support.h"
@@ -207,7 +208,7 @@ static void all_samples_of_a_batch_start_with_its_model(void **state) {
     OK(ca_batch_models_plan(&test_arena, &ca_classify_defaults, batch_of, sample_of, cells, 4,
                             &plan));
     assert_int_equal(plan.count, 4);
-    assert_true(plan.is_mixed[1] && !plan.is_mixed[2] && plan.is_mixed[3]);
+    assert_true(plan.plans[1].parts > 1 && plan.plans[2].parts == 1 && plan.plans[3].parts > 1);
     assert_memory_equal(plan.model_of, expected, cells * sizeof *expected);
 }
 
