@@ -208,7 +208,10 @@ static void all_samples_of_a_batch_start_with_its_model(void **state) {
     OK(ca_batch_models_plan(&test_arena, &ca_classify_defaults, batch_of, sample_of, cells, 4,
                             &plan));
     assert_int_equal(plan.count, 4);
-    assert_true(plan.plans[1].parts > 1 && plan.plans[2].parts == 1 && plan.plans[3].parts > 1);
+    int32_t samples[4] = {0}; /* of each model */
+    for (int64_t part = 1; part < plan.part_count; part++)
+        samples[plan.parts[part].model]++;
+    assert_memory_equal(samples, ((int32_t[]){0, 4, 1, 2}), sizeof samples);
     assert_memory_equal(plan.model_of, expected, cells * sizeof *expected);
 }
 
