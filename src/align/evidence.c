@@ -89,7 +89,8 @@ static ca_status compare_own(const ca_context *context, const ca_batch *batches,
     findings so_far = {context->comm, count * (count + 1) / 2, .found = found};
     ca_checkpoint *checkpoint;
     CA_NEW(&scratch, so_far.is_compared, so_far.batch_pairs);
-    CA_TRY(ca_checkpoint_open(context, &scratch, "comparisons", keep, &so_far, &checkpoint));
+    CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_TREE, "comparisons", keep, &so_far,
+                              &checkpoint));
     CA_TRY(ca_checkpoint_pass(checkpoint));
     int32_t *is_compared = so_far.is_compared;
     int64_t total = 0, done = 0;

@@ -11,24 +11,27 @@
 /* A run's checkpoints as a whole: where they are, and which of an earlier run's can be trusted. */
 struct ca_checkpoints {
     const ca_comm *comm;
-    char *folder;           /* NULL while they are idle */
-    double seconds;         /* between saves */
-    GString *circumstances; /* lines of "<what>\t<value>" */
-    GHashTable *opened;     /* paths, of the stages so far */
+    char *folder;                      /* NULL while they are idle */
+    double seconds;                    /* between saves */
+    GString *circumstances[CA_PHASES]; /* lines of "<what>\t<value>" */
+    GHashTable *opened;                /* paths, of the stages so far */
+    bool holds_work;                   /* on rank 0: this run has saved or restored a stage */
 };
 
 static void release_checkpoints(void *resource) {
     ca_checkpoints *self = resource;
     g_free(self->folder);
-    g_string_free(self->circumstances, true);
+    for (int phase = 0; phase < CA_PHASES; phase++)
+        g_string_free(self->circumstances[phase], true);
     g_hash_table_unref(self->opened);
 }
 
 ca_status ca_checkpoints_new(ca_arena *arena, const ca_comm *comm, ca_checkpoints **checkpoints) {
     CA_NEW(arena, *checkpoints, 1);
-    **checkpoints =
-        (ca_checkpoints){comm, .circumstances = g_string_new(""),
-                         .opened = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    **checkpoints = (ca_checkpoints){
+        comm, .opened = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    for (int phase = 0; phase < CA_PHASES; phase++)
+        (*checkpoints)->circumstances[phase] = g_string_new("");
     return ca_arena_own(arena, *checkpoints, release_checkpoints);
 }
 
@@ -40,8 +43,17 @@ void ca_checkpoints_start(const ca_context *context, const char *folder, double 
     }
 }
 
-void ca_checkpoints_depend_on(const ca_context *context, const char *what, const char *format,
-                              ...) {
+void ca_checkpoints_note_kept(const ca_context *context) {
+    const ca_checkpoints *self = context->checkpoints;
+    if (self && self->holds_work && g_file_test(self->folder, G_FILE_TEST_IS_DIR))
+        ca_progress_note(context->progress,
+                         "the long stages so far are kept in %s; a run with the same --output "
+                         "resumes from them",
+                         self->folder);
+}
+
+void ca_checkpoints_depend_on(const ca_context *context, ca_phase first, const char *what,
+                              const char *format, ...) {
     if (!context->checkpoints)
         return;
     va_list arguments;
@@ -50,24 +62,27 @@ void ca_checkpoints_depend_on(const ca_context *context, const char *what, const
     va_end(arguments);
     g_autofree char *name = g_strdelimit(g_strdup(what), "\t\n", ' ');
     g_autofree char *escaped = g_strescape(value, NULL);
-    g_string_append_printf(context->checkpoints->circumstances, "%s\t%s\n", name, escaped);
+    for (int phase = first; phase < CA_PHASES; phase++)
+        g_string_append_printf(context->checkpoints->circumstances[phase], "%s\t%s\n", name,
+                               escaped);
 }
 
-static void depend_on_file(const ca_context *context, const char *path) {
+static void depend_on_file(const ca_context *context, ca_phase first, const char *path) {
     struct stat file;
     if (stat(path, &file) == 0 && !S_ISDIR(file.st_mode))
-        ca_checkpoints_depend_on(context, path, "%lld bytes at %lld.%09ld", (long long)file.st_size,
-                                 (long long)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+        ca_checkpoints_depend_on(context, first, path, "%lld bytes at %lld.%09ld",
+                                 (long long)file.st_size, (long long)file.st_mtim.tv_sec,
+                                 file.st_mtim.tv_nsec);
 }
 
-void ca_checkpoints_depend_on_path(const ca_context *context, const char *path) {
+void ca_checkpoints_depend_on_path(const ca_context *context, ca_phase first, const char *path) {
     if (context->comm->rank != 0)
         return;
-    depend_on_file(context, path);
+    depend_on_file(context, first, path);
     g_autoptr(GPtrArray) names = ca_folder_names(path);
     for (guint at = 0; at < names->len; at++) {
         CA_PATH(member, path, names->pdata[at]);
-        depend_on_file(context, member);
+        depend_on_file(context, first, member);
     }
 }
 
@@ -107,7 +122,8 @@ static void remove_from(const ca_checkpoints *self, const char *first) {
  * For rank 0. Opens a stage's file and reads past its circumstances. If it is damaged or they
  * differ, says so and removes it, with those of the later stages, which may rest on it.
  */
-static bool open_saved(const ca_context *context, const char *path, ca_checkpoint_file *file) {
+static bool open_saved(const ca_context *context, const char *path, const GString *circumstances,
+                       ca_checkpoint_file *file) {
     const ca_checkpoints *self = context->checkpoints;
     g_autoptr(GString) before = g_string_new("");
     ca_checkpoint_file_open(file, path);
@@ -116,8 +132,8 @@ static bool open_saved(const ca_context *context, const char *path, ca_checkpoin
         return false;
     if (file->failure) {
         ca_progress_note(context->progress, "%s is damaged; starting afresh", path);
-    } else if (!g_string_equal(before, self->circumstances)) {
-        g_autofree char *what = first_change(before->str, self->circumstances->str);
+    } else if (!g_string_equal(before, circumstances)) {
+        g_autofree char *what = first_change(before->str, circumstances->str);
         ca_progress_note(context->progress, "%s has changed since the checkpoint; starting afresh",
                          what);
     } else {
@@ -141,6 +157,7 @@ struct ca_checkpoint {
     const char *name, *path; /* no path if nothing is kept */
     ca_keeper keeper;
     void *state;
+    GString *circumstances;
     ca_checkpoint_file file; /* on rank 0, while the keeper runs */
     bool restoring, restored;
     bool changed;       /* perhaps, since it was restored */
@@ -223,11 +240,11 @@ static void release(void *resource) {
 static ca_status restore(ca_checkpoint *self) {
     const ca_context *context = self->context;
     if (context->comm->rank == 0)
-        self->restored = open_saved(context, self->path, &self->file);
+        self->restored = open_saved(context, self->path, self->circumstances, &self->file);
     CA_TRY(ca_comm_broadcast(context->comm, &self->restored, sizeof self->restored, 0));
     if (self->restored) {
         ca_progress_note(context->progress, "resuming from the checkpoint of %s", self->name);
-        self->restoring = true;
+        self->restoring = context->checkpoints->holds_work = true;
         CA_TRY(self->keeper(self, self->state));
         self->restoring = false;
     }
@@ -235,8 +252,9 @@ static ca_status restore(ca_checkpoint *self) {
     return CA_OK;
 }
 
-ca_status ca_checkpoint_open(const ca_context *context, ca_arena *arena, const char *name,
-                             ca_keeper keeper, void *state, ca_checkpoint **checkpoint) {
+ca_status ca_checkpoint_open(const ca_context *context, ca_arena *arena, ca_phase phase,
+                             const char *name, ca_keeper keeper, void *state,
+                             ca_checkpoint **checkpoint) {
     ca_checkpoints *all = context->checkpoints;
     ca_checkpoint *self;
     CA_NEW(arena, self, 1);
@@ -246,6 +264,7 @@ ca_status ca_checkpoint_open(const ca_context *context, ca_arena *arena, const c
         return CA_OK;
     CA_TRY(ca_arena_own(arena, self, release));
     self->path = next_path(all, name);
+    self->circumstances = all->circumstances[phase];
     CA_TRY(restore(self));
     self->changed = !self->restored;
     CA_TRY(ca_comm_barrier(context->comm));
@@ -259,11 +278,12 @@ static ca_status save(ca_checkpoint *self) {
     ca_checkpoint_file *file = &self->file;
     if (context->comm->rank == 0) {
         ca_checkpoint_file_create(file, self->path);
-        ca_checkpoint_file_text(file, context->checkpoints->circumstances);
+        ca_checkpoint_file_text(file, self->circumstances);
     }
     CA_TRY(self->keeper(self, self->state));
     if (context->comm->rank == 0)
         ca_checkpoint_file_commit(file, self->path);
+    context->checkpoints->holds_work |= !file->failure;
     if (file->failure)
         ca_progress_note(context->progress, "cannot save the checkpoint of %s (%s)", self->name,
                          g_strerror(file->failure));

@@ -8,8 +8,8 @@
  *         return CA_KEEP_DEVICE(checkpoint, self->weights.data, self->weights.count);
  *     }
  *
- *     CA_TRY(ca_checkpoint_open(context, &scratch, "solver", keep, &self, &checkpoint));
- *     for (; self.round < rounds; self.round++) {
+ *     CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_FIT, "solver", keep, &self,
+ * &checkpoint)); for (; self.round < rounds; self.round++) {
  *         CA_TRY(ca_checkpoint_pass(checkpoint));
  *         ...
  *     }
@@ -25,6 +25,16 @@
 
 #include "comm/context.h"
 
+/* The parts of a run, in order. A stage depends on what its own and the earlier ones read. */
+typedef enum {
+    CA_PHASE_EMBED, /* with reading */
+    CA_PHASE_TREE,
+    CA_PHASE_FIT,
+    CA_PHASE_LABEL,
+    CA_PHASE_WRITE,
+    CA_PHASES
+} ca_phase;
+
 typedef struct ca_checkpoint ca_checkpoint;
 typedef ca_status (*ca_keeper)(ca_checkpoint *checkpoint, void *state);
 
@@ -32,7 +42,7 @@ typedef ca_status (*ca_keeper)(ca_checkpoint *checkpoint, void *state);
  * Restores the stage's state, if an earlier run saved it. A stage is known by its name and by how
  * often that name was opened before, so a stage inside one that may be skipped needs its own name.
  */
-CA_CHECKED ca_status ca_checkpoint_open(const ca_context *context, ca_arena *arena,
+CA_CHECKED ca_status ca_checkpoint_open(const ca_context *context, ca_arena *arena, ca_phase phase,
                                         const char *name, ca_keeper keeper, void *state,
                                         ca_checkpoint **checkpoint);
 
@@ -78,15 +88,16 @@ CA_CHECKED ca_status ca_keep(ca_checkpoint *checkpoint, const char *name, void *
 #define CA_KEEP_DEVICE(checkpoint, data, count) CA_KEEP_AS(checkpoint, data, count, CA_ON_DEVICE)
 
 /*
- * Not collective. Adds to what the stages opened from now on depend on. If the value differs from
- * that of the run that saved one, the user reads "<what> has changed" and the stage starts afresh.
- * Inputs, options and the version are there already.
+ * Not collective. Adds to what the stages of a phase and the later ones depend on, if they are
+ * opened from now on. If the value differs from that of the run that saved one, the user reads
+ * "<what> has changed" and the stage starts afresh. Inputs, options and the version are there
+ * already.
  */
-void ca_checkpoints_depend_on(const ca_context *context, const char *what, const char *format, ...)
-    CA_PRINTF(3);
+void ca_checkpoints_depend_on(const ca_context *context, ca_phase first, const char *what,
+                              const char *format, ...) CA_PRINTF(4);
 
 /* The same, for a file or the files of a folder: their sizes and times of change. */
-void ca_checkpoints_depend_on_path(const ca_context *context, const char *path);
+void ca_checkpoints_depend_on_path(const ca_context *context, ca_phase first, const char *path);
 
 /* Not collective. A run's checkpoints, for its context. They are idle until they are started. */
 CA_CHECKED ca_status ca_checkpoints_new(ca_arena *arena, const ca_comm *comm,
@@ -94,5 +105,8 @@ CA_CHECKED ca_status ca_checkpoints_new(ca_arena *arena, const ca_comm *comm,
 
 /* For every rank. They go to `folder`, which is made when needed, about every `seconds`. */
 void ca_checkpoints_start(const ca_context *context, const char *folder, double seconds);
+
+/* Not collective. After a failure, tells the user of any checkpoints that the run leaves. */
+void ca_checkpoints_note_kept(const ca_context *context);
 
 #endif

@@ -20,7 +20,8 @@ static const ca_option options[] = {
      .help = "A model from 'train', or a folder from 'atlas' or 'graft'", .required = true,
      .is_for_files = true},
     {"cluster-key", CA_COLUMN, offsetof(annotate_settings, cluster_key), "COLUMN",
-     .help = "Also give each of these clusters one label", .is_for_files = true},
+     .help = "Also give each of these clusters one label", .is_for_files = true,
+     .phase = CA_PHASE_WRITE},
     {"sample-key", CA_COLUMN, offsetof(annotate_settings, stage.sample_key), "COLUMN",
      .help = "Adapt to each of these samples, and count the cell types in each"},
     {"no-adapt", CA_FLAG, offsetof(annotate_settings, stage.no_adapt),
@@ -40,7 +41,8 @@ static const ca_option truth[] = {
      .help = "Compare the labels with this column, in the report", .is_for_files = true},
 };
 
-static const ca_option_group truth_options = CA_OPTION_GROUP("Report", truth, annotate_settings);
+static const ca_option_group truth_options =
+    CA_OPTION_GROUP_FROM(CA_PHASE_WRITE, "Report", truth, annotate_settings);
 
 ca_status ca_run_read_model(ca_run *run, ca_arena *arena, const char **path, ca_model *model) {
     const ca_context *context = run->context;

@@ -19,7 +19,8 @@ static const ca_option atlas_options[] = {
      .help = "Neither find each cell's leaf nor judge its label"},
 };
 
-const ca_option_group ca_atlas_options = CA_OPTION_GROUP("Model", atlas_options, atlas_settings);
+const ca_option_group ca_atlas_options =
+    CA_OPTION_GROUP_FROM(CA_PHASE_WRITE, "Model", atlas_options, atlas_settings);
 
 static const ca_option options[] = {
     {"tree", CA_INPUT, offsetof(ca_harmonize_settings, curated_tree), "FILE",

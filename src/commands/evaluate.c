@@ -22,7 +22,7 @@ static const ca_option options[] = {
     {"query", CA_INPUT, AT(query), "FILE",
      .help = "Train on all cells, and test on this labelled file instead"},
     {"tree", CA_INPUT, AT(tree), "FILE", .help = "Train on this tree.tsv"},
-    {"json", CA_FLAG, AT(json), .help = "Print JSON"},
+    {"json", CA_FLAG, AT(json), .help = "Print JSON", .phase = CA_PHASE_WRITE},
     {"output", CA_TEXT, AT(output), "DIR",
      .help = "Also write a report, and each cell's prediction", .letter = 'o', .is_idle = true,
      .is_for_files = true},
@@ -85,7 +85,9 @@ static ca_status cross_validate(testing *self) {
     ca_checkpoint *checkpoint;
     CA_TRY(ca_json_set(run->record, "folds", records, run->context->error));
     ca_progress_stage(run->context->progress, "Cross-validating");
-    CA_TRY(ca_checkpoint_open(run->context, run->arena, "folds", keep_folds, self, &checkpoint));
+    ca_checkpoints_depend_on(run->context, CA_PHASE_LABEL, "--no-report", "%d", !self->report);
+    CA_TRY(ca_checkpoint_open(run->context, run->arena, CA_PHASE_LABEL, "folds", keep_folds, self,
+                              &checkpoint));
     const int32_t count = (int32_t)self->evaluation.folds.names.count;
     for (int32_t fold = (int32_t)json_array_size(records); fold < count; fold++) {
         ca_progress_note(run->context->progress, "fold %d of %d", fold + 1, count);

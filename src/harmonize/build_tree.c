@@ -2,6 +2,7 @@
 
 #include "align/pair_model.h"
 #include "base/random.h"
+#include "comm/checkpoint.h"
 
 #include <inttypes.h>
 
@@ -159,12 +160,10 @@ static ca_status compare_in_view(void *state, const ca_view *view) {
     return append_evidence(self->arena, found.evidence, &built->evidence);
 }
 
-static ca_status search(const ca_tree_builder *self) {
+/* A tree that was restored needs only the evidence that is written beside it. */
+static ca_status search(const ca_tree_builder *self, bool is_restored) {
     const ca_context *context = self->context;
     ca_built_tree *built = self->built;
-    ca_progress_stage(context->progress, "Searching for the tree");
-    if (context->comm->rank != 0)
-        return CA_OK;
     if (!self->settings->no_names) {
         CA_TRY(ca_name_evidence_new(self->arena, &self->annotations->labelled, built->rules,
                                     self->terms->path ? &self->terms->ontology : NULL,
@@ -173,7 +172,7 @@ static ca_status search(const ca_tree_builder *self) {
                              context->error));
     }
     ca_rules rules = built->rules;
-    for (int64_t obeyed = -1; obeyed < rules.count;) {
+    for (int64_t obeyed = -1; !is_restored && obeyed < rules.count;) {
         obeyed = rules.count;
         CA_TRY(ca_decide_tree(self->arena, built->evidence, built->halves, built->half_count,
                               built->names, rules, &self->order, context->seed, &built->tree));
@@ -183,6 +182,31 @@ static ca_status search(const ca_tree_builder *self) {
     }
     count_doubts(context, built);
     return CA_OK;
+}
+
+/* Rank 0 alone has the tree. */
+static ca_status keep_tree(ca_checkpoint *checkpoint, void *state) {
+    const ca_tree_builder *self = state;
+    ca_tree *tree = &self->built->tree;
+    const int64_t own = self->context->comm->rank == 0, labels = own * tree->annotation_count;
+    if (ca_checkpoint_is_restoring(checkpoint) && own)
+        CA_NEW(self->arena, tree->standings, labels);
+    CA_TRY(CA_KEEP_AS(checkpoint, &tree->nodes, own, CA_SPLIT));
+    CA_TRY(CA_KEEP_AS(checkpoint, tree->parent, own * tree->nodes, CA_SPLIT));
+    CA_TRY(CA_KEEP_AS(checkpoint, tree->node_of, labels, CA_SPLIT));
+    return CA_KEEP_AS(checkpoint, tree->standings, labels, CA_SPLIT);
+}
+
+static ca_status search_or_restore(ca_tree_builder *self) {
+    const ca_context *context = self->context;
+    CA_ARENA(scratch, context->error);
+    ca_checkpoint *checkpoint;
+    ca_progress_stage(context->progress, "Searching for the tree");
+    CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_TREE, "the tree", keep_tree, self,
+                              &checkpoint));
+    if (context->comm->rank == 0)
+        CA_TRY(search(self, ca_checkpoint_was_restored(checkpoint)));
+    return ca_checkpoint_finish(checkpoint);
 }
 
 ca_status ca_build_tree_begin(const ca_context *context, ca_arena *arena,
@@ -233,5 +257,5 @@ ca_status ca_build_tree_sample(ca_tree_builder *builder, ca_view_visitor *visito
 ca_status ca_build_tree(ca_tree_builder *builder, ca_matrix embedding) {
     CA_TRY(find_uncertain_labels(builder));
     return builder->settings->method == CA_TREE_GROW ? ca_build_tree_by_growing(builder, embedding)
-                                                     : search(builder);
+                                                     : search_or_restore(builder);
 }

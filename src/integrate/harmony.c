@@ -337,7 +337,7 @@ ca_status ca_harmony(const ca_context *context, const ca_harmony_settings *setti
     CA_TRY(allocate(&h, &scratch));
     CA_TRY(start_centroids(&h, cells, fitted, embedding));
     ca_checkpoint *checkpoint;
-    CA_TRY(ca_checkpoint_open(context, &scratch, "Harmony", keep, &h, &checkpoint));
+    CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_EMBED, "Harmony", keep, &h, &checkpoint));
     while (h.rounds < settings->rounds && !h.has_converged) {
         CA_TRY(ca_checkpoint_pass(checkpoint));
         CA_TRY(run_round(&h));

@@ -58,7 +58,7 @@ static ca_status make_room(ca_arena *arena, ca_arena *scratch, labeller *self) {
     CA_NEW(scratch, self->predictions.calls, cells.count);
     CA_NEW(scratch, self->predictions.is_done, cells.count);
     CA_NEW(scratch, self->has_votes, cells.count);
-    return ca_checkpoint_open(self->context, scratch, "labelling", keep, self,
+    return ca_checkpoint_open(self->context, scratch, CA_PHASE_LABEL, "labelling", keep, self,
                               &self->predictions.checkpoint);
 }
 
@@ -272,5 +272,6 @@ ca_status ca_model_predict(const ca_context *context, ca_arena *arena, const ca_
         CA_TRY(group_new_cells(arena, &self));
     if (model->swarm)
         CA_TRY(apply_swarm(&self));
+    CA_TRY(ca_checkpoint_finish(self.predictions.checkpoint));
     return decide(&self);
 }

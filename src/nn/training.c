@@ -219,7 +219,8 @@ ca_status ca_network_train(const ca_context *context, ca_arena *arena,
     *history = (ca_history){0};
     CA_NEW(arena, history->training, settings->epochs + 1);
     CA_NEW(arena, history->held_out, settings->epochs + 1);
-    CA_TRY(ca_checkpoint_open(context, &scratch, network->name, keep, &self, &self.checkpoint));
+    CA_TRY(ca_checkpoint_open(context, &scratch, network->phase, network->name, keep, &self,
+                              &self.checkpoint));
     while (!self.has_ended)
         CA_TRY(take_epoch(&self));
     CA_TRY(ca_checkpoint_finish(self.checkpoint));

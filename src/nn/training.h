@@ -63,6 +63,7 @@ typedef struct {
     double greatest_loss;    /* above which training has diverged, or 0 for any that is finite */
     const char *rate_option; /* to name in that event; NULL is learning-rate */
     ca_keeper keep;          /* for any state that learning changes and that is no parameter */
+    ca_phase phase;          /* of its checkpoint */
 } ca_network;
 
 /* Mean losses by epoch. Epoch 0 is the untrained network; a loss that was not measured is NaN. */

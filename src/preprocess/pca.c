@@ -279,7 +279,8 @@ ca_status ca_pca(const ca_context *context, ca_arena *arena, ca_slabs *values,
     CA_ARENA(scratch, context->error);
     result state = {context->device, arena, ca_slabs_rows(values), scores};
     ca_checkpoint *checkpoint;
-    CA_TRY(ca_checkpoint_open(context, &scratch, "components", keep, &state, &checkpoint));
+    CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_EMBED, "components", keep, &state,
+                              &checkpoint));
     if (!ca_checkpoint_was_restored(checkpoint))
         CA_TRY(find_scores(context, arena, values, group_of, groups, wanted, scores));
     return ca_checkpoint_finish(checkpoint);

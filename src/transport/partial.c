@@ -140,7 +140,8 @@ ca_status ca_transport_solve(const ca_context *context, const ca_transport_setti
         clear_results(p);
     }
     ca_checkpoint *checkpoint;
-    CA_TRY(ca_checkpoint_open(context, &scratch, "transport", keep, &work, &checkpoint));
+    CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_TREE, "transport", keep, &work,
+                              &checkpoint));
     CA_TRY(settings->solver != CA_SOLVER_EXACT && count < context->comm->ranks
                ? solve_together(&work, checkpoint)
                : solve_apart(&work, checkpoint));

@@ -52,13 +52,13 @@ STAGES = {
 
 def stop_again_and_again(job):
     """Go on to the end, and give the stages that the last run resumed."""
-    resumed = []
+    stages = []
     for attempt in range(1, 100):
-        chance = attempt + len(resumed)  # A stage that is done may still offer one.
+        chance = attempt + len(stages)  # A stage that is done may still offer one.
         done = job.adding("--checkpoint-seconds=0").run("stop", 0, chance)
-        resumed = re.findall("resuming from the checkpoint of (.*)", done.stderr)
+        stages = re.findall("resuming from the checkpoint of (.*)", done.stderr)
         if done.returncode == 0:
-            return set(resumed)
+            return set(stages)
         assert "stopped: stopped on request" in done.stderr
     pytest.fail("it makes no progress")
 
@@ -102,6 +102,66 @@ def test_a_changed_option_or_input_starts_afresh(job_of, commands):
     os.utime(commands["train"][1])
     said = finish(job)
     assert "study1.h5ad has changed" in said and "resuming" not in said
+
+
+def resumed(said):
+    return set(re.findall("resuming from the checkpoint of (.*)", said))
+
+
+DIVERGING = ("--members=4", "--epochs=3", "--learning-rate=1000", "--member-loss=1000")
+OF_TREE = {"components", "Harmony", "comparisons", "the tree"}
+
+
+def fail_in_training(job, *words):
+    done = job.adding(*DIVERGING, *words).run()
+    assert (done.returncode, job.output.exists()) == (1, False), done.stderr
+    assert "training diverged" in done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_an_atlas_that_fails_in_training_keeps_its_tree(job_of, ranks):
+    corrected = ("--no-report", "--kept-cells=100")
+    job = job_of("atlas")
+    unbroken = job.adding(*corrected).unbroken()
+    said = fail_in_training(job_of("atlas", ranks), "--checkpoint-seconds=0")
+    assert f"kept in {job.output.parent}/.cellarbor-result/checkpoints" in said
+    assert resumed(finish(job, *corrected)) == OF_TREE
+    assert contents(job.output) == unbroken
+
+
+def test_a_short_run_that_fails_leaves_nothing(job_of):
+    job = job_of("atlas")
+    assert "kept in" not in fail_in_training(job)
+    assert not job.output.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "kept"),
+    [
+        ("--components=7", set()),
+        ("--group-cells=20", {"components", "Harmony"}),
+        ("--no-names", {"components", "Harmony"}),
+        ("--members=3", OF_TREE),
+    ],
+)
+def test_a_changed_option_costs_only_the_stages_that_may_read_it(job_of, option, kept):
+    job = job_of("atlas")
+    fail_in_training(job, "--checkpoint-seconds=0")
+    job.words = [word for word in job.words if word.split("=")[0] != option.split("=")[0]]
+    said = finish(job, option)
+    assert resumed(said) == kept and "has changed" in said
+
+
+def test_labels_outlast_a_full_disk_and_a_move(job_of):
+    job = job_of("annotate")
+    unbroken = job.adding("--no-report").unbroken()
+    done = job.adding("--checkpoint-seconds=0").run("limit", 0, 100_000)
+    assert done.returncode == 1 and "Writing results" in done.stderr, done.stderr
+    moved = Job(job.words, job.output.with_name("elsewhere"))
+    job.output.with_name(".cellarbor-result").rename(job.output.with_name(".cellarbor-elsewhere"))
+    assert resumed(finish(moved, "--no-report")) == {"labelling"}
+    assert contents(moved.output) == unbroken
 
 
 @contextlib.contextmanager

@@ -33,7 +33,8 @@ static ca_status keep(ca_checkpoint *checkpoint, void *state) {
 static ca_status count(const ca_context *context, int64_t stop_in, counter *self) {
     CA_ARENA(scratch, context->error);
     ca_checkpoint *checkpoint;
-    CA_TRY(ca_checkpoint_open(context, &scratch, "counting", keep, self, &checkpoint));
+    CA_TRY(
+        ca_checkpoint_open(context, &scratch, CA_PHASE_TREE, "counting", keep, self, &checkpoint));
     for (self->first_round = self->round; self->round < ROUNDS; self->round++) {
         CA_TRY(ca_checkpoint_pass(checkpoint));
         if (self->round == stop_in && world.rank == world.ranks - 1)
@@ -57,7 +58,8 @@ static int64_t run(bool alone, const char *option, int64_t stop_in) {
     counter self = {.cells = ca_my_cells(&context, CELLS), .total = put_floats(&zero, 1)};
     self.values = HOST(int32_t, self.cells.count);
     OK(ca_checkpoints_new(&arena, &comm, &context.checkpoints));
-    ca_checkpoints_depend_on(&context, "the option", "%s", option);
+    ca_checkpoints_depend_on(&context, CA_PHASE_TREE, "the option", "%s", option);
+    ca_checkpoints_depend_on(&context, CA_PHASE_FIT, "a later option", "%lld", (long long)stop_in);
     ca_checkpoints_start(&context, folder, 1e6);
     const ca_status status = ca_comm_finish(&comm, count(&context, stop_in, &self));
     ca_stop_request(false);

@@ -113,7 +113,8 @@ static const ca_option tree_options[] = {
 };
 #undef AT
 
-const ca_option_group ca_tree_options = CA_OPTION_GROUP("Tree", tree_options, ca_tree_settings);
+const ca_option_group ca_tree_options =
+    CA_OPTION_GROUP_FROM(CA_PHASE_TREE, "Tree", tree_options, ca_tree_settings);
 
 ca_status ca_embed_settings_read(const ca_run *run, ca_dataset_settings *input,
                                  ca_embed_settings *settings) {
@@ -148,6 +149,9 @@ ca_status ca_run_prepare_tree(ca_run *run, const ca_harmonize_settings *settings
             g_hash_table_contains(run->values, option->name))
             ca_progress_note(run->context->progress,
                              "--%s has no effect without --tree-method grow", option->name);
+    /* It decides which sets of genes are embedded. */
+    ca_checkpoints_depend_on(run->context, CA_PHASE_EMBED, "--tree-method", "%d",
+                             settings->tree.method);
     return ca_harmonize_prepare(run->context, run->arena, settings, dataset, result);
 }
 

@@ -76,7 +76,8 @@ static const ca_option carry_options[] = {
 };
 #undef AT
 
-const ca_option_group ca_carry_options = CA_OPTION_GROUP("Output", carry_options, input_settings);
+const ca_option_group ca_carry_options =
+    CA_OPTION_GROUP_FROM(CA_PHASE_WRITE, "Output", carry_options, input_settings);
 
 static const ca_option ontology_options[] = {
     {"ontology", CA_INPUT, offsetof(ca_ontology_settings, path), "FILE",
@@ -86,7 +87,7 @@ static const ca_option ontology_options[] = {
 };
 
 const ca_option_group ca_ontology_options =
-    CA_OPTION_GROUP("Input", ontology_options, ca_ontology_settings);
+    CA_OPTION_GROUP_FROM(CA_PHASE_TREE, "Input", ontology_options, ca_ontology_settings);
 
 static const ca_option expression_options[] = {
     {"total-genes", CA_CHOICE, offsetof(ca_expression_settings, total_genes), "shared|all",
@@ -106,7 +107,8 @@ static const ca_option lineage_options[] = {
      .help = "Add no nodes, such as T cell or myeloid cell, that no study names"},
 };
 
-const ca_option_group ca_lineage_options = CA_OPTION_GROUP("Tree", lineage_options, bool);
+const ca_option_group ca_lineage_options =
+    CA_OPTION_GROUP_FROM(CA_PHASE_FIT, "Tree", lineage_options, bool);
 
 static bool has_group(const ca_run *run, const ca_option_group *wanted) {
     const ca_option_group *const *group = run->command->groups;

@@ -15,7 +15,8 @@ static const ca_option fitting[] = {
      .help = "Make a model that labels each cell alone, whatever else is in the query"},
 };
 
-const ca_option_group ca_fitting_options = CA_OPTION_GROUP("Model", fitting, fitting_settings);
+const ca_option_group ca_fitting_options =
+    CA_OPTION_GROUP_FROM(CA_PHASE_FIT, "Model", fitting, fitting_settings);
 
 #define AT(field) offsetof(ca_swarm_settings, field)
 static const ca_option swarm[] = {
@@ -64,7 +65,8 @@ static const ca_option swarm[] = {
 };
 #undef AT
 
-const ca_option_group ca_swarm_options = CA_OPTION_GROUP("Swarm", swarm, ca_swarm_settings);
+const ca_option_group ca_swarm_options =
+    CA_OPTION_GROUP_FROM(CA_PHASE_FIT, "Swarm", swarm, ca_swarm_settings);
 
 #define AT(field) offsetof(ca_annotate_settings, field)
 static const ca_option labelling[] = {
@@ -83,7 +85,7 @@ static const ca_option labelling[] = {
 #undef AT
 
 const ca_option_group ca_labelling_options =
-    CA_OPTION_GROUP("Model", labelling, ca_annotate_settings);
+    CA_OPTION_GROUP_FROM(CA_PHASE_LABEL, "Model", labelling, ca_annotate_settings);
 
 void ca_train_settings_read(GHashTable *values, ca_train_settings *settings) {
     fitting_settings own;

@@ -5,6 +5,7 @@
 #ifndef CA_COMMANDS_COMMON_OPTIONS_H
 #define CA_COMMANDS_COMMON_OPTIONS_H
 
+#include "comm/checkpoint.h"
 #include "io/json.h"
 
 #include <glib.h>
@@ -39,17 +40,21 @@ typedef struct {
     bool repeats;      /* it may be given several times; its text then has a line for each */
     bool is_idle;      /* it says only where and how to run, so that no result depends on it */
     bool is_for_files; /* it has no meaning for a call in memory */
+    ca_phase phase;    /* the first that reads it, if that is later than its group's */
 } ca_option;
 
 typedef struct {
     const char *topic;
     const ca_option *options;
     int count;
-    size_t size; /* of its settings */
+    size_t size;    /* of its settings */
+    ca_phase phase; /* the first that reads it; the checkpoints of earlier ones outlast a change */
 } ca_option_group;
 
+#define CA_OPTION_GROUP_FROM(phase, topic, options, settings)                                      \
+    { topic, options, CA_COUNT(options), sizeof(settings), phase }
 #define CA_OPTION_GROUP(topic, options, settings)                                                  \
-    { topic, options, CA_COUNT(options), sizeof(settings) }
+    CA_OPTION_GROUP_FROM(CA_PHASE_EMBED, topic, options, settings)
 
 /* Heads a loop over the options of a list of groups that ends in NULL. */
 #define CA_EACH_OPTION(option, groups)                                                             \

@@ -26,14 +26,12 @@ static const ca_option report_options[] = {
 };
 
 const ca_option_group ca_report_options =
-    CA_OPTION_GROUP("Report", report_options, ca_report_settings);
+    CA_OPTION_GROUP_FROM(CA_PHASE_WRITE, "Report", report_options, ca_report_settings);
 
-/* What the arguments lead to, and the files and folders that options name. */
-static ca_status list_inputs(const ca_run *run, ca_names *inputs) {
+/* The studies' files, and the files and folders that options name. */
+static ca_status list_inputs(const ca_run *run, ca_names files, ca_names *inputs) {
     ca_dictionary *paths;
-    ca_names files;
     CA_TRY(ca_dictionary_new(run->arena, &paths));
-    CA_TRY(ca_study_list_files(run->arena, run->inputs, &files));
     ca_dictionary_add_all(paths, files);
     ca_dictionary_add_all(paths, run->further_inputs);
     CA_EACH_OPTION (option, run->command->groups) {
@@ -45,25 +43,38 @@ static ca_status list_inputs(const ca_run *run, ca_names *inputs) {
     return CA_OK;
 }
 
-/* All that a result may depend on. A preset's values count in their own right, as a config's do. */
-static void describe_circumstances(const ca_run *run, ca_names inputs) {
-    const ca_context *context = run->context;
-    ca_checkpoints_depend_on(context, "cellarbor's version", "%s", CA_VERSION);
-    ca_checkpoints_depend_on(context, "the command", "%s", run->command->about.name);
-    ca_checkpoints_depend_on(context, "the kind of device", "%d",
-                             context->device->shares_host_memory);
+/* A preset's values count in their own right, as a config's do. */
+static void depend_on_options(const ca_run *run) {
     CA_EACH_OPTION (option, run->command->groups) {
+        if (option->is_idle || strcmp(option->name, "preset") == 0)
+            continue;
         const char *given = g_hash_table_lookup(run->values, option->name);
+        const ca_phase first = MAX((*group)->phase, option->phase);
         g_autofree char *flag = g_strconcat("--", option->name, NULL);
-        if (!option->is_idle && strcmp(option->name, "preset") != 0)
-            ca_checkpoints_depend_on(context, flag, "%s%s", given ? "=" : "", given ? given : "");
+        ca_checkpoints_depend_on(run->context, first, flag, "%s%s", given ? "=" : "",
+                                 given ? given : "");
+        if (given && option->kind == CA_INPUT)
+            ca_checkpoints_depend_on_path(run->context, first, given);
     }
-    ca_checkpoints_depend_on(context, "the list of inputs", "%lld", (long long)run->inputs.count);
+}
+
+/* All that a result may depend on. */
+static void describe_circumstances(const ca_run *run, ca_names files) {
+    const ca_context *context = run->context;
+    const ca_phase all = CA_PHASE_EMBED;
+    ca_checkpoints_depend_on(context, all, "cellarbor's version", "%s", CA_VERSION);
+    ca_checkpoints_depend_on(context, all, "the command", "%s", run->command->about.name);
+    ca_checkpoints_depend_on(context, all, "the kind of device", "%d",
+                             context->device->shares_host_memory);
+    depend_on_options(run);
+    ca_checkpoints_depend_on(context, all, "the list of inputs", "%lld",
+                             (long long)run->inputs.count);
     for (int64_t at = 0; at < run->inputs.count; at++)
-        ca_checkpoints_depend_on(context, "the list of inputs", "%s", run->inputs.items[at]);
-    for (int64_t at = 0; at < inputs.count; at++)
-        if (g_strcmp0(inputs.items[at], g_hash_table_lookup(run->values, "config")) != 0)
-            ca_checkpoints_depend_on_path(context, inputs.items[at]);
+        ca_checkpoints_depend_on(context, all, "the list of inputs", "%s", run->inputs.items[at]);
+    for (int64_t at = 0; at < files.count; at++)
+        ca_checkpoints_depend_on_path(context, all, files.items[at]);
+    for (int64_t at = 0; at < run->further_inputs.count; at++)
+        ca_checkpoints_depend_on_path(context, all, run->further_inputs.items[at]);
 }
 
 /* Those that were given, but for folders and for what describes the machine. */
@@ -92,9 +103,11 @@ ca_status ca_run_begin_output(ca_run *run, ca_output_kind kind, ca_output **outp
     const char *files = run->command->files;
     CA_FORMAT(run->arena, settings.usual_files, "cells.h5ad%s%s", files ? " " : "",
               files ? files : "");
-    CA_TRY(list_inputs(run, &settings.inputs));
+    ca_names studies;
+    CA_TRY(ca_study_list_files(run->arena, run->inputs, &studies));
+    CA_TRY(list_inputs(run, studies, &settings.inputs));
     CA_TRY(list_for_report(run, &settings.option_names, &settings.option_values));
-    describe_circumstances(run, settings.inputs);
+    describe_circumstances(run, studies);
     return ca_output_begin(run->context, run->arena, &settings, output);
 }
 

@@ -74,7 +74,10 @@ static ca_status run_on_ranks(const ca_request *request, ca_comm *comm) {
     if (!record)
         return ca_out_of_memory(error);
     note_unused_flags(flags, &run);
-    return request->work(&run, request->state);
+    const ca_status status = request->work(&run, request->state);
+    if (status != CA_OK)
+        ca_checkpoints_note_kept(&context);
+    return status;
 }
 
 /* Whatever followed a lack of memory, that was the cause. */

@@ -21,7 +21,8 @@ static ca_status screen_genes(const ca_context *context, ca_arena *arena, int64_
     CA_NEW(&scratch, chosen, columns);
     ca_doubles scores = {z, columns * swarm->types};
     ca_checkpoint *checkpoint;
-    CA_TRY(ca_checkpoint_open(context, &scratch, "screening", keep_scores, &scores, &checkpoint));
+    CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_FIT, "screening", keep_scores, &scores,
+                              &checkpoint));
     if (!ca_checkpoint_was_restored(checkpoint))
         CA_TRY(ca_wilcoxon(context, reference, CA_WILCOXON_PIECE, z));
     CA_TRY(ca_checkpoint_finish(checkpoint));

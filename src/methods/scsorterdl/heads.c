@@ -117,9 +117,13 @@ ca_status ca_heads_train(const ca_context *context, ca_arena *arena, const ca_re
     CA_TRY(join_parameters(&scratch, voter, &self, &parameters));
     CA_TRY(ca_pass_new(context, &scratch, self.heads, self.networks, self.training.scores,
                        ca_min(settings->minibatch, training.total), &self.pass));
-    const ca_network network = {"swarm heads", training,
-                                parameters,    &self,
-                                learn,         .evaluate = held_out.total ? evaluate : NULL};
+    const ca_network network = {"swarm heads",
+                                training,
+                                parameters,
+                                &self,
+                                learn,
+                                .evaluate = held_out.total ? evaluate : NULL,
+                                .phase = CA_PHASE_FIT};
     *summary = (ca_heads_summary){.trained = training.total, .held_out = held_out.total};
     if (training.total)
         CA_TRY(ca_network_train(context, arena, settings, &network, &summary->history));

@@ -166,7 +166,7 @@ ca_status ca_swarm_sum_moments(const ca_context *context, ca_arena *arena,
     CA_ARENA(stage, context->error);
     tally done = {swarm, 0};
     ca_checkpoint *checkpoint;
-    CA_TRY(ca_checkpoint_open(context, &stage, "members", keep, &done, &checkpoint));
+    CA_TRY(ca_checkpoint_open(context, &stage, CA_PHASE_FIT, "members", keep, &done, &checkpoint));
     if (!done.members && !ca_samples_are_own(roles)) {
         CA_TRY(sum_run(context, reference, roles, teams, *swarm, (ca_share){0, members, members}));
         done.members = members;

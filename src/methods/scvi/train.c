@@ -216,8 +216,10 @@ ca_status ca_scvi(const ca_context *context, ca_arena *arena, const ca_scvi_sett
                                 .keeps_last = true,
                                 .greatest_loss = 2 * untrained,
                                 .rate_option = "scvi-learning-rate",
-                                .keep = keep_statistics};
-    ca_checkpoints_depend_on(context, "the number of ranks", "%d", context->comm->ranks);
+                                .keep = keep_statistics,
+                                .phase = CA_PHASE_EMBED};
+    ca_checkpoints_depend_on(context, CA_PHASE_EMBED, "the number of ranks", "%d",
+                             context->comm->ranks);
     *summary = (ca_scvi_summary){self.training.total, .held_out = self.held_out.total};
     CA_TRY(ca_network_train(context, arena, &settings->training, &network, &summary->history));
     return embed(arena, &self, counts->cells.count, embedding);
