@@ -1,7 +1,6 @@
 #include "annotate/annotate.h"
 
 #include "annotate/query.h"
-#include "io/model_file.h"
 
 static bool names_a_node(ca_names names, const char *text) {
     return ca_names_find((ca_names){names.items + 1, names.count - 1}, text) >= 0;
@@ -80,15 +79,9 @@ static ca_status summarize(ca_progress *progress, ca_arena *arena, ca_annotated 
 ca_status ca_label_query(const ca_context *context, ca_arena *arena,
                          const ca_annotate_settings *settings, ca_annotated *annotated) {
     CA_ARENA(scratch, context->error);
-    ca_predict_settings predict = settings->predict;
-    ca_weights weights;
     ca_droplets droplets;
-    if (settings->weights_file) {
-        CA_TRY(ca_weights_read(settings->weights_file, &weights, context->error));
-        predict.weights = &weights;
-    }
     CA_TRY(find_droplets(context->comm, &scratch, annotated, settings->fewest_counts, &droplets));
-    CA_TRY(ca_model_predict(context, arena, annotated->model, &droplets, &predict,
+    CA_TRY(ca_model_predict(context, arena, annotated->model, &droplets, &settings->predict,
                             &annotated->labelling));
     const ca_new_types *groups = &annotated->labelling.groups;
     CA_NEW_UNSET(arena, annotated->group_depths, groups->count);

@@ -43,7 +43,7 @@ CA_CHECKED ca_status ca_give_verdicts(ca_progress *progress, ca_arena *arena, co
 
 typedef struct {
     ca_predict_settings predict;
-    const char *weights_file; /* of the evidence, in place of predict.weights; or NULL */
+    const char *weights_file; /* that predict.weights were read from, or NULL */
     double fewest_counts;     /* of a droplet that is not empty */
     bool no_adapt;
     const char *sample_key; /* the column of samples to adapt to, or NULL */

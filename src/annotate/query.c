@@ -8,10 +8,11 @@
 enum { FEWEST_GENES = 20 };
 
 /* Fills in the screened genes of each file's poorest cells, and refuses a file with too few. */
-static ca_status check_overlaps(ca_error *error, const ca_model *model, const ca_query *query) {
+static ca_status check_overlaps(ca_error *error, const ca_model *model, int64_t used,
+                                const ca_query *query) {
     CA_ARENA(scratch, error);
     const ca_dataset *dataset = query->dataset;
-    const int64_t genes = model->screened_count, needed = ca_min(FEWEST_GENES, ca_div_up(genes, 2));
+    const int64_t genes = model->screened_count, needed = ca_min(FEWEST_GENES, ca_div_up(used, 2));
     bool *measured = query->measured;
     ca_coverage coverage;
     CA_TRY(ca_coverage_select(&scratch, &query->expression.coverage, dataset->cells.total,
@@ -94,12 +95,32 @@ ca_reference_genes ca_genes_of_model(const ca_model *model, bool adapts) {
                                 .screened = model->discriminant.genes};
 }
 
-ca_status ca_query_match(const ca_context *context, ca_arena *arena, const ca_model *model,
-                         ca_query *query) {
+static ca_status match(const ca_context *context, ca_arena *arena, const ca_model *model,
+                       int64_t used, ca_query *query) {
     const ca_reference_genes reference = ca_genes_of_model(model, query->adapts);
     CA_NEW(arena, query->measured, query->dataset->file_count * model->screened_count);
     CA_TRY(ca_expression_match(context, arena, query->dataset, &reference, &query->expression));
-    return check_overlaps(context->error, model, query);
+    return check_overlaps(context->error, model, used, query);
+}
+
+ca_status ca_query_match(const ca_context *context, ca_arena *arena, const ca_model *model,
+                         ca_query *query) {
+    return match(context, arena, model, model->screened_count, query);
+}
+
+/* Any gene may turn out to be screened, so the query is matched to a model that has them all. */
+ca_status ca_query_foresee(const ca_context *context, ca_arena *arena,
+                           const ca_expression *reference, int64_t screened, ca_query *query) {
+    const int64_t genes = reference->genes.count;
+    ca_model model = {
+        .genes = reference->genes, .aliases = reference->aliases, .screened_count = genes};
+    CA_NEW_UNSET(arena, model.screened, genes);
+    CA_NEW_UNSET(arena, model.shares, genes);
+    for (int32_t gene = 0; gene < genes; gene++) {
+        model.screened[gene] = gene;
+        model.shares[gene] = 1 / (float)genes;
+    }
+    return match(context, arena, &model, ca_min(genes, screened), query);
 }
 
 ca_status ca_query_read(const ca_context *context, ca_arena *arena, const ca_model *model,
@@ -109,7 +130,7 @@ ca_status ca_query_read(const ca_context *context, ca_arena *arena, const ca_mod
     CA_TRY(ca_expression_read(context, arena, query->dataset, &reference, &query->expression));
     /* Only the values show which batches were padded with zeros, which then get new sets. */
     if (query->expression.coverage.measured != listed)
-        CA_TRY(check_overlaps(context->error, model, query));
+        CA_TRY(check_overlaps(context->error, model, model->screened_count, query));
     note_overlaps(context->progress, model, query);
     CA_TRY(find_whole_shares(arena, model, query));
     return query->adapts ? CA_OK : ca_query_screen(arena, model, query);

@@ -27,6 +27,11 @@ ca_reference_genes ca_genes_of_model(const ca_model *model, bool adapts);
 CA_CHECKED ca_status ca_query_match(const ca_context *context, ca_arena *arena,
                                     const ca_model *model, ca_query *query);
 
+/* The same before there is a model: of a reference that is planned, with so many genes screened. */
+CA_CHECKED ca_status ca_query_foresee(const ca_context *context, ca_arena *arena,
+                                      const ca_expression *reference, int64_t screened,
+                                      ca_query *query);
+
 /* Then reads it on those genes. */
 CA_CHECKED ca_status ca_query_read(const ca_context *context, ca_arena *arena,
                                    const ca_model *model, ca_query *query);

@@ -155,12 +155,27 @@ ca_status ca_train_placed(const ca_context *context, ca_arena *arena, const ca_d
     return ca_slabs_narrow(expression->values, NULL);
 }
 
-/* Each label with none below it will be a type, so too many are refused before any is read. */
-static ca_status check_leaves(const ca_dataset *dataset, const ca_train_settings *settings,
-                              const ca_placement *placement, ca_error *error) {
+ca_status ca_train_check(const ca_dataset *dataset, const ca_model_settings *settings,
+                         ca_names sure, int64_t most, ca_error *error) {
+    int64_t screened = settings->swarm.genes_per_type;
+    for (int64_t file = 0; file < dataset->file_count; file++)
+        screened = ca_min(screened, dataset->files[file].layer.genes.rows);
+    ca_status status =
+        sure.count >= 2 || most < 2 ? ca_check_type_count(settings->method, sure, error) : CA_OK;
+    if (status == CA_OK && settings->method == CA_BY_SWARM)
+        status = ca_swarm_check(&settings->swarm, sure.count, most, screened, error);
+    if (status != CA_OK)
+        ca_blame_dataset(error, dataset);
+    return status;
+}
+
+/* Each label with none below it will be a type, and any other may be. */
+ca_status ca_train_check_placed(const ca_dataset *dataset, const ca_model_settings *settings,
+                                const ca_placement *placement, ca_error *error) {
     CA_ARENA(scratch, error);
     const ca_taxonomy *taxonomy = &placement->taxonomy;
     ca_names leaves = {0};
+    int64_t labels = 0;
     bool *has_cells, *is_inner;
     CA_NEW(&scratch, has_cells, taxonomy->ids.count);
     CA_NEW(&scratch, is_inner, taxonomy->ids.count);
@@ -171,10 +186,12 @@ static ca_status check_leaves(const ca_dataset *dataset, const ca_train_settings
     for (int32_t node = 0; node < taxonomy->ids.count; node++)
         for (int32_t above = node; has_cells[node] && above > CA_ROOT;)
             is_inner[above = taxonomy->parent[above]] = true;
-    for (int32_t node = 0; node < taxonomy->ids.count; node++)
+    for (int32_t node = 0; node < taxonomy->ids.count; node++) {
+        labels += has_cells[node];
         if (has_cells[node] && !is_inner[node])
             leaves.items[leaves.count++] = taxonomy->names.items[node];
-    return leaves.count < 2 ? CA_OK : ca_check_type_count(settings->model.method, leaves, error);
+    }
+    return ca_train_check(dataset, settings, leaves, labels, error);
 }
 
 ca_status ca_place_labels(const ca_context *context, ca_arena *arena, const ca_dataset *dataset,
@@ -183,7 +200,7 @@ ca_status ca_place_labels(const ca_context *context, ca_arena *arena, const ca_d
                ? ca_place_by_tree(arena, dataset, *settings->read_tree, CA_TREE_TABLE, placement)
            : settings->tree ? ca_place_by_file(arena, dataset, settings->tree, placement)
                             : ca_place_flat(arena, dataset, placement));
-    CA_TRY(check_leaves(dataset, settings, placement, context->error));
+    CA_TRY(ca_train_check_placed(dataset, &settings->model, placement, context->error));
     return ca_placement_add_terms(context, arena, &settings->ontology, dataset, placement);
 }
 

@@ -34,6 +34,16 @@ CA_CHECKED ca_status ca_place_labels(const ca_context *context, ca_arena *arena,
                                      const ca_dataset *dataset, const ca_train_settings *settings,
                                      ca_placement *placement);
 
+/*
+ * Not collective. Refuses what the fit would, before any matrix is read: from labels that are sure
+ * to be types and the most types that there can be, or else from a placement.
+ */
+CA_CHECKED ca_status ca_train_check(const ca_dataset *dataset, const ca_model_settings *settings,
+                                    ca_names sure, int64_t most, ca_error *error);
+CA_CHECKED ca_status ca_train_check_placed(const ca_dataset *dataset,
+                                           const ca_model_settings *settings,
+                                           const ca_placement *placement, ca_error *error);
+
 /* Fits to the placement and the expression that `training` comes with, and fills in the rest. */
 CA_CHECKED ca_status ca_train_placed(const ca_context *context, ca_arena *arena,
                                      const ca_dataset *dataset, const ca_train_settings *settings,

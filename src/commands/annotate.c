@@ -67,12 +67,12 @@ static ca_status estimate(ca_run *run, const ca_dataset *dataset, const ca_model
         &(ca_planned_stages){.reference = &genes, .matched = &planned.query.expression});
 }
 
-static annotate_settings read_settings(const ca_run *run) {
-    annotate_settings settings = {0};
-    ca_annotate_settings_read(run->values, &settings.stage);
-    ca_options_add(&model_options, run->values, &settings);
-    ca_options_add(&truth_options, run->values, &settings);
-    return settings;
+static ca_status read_settings(const ca_run *run, annotate_settings *settings) {
+    *settings = (annotate_settings){0};
+    CA_TRY(ca_annotate_settings_read(run->arena, run->values, &settings->stage));
+    ca_options_add(&model_options, run->values, settings);
+    ca_options_add(&truth_options, run->values, settings);
+    return CA_OK;
 }
 
 static ca_status open_query(ca_run *run, const ca_model *model, ca_dataset *dataset) {
@@ -84,15 +84,17 @@ static ca_status open_query(ca_run *run, const ca_model *model, ca_dataset *data
 
 ca_status ca_run_annotate(ca_run *run, const ca_model *model, ca_dataset *dataset,
                           ca_annotated *result) {
-    const annotate_settings settings = read_settings(run);
+    annotate_settings settings;
+    CA_TRY(read_settings(run, &settings));
     CA_TRY(open_query(run, model, dataset));
     return ca_annotate(run->context, run->arena, dataset, model, &settings.stage, result);
 }
 
 static ca_status annotate(ca_run *run) {
     const ca_context *context = run->context;
-    annotate_settings settings = read_settings(run);
+    annotate_settings settings;
     ca_report_settings reporting;
+    CA_TRY(read_settings(run, &settings));
     ca_options_fill(&ca_report_options, run->values, &reporting);
 
     ca_output *output;

@@ -41,15 +41,67 @@ static ca_status keep_cells(ca_run *run, ca_output *output, const ca_harmonized 
     return CA_OK;
 }
 
+static ca_status place_cells(ca_arena *arena, const ca_harmonized *atlas, const ca_tree *tree,
+                             ca_placement *placement) {
+    CA_TRY(ca_tree_nodes_of(arena, tree, atlas->annotations.fitted, atlas->dataset.cells.total,
+                            &placement->node_of));
+    return ca_taxonomy_of_tree(arena, tree, &placement->taxonomy);
+}
+
+/* The finest labels of the study that has most. */
+static ca_status most_labels_of_a_study(ca_arena *arena, const ca_harmonized *atlas,
+                                        ca_names *most) {
+    const ca_labelled *labelled = &atlas->annotations.labelled;
+    bool *is_finest;
+    const char **names;
+    CA_NEW(arena, is_finest, labelled->count);
+    CA_NEW_UNSET(arena, names, labelled->count);
+    for (int64_t cell = 0; cell < atlas->dataset.cells.total; cell++)
+        if (atlas->annotations.fitted[cell] >= 0)
+            is_finest[atlas->annotations.fitted[cell]] = true;
+    for (const int64_t *range = labelled->batch_starts;
+         range < labelled->batch_starts + labelled->batches; range++) {
+        ca_names own = {names + range[0], 0};
+        for (int64_t at = range[0]; at < range[1]; at++)
+            if (is_finest[at])
+                own.items[own.count++] = labelled->annotations[at].label;
+        *most = own.count > most->count ? own : *most;
+    }
+    return CA_OK;
+}
+
+/*
+ * Refuses before the tree what training would after it. The labels of one study are taken to be
+ * types of their own, unless a curator may have joined them.
+ */
+static ca_status check_training(const ca_context *context, const ca_harmonized *atlas,
+                                const ca_model_settings *settings) {
+    CA_ARENA(scratch, context->error);
+    const int32_t labels = atlas->annotations.labelled.count;
+    ca_placement placement = {0};
+    ca_names sure = {0};
+    if (atlas->curated) {
+        CA_TRY(place_cells(&scratch, atlas, atlas->curated, &placement));
+        return ca_train_check_placed(&atlas->dataset, settings, &placement, context->error);
+    }
+    if (!atlas->frozen && !atlas->settings.tree.constraints)
+        CA_TRY(most_labels_of_a_study(&scratch, atlas, &sure));
+    CA_TRY(ca_train_check(&atlas->dataset, settings, sure, labels, context->error));
+    if (settings->method == CA_BY_SWARM && labels > CA_MOST_SWARM_TYPES)
+        ca_progress_note(
+            context->progress,
+            "a swarm takes up to %d types, and only the tree will show how many the %d labels make",
+            CA_MOST_SWARM_TYPES, labels);
+    return CA_OK;
+}
+
 /* Integration has cut and scaled the matrix where it stood, so it is read again. */
 static ca_status train(ca_run *run, ca_output *output, const atlas_settings *settings,
                        const ca_train_settings *fitting, const ca_harmonized *atlas,
                        ca_training *training, ca_leaves *leaves) {
     const ca_context *context = run->context;
     ca_progress_stage(context->progress, "Reading the studies again, to train");
-    CA_TRY(ca_tree_nodes_of(run->arena, &atlas->built.tree, atlas->annotations.fitted,
-                            atlas->dataset.cells.total, &training->placement.node_of));
-    CA_TRY(ca_taxonomy_of_tree(run->arena, &atlas->built.tree, &training->placement.taxonomy));
+    CA_TRY(place_cells(run->arena, atlas, &atlas->built.tree, &training->placement));
     CA_TRY(ca_expression_join(context, run->arena, &atlas->dataset, &fitting->expression,
                               &training->expression));
     CA_TRY(keep_cells(run, output, atlas, &training->expression, settings->kept_cells));
@@ -85,6 +137,8 @@ ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizi
     ca_training training = {0};
     ca_leaves leaves = {0};
     CA_TRY(ca_run_prepare_tree(run, harmonizing, dataset, &atlas));
+    if (atlas.has_genes)
+        CA_TRY(check_training(context, &atlas, &fitting.model));
     if (ca_run_is_dry(run))
         return ca_run_estimate_tree(run, &atlas, fitting.model.discriminant_genes);
     CA_TRY(ca_harmonize(context, run->arena, &atlas));

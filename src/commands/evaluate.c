@@ -1,4 +1,5 @@
 /* The command that measures how well a model labels cells that it did not learn from. */
+#include "annotate/query.h"
 #include "annotate/tables.h"
 #include "commands/common/dry_run.h"
 #include "commands/common/labelling.h"
@@ -109,6 +110,20 @@ static ca_status open_query(const ca_run *run, const ca_dataset *reference, cons
     return ca_run_open_dataset(&asking, NULL, &settings, query);
 }
 
+/* So that a query with other genes is refused before the training. */
+static ca_status foresee_query(const testing *self, ca_query *query) {
+    const ca_model_settings *model = &self->settings.train.model;
+    ca_context quiet = *self->run->context;
+    ca_expression reference;
+    quiet.progress = &(ca_progress){0};
+    CA_TRY(ca_expression_plan(&quiet, self->run->arena, self->evaluation.reference,
+                              &self->settings.train.expression, &reference));
+    return ca_query_foresee(&quiet, self->run->arena, &reference,
+                            model->method == CA_BY_SWARM ? model->swarm.genes_per_type
+                                                         : model->discriminant_genes,
+                            query);
+}
+
 static ca_status test_query(const testing *self) {
     const ca_run *run = self->run;
     ca_test *test;
@@ -189,7 +204,7 @@ static ca_status evaluate(ca_run *run) {
     ca_options_fill(&evaluate_options, run->values, &settings);
     ca_options_fill(&ca_report_options, run->values, &reporting);
     ca_train_settings_read(run->values, &self.settings.train);
-    ca_annotate_settings_read(run->values, &self.settings.annotate);
+    CA_TRY(ca_annotate_settings_read(run->arena, run->values, &self.settings.annotate));
     CA_TRY(ca_dataset_settings_read(run, &input));
     if (settings.query && settings.group_key)
         return ca_fail_usage(context->error, "give either --query or --group-key, not both");
@@ -197,6 +212,7 @@ static ca_status evaluate(ca_run *run) {
     ca_output *output = NULL;
     ca_dataset reference, query;
     ca_placement placement;
+    ca_query planned = {&query, .adapts = !fitting->model.no_adapt};
     const ca_dataset *tested = settings.query ? &query : &reference;
     if (settings.output)
         CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
@@ -209,14 +225,16 @@ static ca_status evaluate(ca_run *run) {
     if (!settings.query)
         CA_TRY(ca_folds_deal(context, run->arena, &reference, &placement, settings.group_key,
                              settings.folds, &self.evaluation.folds));
+    if (output)
+        CA_TRY(ca_label_report_new(context, run->arena, tested, &placement.taxonomy, &reporting,
+                                   NULL, &self.report));
+    if (settings.query)
+        CA_TRY(foresee_query(&self, &planned));
     if (ca_run_is_dry(run))
         return ca_run_estimate(
             run, &reference,
             &(ca_planned_stages){&fitting->expression,
                                  .discriminant_genes = fitting->model.discriminant_genes});
-    if (output)
-        CA_TRY(ca_label_report_new(context, run->arena, tested, &placement.taxonomy, &reporting,
-                                   NULL, &self.report));
     CA_TRY(settings.query ? test_query(&self) : cross_validate(&self));
     CA_TRY(ca_evaluation_score(context, run->arena, &self.evaluation));
     CA_TRY(give_result(run, &self.evaluation, settings.json));

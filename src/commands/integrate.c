@@ -26,6 +26,7 @@ static ca_status integrate(ca_run *run) {
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
     CA_TRY(ca_run_open_dataset(run, "Reading the studies", &input, &dataset));
     CA_TRY(choose_fitted(run, &dataset, &fitted));
+    CA_TRY(ca_embed_check(&settings, &dataset, context->error));
     if (ca_run_is_dry(run))
         return ca_run_estimate(
             run, &dataset,

@@ -231,6 +231,10 @@ CA_CHECKED ca_status ca_dataset_gather_names(ca_comm *comm, ca_arena *arena,
                                              const ca_dataset *dataset, const int64_t *cells,
                                              int64_t count, ca_names *names);
 
+/* Not collective. Fails unless every file has obsm[key], and with as many columns. */
+CA_CHECKED ca_status ca_dataset_embedding_width(const ca_dataset *dataset, const char *key,
+                                                int64_t *width, ca_error *error);
+
 /* This rank's rows of obsm[key], on the device. */
 CA_CHECKED ca_status ca_dataset_embedding(const ca_context *context, ca_arena *arena,
                                           const ca_dataset *dataset, const char *key,

@@ -3,6 +3,16 @@
 
 #include "preprocess/preprocess.h"
 
+ca_status ca_embed_check(const ca_embed_settings *settings, const ca_dataset *dataset,
+                         ca_error *error) {
+    const ca_scvi_settings *scvi = &settings->scvi;
+    if (settings->given)
+        return ca_dataset_embedding_width(dataset, settings->given, &(int64_t){0}, error);
+    if (settings->method == CA_INTEGRATE_SCVI && scvi->training.patience && scvi->held_out == 0)
+        return ca_fail_usage(error, "--scvi-patience needs --scvi-held-out above 0");
+    return CA_OK;
+}
+
 ca_status ca_embed_read(const ca_context *context, ca_arena *arena,
                         const ca_embed_settings *settings, const ca_dataset *dataset,
                         int32_t *fitted, ca_expression *expression) {

@@ -40,6 +40,10 @@ typedef struct {
     ca_mixing of_batches, of_donors; /* the latter only if batches have several donors */
 } ca_embedding;
 
+/* Not collective. Refuses what would fail only once the matrix has been read. */
+CA_CHECKED ca_status ca_embed_check(const ca_embed_settings *settings, const ca_dataset *dataset,
+                                    ca_error *error);
+
 /* Reads every gene. Unless the embedding is given, cells without counts leave `fitted`. */
 CA_CHECKED ca_status ca_embed_read(const ca_context *context, ca_arena *arena,
                                    const ca_embed_settings *settings, const ca_dataset *dataset,

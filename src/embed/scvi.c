@@ -54,8 +54,6 @@ ca_status ca_embed_scvi(const ca_context *context, ca_arena *arena, ca_scvi_sett
     /* The rest are scvi-tools' defaults. */
     settings.training.optimizer = (ca_optimizer_settings){CA_ADAM, settings.training.optimizer.rate,
                                                           .epsilon = 0.01, .weight_decay = 1e-6};
-    if (settings.training.patience && settings.held_out == 0)
-        return ca_fail_usage(context->error, "--scvi-patience needs --scvi-held-out above 0");
 
     ca_scvi_counts counts;
 

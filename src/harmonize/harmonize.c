@@ -19,6 +19,7 @@ ca_status ca_harmonize_prepare(const ca_context *context, ca_arena *arena,
     ca_annotations *annotations = &result->annotations;
     ca_tree *given, *relations = NULL; /* that the search must keep */
     CA_TRY(ca_annotations_find(arena, dataset, annotations));
+    CA_TRY(ca_embed_check(&settings->embed, dataset, context->error));
     if (settings->is_absent)
         CA_TRY(set_aside(arena, settings->is_absent, result));
     CA_NEW(arena, given, 1);

@@ -75,6 +75,59 @@ def test_it_finds_what_a_run_would_fail_on(tmp_path, made):
         assert not done.stdout
 
 
+@pytest.fixture(scope="module")
+def slips(made):
+    """Commands that only a late stage cannot take, and the cause of each."""
+    cells, folder = made / "data/cells.h5ad", made / "slips"
+    folder.mkdir()
+
+    def saved(name, labels, width=2, **columns):
+        obs = {"label": labels, "batch": ["a", "b"] * (len(labels) // 2), **columns}
+        data = study(counts(len(labels), 30), gene_names(30, "other"), **obs)
+        data.obsm["X"] = np.ones((len(labels), width), np.float32)
+        return save(data, folder / f"{name}.h5ad")
+
+    names = [f"type{cell}" for cell in range(3002)]
+    many = saved("many", names, donor=names)
+    donors = saved("donors", ["x", "y"] * 40040, donor=[f"d{at // 80}" for at in range(80080)])
+    one, two = saved("one", ["x"] * 40), saved("two", ["x", "x", "y", "y"] * 10)
+    wider = saved("wider", ["x", "x", "y", "y"] * 10, 3)
+    cellarbor("train", two, *KEYS, "-o", folder / "model.h5")
+    model = "--model", folder / "model.h5"
+    (folder / "weights.tsv").write_text("no\tweights\n")
+    weights = "--novelty-weights", folder / "weights.tsv"
+    qda = "--discriminant=qda", "--members=1000"
+    scvi = "--integrate=scvi", "--scvi-patience=2", "--scvi-held-out=0"
+    return [
+        (("atlas", many, *KEYS, "--method=swarm"), "2 to 1000 finest labels"),
+        (("train", many, *KEYS, "--method=swarm"), "2 to 1000 finest labels"),
+        (("train", one, *KEYS), "2 to 50000 finest labels"),
+        (("train", two, *KEYS, "--cell-sampler=split"), "needs 4 labels or more"),
+        (("atlas", one, *KEYS, "--cell-sampler=split"), "needs 4 labels or more"),
+        (("atlas", cells, *KEYS, *qda), "QDA's covariances"),
+        (("evaluate", cells, *KEYS, *qda), "QDA's covariances"),
+        (("evaluate", cells, *KEYS, "--query", two), "genes"),
+        (("evaluate", cells, *KEYS, *weights), "weights.tsv"),
+        (("annotate", two, *model, *weights), "weights.tsv"),
+        (("annotate", many, *model, "--truth-key=label"), "more than 3000 values"),
+        (("harmonize", donors, *KEYS, "--covariates=donor"), "the limit is 2000"),
+        (("harmonize", many, "--label-key=label", "--batch-key=donor"), "more than 1000 batches"),
+        (("harmonize", two, wider, *KEYS, "--embedding=X"), "has 3 columns, but 2"),
+        (("harmonize", cells, *KEYS, *scvi), "--scvi-patience needs"),
+        (("integrate", cells, *KEYS, *scvi), "--scvi-patience needs"),
+    ]
+
+
+def test_both_runs_refuse_alike_before_any_matrix_is_read(tmp_path, slips):
+    for arguments, cause in slips:
+        job = (*arguments, "-o", tmp_path / "out")
+        status = 2 if "patience" in cause else 1
+        dry, real = (cellarbor(*job, *more, status=status).stderr for more in (["--dry-run"], []))
+        assert cause in dry, arguments
+        assert real == dry
+        assert not any(tmp_path.iterdir())
+
+
 def test_earlier_results_stay_even_with_force(made):
     before = (made / "atlas/run.json").read_bytes()
     estimates("atlas", *jobs(made)["atlas"], "-o", made / "atlas", "--force")

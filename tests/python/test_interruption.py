@@ -108,14 +108,15 @@ def resumed(said):
     return set(re.findall("resuming from the checkpoint of (.*)", said))
 
 
-DIVERGING = ("--members=4", "--epochs=3", "--learning-rate=1000", "--member-loss=1000")
+# Within QDA's limit for the labels of any one study, but not for the 9 types of their tree.
+TOO_LARGE = ("--discriminant=qda", "--members=8700")
 OF_TREE = {"components", "Harmony", "comparisons", "the tree"}
 
 
 def fail_in_training(job, *words):
-    done = job.adding(*DIVERGING, *words).run()
+    done = job.adding(*TOO_LARGE, *words).run()
     assert (done.returncode, job.output.exists()) == (1, False), done.stderr
-    assert "training diverged" in done.stderr
+    assert "Fitting members" in done.stderr and "QDA's covariances" in done.stderr
     return done.stderr
 
 

@@ -67,20 +67,6 @@ static ca_status measure_matrix(const ca_dataset *dataset, const ca_expression *
     return CA_OK;
 }
 
-static ca_status measure_embedding(const ca_dataset *dataset, const char *key, ca_error *error,
-                                   ca_workload *load) {
-    for (int64_t at = 0; at < dataset->file_count; at++) {
-        CA_ARENA(scratch, error);
-        const ca_source *source = dataset->files[at].source;
-        float *row;
-        int64_t cols;
-        CA_TRY(ca_source_require(source, "embedding", source->embeddings, key));
-        CA_TRY(source->read_embedding(source, &scratch, key, 0, 1, &row, &cols));
-        load->given_dimensions = (double)cols;
-    }
-    return CA_OK;
-}
-
 static double count_annotations(const ca_dataset *dataset) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (int64_t cell = 0; cell < dataset->cells.total; cell++) {
@@ -98,10 +84,12 @@ ca_status ca_run_estimate(ca_run *run, const ca_dataset *dataset, const ca_plann
         .types = (double)(stages->reference ? stages->reference->types : dataset->labels.count),
         .budget = (double)context->device->host_room};
     ca_expression joined;
+    int64_t given = 0;
     if (stages->join)
         CA_TRY(ca_expression_plan(context, run->arena, dataset, stages->join, &joined));
     if (stages->embed && stages->embed->given)
-        CA_TRY(measure_embedding(dataset, stages->embed->given, context->error, &load));
+        CA_TRY(ca_dataset_embedding_width(dataset, stages->embed->given, &given, context->error));
+    load.given_dimensions = (double)given;
     if (stages->join || stages->matched)
         CA_TRY(measure_matrix(dataset, stages->join ? &joined : stages->matched, context->error,
                               &load));

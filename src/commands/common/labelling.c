@@ -1,5 +1,7 @@
 #include "commands/common/labelling.h"
 
+#include "io/model_file.h"
+
 typedef struct {
     enum { METHOD_AUTO, METHOD_DISCRIMINANT, METHOD_SWARM } method;
     int64_t genes;
@@ -102,9 +104,16 @@ void ca_train_settings_read(GHashTable *values, ca_train_settings *settings) {
     ca_options_fill(&ca_expression_options, values, &settings->expression);
 }
 
-void ca_annotate_settings_read(GHashTable *values, ca_annotate_settings *settings) {
+ca_status ca_annotate_settings_read(ca_arena *arena, GHashTable *values,
+                                    ca_annotate_settings *settings) {
     ca_options_fill(&ca_labelling_options, values, settings);
     settings->predict.sure_at_top = g_hash_table_contains(values, "sure")
                                         ? settings->predict.sure
                                         : ca_classify_defaults.calls.sure_at_top;
+    if (!settings->weights_file)
+        return CA_OK;
+    ca_weights *weights;
+    CA_NEW(arena, weights, 1);
+    settings->predict.weights = weights;
+    return ca_weights_read(settings->weights_file, weights, arena->error);
 }

@@ -12,7 +12,8 @@ extern const ca_option_group ca_fitting_options, ca_swarm_options, ca_labelling_
 void ca_train_settings_read(GHashTable *values, ca_train_settings *settings);
 
 /* The caller sets what only `annotate` has options for. */
-void ca_annotate_settings_read(GHashTable *values, ca_annotate_settings *settings);
+CA_CHECKED ca_status ca_annotate_settings_read(ca_arena *arena, GHashTable *values,
+                                               ca_annotate_settings *settings);
 
 /* Rank 0 describes a model, as the run's result. */
 CA_CHECKED ca_status ca_inspect_model(ca_run *run, const char *path, bool as_json);

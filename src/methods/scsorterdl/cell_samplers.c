@@ -35,9 +35,6 @@ ca_status ca_roles_deal(const ca_context *context, ca_arena *arena, const ca_ref
     return CA_OK;
 }
 
-/* Each half of a split must have two types to tell apart. */
-enum { FEWEST_SPLIT_TYPES = 4 };
-
 /* The cells that members may see. */
 static ca_status list_cells(ca_arena *arena, const ca_reference *reference, const ca_roles *roles,
                             int64_t **cells, int64_t *count) {
@@ -53,9 +50,6 @@ ca_status ca_samples_choose(const ca_context *context, const ca_reference *refer
                             ca_cell_sampler sampler, ca_roles *roles) {
     CA_ARENA(scratch, context->error);
     roles->sampler = sampler;
-    if (sampler == CA_SPLIT_CELLS && reference->types < FEWEST_SPLIT_TYPES)
-        return ca_fail(context->error, "--cell-sampler split needs %d labels or more, not %lld",
-                       FEWEST_SPLIT_TYPES, (long long)reference->types);
     if (sampler != CA_UNIFORM_CELLS)
         return CA_OK;
     int64_t *cells, count;

@@ -100,6 +100,24 @@ static int64_t head_cells_of(const ca_swarm_settings *settings, int64_t types) {
                                 : ca_div_up(HEAD_SCORES, ca_blocked_size(settings->members, types));
 }
 
+int64_t ca_swarm_width(const ca_swarm_settings *settings, int64_t screened) {
+    const int64_t papers_width = (int64_t)sqrt((double)screened) + 70;
+    return ca_min(screened, settings->member_genes ? settings->member_genes : papers_width);
+}
+
+ca_status ca_swarm_check(const ca_swarm_settings *settings, int64_t fewest_types,
+                         int64_t most_types, int64_t screened, ca_error *error) {
+    const int64_t width = ca_swarm_width(settings, screened);
+    if (settings->cell_sampler == CA_SPLIT_CELLS && most_types < CA_FEWEST_SPLIT_TYPES)
+        return ca_fail(error, "--cell-sampler split needs %d labels or more, not %lld",
+                       CA_FEWEST_SPLIT_TYPES, (long long)most_types);
+    if (settings->variant.discriminant == CA_QDA &&
+        settings->members * fewest_types * width * width > CA_MOST_QDA_NUMBERS)
+        return ca_fail(
+            error, "QDA's covariances would take over 1 GiB; lower --members or --member-genes");
+    return CA_OK;
+}
+
 ca_status ca_swarm_fit(const ca_context *context, ca_arena *arena,
                        const ca_swarm_settings *settings, const ca_reference *reference,
                        ca_swarm *swarm, ca_heads_summary *summary) {
@@ -119,9 +137,8 @@ ca_status ca_swarm_fit(const ca_context *context, ca_arena *arena,
     ca_progress_stage(context->progress, "Fitting members");
     ca_roles roles;
     ca_discriminants solved;
-    const int64_t papers_width = (int64_t)sqrt((double)swarm->genes) + 70;
-    swarm->width =
-        ca_min(swarm->genes, settings->member_genes ? settings->member_genes : papers_width);
+    CA_TRY(ca_swarm_check(settings, swarm->types, swarm->types, swarm->genes, context->error));
+    swarm->width = ca_swarm_width(settings, swarm->genes);
     int64_t teams = count_teams(swarm);
     if (settings->gene_sampler == CA_UNIFORM_GENES) {
         CA_TRY(draw_genes(context, arena, teams, swarm));

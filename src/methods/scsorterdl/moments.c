@@ -154,11 +154,6 @@ ca_status ca_swarm_sum_moments(const ca_context *context, ca_arena *arena,
                                const ca_reference *reference, const ca_roles *roles, int64_t teams,
                                ca_swarm *swarm) {
     const int64_t members = swarm->members, width = swarm->width;
-    if (swarm->variant.discriminant == CA_QDA &&
-        members * swarm->types * width * width > CA_MOST_QDA_NUMBERS)
-        return ca_fail(
-            context->error,
-            "QDA's covariances would take over 1 GiB; lower --members or --member-genes");
     swarm->held = ca_share_of(members, 1, context->comm->rank, context->comm->ranks);
     CA_NEW(arena, swarm->counts, members * swarm->types);
     CA_NEW(arena, swarm->means, swarm->held.count * swarm->types * width);

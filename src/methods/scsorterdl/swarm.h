@@ -24,6 +24,9 @@ enum { CA_MOST_HIDDEN_LAYERS = 32, CA_MOST_HIDDEN_UNITS = 1024 };
 /* QDA's members times types times the square of their genes, which is 1 GiB of factors. */
 enum { CA_MOST_QDA_NUMBERS = 1 << 28 };
 
+/* Each half of a split must have two types to tell apart. */
+enum { CA_FEWEST_SPLIT_TYPES = 4 };
+
 /* The choices that a fitted swarm keeps. All zeros is the plain swarm. */
 typedef struct {
     ca_penalty_kind penalty;
@@ -96,6 +99,13 @@ typedef struct {
     double accuracy;           /* on the held-out cells; NaN without any */
     ca_history history;
 } ca_heads_summary;
+
+/* Of a member, among that many screened genes. */
+int64_t ca_swarm_width(const ca_swarm_settings *settings, int64_t screened);
+
+/* Not collective. Refuses settings that suit no number of types in that range. */
+CA_CHECKED ca_status ca_swarm_check(const ca_swarm_settings *settings, int64_t fewest_types,
+                                    int64_t most_types, int64_t screened, ca_error *error);
 
 /* The reference has two types or more. Its matrix is cut down to the genes that pass screening. */
 CA_CHECKED ca_status ca_swarm_fit(const ca_context *context, ca_arena *arena,
