@@ -24,6 +24,9 @@ enum { HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6 };
  */
 enum { FOLDS = 3, GROUPS = FOLDS + 1, ALL = FOLDS };
 
+/* A covariance needs a second cell from one type in so many. */
+enum { TYPES_FOR_A_SPARE_CELL = 4 };
+
 /* Over the cells of a group, from all ranks. */
 typedef struct {
     double *counts;
@@ -301,6 +304,12 @@ static ca_status calibrate(const fitting *self) {
     }
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &cells, 1));
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &right, 1));
+    /*
+     * Biases that one fold chose also make up for the chance errors of the other cells' means,
+     * which the means of all cells lack. In full, they give small types the cells of large ones.
+     */
+    for (int64_t type = 0; !self->has_kernel && type < types; type++)
+        self->fitted->heads[CA_BIASES + type] /= 2;
     /* A type that only a panel measured has most of its genes from a neighbour. */
     for (int64_t at = 0; at < CA_HEADS * types; at++)
         self->fitted->heads[at / types * ca_calibration_size(types) + CA_BIASES + at % types] -=
@@ -373,11 +382,32 @@ static ca_status pool_with_kernel(ca_arena *arena, ca_arena *scratch, fitting *s
     return fit_kernel(arena, self);
 }
 
+/*
+ * Types of one cell show no noise, and leave the head no cell to learn that from. With next to no
+ * others, what parts the types is taken for noise too.
+ */
+static void allow_for_single_cells(const ca_discriminant *fitted) {
+    const int64_t types = fitted->types, genes = fitted->genes;
+    double spare = 0;
+    for (int64_t type = 0; type < types; type++)
+        spare += fitted->counts[type] - 1;
+    const double share = 1 - TYPES_FOR_A_SPARE_CELL * spare / (double)types;
+    for (int64_t gene = 0; share > 0 && gene < genes; gene++) {
+        double mean = 0, scatter = 0;
+        for (int64_t type = 0; type < types; type++)
+            mean += fitted->means[type * genes + gene] / (double)types;
+        for (int64_t type = 0; type < types; type++)
+            scatter += pow(fitted->means[type * genes + gene] - mean, 2);
+        fitted->variances[gene] += (float)(share * scatter / (double)(types - 1));
+    }
+}
+
 static ca_status pool_without_kernel(ca_arena *arena, ca_arena *scratch, fitting *self) {
     ca_discriminant *fitted = self->fitted, *without = self->without_fold;
     CA_TRY(pool_moments(arena, self, NULL, (ca_split_matrix){0}, fitted));
     *without = *fitted;
     CA_TRY(pool_moments(scratch, self, self->moments, self->moments[ALL].products, without));
+    allow_for_single_cells(without);
     CA_NEW_UNSET(arena, fitted->variances, fitted->genes);
     CA_NEW_UNSET(arena, fitted->factors, CA_FACTORS * fitted->genes);
     memcpy(fitted->variances, without->variances, (size_t)fitted->genes * sizeof(float));

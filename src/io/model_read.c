@@ -229,7 +229,8 @@ static ca_status read_families(ca_arena *arena, ca_h5 file, ca_model *model) {
         CHECK(all, *own >= 0 && *own < types, "a type's family is out of range");
         families->count = ca_max(families->count, *own + 1);
     }
-    CHECK(all, families->count > 1 && !ca_h5_has(file, "members"), "its sizes disagree");
+    CHECK(all, families->count > 1 && types >= CA_LIKELIEST && !ca_h5_has(file, "members"),
+          "its sizes disagree");
     CA_NEW(arena, families->items, families->count);
     for (int number = 0; number < families->count; number++)
         CA_TRY(read_family(arena, all, number, model));

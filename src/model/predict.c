@@ -190,7 +190,7 @@ static void even_out(const labeller *self, int64_t row) {
     const ca_probabilities own = ca_probabilities_row(self->predictions.probabilities, row);
     self->predictions.calls[row] = (ca_cell_call){.novelty = EMPTY_NOVELTY, .shift = NAN};
     for (int64_t at = 0; at < own.width; at++)
-        own.values[at] = 1 / (float)self->model->labels.count;
+        own.values[at] = 1 / (float)own.width;
 }
 
 /*

@@ -5,6 +5,7 @@ import json
 import anndata
 import numpy as np
 from harness import cellarbor
+from test_many_types import WORLD, annotate, train
 
 anndata.settings.allow_write_nullable_strings = True
 
@@ -25,4 +26,15 @@ def test_an_adapted_model_matches_the_cpu(tmp_path):
         assert json.loads((out / "run.json").read_text())["adapted"][0]["strength"] > 0
         found = anndata.read_h5ad(out / "cells.h5ad")
         results.append(np.c_[found.obsm["probabilities"], found.obs["novelty"]])
+    np.testing.assert_allclose(*results, atol=1e-3)
+
+
+def test_a_model_with_families_matches_the_cpu(tmp_path):
+    reference, query = WORLD.each(3, 1)[:, :120].copy(), WORLD.each(1, 2)[:70, :120].copy()
+    results = []
+    for device in ("cpu", "cuda"):
+        common = ("--device", device, "--threads", 1)
+        train(reference, tmp_path, "--label-key", "type", "--discriminant-genes", 48, *common)
+        found = annotate(query, tmp_path / "model.h5", tmp_path, "--no-report", *common)
+        results.append(found.obsm["probabilities"])
     np.testing.assert_allclose(*results, atol=1e-3)

@@ -12,6 +12,7 @@ import anndata
 import library as lib
 import numpy as np
 import pytest
+import test_many_types as many
 from harness import MPIRUN, cellarbor, read_table
 
 KEYS = ["--label-key", "type"]
@@ -169,6 +170,18 @@ def test_files_arrays_and_either_kind_of_column_mix(folder):
     studies = studies_in(folder, as_codes=False)
     studies[1] = lib.on_file(folder / "study1.h5ad")
     check_tree(lib.harmonize(studies, label_key="type", memory=1e-4), folder / "tree")
+
+
+def test_a_model_of_many_types_lists_each_cells_likeliest(tmp_path):
+    many.train(many.WORLD.each(3, 1), tmp_path)
+    query, model = many.WORLD.each(1, 2), tmp_path / "model.h5"
+    expected = many.annotate(query, model, tmp_path, "--no-report").obsm["probabilities"]
+    labels = lib.annotate([lib.in_memory("query", query)], lib.load(model))
+    shape, found = (labels.cells, labels.listed), np.zeros_like(expected)
+    types, values = lib.array(labels.listed_types, *shape), lib.array(labels.probabilities, *shape)
+    np.put_along_axis(found, types, values, 1)
+    assert labels.listed == 16 and (np.diff(types) > 0).all()
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_an_embedding_is_enough_for_a_tree(folder, tmp_path):

@@ -8,10 +8,12 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from fault_check import Job, contents
 from harness import append_checksum, cellarbor, read_table
 from report_page import Page
 from scipy import sparse
 from studies import save, study
+from test_interruption import stop_again_and_again
 
 GENES, LINEAGES = 700, 12
 
@@ -23,7 +25,9 @@ class World:
         random = np.random.default_rng(types)
         self.types = types
         self.lineage_of = np.arange(types) % LINEAGES
-        lineages = random.normal(0, 1.5, (LINEAGES, GENES)) * (random.random((LINEAGES, GENES)) < 0.2)
+        lineages = random.normal(0, 1.5, (LINEAGES, GENES)) * (
+            random.random((LINEAGES, GENES)) < 0.2
+        )
         own = rise * (random.random((types, GENES)) < 0.03)
         self.logs = random.normal(-0.5, 0.8, GENES) + lineages[self.lineage_of] + own
 
@@ -101,7 +105,9 @@ def test_ranks_change_neither_the_model_nor_the_labels(model, tmp_path):
     alone = annotate(query, model, tmp_path)
     together = annotate(query, tmp_path / "model.h5", tmp_path, ranks=2)
     assert list(alone.obs["label"]) == list(together.obs["label"])
-    np.testing.assert_allclose(alone.obsm["probabilities"], together.obsm["probabilities"], atol=1e-3)
+    np.testing.assert_allclose(
+        alone.obsm["probabilities"], together.obsm["probabilities"], atol=1e-3
+    )
 
 
 def test_types_that_do_not_differ_share_their_probability(tmp_path):
@@ -113,6 +119,40 @@ def test_types_that_do_not_differ_share_their_probability(tmp_path):
     is_twin = np.char.startswith(found.uns["probabilities_columns"].astype(str), "twin")
     probabilities = found.obsm["probabilities"][0]
     assert probabilities[is_twin].sum() > 0.9 and probabilities.max() < 0.3
+
+
+def test_small_types_do_not_take_the_cells_of_large_ones(tmp_path):
+    world, random = World(300, rise=1), np.random.default_rng(0)
+    shares = random.lognormal(0, 1.2, world.types)
+    kinds = random.choice(world.types, 14000, p=shares / shares.sum())
+    train(world.draw(np.r_[np.arange(world.types), kinds[:12000]], 1), tmp_path)
+    query = world.draw(kinds[12000:], 2)
+    assert right(annotate(query, tmp_path / "model.h5", tmp_path, "--no-report"), query) > 0.78
+
+
+def test_types_of_one_cell_do_not_make_wrong_labels_certain(tmp_path):
+    train(WORLD.each(1, 1), tmp_path)
+    query = WORLD.each(2, 2)
+    cells = annotate(query, tmp_path / "model.h5", tmp_path, "--no-report").obs
+    is_wrong = cells["best_label"].astype(str).to_numpy() != query.obs["type"].to_numpy()
+    assert is_wrong.any() and (cells["confidence"][is_wrong] > 0.95).mean() < 0.2
+
+
+def test_a_cell_without_counts_has_probabilities_that_add_up(model, tmp_path):
+    query = WORLD.each(1, 11)[:60].copy()
+    query.X = sparse.vstack([query.X[:-1], sparse.csr_matrix((1, GENES), dtype="f")], "csr")
+    found = annotate(query, model, tmp_path, "--no-report")
+    assert found.obs["reason"].iloc[-1] == "empty"
+    np.testing.assert_allclose(found.obsm["probabilities"].sum(1), 1, atol=1e-5)
+
+
+def test_labelling_resumes_with_the_same_result(model, tmp_path):
+    query = WORLD.each(1, 12)
+    files = [str(save(query[:, at:].copy(), tmp_path / f"q{at}.h5ad")) for at in range(3)]
+    job = Job(["annotate", *files, f"--model={model}"], tmp_path / "place" / "result")
+    unbroken = job.unbroken()
+    assert "labelling" in stop_again_and_again(job)
+    assert contents(job.output) == unbroken
 
 
 def test_coarse_cells_get_leaves_and_swapped_ones_are_doubted(tmp_path):
@@ -156,6 +196,18 @@ def test_damaged_families_are_refused(model, tmp_path, name, value):
     assert str(damaged) in cellarbor("inspect", damaged, status=1).stderr
 
 
+def test_families_of_fewer_types_than_a_cell_lists_are_refused(tmp_path):
+    train(WORLD.draw(np.repeat([0, 1], 20), 1), tmp_path)
+    with h5py.File(tmp_path / "model.h5", "r+") as file:
+        file["families/family_of"] = np.int32([0, 1])
+        file["families/0/types"], file["families/1/types"] = np.int32([0]), np.int32([1])
+    append_checksum(tmp_path / "model.h5")
+    options = "--model", tmp_path / "model.h5", "-o", tmp_path / "out"
+    assert (
+        "damaged" in cellarbor("annotate", tmp_path / "reference.h5ad", *options, status=1).stderr
+    )
+
+
 @pytest.fixture(scope="module")
 def thousands(tmp_path_factory):
     folder, world = tmp_path_factory.mktemp("thousands"), World(3200, rise=3)
@@ -178,9 +230,13 @@ def test_thousands_of_types_have_sparse_probabilities(thousands, tmp_path, ranks
 
 def test_thousands_of_types_are_evaluated_and_reported(browser, thousands, tmp_path):
     _, world, reference = thousands
-    done = cellarbor("evaluate", reference, "--label-key", "type", "--folds", 2, "-o", tmp_path / "out")
+    done = cellarbor(
+        "evaluate", reference, "--label-key", "type", "--folds", 2, "-o", tmp_path / "out"
+    )
     cells = pd.DataFrame(read_table(tmp_path / "out/labels.tsv"))
-    wrong = cells[cells["true_label"] != cells["best_label"]].value_counts(["true_label", "best_label"])
+    wrong = cells[cells["true_label"] != cells["best_label"]].value_counts(
+        ["true_label", "best_label"]
+    )
     mistakes = read_table(tmp_path / "out/mistakes.tsv")
     assert {(r["true_label"], r["best_label"]): int(r["cells"]) for r in mistakes} == dict(wrong)
     assert int(mistakes[0]["cells"]) == wrong.max() and "commonest mistakes" in done.stdout
