@@ -118,6 +118,8 @@ function membersPart(labels) {
 
 function votesSection(labels) {
   const {members, votes} = labels.data;
+  if (!votes.packed && !members)
+    return section("votes", "Votes", "The model has too many types for a matrix of their votes.");
   return section(
     "votes",
     "Votes",

@@ -158,13 +158,15 @@ def evaluate(
     """Cross-validate on `label_key`, or test on `query`.
 
     Returns `accuracy`, `balanced_accuracy` and `macro_f1`; the scores of each label as `types`; and
-    `confusion`, with a row for each true label and a column for each predicted one.
+    `confusion`, with a row for each true label and a column for each predicted one, or None with
+    over 3,000 labels.
     """
     options |= {"output": output, "json": True}
     with _job("evaluate", name_studies(data), launcher, options) as (printed, _):
         scores = dict(json.loads(printed))
     types = pd.DataFrame(scores["types"]).set_index("label")
-    confusion = pd.DataFrame(scores["confusion"], index=types.index, columns=types.index)
+    matrix = scores.get("confusion")
+    confusion = matrix and pd.DataFrame(matrix, index=types.index, columns=types.index)
     return scores | {"types": types, "confusion": confusion}
 
 
