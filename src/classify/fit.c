@@ -14,8 +14,8 @@
 #include <math.h>
 #include <string.h>
 
-/* The head sees a part of the sample. */
-enum { HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6 };
+/* The head sees a part of the sample, which is 32 cells or more of each of few types. */
+enum { HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6, FEW_TYPES = 64 };
 
 /*
  * The one cell of a type is in no fold but a last group, which is never left out. A fit without a
@@ -305,11 +305,11 @@ static ca_status calibrate(const fitting *self) {
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &cells, 1));
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &right, 1));
     /*
-     * Biases that one fold chose also make up for the chance errors of the other cells' means,
-     * which the means of all cells lack. In full, they give small types the cells of large ones.
+     * Biases that one fold chose, or few cells of each type, also make up for chance errors of the
+     * other cells' means. In full, they give small types the cells of large ones.
      */
-    for (int64_t type = 0; !self->has_kernel && type < types; type++)
-        self->fitted->heads[CA_BIASES + type] /= 2;
+    for (int64_t at = 0; (!self->has_kernel || types > FEW_TYPES) && at < CA_HEADS * types; at++)
+        self->fitted->heads[at / types * ca_calibration_size(types) + CA_BIASES + at % types] /= 2;
     /* A type that only a panel measured has most of its genes from a neighbour. */
     for (int64_t at = 0; at < CA_HEADS * types; at++)
         self->fitted->heads[at / types * ca_calibration_size(types) + CA_BIASES + at % types] -=

@@ -121,8 +121,9 @@ def test_types_that_do_not_differ_share_their_probability(tmp_path):
     assert probabilities[is_twin].sum() > 0.9 and probabilities.max() < 0.3
 
 
-def test_small_types_do_not_take_the_cells_of_large_ones(tmp_path):
-    world, random = World(300, rise=1), np.random.default_rng(0)
+@pytest.mark.parametrize("types", [250, 300])
+def test_small_types_do_not_take_the_cells_of_large_ones(tmp_path, types):
+    world, random = World(types, rise=1), np.random.default_rng(0)
     shares = random.lognormal(0, 1.2, world.types)
     kinds = random.choice(world.types, 14000, p=shares / shares.sum())
     train(world.draw(np.r_[np.arange(world.types), kinds[:12000]], 1), tmp_path)
