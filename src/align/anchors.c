@@ -1,10 +1,11 @@
 #include "align/subclusters.h"
 
 #include "align/settings.h"
-#include "device/distance.h"
+#include "transport/near_points.h"
 
 #include <glib.h>
 #include <math.h>
+#include <string.h>
 
 static double weight_of(const ca_subclusters *subclusters, const int64_t *ends) {
     double siblings = 1, noise = 1;
@@ -22,44 +23,45 @@ static bool can_anchor(const ca_labelled *labelled, int64_t batch) {
     return ca_sampled_labels(labelled, batch) > 1;
 }
 
-/* Appends the anchors between one batch and all later ones, as pairs of int64_t. */
-static ca_status anchor_batch(ca_device *device, const ca_labelled *labelled,
-                              const ca_subclusters *subclusters, ca_matrix means, int64_t batch,
-                              GArray *found) {
+/* Appends the anchors between two batches, as pairs of int64_t. */
+static ca_status anchor_pair(ca_device *device, const ca_labelled *labelled,
+                             const ca_subclusters *subclusters, ca_matrix means,
+                             const int64_t batches[2], GArray *found) {
     CA_ARENA(scratch, device->error);
-    const ca_share own = ca_subclusters_of_batch(subclusters, labelled, batch);
-    const int64_t later = own.first + own.count;
-    const ca_matrix own_means = CA_ROWS(means, own.first, own.count);
-    int32_t *back, *forth;
+    const ca_share own = ca_subclusters_of_batch(subclusters, labelled, batches[0]);
+    const ca_share other = ca_subclusters_of_batch(subclusters, labelled, batches[1]);
+    const ca_matrix sides[] = {CA_ROWS(means, own.first, own.count),
+                               CA_ROWS(means, other.first, other.count)};
+    int32_t *nearest[2];
     float *squares;
-    CA_NEW_UNSET(&scratch, back, subclusters->count);
-    CA_NEW_UNSET(&scratch, forth, own.count);
-    CA_NEW_UNSET(&scratch, squares, subclusters->count);
-    CA_TRY(ca_nearest_on_host(device, CA_ROWS(means, later, subclusters->count - later), own_means,
-                              1, back + later, squares));
-    for (int64_t next = batch + 1; next < labelled->batches; next++) {
-        const ca_share other = ca_subclusters_of_batch(subclusters, labelled, next);
-        if (!can_anchor(labelled, next))
-            continue;
-        CA_TRY(ca_nearest_on_host(device, own_means, CA_ROWS(means, other.first, other.count), 1,
-                                  forth, squares));
-        for (int64_t at = 0; at < own.count; at++)
-            if (back[other.first + forth[at]] == at)
-                g_array_append_vals(found, (int64_t[]){own.first + at, other.first + forth[at]}, 1);
+    CA_NEW_UNSET(&scratch, squares, ca_max(own.count, other.count));
+    for (int way = 0; way < 2; way++) {
+        CA_NEW_UNSET(&scratch, nearest[way], sides[way].rows);
+        CA_TRY(ca_find_near(device, sides[way], sides[1 - way],
+                            ca_sampled_labels(labelled, batches[1 - way]), 1, nearest[way],
+                            squares));
     }
+    for (int64_t at = 0; at < own.count; at++)
+        if (nearest[1][nearest[0][at]] == at)
+            g_array_append_vals(found, (int64_t[]){own.first + at, other.first + nearest[0][at]},
+                                1);
     return CA_OK;
 }
 
 ca_status ca_anchors_find(ca_device *device, ca_arena *arena, const ca_labelled *labelled,
                           const ca_subclusters *subclusters, ca_points means, ca_anchors *anchors) {
     CA_ARENA(scratch, device->error);
+    const ca_partners *partners = &labelled->wanted.partners;
     ca_matrix points;
     CA_TRY(ca_points_centre(means, device->error));
     CA_TRY(ca_matrix_new(device, &scratch, means.rows, means.cols, means.data, &points));
     g_autoptr(GArray) found = g_array_new(false, false, sizeof *anchors->subclusters);
     for (int64_t batch = 0; batch < labelled->batches; batch++)
-        if (can_anchor(labelled, batch))
-            CA_TRY(anchor_batch(device, labelled, subclusters, points, batch, found));
+        for (int64_t at = partners->starts[batch]; at < partners->starts[batch + 1]; at++)
+            if (partners->items[at] > batch && can_anchor(labelled, batch) &&
+                can_anchor(labelled, partners->items[at]))
+                CA_TRY(anchor_pair(device, labelled, subclusters, points,
+                                   (int64_t[]){batch, partners->items[at]}, found));
     CA_NEW_COPY(arena, anchors->subclusters, found->data, anchors->count = found->len);
     CA_NEW_UNSET(arena, anchors->weights, anchors->count);
     for (int64_t at = 0; at < anchors->count; at++)
@@ -67,44 +69,83 @@ ca_status ca_anchors_find(ca_device *device, ca_arena *arena, const ca_labelled 
     return CA_OK;
 }
 
-/* Gauss-Jordan elimination of a positive definite system; the right sides follow in each row. */
-static void solve(double *system, int64_t order, int64_t width) {
-    for (int64_t pivot = 0; pivot < order; pivot++)
-        for (int64_t row = 0; row < order; row++) {
-            const double *from = system + pivot * width;
-            const double factor = row == pivot ? 0 : system[row * width + pivot] / from[pivot];
-#pragma omp simd
-            for (int64_t col = pivot; col < width; col++)
-                system[row * width + col] -= factor * from[col];
+/* All the anchors of two batches. */
+typedef struct {
+    int32_t batches[2];
+    double weight;
+} bond;
+
+enum { MOST_STEPS = 2000 };
+
+/*
+ * Conjugate gradients on the bonds' Laplacian. From 0, they reach the solution whose shifts add up
+ * to 0. `rest` is the right side at first, and `room` has two more such vectors.
+ */
+static void solve(const bond *bonds, int64_t count, int64_t batches, double *rest, double *room,
+                  double *shifts) {
+    double *way = room, *image = room + batches, size = 0;
+    for (int64_t at = 0; at < batches; at++) {
+        shifts[at] = 0;
+        way[at] = rest[at];
+        size += rest[at] * rest[at];
+    }
+    const double enough = 1e-18 * size;
+    for (int step = 0; step < MOST_STEPS && size > enough; step++) {
+        double curvature = 0, left = 0;
+        for (int64_t at = 0; at < batches; at++)
+            image[at] = 1e-6 * way[at];
+        for (const bond *b = bonds; b < bonds + count; b++) {
+            const double pull = b->weight * (way[b->batches[0]] - way[b->batches[1]]);
+            image[b->batches[0]] += pull;
+            image[b->batches[1]] -= pull;
         }
+        for (int64_t at = 0; at < batches; at++)
+            curvature += way[at] * image[at];
+        for (int64_t at = 0; at < batches; at++) {
+            shifts[at] += size / curvature * way[at];
+            rest[at] -= size / curvature * image[at];
+            left += rest[at] * rest[at];
+        }
+        for (int64_t at = 0; at < batches; at++)
+            way[at] = rest[at] + left / size * way[at];
+        size = left;
+    }
 }
 
 ca_status ca_anchors_shifts(ca_arena *arena, const ca_subclusters *subclusters, int64_t batches,
                             const ca_anchors *anchors, const double *weights, ca_points means,
                             ca_points *shifts) {
     CA_ARENA(scratch, arena->error);
-    const int64_t width = batches + means.cols;
-    double *system;
-    CA_NEW(&scratch, system, batches * width);
-    for (int64_t batch = 0; batch < batches; batch++)
-        system[batch * width + batch] = 1e-6; /* picks the solution whose shifts add up to 0 */
-    for (int64_t at = 0; at < anchors->count; at++)
-        for (int side = 0; side < 2; side++) {
-            const int64_t own = anchors->subclusters[at][side],
-                          other = anchors->subclusters[at][1 - side];
-            double *row = system + subclusters->batch_of[own] * width;
-            row[subclusters->batch_of[own]] += weights[at];
-            row[subclusters->batch_of[other]] -= weights[at];
+    const int64_t cols = means.cols;
+    bond *bonds;
+    double *pulls, *room;
+    int64_t count = 0;
+    CA_NEW_UNSET(&scratch, bonds, anchors->count);
+    CA_NEW(&scratch, pulls, batches * cols);
+    CA_NEW_UNSET(&scratch, room, 4 * batches * cols);
+    for (int64_t at = 0; at < anchors->count; at++) {
+        const int64_t *ends = anchors->subclusters[at];
+        const bond own = {{subclusters->batch_of[ends[0]], subclusters->batch_of[ends[1]]}, 0};
+        if (!count || memcmp(own.batches, bonds[count - 1].batches, sizeof own.batches) != 0)
+            bonds[count++] = own;
+        bonds[count - 1].weight += weights[at];
 #pragma omp simd
-            for (int64_t col = 0; col < means.cols; col++)
-                row[batches + col] +=
-                    weights[at] * (ca_point(means, own)[col] - ca_point(means, other)[col]);
+        for (int64_t col = 0; col < cols; col++) {
+            const double pull =
+                weights[at] * (ca_point(means, ends[0])[col] - ca_point(means, ends[1])[col]);
+            pulls[own.batches[0] * cols + col] += pull;
+            pulls[own.batches[1] * cols + col] -= pull;
         }
-    solve(system, batches, width);
-    CA_TRY(ca_points_new(arena, batches, means.cols, shifts));
-    for (int64_t batch = 0; batch < batches; batch++)
-        for (int64_t col = 0; col < means.cols; col++)
-            ca_point(*shifts, batch)[col] =
-                (float)(system[batch * width + batches + col] / system[batch * width + batch]);
+    }
+    CA_TRY(ca_points_new(arena, batches, cols, shifts));
+#pragma omp parallel for if (batches > 64)
+    for (int64_t col = 0; col < cols; col++) {
+        double *rest = room + 4 * batches * col, *solved = rest + batches;
+        for (int64_t batch = 0; batch < batches; batch++)
+            rest[batch] = pulls[batch * cols + col];
+        solve(bonds, count, batches, rest, solved + batches, solved);
+        for (int64_t batch = 0; batch < batches; batch++)
+            ca_point(*shifts, batch)[col] = (float)solved[batch];
+    }
     return CA_OK;
 }

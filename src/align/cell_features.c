@@ -1,6 +1,7 @@
 #include "align/cell_features.h"
 
 #include "align/gene_features.h"
+#include "align/neighbourhoods.h"
 #include "align/settings.h"
 #include "base/coverage.h"
 #include "base/order.h"
@@ -8,13 +9,29 @@
 
 static const double MOST_GAP = 4; /* as a log */
 
+/* The two greatest entries of a column. */
+typedef struct {
+    double first, second;
+    int64_t row; /* of the first */
+} leaders;
+
+/* What one label has to do with the other batch as a whole. */
+typedef struct {
+    leaders moved, shares;      /* that go to it */
+    double arriving;            /* the share of that batch's cells that does */
+    double shared;              /* how far it is in that batch */
+    double length, best_cosine; /* of its mean, without the noise in it; and to that batch's */
+    bool is_scattered;
+} standing;
+
 /* Two batches' tables, each way. */
 typedef struct {
     const ca_batch *batches[2];
+    ca_pair_kind kind;
     ca_transfer transfers[2];
-    double *plans[2];
-    ca_gene_transfer *genes;            /* or NULL */
-    double *shared[2], shared_cells[2]; /* how far each label is in the other batch, and in all */
+    standing *labels[2];
+    double shared_cells[2]; /* how far each batch is in the other */
+    double usual;           /* distance of matched subclusters */
 } comparison;
 
 /* A label's cells along the line towards another's mean. */
@@ -75,30 +92,63 @@ static void find_reaches(const ca_space *space, float *room, ca_label_pair *pair
     }
 }
 
-/* Of two labels' means, whose lengths are taken without the noise in them. */
-static double cosine(const ca_space *space, int64_t a, int64_t b) {
-    const ca_points means = space->label_means;
-    double squares = 1;
-    for (int side = 0; side < 2; side++) {
-        const int64_t label = side ? b : a, cells = ca_sampled_cells(space->labelled, label);
-        const double square = ca_dot(ca_point(means, label), ca_point(means, label), means.cols);
-        squares *= fmax(square - space->noise / (double)ca_max(1, cells), 0.3 * square) + 1e-9;
-    }
-    return ca_dot(ca_point(means, a), ca_point(means, b), means.cols) / sqrt(squares);
+static const float *mean_of(const comparison *c, int way, int64_t label) {
+    return ca_point(c->batches[way]->space->label_means, c->batches[way]->labels.first + label);
+}
+
+static double cosine(const comparison *c, int way, int64_t row, int64_t col) {
+    return ca_dot(mean_of(c, way, row), mean_of(c, 1 - way, col), c->batches[0]->means.cols) /
+           (c->labels[way][row].length * c->labels[1 - way][col].length);
+}
+
+static void enter(leaders *column, int64_t row, double value) {
+    if (value > column->first)
+        *column = (leaders){value, column->first, row};
+    else
+        column->second = fmax(column->second, value);
+}
+
+static double greatest_but(leaders column, int64_t row) {
+    return column.row == row ? column.second : column.first;
 }
 
 /* Abundances compare only among the types that both batches have. */
-static ca_status find_shared(ca_arena *arena, comparison *c, int way) {
-    const ca_transfer *back = &c->transfers[1 - way];
-    CA_NEW(arena, c->shared[way], back->cols);
-    for (int64_t label = 0; label < back->cols; label++) {
-        double arriving = 0;
-        for (int64_t row = 0; row < back->rows; row++)
-            arriving += back->shares[row * back->cols + label];
-        c->shared[way][label] = fmin(1, arriving / ca_align_defaults.shares.trace);
-        c->shared_cells[way] += c->shared[way][label] * c->batches[way]->abundances[label];
+static ca_status sum_up_labels(ca_arena *arena, comparison *c, int way) {
+    const ca_batch *own = c->batches[way], *other = c->batches[1 - way];
+    const ca_shares *shares = &c->transfers[1 - way].shares, *moved = &c->transfers[1 - way].moved;
+    CA_NEW(arena, c->labels[way], own->labels.count);
+    standing *labels = c->labels[way];
+    for (int64_t row = 0; row < other->labels.count; row++) {
+        for (int64_t at = shares->starts[row]; at < shares->starts[row + 1]; at++) {
+            standing *label = &labels[shares->col_of[at]];
+            enter(&label->shares, row, shares->values[at]);
+            label->arriving += other->abundances[row] * shares->values[at];
+            label->shared += shares->values[at];
+        }
+        for (int64_t at = moved->starts[row]; at < moved->starts[row + 1]; at++)
+            enter(&labels[moved->col_of[at]].moved, row, moved->values[at]);
+    }
+    for (int64_t at = 0; at < own->labels.count; at++) {
+        const int64_t cells = ca_sampled_cells(own->space->labelled, own->labels.first + at);
+        const double square = ca_dot(mean_of(c, way, at), mean_of(c, way, at), own->means.cols);
+        labels[at].length =
+            sqrt(fmax(square - own->space->noise / (double)ca_max(1, cells), 0.3 * square) + 1e-9);
+        labels[at].shared = fmin(1, labels[at].shared / ca_align_defaults.shares.trace);
+        c->shared_cells[way] += labels[at].shared * own->abundances[at];
     }
     return CA_OK;
+}
+
+static void find_best_cosines(const comparison *c, int way) {
+    const ca_transfer *transfer = &c->transfers[way];
+    const int64_t count = transfer->near ? transfer->near_count : transfer->chosen.cols;
+    for (int64_t row = 0; row < transfer->chosen.rows; row++) {
+        double best = -INFINITY;
+        for (int64_t at = 0; at < count; at++)
+            best = fmax(
+                best, cosine(c, way, row, transfer->near ? transfer->near[row * count + at] : at));
+        c->labels[way][row].best_cosine = best;
+    }
 }
 
 /* In units of the spread within labels, less what sampling alone would give. */
@@ -115,30 +165,24 @@ static void describe(const comparison *c, int way, int64_t row, int64_t col, flo
     const ca_batch *from = c->batches[way], *to = c->batches[1 - way];
     const ca_space *space = from->space;
     const ca_transfer *transfer = &c->transfers[way];
-    const int64_t at = row * transfer->cols + col;
+    const standing *seen = &c->labels[way][row], *seer = &c->labels[1 - way][col];
     const int64_t own = from->labels.first + row, other = to->labels.first + col;
-    double rival = 0, contested = 0, arriving = 1e-4, best = -INFINITY;
-    for (int64_t label = 0; label < transfer->rows; label++) {
-        const int64_t there = label * transfer->cols + col;
-        rival = fmax(rival, label == row ? 0 : c->plans[way][there]);
-        contested = fmax(contested, label == row ? 0 : transfer->shares[there]);
-        arriving += from->abundances[label] * transfer->shares[there];
-    }
-    for (int64_t label = 0; label < transfer->cols; label++)
-        best = fmax(best, cosine(space, own, to->labels.first + label));
-    features[CA_PAIR_CHOSEN] = (float)sqrt(transfer->chosen[at]);
-    features[CA_PAIR_SHARE] = (float)sqrt(transfer->shares[at]);
-    features[CA_PAIR_CONTESTED] = (float)contested;
-    features[CA_PAIR_OWNED] = (float)sqrt(from->abundances[row] * transfer->shares[at] / arriving);
-    features[CA_PAIR_MOVED] = (float)c->plans[way][at];
-    features[CA_PAIR_RIVAL] = (float)rival;
-    features[CA_PAIR_PURITY] = (float)from->confusion[row * transfer->rows + row];
+    const double share = ca_share_at(&transfer->shares, row, col);
+    double nearest, farthest;
+    ca_subcluster_distances(space, own, other, &nearest, &farthest);
+    features[CA_PAIR_CHOSEN] = (float)sqrt(ca_share_at(&transfer->chosen, row, col));
+    features[CA_PAIR_SHARE] = (float)sqrt(share);
+    features[CA_PAIR_CONTESTED] = (float)greatest_but(seer->shares, row);
+    features[CA_PAIR_OWNED] = (float)sqrt(from->abundances[row] * share / (seer->arriving + 1e-4));
+    features[CA_PAIR_MOVED] = (float)ca_share_at(&transfer->moved, row, col);
+    features[CA_PAIR_RIVAL] = (float)greatest_but(seer->moved, row);
+    features[CA_PAIR_PURITY] = (float)ca_purity(from, row);
     features[CA_PAIR_LABELS] = (float)log((double)ca_min(8, from->sampled_labels));
     features[CA_PAIR_PLENTY] =
-        (float)-log(c->shared_cells[way] / from->abundances[row] + 1 - c->shared[way][row]);
-    features[CA_PAIR_FARTHEST] = (float)(transfer->farthest[at] - transfer->usual);
-    features[CA_PAIR_NEAREST] = (float)(transfer->nearest[at] - transfer->usual);
-    features[CA_PAIR_SHORTFALL] = (float)(best - cosine(space, own, other));
+        (float)-log(c->shared_cells[way] / from->abundances[row] + 1 - seen->shared);
+    features[CA_PAIR_FARTHEST] = (float)(farthest - c->usual);
+    features[CA_PAIR_NEAREST] = (float)(nearest - c->usual);
+    features[CA_PAIR_SHORTFALL] = (float)fmax(0, seen->best_cosine - cosine(c, way, row, col));
     features[CA_PAIR_ERROR] = (float)(1 / sqrt((double)ca_sampled_cells(space->labelled, own)));
     features[CA_PAIR_GUIDE] = guided_distance(space, own, other);
 }
@@ -188,20 +232,24 @@ static ca_status make_all_relative(ca_label_pair *pairs, int64_t count, ca_error
     return CA_OK;
 }
 
-/* Whether a label's cells are in the other batch, yet no label there is inside or around it. */
-static bool is_scattered(const comparison *c, int way, int64_t row) {
+/* Marks the labels whose cells are in the other batch, yet no label there is inside or around. */
+static void find_scattered(const comparison *c, int way) {
     const ca_transfer *forth = &c->transfers[way], *back = &c->transfers[1 - way];
-    double moved = 0;
-    for (int64_t col = 0; col < forth->cols; col++) {
-        const int64_t at = row * forth->cols + col, reverse = col * back->cols + row;
-        if (forth->shares[at] >= ca_align_defaults.shares.most_of ||
-            fmin(back->shares[reverse],
-                 c->plans[1 - way][reverse] / ca_align_defaults.shares.present) >=
-                ca_align_defaults.shares.most_of)
-            return false;
-        moved += c->plans[way][at];
+    const double most_of = ca_align_defaults.shares.most_of,
+                 present = ca_align_defaults.shares.present;
+    for (int64_t row = 0; row < forth->shares.rows; row++) {
+        double moved = 0, most = 0;
+        for (int64_t at = forth->moved.starts[row]; at < forth->moved.starts[row + 1]; at++)
+            moved += forth->moved.values[at];
+        for (int64_t at = forth->shares.starts[row]; at < forth->shares.starts[row + 1]; at++)
+            most = fmax(most, forth->shares.values[at]);
+        c->labels[way][row].is_scattered = moved >= present && most < most_of;
     }
-    return moved >= ca_align_defaults.shares.present;
+    for (int64_t row = 0; row < back->shares.rows; row++)
+        for (int64_t at = back->shares.starts[row]; at < back->shares.starts[row + 1]; at++)
+            if (back->shares.values[at] >= most_of &&
+                ca_share_at(&back->moved, row, back->shares.col_of[at]) / present >= most_of)
+                c->labels[way][back->shares.col_of[at]].is_scattered = false;
 }
 
 static bool has_lone_label(const ca_batch *a, const ca_batch *b) {
@@ -233,64 +281,92 @@ static ca_conflict conflict_of(const comparison *c, int64_t row, int64_t col,
         return CA_NO_CONFLICT;
     bool overlaps = true;
     for (int way = 0; way < 2; way++) {
-        const int64_t at =
-            way ? col * c->transfers[1].cols + row : row * c->transfers[0].cols + col;
-        const double share = c->transfers[way].shares[at];
+        const int64_t from = way ? col : row, to = way ? row : col;
+        const double share = ca_share_at(&c->transfers[way].shares, from, to);
         overlaps &= share < ca_align_defaults.shares.most_of &&
-                    fmin(share, c->plans[way][at]) >= ca_align_defaults.shares.some_of;
+                    fmin(share, ca_share_at(&c->transfers[way].moved, from, to)) >=
+                        ca_align_defaults.shares.some_of;
     }
-    if (is_scattered(c, 0, row) && is_scattered(c, 1, col))
+    if (c->labels[0][row].is_scattered && c->labels[1][col].is_scattered)
         return CA_CROSSES;
     return overlaps ? CA_OVERLAPS : CA_NO_CONFLICT;
 }
 
-static bool is_candidate(const comparison *c, int64_t row, int64_t col) {
-    const int64_t forth = row * c->transfers[0].cols + col, back = col * c->transfers[1].cols + row;
-    const ca_labelled *labelled = c->batches[0]->space->labelled;
-    if (fmax(c->transfers[0].chosen[forth] + c->plans[0][forth],
-             c->transfers[1].chosen[back] + c->plans[1][back]) >=
-        ca_align_defaults.candidates.share)
-        return true;
-    return c->genes && ca_sampled_cells(labelled, c->batches[0]->labels.first + row) &&
-           ca_sampled_cells(labelled, c->batches[1]->labels.first + col) &&
-           ca_gene_transfer_weight(c->genes, row, col) >= ca_align_defaults.candidates.weight;
+static bool share_cells(const comparison *c, int64_t row, int64_t col) {
+    return ca_share_reaching(&c->transfers[0], row, col) >= ca_align_defaults.candidates.share ||
+           ca_share_reaching(&c->transfers[1], col, row) >= ca_align_defaults.candidates.share;
+}
+
+static ca_status compare_labels(ca_device *device, const comparison *c,
+                                const ca_neighbourhood *near, GArray *found) {
+    CA_ARENA(scratch, device->error);
+    const ca_batch *a = c->batches[0], *b = c->batches[1];
+    const ca_labelled *labelled = a->space->labelled;
+    ca_gene_transfer *genes = NULL;
+    float *room;
+    CA_NEW_UNSET(&scratch, room, 2 * labelled->most_cells);
+    if (c->kind == CA_WITH_GENES || c->kind == CA_ONE_LONE || c->kind == CA_BOTH_LONE)
+        CA_TRY(ca_gene_transfer_new(
+            device, &scratch, &labelled->profiles,
+            (ca_some_labels[]){{a->labels.first, near->labels[0], near->counts[0]},
+                               {b->labels.first, near->labels[1], near->counts[1]}},
+            &genes));
+    for (int64_t i = 0; i < near->counts[0]; i++)
+        for (int64_t j = 0; j < near->counts[1] && near->is_inner[0][i]; j++) {
+            const int32_t row = near->labels[0][i], col = near->labels[1][j];
+            const int32_t ends[] = {(int32_t)a->labels.first + row, (int32_t)b->labels.first + col};
+            if (!near->is_inner[1][j] || (a == b && col <= row) ||
+                !ca_sampled_cells(labelled, ends[0]) || !ca_sampled_cells(labelled, ends[1]) ||
+                !((genes &&
+                   ca_gene_transfer_weight(genes, i, j) >= ca_align_defaults.candidates.weight) ||
+                  share_cells(c, row, col)))
+                continue;
+            ca_label_pair pair = {.annotations = {ends[0], ends[1]}, .kind = c->kind};
+            describe(c, 0, row, col, pair.features[0]);
+            describe(c, 1, col, row, pair.features[1]);
+            find_reaches(a->space, room, &pair);
+            if (genes)
+                ca_gene_features(genes, i, j, &pair);
+            pair.conflict = conflict_of(c, row, col, &pair);
+            g_array_append_val(found, pair);
+        }
+    return CA_OK;
+}
+
+typedef struct {
+    const comparison *whole;
+    const ca_neighbourhood *parts;
+    GArray **found;
+} by_parts;
+
+static ca_status compare_part(void *state, ca_device *device, ca_arena *kept, int64_t part) {
+    const by_parts *all = state;
+    CA_TRY(ca_arena_list(kept, sizeof(ca_label_pair), all->found + part));
+    return compare_labels(device, all->whole, all->parts + part, all->found[part]);
 }
 
 ca_status ca_compare_batches(ca_device *device, const ca_batch *a, const ca_batch *b,
                              GArray *found) {
     CA_ARENA(scratch, device->error);
-    comparison c = {.batches = {a, b}};
-    const int64_t rows = a->labels.count, cols = b->labels.count;
-    float *room;
-    CA_NEW_UNSET(&scratch, room, 2 * a->space->labelled->most_cells);
-    for (int way = 0; way < 2; way++)
-        CA_NEW(&scratch, c.plans[way], rows * cols);
-    if (a != b)
-        CA_TRY(ca_transport_priced(device, (const ca_scaled_side *[]){&a->movers, &b->movers},
-                                   c.plans));
+    comparison c = {{a, b}, .kind = kind_of(a, b)};
+    ca_neighbourhood *neighbourhoods;
+    int64_t count;
     CA_TRY(ca_transfer_labels(device, &scratch, c.batches, c.transfers));
+    CA_TRY(ca_usual_distance(device, c.batches, &c.usual));
     for (int way = 0; way < 2; way++)
-        CA_TRY(find_shared(&scratch, &c, way));
+        CA_TRY(sum_up_labels(&scratch, &c, way));
+    for (int way = 0; way < 2; way++) {
+        find_best_cosines(&c, way);
+        find_scattered(&c, way);
+    }
+    CA_TRY(
+        ca_neighbourhoods_find(device, &scratch, c.batches, c.transfers, &neighbourhoods, &count));
     const guint first = found->len;
-    const ca_pair_kind kind = kind_of(a, b);
-    if (kind == CA_WITH_GENES || kind == CA_ONE_LONE || kind == CA_BOTH_LONE)
-        CA_TRY(ca_gene_transfer_new(device, &scratch, &a->space->labelled->profiles,
-                                    (ca_share[]){a->labels, b->labels}, &c.genes));
-    for (int64_t row = 0; row < rows; row++)
-        for (int64_t col = a == b ? row + 1 : 0; col < cols; col++) {
-            if (!is_candidate(&c, row, col))
-                continue;
-            ca_label_pair pair = {
-                .annotations = {(int32_t)(a->labels.first + row), (int32_t)(b->labels.first + col)},
-                .kind = kind};
-            describe(&c, 0, row, col, pair.features[0]);
-            describe(&c, 1, col, row, pair.features[1]);
-            find_reaches(a->space, room, &pair);
-            if (c.genes)
-                ca_gene_features(c.genes, row, col, &pair);
-            pair.conflict = conflict_of(&c, row, col, &pair);
-            g_array_append_val(found, pair);
-        }
+    by_parts all = {&c, .parts = neighbourhoods};
+    CA_NEW(&scratch, all.found, count);
+    CA_TRY(ca_device_run_jobs(device, &scratch, count, compare_part, &all));
+    for (int64_t at = 0; at < count; at++)
+        g_array_append_vals(found, all.found[at]->data, all.found[at]->len);
     if (a == b || found->len == first || has_lone_label(a, b))
         return CA_OK;
     return make_all_relative(&g_array_index(found, ca_label_pair, first), found->len - first,

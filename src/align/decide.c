@@ -5,21 +5,6 @@
 #include "align/tree_search.h"
 #include "base/random.h"
 
-static void excuse_uncompared(const ca_search_order *order, const bool *has_turn, GArray *ties) {
-    const int64_t batches = order->labelled->batches, *starts = order->labelled->batch_starts;
-    for (int64_t one = 0; one < batches; one++)
-        for (int64_t other = 0; other < one; other++) {
-            if (order->were_compared[one * batches + other])
-                continue;
-            for (int32_t a = (int32_t)starts[one]; a < starts[one + 1]; a++)
-                for (int32_t b = (int32_t)starts[other]; b < starts[other + 1]; b++) {
-                    const ca_tie tie = {a, b, {-CA_STRANGERS, -CA_STRANGERS, -CA_STRANGERS}};
-                    if (has_turn[a] && has_turn[b])
-                        g_array_append_val(ties, tie);
-                }
-        }
-}
-
 /* Of the evidence, only that between annotations whose turn has come. */
 static ca_status weigh_all(ca_arena *arena, ca_evidence evidence, const ca_name_evidence *names,
                            ca_rules rules, const ca_search_order *order, const bool *has_turn,
@@ -33,15 +18,16 @@ static ca_status weigh_all(ca_arena *arena, ca_evidence evidence, const ca_name_
         if (tie.gains[CA_SAME] || tie.gains[CA_INSIDE] || tie.gains[CA_AROUND])
             g_array_append_val(ties, tie);
     }
-    excuse_uncompared(order, has_turn, ties);
     CA_TRY(ca_excuse_implied(rules, annotations, ties, arena->error));
     for (int64_t at = 0; at < rules.count; at++)
         if (rules.items[at].line && rules.items[at].a != rules.items[at].b) {
             const ca_tie tie = ca_rule_tie(rules.items[at]);
             g_array_append_val(ties, tie);
         }
-    return ca_gains_new(arena, annotations, CA_STRANGERS, (const ca_tie *)ties->data, ties->len,
-                        gains);
+    CA_TRY(ca_gains_new(arena, annotations, CA_STRANGERS, (const ca_tie *)ties->data, ties->len,
+                        gains));
+    gains->met = ca_have_all_met(&order->met.partners) ? NULL : &order->met;
+    return CA_OK;
 }
 
 /* A conflict that other labels have outvoted is taken for noise. */

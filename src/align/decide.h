@@ -11,8 +11,7 @@ typedef struct {
     /* Batches are placed in turns, from 1, and a later one moves nothing. 0 is with the first. */
     int32_t *turn_of;
     int32_t turns;
-    bool *were_compared; /* batches by batches; labels that could not be compared may be related
-                            freely */
+    ca_met_batches met; /* labels of batches that were not compared may be related freely */
 } ca_search_order;
 
 /*

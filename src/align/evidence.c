@@ -12,7 +12,7 @@ enum { SMALL_LABELS = 128, SMALL_CELLS = 1 << 15, PAIRS_A_THREAD = 8 };
 typedef struct {
     ca_comm *comm;
     int64_t batch_pairs;
-    int32_t *is_compared; /* for each pair of batches */
+    int32_t *is_compared; /* for each of those */
     GArray *found;        /* this rank's pairs; rank 0 takes over those of an earlier run */
 } findings;
 
@@ -39,108 +39,125 @@ static int by_batches_and_labels(const void *one, const void *other, void *batch
     return a[0] != b[0] ? a[0] - b[0] : a[1] - b[1];
 }
 
-/* 0 for a pair that needs no comparing. `b` is the later batch. */
-static int64_t work_of(const ca_batch *a, const ca_batch *b) {
+typedef struct {
+    const ca_batch *a, *b; /* the earlier and the later */
+    int64_t place, work;
+    GArray *found;
+} meeting;
+
+/* What a study's levels say of each other is known already. */
+static bool needs_comparing(const ca_batch *a, const ca_batch *b) {
+    if (!a->space || !b->space || b < a)
+        return false;
     const ca_labelled *labelled = b->space->labelled;
     const ca_wanted_pairs *wanted = &labelled->wanted;
-    const int64_t pair =
-        wanted->study_of[a->labels.first] * wanted->studies + wanted->study_of[b->labels.first];
-    return b->labels.first < labelled->compared || !wanted->is_wanted[pair]
-               ? 0
-               : a->movers.side.points.rows * b->movers.side.points.rows;
+    const int64_t one = wanted->study_of[a->labels.first],
+                  other = wanted->study_of[b->labels.first];
+    return b->labels.first >= labelled->compared && (a == b || one != other) &&
+           wanted->is_wanted[one * wanted->studies + other];
 }
 
-typedef struct {
-    const ca_batch *a, *b;
-    int32_t *is_compared;
-    GArray *found;
-} batch_pair;
-
-static bool is_small(const ca_batch *a, const ca_batch *b) {
-    return a->labels.count + b->labels.count <= SMALL_LABELS &&
-           a->cells.rows + b->cells.rows <= SMALL_CELLS;
+/* About in distances between cells. A batch's own cells were classified before. */
+static int64_t work_of(const ca_batch *a, const ca_batch *b) {
+    const int64_t rows = a->movers.side.points.rows, cols = b->movers.side.points.rows;
+    const int64_t for_labels = 2000 * (a->labels.count + b->labels.count);
+    return a == b ? for_labels / 4 : for_labels + ca_min(rows * cols, 2000 * (rows + cols));
 }
 
-static void release_found(void *found) {
-    g_array_unref(found);
-}
-
-static ca_status compare_pair(void *pairs, ca_device *device, ca_arena *kept, int64_t number) {
-    batch_pair *pair = (batch_pair *)pairs + number;
-    pair->found = g_array_new(false, false, sizeof(ca_label_pair));
-    CA_TRY(ca_arena_own(kept, pair->found, release_found));
-    return ca_compare_batches(device, pair->a, pair->b, pair->found);
-}
-
-static ca_status compare_pairs(ca_device *device, batch_pair *pairs, int64_t count, GArray *found) {
-    CA_ARENA(scratch, device->error);
-    CA_TRY(ca_device_run_jobs(device, &scratch, count, compare_pair, pairs));
-    for (const batch_pair *pair = pairs; pair < pairs + count; pair++) {
-        g_array_append_vals(found, pair->found->data, pair->found->len);
-        *pair->is_compared = true;
-    }
+/* Gives each meeting to the rank with least work so far, and keeps this rank's that are open. */
+static ca_status deal(ca_arena *arena, const ca_batch *batches, const ca_partners *partners,
+                      const findings *so_far, meeting **own, int64_t *count) {
+    int64_t *loads;
+    CA_NEW(arena, loads, so_far->comm->ranks);
+    CA_NEW_UNSET(arena, *own, so_far->batch_pairs);
+    *count = 0;
+    for (int64_t batch = 0; batch < partners->studies; batch++)
+        for (int64_t at = partners->starts[batch]; at < partners->starts[batch + 1]; at++) {
+            const ca_batch *a = batches + batch, *b = batches + partners->items[at];
+            if (!needs_comparing(a, b) || so_far->is_compared[at])
+                continue;
+            int idlest = 0;
+            for (int rank = 1; rank < so_far->comm->ranks; rank++)
+                idlest = loads[rank] < loads[idlest] ? rank : idlest;
+            loads[idlest] += work_of(a, b);
+            if (idlest == so_far->comm->rank)
+                (*own)[(*count)++] = (meeting){a, b, at, .work = work_of(a, b)};
+        }
     return CA_OK;
 }
 
-/* Each rank takes a run of the pairs with about the same work. */
-static ca_status compare_own(const ca_context *context, const ca_batch *batches, int64_t count,
-                             GArray *found) {
+static bool is_small(const meeting *m) {
+    return m->a->labels.count + m->b->labels.count <= SMALL_LABELS &&
+           m->a->cells.rows + m->b->cells.rows <= SMALL_CELLS;
+}
+
+static ca_status compare_pair(void *meetings, ca_device *device, ca_arena *kept, int64_t number) {
+    meeting *m = (meeting *)meetings + number;
+    CA_TRY(ca_arena_list(kept, sizeof(ca_label_pair), &m->found));
+    return ca_compare_batches(device, m->a, m->b, m->found);
+}
+
+static ca_status compare_pairs(ca_device *device, meeting *meetings, int64_t count, GArray *found) {
+    CA_ARENA(scratch, device->error);
+    CA_TRY(ca_device_run_jobs(device, &scratch, count, compare_pair, meetings));
+    for (const meeting *m = meetings; m < meetings + count; m++)
+        g_array_append_vals(found, m->found->data, m->found->len);
+    return CA_OK;
+}
+
+static ca_status compare_own(const ca_context *context, const ca_space *space, GArray *found) {
     CA_ARENA(scratch, context->error);
-    findings so_far = {context->comm, count * (count + 1) / 2, .found = found};
+    const ca_partners *partners = &space->labelled->wanted.partners;
+    const int64_t wave =
+        context->device->split ? (int64_t)PAIRS_A_THREAD * omp_get_max_threads() : 1;
+    findings so_far = {context->comm, partners->starts[partners->studies], .found = found};
     ca_checkpoint *checkpoint;
+    ca_batch *batches;
+    meeting *own;
+    int64_t count, total = 0, done = 0;
+    CA_TRY(ca_batches_new(context, &scratch, space, &batches));
     CA_NEW(&scratch, so_far.is_compared, so_far.batch_pairs);
     CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_TREE, "comparisons", keep, &so_far,
                               &checkpoint));
     CA_TRY(ca_checkpoint_pass(checkpoint));
-    int32_t *is_compared = so_far.is_compared;
-    int64_t total = 0, done = 0;
-    for (const ca_batch *a = batches; a < batches + count; a++)
-        for (const ca_batch *b = a; b < batches + count; b++)
-            total += work_of(a, b);
-    const ca_share own = ca_share_of(total, 1, context->comm->rank, context->comm->ranks);
-    const int64_t room =
-        context->device->split ? (int64_t)PAIRS_A_THREAD * omp_get_max_threads() : 1;
-    batch_pair *small;
-    int64_t waiting = 0;
-    CA_NEW_UNSET(&scratch, small, room);
-    for (const ca_batch *a = batches; a < batches + count; a++)
-        for (const ca_batch *b = a; b < batches + count; b++, is_compared++) {
-            const int64_t work = work_of(a, b), middle = done + work / 2;
-            batch_pair pair = {a, b, .is_compared = is_compared};
-            done += work;
-            if (!work || !ca_share_holds(own, middle) || *is_compared)
-                continue;
-            if (is_small(a, b)) {
-                small[waiting++] = pair;
-                if (waiting < room)
-                    continue;
-                CA_TRY(compare_pairs(context->device, small, waiting, found));
-                waiting = 0;
-            } else {
-                CA_TRY(compare_pairs(context->device, &pair, 1, found));
-            }
-            ca_progress_advance(context->progress, ca_min(done, own.count), own.count);
-            CA_TRY(ca_checkpoint_pause(checkpoint));
+    CA_TRY(deal(&scratch, batches, partners, &so_far, &own, &count));
+    for (int64_t at = 0; at < count; at++)
+        total += own[at].work;
+    for (int64_t at = 0; at < count;) {
+        int64_t end = at + 1;
+        while (end < ca_min(count, at + wave) && is_small(own + at) && is_small(own + end))
+            end++;
+        CA_TRY(compare_pairs(context->device, own + at, end - at, found));
+        for (; at < end; at++) {
+            so_far.is_compared[own[at].place] = true;
+            done += own[at].work;
         }
-    CA_TRY(compare_pairs(context->device, small, waiting, found));
+        ca_progress_advance(context->progress, done, total);
+        CA_TRY(ca_checkpoint_pause(checkpoint));
+    }
     CA_TRY(ca_checkpoint_join(checkpoint));
     return ca_checkpoint_finish(checkpoint);
 }
 
+/* Rank 0 adds the others' pairs to its own, which are most of its memory. */
 ca_status ca_evidence_gather(const ca_context *context, ca_arena *arena, const ca_space *space,
                              ca_evidence *evidence) {
     CA_ARENA(scratch, context->error);
-    ca_batch *batches;
-    int64_t count;
-    CA_TRY(ca_batches_new(context, &scratch, space, &batches, &count));
-    g_autoptr(GArray) found = g_array_new(false, false, sizeof(ca_label_pair));
-    CA_TRY(compare_own(context, batches, count, found));
-    ca_received all;
+    const bool is_first = context->comm->rank == 0;
     const int64_t size = sizeof(ca_label_pair);
-    CA_TRY(ca_comm_gather(context->comm, arena, found->data, found->len * size, 0, &all));
-    *evidence = (ca_evidence){all.data, all.starts[context->comm->ranks] / size};
+    GArray *found;
+    ca_received others;
+    CA_TRY(ca_arena_list(is_first ? arena : &scratch, size, &found));
+    CA_TRY(compare_own(context, space, found));
+    CA_TRY(ca_comm_gather(context->comm, &scratch, found->data, is_first ? 0 : found->len * size, 0,
+                          &others));
+    *evidence = (ca_evidence){0};
+    if (!is_first)
+        return CA_OK;
+    g_array_append_vals(found, others.data, (guint)(others.starts[context->comm->ranks] / size));
+    *evidence = (ca_evidence){(ca_label_pair *)found->data, .count = found->len};
     if (evidence->count)
-        qsort_r(all.data, (size_t)evidence->count, size, by_batches_and_labels,
+        qsort_r(found->data, found->len, size, by_batches_and_labels,
                 (void *)space->labelled->batch_of);
     return CA_OK;
 }

@@ -9,10 +9,11 @@
 typedef struct {
     ca_label_pair *pairs;
     int64_t count;
+    int64_t room; /* for pairs, if it has any to spare */
 } ca_evidence;
 
 /*
- * Compares every two batches that were not compared yet, and each with itself: a study may name
+ * Compares every two partners that were not compared yet, and each with itself: a study may name
  * some cells by their clade and others by their type. The pairs are dealt to the ranks, and rank 0
  * gets the evidence.
  */

@@ -2,6 +2,7 @@
 #ifndef CA_ALIGN_GAINS_H
 #define CA_ALIGN_GAINS_H
 
+#include "align/partners.h"
 #include "tree/tree.h"
 
 /* Gains are whole numbers, so that their sums do not depend on the order. This one is a nat. */
@@ -20,7 +21,8 @@ typedef struct {
     int32_t count;
     int64_t *starts;
     ca_tie *ties;
-    int64_t strangers; /* the gain, below 0, of any relation in any pair; ties add to it */
+    int64_t strangers;         /* the gain, below 0, of any relation in any pair; ties add to it */
+    const ca_met_batches *met; /* or NULL; else only the labels of partners are strangers */
 } ca_gains;
 
 /* From ties that are each listed one way. Several ties of one pair add up. */

@@ -13,7 +13,7 @@ enum { BROAD, SHARP, POWERS };
 
 /* One batch on the shared genes. Matrices have a row for each label, of zeros without cells. */
 typedef struct {
-    const int64_t *cells;
+    int64_t *cells;
     int64_t labels, present;
     ca_points means;
     ca_points low, high; /* less and plus the standard error */
@@ -32,16 +32,23 @@ struct ca_gene_transfer {
     side sides[2];
 };
 
+CA_VECTORIZED static void mark_expressed(const double *means, int64_t genes,
+                                         uint8_t *is_expressed) {
+    const double least = ca_align_defaults.genes.least_level;
+#pragma omp simd
+    for (int64_t gene = 0; gene < genes; gene++)
+        is_expressed[gene] |= means[gene] > least;
+}
+
 static ca_status choose_genes(ca_arena *arena, const ca_profiles *profiles,
-                              const ca_share labels[2], int64_t **genes, int64_t *count) {
-    bool *is_expressed;
+                              const ca_some_labels labels[2], int64_t **genes, int64_t *count) {
+    uint8_t *is_expressed;
     CA_NEW(arena, is_expressed, profiles->genes);
     CA_NEW_UNSET(arena, *genes, profiles->genes);
-    const double least = ca_align_defaults.genes.least_level;
-    for (const ca_share *own = labels; own < labels + 2; own++)
-        for (int64_t label = own->first; label < own->first + own->count; label++)
-            for (int64_t gene = 0; gene < profiles->genes; gene++)
-                is_expressed[gene] |= profiles->means[label * profiles->genes + gene] > least;
+    for (const ca_some_labels *own = labels; own < labels + 2; own++)
+        for (const int32_t *label = own->items; label < own->items + own->count; label++)
+            mark_expressed(profiles->means + (own->first + *label) * profiles->genes,
+                           profiles->genes, is_expressed);
     *count = 0;
     for (int64_t gene = 0; gene < profiles->genes; gene++)
         if (is_expressed[gene] && profiles->measured[labels[0].first][gene] &&
@@ -76,9 +83,10 @@ CA_VECTORIZED static void find_errors(const side *s, int64_t label, const float 
 }
 
 /* If no gene is expressed, there is one column of zeros. */
-static ca_status take_genes(ca_arena *arena, const ca_profiles *profiles, ca_share labels,
+static ca_status take_genes(ca_arena *arena, const ca_profiles *profiles, ca_some_labels labels,
                             const int64_t *genes, int64_t count, side *s) {
-    *s = (side){profiles->cells + labels.first, .labels = labels.count};
+    *s = (side){.labels = labels.count};
+    CA_NEW_UNSET(arena, s->cells, s->labels);
     float *variances;
     ca_points *matrices[] = {&s->means, &s->low, &s->high, &s->raised, s->levels, s->levels + 1};
     float **rows[] = {&s->sums, &s->least, &s->highest, &s->second, &variances};
@@ -87,13 +95,13 @@ static ca_status take_genes(ca_arena *arena, const ca_profiles *profiles, ca_sha
     for (int64_t at = 0; at < CA_COUNT(rows); at++)
         CA_NEW(arena, *rows[at], ca_max(1, count));
     for (int64_t label = 0; label < s->labels; label++)
-        s->present += s->cells[label] > 0;
+        s->present += (s->cells[label] = profiles->cells[labels.first + labels.items[label]]) > 0;
     for (int64_t gene = 0; gene < count && s->present; gene++)
         s->least[gene] = INFINITY;
     for (int64_t label = 0; label < s->labels; label++) {
         if (!s->cells[label])
             continue;
-        const int64_t first = (labels.first + label) * profiles->genes;
+        const int64_t first = (labels.first + labels.items[label]) * profiles->genes;
         for (int64_t gene = 0; gene < count; gene++) {
             ca_point(s->means, label)[gene] = (float)profiles->means[first + genes[gene]];
             ca_point(s->high, label)[gene] = (float)profiles->variances[first + genes[gene]];
@@ -242,7 +250,7 @@ static ca_status label_side(ca_arena *arena, const side *other, side *s) {
 }
 
 ca_status ca_gene_transfer_new(ca_device *device, ca_arena *arena, const ca_profiles *profiles,
-                               const ca_share labels[2], ca_gene_transfer **transfer) {
+                               const ca_some_labels labels[2], ca_gene_transfer **transfer) {
     int64_t *genes, count;
     CA_NEW(arena, *transfer, 1);
     side *sides = (*transfer)->sides;

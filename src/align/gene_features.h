@@ -9,14 +9,21 @@
 
 #include "align/labelled_cells.h"
 #include "align/pair_features.h"
-#include "comm/share.h"
 #include "linalg/points.h"
 
 typedef struct ca_gene_transfer ca_gene_transfer;
 
-/* For two batches' runs of annotations. Below, labels are numbered from 0 in each. */
+/* Of one batch, counting from its first annotation. */
+typedef struct {
+    int64_t first;
+    const int32_t *items;
+    int64_t count;
+} ca_some_labels;
+
+/* Below, labels are numbered by their places in these lists. */
 CA_CHECKED ca_status ca_gene_transfer_new(ca_device *device, ca_arena *arena,
-                                          const ca_profiles *profiles, const ca_share labels[2],
+                                          const ca_profiles *profiles,
+                                          const ca_some_labels labels[2],
                                           ca_gene_transfer **transfer);
 
 /* The greater of two labels' weights in each other's sharp mixtures. */

@@ -3,12 +3,18 @@
 #include "align/settings.h"
 #include "base/order.h"
 #include "device/dense.h"
-#include "device/distance.h"
 #include "kernels/math.h"
+#include "transport/near_points.h"
 
 #include <float.h>
 
-enum { NEAR_SUBCLUSTERS = 4 }; /* that a cell may be given to */
+enum {
+    NEAR_SUBCLUSTERS = 4, /* that a cell may be given to */
+    NEAR_MEANS = 16       /* among which a mean's nearest is sought, once noise is allowed for */
+};
+
+/* A label that its own cells seldom choose must still account for something. */
+static const double KEPT_SHARE = 0.1;
 
 static const double LEAST_SHARE = 1e-3; /* that is worth unmixing */
 
@@ -59,18 +65,21 @@ static ca_status find_near_subclusters(ca_device *device, ca_arena *arena, const
     *near = (near_subclusters){from, to, .k = ca_min(NEAR_SUBCLUSTERS, to->subclusters.count)};
     CA_NEW_UNSET(arena, near->subclusters, from->cells.rows * near->k);
     CA_NEW_UNSET(arena, near->squares, from->cells.rows * near->k);
-    return ca_nearest_on_host(device, from->cells, to->means, near->k, near->subclusters,
-                              near->squares);
+    return ca_find_near(device, from->cells, to->means, to->labels.count, near->k,
+                        near->subclusters, near->squares);
 }
 
 /* Gives each cell to those subclusters. */
 static ca_status classify(ca_arena *arena, const near_subclusters *near, bool leaving_out,
-                          double **shares) {
+                          ca_shares *shares) {
+    CA_ARENA(scratch, arena->error);
     const ca_batch *from = near->from, *to = near->to;
     const int64_t k = near->k;
     const int32_t *subclusters = near->subclusters;
     const float *squares = near->squares;
-    CA_NEW(arena, *shares, from->labels.count * to->labels.count);
+    ca_share_tally tally;
+    CA_TRY(ca_share_tally_new(&scratch, from->labels.count, to->labels.count, from->cells.rows * k,
+                              &tally));
     const float steepness = (float)(1 / ca_align_defaults.transfer.softness);
     const int64_t *starts = from->space->subclusters.starts + from->subclusters.first;
     for (int64_t label = 0, row = starts[0], own = 0; label < from->labels.count; label++) {
@@ -83,131 +92,170 @@ static ca_status classify(ca_arena *arena, const near_subclusters *near, bool le
                     ca_exp(steepness * closeness(to, subclusters[at], squares[at], squares[0],
                                                  leaving_out && subclusters[at] == own));
             for (int64_t at = 0; at < k; at++)
-                (*shares)[label * to->labels.count + label_of_subcluster(to, subclusters[at])] +=
-                    weights[at] / total / (double)cells;
+                ca_share_add(&tally, label_of_subcluster(to, subclusters[at]),
+                             weights[at] / total / (double)cells);
         }
+        ca_share_next_row(&tally);
     }
-    return CA_OK;
+    return ca_shares_copy(arena, &tally.shares, shares);
 }
 
-/* The likeliest mixture of a batch's labels to be classified as `shares` says, in place. */
-static void unmix(const ca_batch *to, double *shares, int64_t *seen, double *room) {
-    const int64_t labels = to->labels.count;
-    double *observed = room, *ratios = room + labels;
-    int64_t count = 0;
-    for (int64_t label = 0; label < labels; label++)
-        if (shares[label] >= LEAST_SHARE) {
-            observed[count] = shares[label];
-            seen[count++] = label;
-        }
-    for (int step = 0; step < ca_align_defaults.transfer.unmixings; step++) {
-        for (int64_t at = 0; at < count; at++) {
-            double expected = 1e-12;
-            for (int64_t source = 0; source < count; source++)
-                expected += shares[seen[source]] * to->confusion[seen[source] * labels + seen[at]];
-            ratios[at] = observed[at] / expected;
-        }
-        for (int64_t source = 0; source < count; source++) {
-            double factor = 0;
-            for (int64_t at = 0; at < count; at++)
-                factor += ratios[at] * to->confusion[seen[source] * labels + seen[at]];
-            shares[seen[source]] *= factor;
-        }
-    }
+double ca_purity(const ca_batch *batch, int64_t label) {
+    return (1 - KEPT_SHARE) * ca_share_at(&batch->own_choice, label, label) + KEPT_SHARE;
 }
 
-/* The unbiased squared distances between two batches' subclusters, in units of the noise. */
-static ca_status subcluster_distances(ca_device *device, ca_arena *arena, const ca_batch *from,
-                                      const ca_batch *to, ca_points *squares) {
-    CA_ARENA(scratch, device->error);
-    const ca_points rows = means_of(from), cols = means_of(to);
-    float *norms;
-    CA_TRY(ca_points_project(device, arena, rows, cols, squares));
-    CA_NEW_UNSET(&scratch, norms, cols.rows);
-    for (int64_t col = 0; col < cols.rows; col++)
-        norms[col] = ca_dot(ca_point(cols, col), ca_point(cols, col), cols.cols);
-    for (int64_t row = 0; row < rows.rows; row++) {
-        const float norm = ca_dot(ca_point(rows, row), ca_point(rows, row), rows.cols);
-        float *found = ca_point(*squares, row);
-        for (int64_t col = 0; col < cols.rows; col++)
-            found[col] =
-                (float)unbiased(from->space, norm + norms[col] - 2 * found[col],
-                                cells_of_subcluster(from, row), cells_of_subcluster(to, col));
+/* The share of one entry of a row that its batch would classify as another. */
+typedef struct {
+    int64_t source, seen;
+    double share;
+} confusion;
+
+/* Among those entries of a row that are worth unmixing. */
+static int64_t list_confusions(const ca_batch *to, const int32_t *labels, const double *shares,
+                               int64_t count, confusion *list) {
+    const ca_shares *own = &to->own_choice;
+    int64_t listed = 0;
+    for (int64_t source = 0; source < count; source++) {
+        if (shares[source] < LEAST_SHARE)
+            continue;
+        list[listed++] = (confusion){source, source, KEPT_SHARE};
+        for (int64_t at = own->starts[labels[source]]; at < own->starts[labels[source] + 1]; at++) {
+            const int64_t seen = ca_find_rising(labels, count, own->col_of[at]);
+            if (seen >= 0 && shares[seen] >= LEAST_SHARE)
+                list[listed++] = (confusion){source, seen, (1 - KEPT_SHARE) * own->values[at]};
+        }
     }
-    return CA_OK;
+    return listed;
 }
 
-/* Those distances, read by rows or by columns. `closest` gets each of `from`'s nearest subcluster.
- */
-static ca_status summarize(ca_arena *arena, const ca_batch *from, const ca_batch *to,
-                           const float *squares, const int64_t steps[2], int64_t *closest,
-                           ca_transfer *transfer) {
-    const int64_t *firsts = to->space->subclusters.firsts + to->labels.first;
-    const int64_t size = from->labels.count * to->labels.count;
-    *transfer = (ca_transfer){from->labels.count, .cols = to->labels.count};
-    CA_NEW(arena, transfer->farthest, size);
-    CA_NEW(arena, transfer->nearest, size);
-    for (int64_t at = 0; at < size; at++)
-        transfer->nearest[at] = -(transfer->farthest[at] = -INFINITY);
-    for (int64_t subcluster = 0; subcluster < from->subclusters.count; subcluster++) {
-        const float *row = squares + subcluster * steps[0];
-        const int64_t label = label_of_subcluster(from, subcluster);
-        closest[subcluster] = 0;
-        for (int64_t col = 0; col < transfer->cols; col++) {
-            float least = INFINITY;
-            for (int64_t at = firsts[col] - firsts[0]; at < firsts[col + 1] - firsts[0]; at++) {
-                least = ca_minf(least, row[at * steps[1]]);
-                if (row[at * steps[1]] < row[closest[subcluster] * steps[1]])
-                    closest[subcluster] = at;
+/* For each row, the likeliest mixture of a batch's labels to be classified as its cells were. */
+static ca_status unmix(ca_arena *arena, const ca_batch *to, ca_transfer *transfer) {
+    CA_ARENA(scratch, arena->error);
+    const ca_shares *chosen = &transfer->chosen;
+    confusion *list;
+    double *expected, *factors;
+    CA_TRY(ca_shares_copy(arena, chosen, &transfer->shares));
+    CA_NEW_UNSET(&scratch, list, to->own_choice.starts[chosen->cols] + chosen->cols);
+    CA_NEW_UNSET(&scratch, expected, chosen->cols);
+    CA_NEW_UNSET(&scratch, factors, chosen->cols);
+    for (const int64_t *range = chosen->starts; range < chosen->starts + chosen->rows; range++) {
+        const int64_t count = range[1] - range[0];
+        const double *observed = chosen->values + range[0];
+        double *shares = transfer->shares.values + range[0];
+        const confusion *end =
+            list + list_confusions(to, chosen->col_of + range[0], observed, count, list);
+        for (int step = 0; step < ca_align_defaults.transfer.unmixings; step++) {
+            for (int64_t at = 0; at < count; at++) {
+                expected[at] = 1e-12;
+                factors[at] = observed[at] < LEAST_SHARE;
             }
-            const double distance = log(least + ca_align_defaults.transfer.resolution);
-            const int64_t at = label * transfer->cols + col;
-            transfer->farthest[at] = fmax(transfer->farthest[at], distance);
-            transfer->nearest[at] = fmin(transfer->nearest[at], distance);
+            for (const confusion *c = list; c < end; c++)
+                expected[c->seen] += shares[c->source] * c->share;
+            for (const confusion *c = list; c < end; c++)
+                factors[c->source] += observed[c->seen] / expected[c->seen] * c->share;
+            for (int64_t at = 0; at < count; at++)
+                shares[at] *= factors[at];
         }
     }
     return CA_OK;
 }
 
-static ca_status measure(ca_device *device, ca_arena *arena, const ca_batch *batches[2],
-                         ca_transfer transfers[2]) {
-    CA_ARENA(scratch, device->error);
-    ca_points squares;
-    int64_t *closest[2], count = 0;
-    double *matched;
-    CA_TRY(subcluster_distances(device, &scratch, batches[0], batches[1], &squares));
-    for (int way = 0; way < 2; way++) {
-        const int64_t steps[] = {way ? 1 : squares.cols, way ? squares.cols : 1};
-        CA_NEW_UNSET(&scratch, closest[way], batches[way]->subclusters.count);
-        CA_TRY(summarize(arena, batches[way], batches[1 - way], squares.data, steps, closest[way],
-                         &transfers[way]));
+void ca_subcluster_distances(const ca_space *space, int64_t own, int64_t other, double *nearest,
+                             double *farthest) {
+    const ca_subclusters *all = &space->subclusters;
+    const ca_points means = space->subcluster_means;
+    double least = INFINITY, most = 0;
+    for (int64_t row = all->firsts[own]; row < all->firsts[own + 1]; row++) {
+        double found = INFINITY;
+        for (int64_t col = all->firsts[other]; col < all->firsts[other + 1]; col++) {
+            const float square =
+                ca_squared_distance(ca_point(means, row), ca_point(means, col), means.cols);
+            found = fmin(found, unbiased(space, square, ca_subcluster_cells(all, row),
+                                         ca_subcluster_cells(all, col)));
+        }
+        least = fmin(least, found);
+        most = fmax(most, found);
     }
-    CA_NEW_UNSET(&scratch, matched, squares.rows);
-    for (int64_t subcluster = 0; subcluster < squares.rows; subcluster++)
-        if (closest[1][closest[0][subcluster]] == subcluster)
-            matched[count++] = ca_point(squares, subcluster)[closest[0][subcluster]];
-    transfers[0].usual = transfers[1].usual =
-        log(ca_quantile(matched, count, 0.5) + ca_align_defaults.transfer.resolution);
+    *nearest = log(least + ca_align_defaults.transfer.resolution);
+    *farthest = log(most + ca_align_defaults.transfer.resolution);
+}
+
+/* Each subcluster's nearest in another batch, the first among equals, and its unbiased square. */
+static ca_status match_subclusters(ca_device *device, ca_arena *arena, const ca_batch *from,
+                                   const ca_batch *to, int32_t **closest, double **least) {
+    CA_ARENA(scratch, device->error);
+    const int64_t rows = from->subclusters.count, k = ca_min(NEAR_MEANS, to->subclusters.count);
+    int32_t *near;
+    float *squares;
+    CA_NEW(arena, *closest, rows);
+    CA_NEW_UNSET(arena, *least, rows);
+    CA_NEW_UNSET(&scratch, near, rows * k);
+    CA_NEW_UNSET(&scratch, squares, rows * k);
+    CA_TRY(ca_find_near(device, from->means, to->means, to->labels.count, k, near, squares));
+    for (int64_t at = 0; at < rows * k; at++) {
+        const int64_t row = at / k;
+        const double square = unbiased(from->space, squares[at], cells_of_subcluster(from, row),
+                                       cells_of_subcluster(to, near[at]));
+        if (at % k == 0 || square < (*least)[row] ||
+            (square == (*least)[row] && near[at] < (*closest)[row])) {
+            (*least)[row] = square;
+            (*closest)[row] = near[at];
+        }
+    }
     return CA_OK;
+}
+
+ca_status ca_usual_distance(ca_device *device, const ca_batch *batches[2], double *usual) {
+    CA_ARENA(scratch, device->error);
+    int32_t *closest[2];
+    double *squares[2];
+    int64_t count = 0;
+    for (int way = 0; way < 2; way++)
+        CA_TRY(match_subclusters(device, &scratch, batches[way], batches[1 - way], &closest[way],
+                                 &squares[way]));
+    for (int64_t subcluster = 0; subcluster < batches[0]->subclusters.count; subcluster++)
+        if (closest[1][closest[0][subcluster]] == subcluster)
+            squares[0][count++] = squares[0][subcluster];
+    *usual =
+        log(ca_quantile(squares[0], ca_max(1, count), 0.5) + ca_align_defaults.transfer.resolution);
+    return CA_OK;
+}
+
+static ca_status find_near_labels(ca_device *device, ca_arena *arena, const ca_batch *from,
+                                  const ca_batch *to, ca_transfer *transfer) {
+    CA_ARENA(scratch, device->error);
+    const int64_t k = transfer->near_count = ca_min(NEAR_MEANS, to->labels.count);
+    float *squares;
+    CA_NEW_UNSET(arena, transfer->near, from->labels.count * k);
+    CA_NEW_UNSET(&scratch, squares, from->labels.count * k);
+    return ca_find_near(device, from->label_means, to->label_means, to->labels.count, k,
+                        transfer->near, squares);
 }
 
 ca_status ca_transfer_labels(ca_device *device, ca_arena *arena, const ca_batch *batches[2],
                              ca_transfer transfers[2]) {
-    CA_ARENA(scratch, device->error);
-    CA_TRY(measure(device, arena, batches, transfers));
-    for (int way = 0; way < 2; way++) {
-        ca_transfer *transfer = &transfers[way];
-        int64_t *seen;
-        double *room;
-        CA_NEW_UNSET(&scratch, seen, transfer->cols);
-        CA_NEW_UNSET(&scratch, room, 2 * transfer->cols);
+    const bool is_one = batches[0] == batches[1];
+    for (int way = 0; way < 2 - is_one; way++) {
+        CA_ARENA(scratch, device->error);
+        const ca_batch *from = batches[way], *to = batches[1 - way];
         near_subclusters near;
-        CA_TRY(find_near_subclusters(device, &scratch, batches[way], batches[1 - way], &near));
-        CA_TRY(classify(arena, &near, false, &transfer->chosen));
-        CA_NEW_COPY(arena, transfer->shares, transfer->chosen, transfer->rows * transfer->cols);
-        for (int64_t row = 0; row < transfer->rows; row++)
-            unmix(batches[1 - way], transfer->shares + row * transfer->cols, seen, room);
+        transfers[way] = (ca_transfer){.chosen = from->own_choice};
+        if (!is_one) {
+            CA_TRY(find_near_subclusters(device, &scratch, from, to, &near));
+            CA_TRY(classify(arena, &near, false, &transfers[way].chosen));
+        }
+        CA_TRY(unmix(arena, to, &transfers[way]));
+        if (ca_max(from->labels.count, to->labels.count) > CA_FEW_LABELS)
+            CA_TRY(find_near_labels(device, arena, from, to, &transfers[way]));
     }
+    if (!is_one)
+        return ca_transport_priced(
+            device, arena, (const ca_scaled_side *[]){&batches[0]->movers, &batches[1]->movers},
+            (ca_shares *[]){&transfers[0].moved, &transfers[1].moved});
+    transfers[0].moved.rows = transfers[0].moved.cols = batches[0]->labels.count;
+    CA_NEW(arena, transfers[0].moved.starts, batches[0]->labels.count + 1);
+    CA_NEW(arena, transfers[0].moved.col_of, 0);
+    transfers[1] = transfers[0];
     return CA_OK;
 }
 
@@ -237,7 +285,7 @@ static ca_status choose_movers(ca_device *device, ca_arena *arena, ca_batch *bat
 static ca_status label_itself(ca_device *device, ca_arena *arena, ca_batch *batch) {
     const int64_t labels = batch->labels.count;
     CA_ARENA(scratch, device->error);
-    double *left_out;
+    ca_shares left_out;
     near_subclusters near;
     CA_TRY(ca_scale_side(device, arena, batch->movers.side, &batch->movers));
     CA_TRY(find_near_subclusters(device, &scratch, batch, batch, &near));
@@ -246,27 +294,29 @@ static ca_status label_itself(ca_device *device, ca_arena *arena, ca_batch *batc
     /* A handful of cells may all choose their label by chance. */
     for (int64_t at = 0; at < labels; at++) {
         const double cells = (double)cells_of_label(batch, at);
-        batch->distinctness[at] = left_out[at * (labels + 1)] * cells / (cells + 2);
+        batch->distinctness[at] = ca_share_at(&left_out, at, at) * cells / (cells + 2);
     }
-    CA_TRY(classify(arena, &near, false, &batch->confusion));
-    /* A label that its own cells seldom choose must still account for something. */
-    for (int64_t at = 0; at < labels * labels; at++)
-        batch->confusion[at] = 0.9 * batch->confusion[at] + (at % (labels + 1) ? 0 : 0.1);
-    return CA_OK;
+    return classify(arena, &near, false, &batch->own_choice);
 }
 
 /* Gives every rank what label_itself found on one. */
 static ca_status share_own_labels(ca_comm *comm, ca_arena *arena, int root, ca_batch *batch) {
-    const int64_t labels = batch->labels.count, movers = batch->movers.side.points.rows;
-    if (comm->rank != root) {
-        CA_NEW_UNSET(arena, batch->movers.scales, movers);
-        CA_NEW_UNSET(arena, batch->distinctness, labels);
-        CA_NEW_UNSET(arena, batch->confusion, labels * labels);
-    }
-    CA_TRY(ca_comm_broadcast(comm, batch->movers.scales, movers * (int64_t)sizeof(float), root));
-    CA_TRY(ca_comm_broadcast(comm, batch->distinctness, labels * (int64_t)sizeof(double), root));
-    return ca_comm_broadcast(comm, batch->confusion, labels * labels * (int64_t)sizeof(double),
-                             root);
+    const int64_t labels = batch->labels.count;
+    ca_shares *own = &batch->own_choice;
+    own->rows = own->cols = labels;
+#define SHARE(array, count)                                                                        \
+    do {                                                                                           \
+        if (comm->rank != root)                                                                    \
+            CA_NEW_UNSET(arena, array, count);                                                     \
+        CA_TRY(ca_comm_broadcast(comm, array, (count) * (int64_t)sizeof *(array), root));          \
+    } while (0)
+    SHARE(batch->movers.scales, batch->movers.side.points.rows);
+    SHARE(batch->distinctness, labels);
+    SHARE(own->starts, labels + 1);
+    SHARE(own->col_of, own->starts[labels]);
+    SHARE(own->values, own->starts[labels]);
+#undef SHARE
+    return CA_OK;
 }
 
 static ca_status start_batch(ca_device *device, ca_arena *arena, const ca_space *space,
@@ -282,6 +332,8 @@ static ca_status start_batch(ca_device *device, ca_arena *arena, const ca_space 
     CA_TRY(ca_matrix_new(device, arena, means.rows, means.cols, means.data, &batch->means));
     CA_TRY(ca_matrix_new(device, arena, labelled->starts[end] - labelled->starts[first], means.cols,
                          ca_point(space->cells, labelled->starts[first]), &batch->cells));
+    CA_TRY(ca_matrix_new(device, arena, end - first, means.cols,
+                         ca_point(space->label_means, first), &batch->label_means));
     double cells = 0;
     CA_NEW_UNSET(arena, batch->abundances, end - first);
     for (int64_t at = first; at < end; at++)
@@ -292,16 +344,18 @@ static ca_status start_batch(ca_device *device, ca_arena *arena, const ca_space 
 }
 
 ca_status ca_batches_new(const ca_context *context, ca_arena *arena, const ca_space *space,
-                         ca_batch **batches, int64_t *count) {
+                         ca_batch **batches) {
     ca_comm *comm = context->comm;
-    *count = 0;
-    CA_NEW(arena, *batches, space->labelled->batches);
-    for (int64_t at = 0; at < space->labelled->batches; at++)
-        if (ca_subclusters_of_batch(&space->subclusters, space->labelled, at).count)
-            CA_TRY(start_batch(context->device, arena, space, at, *batches + (*count)++));
-    for (int64_t at = comm->rank; at < *count; at += comm->ranks)
-        CA_TRY(label_itself(context->device, arena, *batches + at));
-    for (int64_t at = 0; at < *count; at++)
-        CA_TRY(share_own_labels(comm, arena, (int)(at % comm->ranks), *batches + at));
+    const int64_t count = space->labelled->batches;
+    CA_NEW(arena, *batches, count);
+    for (int64_t at = 0; at < count; at++)
+        if (ca_sampled_labels(space->labelled, at))
+            CA_TRY(start_batch(context->device, arena, space, at, *batches + at));
+    for (int64_t at = comm->rank; at < count; at += comm->ranks)
+        if ((*batches)[at].space)
+            CA_TRY(label_itself(context->device, arena, *batches + at));
+    for (int64_t at = 0; at < count; at++)
+        if ((*batches)[at].space)
+            CA_TRY(share_own_labels(comm, arena, (int)(at % comm->ranks), *batches + at));
     return CA_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef CA_ALIGN_LABELLED_CELLS_H
 #define CA_ALIGN_LABELLED_CELLS_H
 
+#include "align/partners.h"
 #include "comm/context.h"
 #include "tree/tree.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     int64_t studies;
     const int32_t *study_of; /* each annotation's */
     const bool *is_wanted;   /* studies by studies */
+    ca_partners partners;    /* of the batches: no others are anchored on each other, or compared */
 } ca_wanted_pairs;
 
 /* Fewer genes than this say too little. */

@@ -22,10 +22,11 @@ typedef struct {
     ca_tree *tree;
     ca_outline outline;
     ca_arena *arena, *scratch;
-    ca_dictionary *taken;   /* names, in lower case */
-    ca_dictionary *claimed; /* phrases that an earlier lineage was, whatever it was called */
-    ca_word_list *words;    /* by node; none where they say nothing of the cells */
-    int32_t *terms;         /* by node, with an ontology; below 0 for none */
+    ca_dictionary *taken;     /* names, in lower case */
+    ca_dictionary *claimed;   /* phrases that an earlier lineage was, whatever it was called */
+    ca_word_list *words;      /* by node; none where they say nothing of the cells */
+    int32_t *terms;           /* by node, with an ontology; below 0 for none */
+    ca_marker_index *markers; /* or NULL */
 } namer;
 
 static bool is_labelled(const namer *self, int32_t node) {
@@ -295,8 +296,7 @@ static ca_status rate_genes(const namer *self, int32_t lineage, float *leads) {
 /* Where markers are listed, a gene must be among them, and they give the order. */
 static ca_status keep_listed(const namer *self, int32_t lineage, float *leads) {
     ca_node_markers listed;
-    CA_TRY(ca_find_node_markers(self->tree, self->evidence->labelled, lineage, &listed,
-                                self->arena->error));
+    CA_TRY(ca_find_node_markers(self->markers, lineage, &listed, self->arena->error));
     for (int64_t col = 0; col < self->profiles->cells.width; col++) {
         int32_t rank = 0;
         while (rank < listed.count && listed.markers[rank].gene != self->profiles->feature_of[col])
@@ -407,6 +407,8 @@ ca_status ca_lineages_name(ca_arena *arena, const ca_lineage_settings *settings,
     CA_ARENA(scratch, arena->error);
     namer self = {settings, evidence, profiles, tree, .arena = arena, .scratch = &scratch};
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &self.outline));
+    if (evidence->labelled)
+        CA_TRY(ca_marker_index_new(&scratch, tree, evidence->labelled, &self.markers));
     CA_TRY(ca_dictionary_new(&scratch, &self.taken));
     CA_TRY(ca_dictionary_new(&scratch, &self.claimed));
     CA_NEW(&scratch, self.words, tree->nodes);

@@ -13,63 +13,105 @@ typedef struct {
     double cells, *sums, *squares;
 } pool;
 
-enum { INSIDE, OTHERS, SIBLINGS, POOLS };
-
-typedef struct {
+/* A tree's annotations by batch and then in pre-order, so that a batch's part of a subtree is a
+ * run. */
+struct ca_marker_index {
     const ca_tree *tree;
     const ca_labelled *labelled;
+    ca_outline outline;
+    int32_t *annotations, *places; /* the latter of their nodes */
+    pool *batches;                 /* all of each one's cells */
+};
+
+typedef struct {
+    const ca_marker_index *index;
     const ca_profiles *profiles;
     int64_t all_genes;
     int64_t genes, *gene_of; /* those that may still mark the node; the arrays below follow them */
-    pool pools[POOLS];
+    pool inside, outside;
     double *effects, *totals, *least;
     int64_t *studies;
 } finder;
 
-static void add_annotation(const finder *f, int64_t annotation, pool *to) {
-    const double cells = (double)f->profiles->cells[annotation];
-    const double *means = f->profiles->means + annotation * f->all_genes;
-    const double *variances = f->profiles->variances + annotation * f->all_genes;
-    to->cells += cells;
+/* Adds its cells on some genes or, if `gene_of` is NULL, on all; or takes them away. */
+CA_VECTORIZED static void add_annotation(const ca_profiles *profiles, int64_t annotation,
+                                         double sign, const int64_t *gene_of, int64_t genes,
+                                         pool *to) {
+    const double cells = (double)profiles->cells[annotation];
+    const double *means = profiles->means + annotation * profiles->genes;
+    const double *variances = profiles->variances + annotation * profiles->genes;
+    to->cells += sign * cells;
 #pragma omp simd
-    for (int64_t gene = 0; gene < f->genes; gene++) {
-        const double mean = means[f->gene_of[gene]];
-        to->sums[gene] += cells * mean;
-        to->squares[gene] += (cells - 1) * variances[f->gene_of[gene]] + cells * mean * mean;
+    for (int64_t gene = 0; gene < genes; gene++) {
+        const int64_t at = gene_of ? gene_of[gene] : gene;
+        to->sums[gene] += sign * cells * means[at];
+        to->squares[gene] += sign * ((cells - 1) * variances[at] + cells * means[at] * means[at]);
     }
+}
+
+/* Where a batch's annotations begin whose nodes are at a place of the pre-order, or later. */
+static int64_t first_from(const ca_marker_index *index, int64_t batch, int32_t place) {
+    int64_t first = index->labelled->batch_starts[batch],
+            end = index->labelled->batch_starts[batch + 1];
+    while (first < end) {
+        const int64_t middle = (first + end) / 2;
+        if (index->places[middle] < place)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+/* Of a batch's annotations, those of the nodes from one place of the pre-order up to another. */
+static void add_places(const finder *f, int64_t batch, int32_t first, int32_t end, double sign,
+                       pool *to) {
+    const ca_marker_index *index = f->index;
+    for (int64_t at = first_from(index, batch, first);
+         at < index->labelled->batch_starts[batch + 1] && index->places[at] < end; at++)
+        add_annotation(f->profiles, index->annotations[at], sign, f->gene_of, f->genes, to);
+}
+
+static void empty(const finder *f, pool *p) {
+    p->cells = 0;
+    memset(p->sums, 0, (size_t)f->genes * sizeof *p->sums);
+    memset(p->squares, 0, (size_t)f->genes * sizeof *p->squares);
 }
 
 /* Labels above the node may hold its cells too, so they are on neither side. */
-static bool fill_pools(finder *f, int32_t node, int64_t batch) {
-    const int64_t first = f->labelled->batch_starts[batch],
-                  end = f->labelled->batch_starts[batch + 1];
-    int64_t inside = 0;
-    for (int64_t at = first; at < end; at++)
-        inside +=
-            ca_tree_contains(f->tree, node, f->tree->node_of[at]) ? f->profiles->cells[at] : 0;
-    if (inside < FEWEST_CELLS)
+static bool pool_others(finder *f, int32_t node, int64_t batch) {
+    const ca_marker_index *index = f->index;
+    const int32_t *place = index->outline.place, end = place[node] + index->outline.size[node];
+    if (first_from(index, batch, place[node]) == first_from(index, batch, end))
         return false;
-    for (pool *p = f->pools; p < f->pools + POOLS; p++) {
-        p->cells = 0;
-        memset(p->sums, 0, (size_t)f->genes * sizeof *p->sums);
-        memset(p->squares, 0, (size_t)f->genes * sizeof *p->squares);
+    const pool *all = &index->batches[batch];
+    empty(f, &f->inside);
+    add_places(f, batch, place[node], end, 1, &f->inside);
+    f->outside.cells = all->cells - f->inside.cells;
+    for (int64_t gene = 0; gene < f->genes; gene++) {
+        f->outside.sums[gene] = all->sums[f->gene_of[gene]] - f->inside.sums[gene];
+        f->outside.squares[gene] = all->squares[f->gene_of[gene]] - f->inside.squares[gene];
     }
-    for (int64_t at = first; at < end; at++) {
-        const int32_t own = f->tree->node_of[at], parent = f->tree->parent[node];
-        if (ca_tree_contains(f->tree, node, own)) {
-            add_annotation(f, at, &f->pools[INSIDE]);
-        } else if (!ca_tree_contains(f->tree, own, node)) {
-            add_annotation(f, at, &f->pools[OTHERS]);
-            if (parent != CA_ROOT && ca_tree_contains(f->tree, parent, own))
-                add_annotation(f, at, &f->pools[SIBLINGS]);
-        }
-    }
-    return f->pools[OTHERS].cells >= FEWEST_CELLS;
+    for (int32_t above = index->tree->parent[node]; above > CA_ROOT;
+         above = index->tree->parent[above])
+        add_places(f, batch, place[above], place[above] + 1, -1, &f->outside);
+    return f->inside.cells >= FEWEST_CELLS && f->outside.cells >= FEWEST_CELLS;
 }
 
-/* Lowers each gene's effect to that against one pool. */
-static void contrast(const finder *f, const pool *out) {
-    const pool *in = &f->pools[INSIDE];
+static bool pool_siblings(finder *f, int32_t node, int64_t batch) {
+    const int32_t *place = f->index->outline.place, *size = f->index->outline.size;
+    const int32_t parent = f->index->tree->parent[node];
+    if (parent == CA_ROOT)
+        return false;
+    empty(f, &f->outside);
+    add_places(f, batch, place[parent] + 1, place[node], 1, &f->outside);
+    add_places(f, batch, place[node] + size[node], place[parent] + size[parent], 1, &f->outside);
+    return f->outside.cells >= FEWEST_CELLS;
+}
+
+/* Lowers each gene's effect to that against the outside, and drops the genes that fall short. */
+static void contrast(finder *f, const bool *measured) {
+    const pool *in = &f->inside, *out = &f->outside;
 #pragma omp simd
     for (int64_t gene = 0; gene < f->genes; gene++) {
         const double high = in->sums[gene] / in->cells, low = out->sums[gene] / out->cells;
@@ -78,6 +120,17 @@ static void contrast(const finder *f, const pool *out) {
         const double effect = (high - low) / sqrt(spread / 2 + ADDED_VARIANCE);
         f->effects[gene] = effect < f->effects[gene] ? effect : f->effects[gene];
     }
+    int64_t left = 0;
+    for (int64_t gene = 0; gene < f->genes; gene++) {
+        if (measured[f->gene_of[gene]] && f->effects[gene] < LEAST_EFFECT)
+            continue;
+        double *columns[] = {in->sums, in->squares, f->effects, f->totals, f->least};
+        for (int64_t at = 0; at < CA_COUNT(columns); at++)
+            columns[at][left] = columns[at][gene];
+        f->studies[left] = f->studies[gene];
+        f->gene_of[left++] = f->gene_of[gene];
+    }
+    f->genes = left;
 }
 
 /* Rounding keeps the order of equal genes the same on any number of ranks. */
@@ -100,25 +153,22 @@ static void mark_node(finder *f, int32_t node, ca_node_markers *found) {
         f->studies[gene] = 0;
         f->least[gene] = INFINITY;
     }
-    for (int64_t batch = 0; batch < f->labelled->batches; batch++) {
-        if (!fill_pools(f, node, batch))
+    const ca_labelled *labelled = f->index->labelled;
+    for (int64_t batch = 0; batch < labelled->batches && f->genes; batch++) {
+        if (!pool_others(f, node, batch))
             continue;
-        const bool *measured = f->profiles->measured[f->labelled->batch_starts[batch]];
+        const bool *measured = f->profiles->measured[labelled->batch_starts[batch]];
         for (int64_t gene = 0; gene < f->genes; gene++)
             f->effects[gene] = INFINITY;
-        contrast(f, &f->pools[OTHERS]);
-        if (f->pools[SIBLINGS].cells >= FEWEST_CELLS)
-            contrast(f, &f->pools[SIBLINGS]);
-        int64_t left = 0;
-        for (int64_t gene = 0; gene < f->genes; gene++) {
-            const bool counts = measured[f->gene_of[left] = f->gene_of[gene]];
-            f->studies[left] = f->studies[gene] + counts;
-            f->totals[left] = f->totals[gene] + (counts ? f->effects[gene] : 0);
-            f->least[left] =
-                counts && f->effects[gene] < f->least[gene] ? f->effects[gene] : f->least[gene];
-            left += f->least[left] >= LEAST_EFFECT;
-        }
-        f->genes = left;
+        contrast(f, measured);
+        if (pool_siblings(f, node, batch))
+            contrast(f, measured);
+        for (int64_t gene = 0; gene < f->genes; gene++)
+            if (measured[f->gene_of[gene]]) {
+                f->studies[gene]++;
+                f->totals[gene] += f->effects[gene];
+                f->least[gene] = fmin(f->least[gene], f->effects[gene]);
+            }
     }
     for (int64_t gene = 0; gene < f->genes; gene++)
         if (f->studies[gene])
@@ -126,13 +176,48 @@ static void mark_node(finder *f, int32_t node, ca_node_markers *found) {
                                      f->least[gene], f->studies[gene]});
 }
 
-static ca_status finder_new(ca_arena *arena, const ca_tree *tree, const ca_labelled *labelled,
-                            finder *f) {
-    *f = (finder){tree, labelled, &labelled->profiles, .all_genes = labelled->profiles.genes};
-    for (pool *p = f->pools; p < f->pools + POOLS; p++) {
-        CA_NEW_UNSET(arena, p->sums, 2 * f->all_genes);
-        p->squares = p->sums + f->all_genes;
+static ca_status pool_new(ca_arena *arena, int64_t genes, pool *p) {
+    CA_NEW(arena, p->sums, 2 * genes);
+    p->squares = p->sums + genes;
+    return CA_OK;
+}
+
+ca_status ca_marker_index_new(ca_arena *arena, const ca_tree *tree, const ca_labelled *labelled,
+                              ca_marker_index **index) {
+    CA_ARENA(scratch, arena->error);
+    const ca_profiles *profiles = &labelled->profiles;
+    ca_marker_index *self;
+    int64_t *next;
+    CA_NEW(arena, self, 1);
+    *self = (ca_marker_index){tree, .labelled = labelled};
+    CA_TRY(ca_outline_new(arena, tree, NULL, &self->outline));
+    CA_NEW_UNSET(arena, self->annotations, labelled->count);
+    CA_NEW_UNSET(arena, self->places, labelled->count);
+    CA_NEW(arena, self->batches, labelled->batches);
+    CA_NEW_COPY(&scratch, next, labelled->batch_starts, labelled->batches);
+    for (int32_t place = 0; place < tree->nodes; place++) {
+        const int64_t *range = self->outline.starts + self->outline.order[place];
+        for (const int64_t *own = self->outline.members + range[0];
+             own < self->outline.members + range[1]; own++) {
+            const int64_t at = next[labelled->batch_of[*own]]++;
+            self->annotations[at] = (int32_t)*own;
+            self->places[at] = place;
+        }
     }
+    for (int64_t batch = 0; batch < labelled->batches; batch++)
+        CA_TRY(pool_new(arena, profiles->genes, &self->batches[batch]));
+    for (int32_t at = 0; at < labelled->count && profiles->genes; at++)
+        add_annotation(profiles, at, 1, NULL, profiles->genes,
+                       &self->batches[labelled->batch_of[at]]);
+    *index = self;
+    return CA_OK;
+}
+
+static ca_status finder_new(ca_arena *arena, const ca_marker_index *index, finder *f) {
+    const ca_profiles *profiles = &index->labelled->profiles;
+    *f = (finder){index, profiles, .all_genes = profiles->genes};
+    CA_TRY(pool_new(arena, f->all_genes, &f->inside));
+    CA_TRY(pool_new(arena, f->all_genes, &f->outside));
     CA_NEW_UNSET(arena, f->gene_of, f->all_genes);
     CA_NEW_UNSET(arena, f->effects, f->all_genes);
     CA_NEW_UNSET(arena, f->totals, f->all_genes);
@@ -141,11 +226,11 @@ static ca_status finder_new(ca_arena *arena, const ca_tree *tree, const ca_label
     return CA_OK;
 }
 
-ca_status ca_find_node_markers(const ca_tree *tree, const ca_labelled *labelled, int32_t node,
-                               ca_node_markers *markers, ca_error *error) {
+ca_status ca_find_node_markers(const ca_marker_index *index, int32_t node, ca_node_markers *markers,
+                               ca_error *error) {
     CA_ARENA(scratch, error);
     finder f;
-    CA_TRY(finder_new(&scratch, tree, labelled, &f));
+    CA_TRY(finder_new(&scratch, index, &f));
     markers->count = 0;
     mark_node(&f, node, markers);
     return CA_OK;
@@ -158,10 +243,12 @@ ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
     finder *finders;
     ca_node_markers *own;
     ca_received all;
+    ca_marker_index *index;
+    CA_TRY(ca_marker_index_new(&scratch, tree, labelled, &index));
     CA_NEW(&scratch, own, nodes.count);
     CA_NEW(&scratch, finders, omp_get_max_threads());
     for (int thread = 0; thread < omp_get_max_threads(); thread++)
-        CA_TRY(finder_new(&scratch, tree, labelled, &finders[thread]));
+        CA_TRY(finder_new(&scratch, index, &finders[thread]));
 #pragma omp parallel for schedule(dynamic)
     for (int64_t node = ca_max(nodes.first, CA_ROOT + 1); node < nodes.first + nodes.count;
          node++) {

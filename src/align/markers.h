@@ -27,8 +27,11 @@ typedef struct {
 CA_CHECKED ca_status ca_find_markers(ca_comm *comm, ca_arena *arena, const ca_tree *tree,
                                      const ca_labelled *labelled, ca_node_markers **markers);
 
-/* The same for one node, and not collective. */
-CA_CHECKED ca_status ca_find_node_markers(const ca_tree *tree, const ca_labelled *labelled,
-                                          int32_t node, ca_node_markers *markers, ca_error *error);
+/* The same for one node at a time, while the tree stays as it is. Neither is collective. */
+typedef struct ca_marker_index ca_marker_index;
+CA_CHECKED ca_status ca_marker_index_new(ca_arena *arena, const ca_tree *tree,
+                                         const ca_labelled *labelled, ca_marker_index **index);
+CA_CHECKED ca_status ca_find_node_markers(const ca_marker_index *index, int32_t node,
+                                          ca_node_markers *markers, ca_error *error);
 
 #endif

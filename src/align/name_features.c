@@ -15,7 +15,9 @@ struct ca_name_evidence {
     ca_words *words;
     bool *is_coarse; /* a label above the finest level is no rival of those in it */
     int32_t *borne;  /* whose name each annotation is taken to bear */
-    tally *tallies;  /* annotations by batches */
+    const ca_partners *partners;
+    int64_t *firsts; /* each annotation's tallies, one for each partner of its batch */
+    tally *tallies;
 };
 
 static bool fits(ca_name_relation relation) {
@@ -27,7 +29,9 @@ static bool is_sister(ca_name_relation relation) {
 }
 
 static tally *tally_of(const ca_name_evidence *names, int32_t label, int32_t of_batch) {
-    return &names->tallies[label * names->labelled->batches + names->labelled->batch_of[of_batch]];
+    const int32_t *batch_of = names->labelled->batch_of;
+    return names->tallies + names->firsts[label] - names->partners->starts[batch_of[label]] +
+           ca_partner_place(names->partners, batch_of[label], batch_of[of_batch]);
 }
 
 static void count(uint8_t *counter, bool holds) {
@@ -36,28 +40,28 @@ static void count(uint8_t *counter, bool holds) {
 }
 
 static void tally_label(const ca_name_evidence *names, int32_t own) {
-    if (!ca_bears_finest_name(names, own))
-        return;
-    for (int32_t other = 0; other < names->labelled->count; other++) {
-        if (names->is_coarse[other])
+    const int32_t batch = names->labelled->batch_of[own];
+    const int32_t *partner = names->partners->items + names->partners->starts[batch];
+    for (int64_t at = names->firsts[own]; at < names->firsts[own + 1]; at++, partner++) {
+        const int64_t *range = names->labelled->batch_starts + *partner;
+        tally *found = &names->tallies[at];
+        *found = (tally){0};
+        if (*partner == batch || !ca_bears_finest_name(names, own))
             continue;
-        const ca_name_relation relation = ca_borne_names_relate(names, other, own);
-        tally *found = tally_of(names, own, other);
-        count(&found->holders, relation == CA_NAMES_EQUAL || relation == CA_NAMES_AROUND);
-        count(&found->fitting, fits(relation));
-        count(&found->inside, relation == CA_NAMES_INSIDE);
-        count(&found->sisters, is_sister(relation));
+        for (int32_t other = (int32_t)range[0]; other < range[1]; other++) {
+            if (names->is_coarse[other])
+                continue;
+            const ca_name_relation relation = ca_borne_names_relate(names, other, own);
+            count(&found->holders, relation == CA_NAMES_EQUAL || relation == CA_NAMES_AROUND);
+            count(&found->fitting, fits(relation));
+            count(&found->inside, relation == CA_NAMES_INSIDE);
+            count(&found->sisters, is_sister(relation));
+        }
     }
 }
 
-static void tally_all(ca_name_evidence *names) {
-    memset(names->tallies, 0, names->labelled->count * names->labelled->batches * sizeof(tally));
-#pragma omp parallel for schedule(dynamic, 16)
-    for (int32_t at = 0; at < names->labelled->count; at++)
-        tally_label(names, at);
-}
-
-ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *labelled, ca_rules rules,
+ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *labelled,
+                               const ca_partners *partners, ca_rules rules,
                                const ca_ontology *ontology, const int32_t *terms,
                                ca_name_evidence **names) {
     ca_name_evidence *self;
@@ -66,14 +70,22 @@ ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *labelled, ca_
     CA_NEW_UNSET(arena, texts, labelled->count);
     CA_NEW(arena, self->is_coarse, labelled->count);
     CA_NEW_UNSET(arena, self->borne, labelled->count);
-    CA_NEW_UNSET(arena, self->tallies, labelled->count * labelled->batches);
+    CA_NEW(arena, self->firsts, (int64_t)labelled->count + 1);
+    for (int32_t at = 0; at < labelled->count; at++) {
+        const int64_t *range = partners->starts + labelled->batch_of[at];
+        self->firsts[at + 1] = self->firsts[at] + range[1] - range[0];
+    }
+    CA_NEW_UNSET(arena, self->tallies, self->firsts[labelled->count]);
+    self->partners = partners;
     self->labelled = labelled;
     for (int32_t at = 0; at < labelled->count; at++)
         texts[self->borne[at] = at] = labelled->annotations[at].label;
     CA_TRY(ca_words_new(arena, (ca_names){texts, labelled->count}, ontology, terms, &self->words));
     for (const ca_rule *rule = rules.items; rule < rules.items + rules.count; rule++)
         self->is_coarse[rule->b] |= rule->line == CA_BY_LEVELS && rule->relation == CA_INSIDE;
-    tally_all(self);
+#pragma omp parallel for schedule(dynamic, 16)
+    for (int32_t at = 0; at < labelled->count; at++)
+        tally_label(self, at);
     *names = self;
     return CA_OK;
 }
@@ -98,7 +110,8 @@ void ca_exchange_names(ca_name_evidence *names, int32_t a, int32_t b) {
     const int32_t own = names->borne[a];
     names->borne[a] = names->borne[b];
     names->borne[b] = own;
-    tally_all(names);
+    tally_label(names, a);
+    tally_label(names, b);
 }
 
 ca_name_relation ca_borne_names_relate(const ca_name_evidence *names, int32_t a, int32_t b) {

@@ -27,8 +27,9 @@ typedef struct ca_name_evidence ca_name_evidence;
 
 /* `ontology` and `terms` are as for ca_words_new. The rules tell which labels are coarse levels. */
 CA_CHECKED ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *labelled,
-                                          ca_rules rules, const ca_ontology *ontology,
-                                          const int32_t *terms, ca_name_evidence **names);
+                                          const ca_partners *partners, ca_rules rules,
+                                          const ca_ontology *ontology, const int32_t *terms,
+                                          ca_name_evidence **names);
 
 /* How one annotation's name stands to another's. Within a batch, names are silent. */
 ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t a, int32_t b);
@@ -45,7 +46,7 @@ void ca_exchange_names(ca_name_evidence *names, int32_t a, int32_t b);
 /* As ca_name_evidence_relate, for the names that they are taken to bear. */
 ca_name_relation ca_borne_names_relate(const ca_name_evidence *names, int32_t a, int32_t b);
 
-/* Those of a, as seen from b, by the names that they bear. */
+/* Those of a, as seen from b, by the names that they bear. Their batches are partners. */
 void ca_name_features(const ca_name_evidence *names, int32_t a, int32_t b,
                       bool features[CA_NAME_FEATURES]);
 

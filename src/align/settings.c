@@ -7,6 +7,11 @@
 #include "align/settings.h"
 
 const ca_align_settings ca_align_defaults = {
+    .partners =
+        {
+            .few_labels = 12, /* cost */
+            .candidates = 8,  /* cost */
+        },
     .subclusters =
         {
             .cells = 25,         /* blood */
@@ -77,8 +82,10 @@ const ca_align_settings ca_align_defaults = {
         },
     .search =
         {
-            .patience = 8,     /* cost */
-            .most_rounds = 64, /* cost */
+            .patience = 8,      /* cost */
+            .most_rounds = 64,  /* cost */
+            .most_work = 32768, /* cost */
+            .least_rounds = 4,  /* cost */
         },
     .support =
         {

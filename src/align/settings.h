@@ -9,6 +9,11 @@
 
 typedef struct {
     struct {
+        double few_labels;  /* studies that have fewer meet as many more partners */
+        int64_t candidates; /* that are weighed, for each partner that a study chooses */
+    } partners;
+
+    struct {
         int64_t cells;         /* of a label, for each of its subclusters */
         int64_t fewest_to_cut; /* cells of a subcluster */
         int power_steps, lloyd_steps;
@@ -76,8 +81,9 @@ typedef struct {
     } swaps;
 
     struct {
-        int patience;    /* rounds without a gain that end the search */
-        int most_rounds; /* of rebuilding every subtree */
+        int patience;                /* rounds without a gain that end the search */
+        int most_rounds;             /* of rebuilding every subtree */
+        int most_work, least_rounds; /* rounds times labels, unless that leaves fewer rounds */
     } search;
 
     /* Noise is a deviation, in nats. */

@@ -41,18 +41,47 @@ static void perturb(const ca_gains *gains, const ca_tree *tree, const double *no
     }
 }
 
-static bool holds_place(const ca_tree *tree, const ca_outline *outline,
-                        const ca_movable_tree *movable, int32_t annotation) {
+/* Those that an annotation was compared with in its own node, and then in its parent. */
+typedef struct {
+    int64_t *starts;
+    int32_t *items;
+} witnesses;
+
+static ca_status find_witnesses(ca_arena *arena, const ca_tree *tree, const ca_outline *outline,
+                                const ca_met_batches *met, witnesses *found) {
+    CA_ARENA(scratch, arena->error);
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(int32_t));
+    int32_t *seen_by; /* each batch's latest annotation to have met it */
+    CA_NEW(arena, found->starts, (int64_t)tree->annotation_count + 1);
+    CA_NEW_NONE(&scratch, seen_by, met ? met->partners.studies : 0);
+    for (int32_t at = 0; at < tree->annotation_count; found->starts[++at] = all->len) {
+        const int64_t *range = met ? met->partners.starts + met->batch_of[at] : (int64_t[]){0, 0};
+        for (int64_t place = range[0]; place < range[1]; place++)
+            seen_by[met->partners.items[place]] = at;
+        const int32_t nodes[] = {tree->node_of[at], tree->parent[tree->node_of[at]]};
+        for (const int32_t *node = nodes; node < nodes + 2; node++)
+            for (int64_t place = outline->starts[*node]; place < outline->starts[*node + 1];
+                 place++) {
+                const int32_t other = (int32_t)outline->members[place];
+                if (other != at && (!met || seen_by[met->batch_of[other]] == at))
+                    g_array_append_val(all, other);
+            }
+    }
+    CA_NEW_COPY(arena, found->items, all->data, all->len);
+    return CA_OK;
+}
+
+static bool holds_place(const ca_tree *tree, const witnesses *all, const ca_movable_tree *movable,
+                        int32_t annotation) {
     const ca_tree other = {.node_of = movable->node_of, .parent = movable->parent};
-    const int32_t node = tree->node_of[annotation], parent = tree->parent[node];
-    const int32_t now = movable->node_of[annotation];
-    if (parent == CA_ROOT && ca_outline_member_count(outline, node) == 1)
+    const int64_t *range = all->starts + annotation;
+    const int32_t node = tree->node_of[annotation], now = movable->node_of[annotation];
+    if (range[0] == range[1] && tree->parent[node] == CA_ROOT)
         return movable->parent[now] == CA_ROOT && movable->size[now] == 1;
-    for (int64_t at = outline->starts[node]; at < outline->starts[node + 1]; at++)
-        if (movable->node_of[outline->members[at]] != now)
-            return false;
-    for (int64_t at = outline->starts[parent]; at < outline->starts[parent + 1]; at++)
-        if (ca_tree_relation(&other, annotation, (int32_t)outline->members[at]) != CA_INSIDE)
+    for (const int32_t *witness = all->items + range[0]; witness < all->items + range[1]; witness++)
+        if (tree->node_of[*witness] == node
+                ? movable->node_of[*witness] != now
+                : ca_tree_relation(&other, annotation, *witness) != CA_INSIDE)
             return false;
     return true;
 }
@@ -75,7 +104,8 @@ ca_status ca_find_support(const ca_gains *gains, const ca_gains *resampled, int 
                           const bool *frozen, uint64_t key, ca_tree *tree, ca_error *error) {
     CA_ARENA(scratch, error);
     ca_gains noisy = *gains;
-    ca_movable_tree found, trial;
+    ca_movable_tree trial;
+    witnesses seen;
     ca_outline outline;
     int32_t *list, *held;
     int64_t most_ties = gains->starts[gains->count];
@@ -92,22 +122,23 @@ ca_status ca_find_support(const ca_gains *gains, const ca_gains *resampled, int 
                      sqrt(1 + ca_align_defaults.support.few_cells / cells);
     }
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &outline));
-    CA_TRY(ca_moves_new(&scratch, gains, tree, &found));
+    CA_TRY(find_witnesses(&scratch, tree, &outline, gains->met, &seen));
     CA_TRY(ca_moves_new(&scratch, &noisy, tree, &trial));
     for (int round = 0; round < ca_align_defaults.support.rounds; round++) {
         const ca_gains *own = resamplings ? &resampled[round % resamplings] : gains;
         noisy.starts = own->starts;
         perturb(own, tree, noises, ca_random(key, (uint64_t)round), noisy.ties);
-        ca_moves_copy(&trial, &found);
         ca_search_climb(&trial, frozen, list);
         for (int32_t at = 0; at < gains->count; at++)
-            held[at] += holds_place(tree, &outline, &trial, at);
+            held[at] += holds_place(tree, &seen, &trial, at);
+        ca_moves_undo(&trial);
     }
     for (int32_t at = 0; at < gains->count; at++) {
         const double before = frozen[at] && tree->given_supports ? tree->given_supports[at] : 1;
         tree->standings[at].support =
             fmin(before, (double)held[at] / ca_align_defaults.support.rounds);
     }
-    find_runners_up(&found, &outline, frozen, tree);
+    trial.gains = gains;
+    find_runners_up(&trial, &outline, frozen, tree);
     return CA_OK;
 }

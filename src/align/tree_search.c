@@ -18,9 +18,11 @@ static int32_t keep_loose(const bool *frozen, int32_t *list, int32_t count) {
 
 static bool move_nodes(ca_movable_tree *movable, const bool *frozen, int32_t *list) {
     bool moved = false;
-    for (int32_t at = 1; at < movable->nodes; at++) {
+    for (int32_t node = 1; node < movable->nodes; node++) {
         int32_t heads;
-        const int32_t count = ca_moves_list(movable, movable->order[at], list, &heads);
+        if (!movable->size[node])
+            continue;
+        const int32_t count = ca_moves_list(movable, node, list, &heads);
         const int32_t below = keep_loose(frozen, list + heads, count - heads);
         const int32_t loose = keep_loose(frozen, list, heads);
         if (below && loose + below == count && ca_moves_move_subtree(movable, list, heads, count))
@@ -53,7 +55,7 @@ static void rebuild(ca_movable_tree *movable, uint64_t key, int64_t *annotations
 }
 
 typedef struct {
-    ca_movable_tree best, trial;
+    ca_movable_tree tree;
     const bool *frozen;
     int32_t *list;
     int64_t *loose;
@@ -62,37 +64,40 @@ typedef struct {
 static void rebuild_subtree(searcher *s, uint64_t key, int32_t top) {
     int32_t heads;
     const int32_t loose =
-        keep_loose(s->frozen, s->list, ca_moves_list(&s->best, top, s->list, &heads));
+        keep_loose(s->frozen, s->list, ca_moves_list(&s->tree, top, s->list, &heads));
     if (loose < 2)
         return;
     for (int32_t at = 0; at < loose; at++)
         s->loose[at] = s->list[at];
-    ca_moves_copy(&s->trial, &s->best);
-    rebuild(&s->trial, key, s->loose, loose);
+    const int64_t before = s->tree.total;
+    ca_moves_keep(&s->tree);
+    rebuild(&s->tree, key, s->loose, loose);
     if (top == CA_ROOT)
-        ca_search_climb(&s->trial, s->frozen, s->list);
-    if (s->trial.total > s->best.total)
-        ca_moves_copy(&s->best, &s->trial);
+        ca_search_climb(&s->tree, s->frozen, s->list);
+    if (s->tree.total <= before)
+        ca_moves_undo(&s->tree);
 }
 
 ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, uint64_t key, ca_tree *tree,
                          ca_error *error) {
     CA_ARENA(scratch, error);
     searcher s = {.frozen = frozen};
-    CA_TRY(ca_moves_new(&scratch, gains, tree, &s.best));
-    CA_TRY(ca_moves_new(&scratch, gains, tree, &s.trial));
+    CA_TRY(ca_moves_new(&scratch, gains, tree, &s.tree));
     CA_NEW(&scratch, s.list, gains->count);
     CA_NEW(&scratch, s.loose, gains->count);
-    ca_search_climb(&s.best, frozen, s.list);
-    for (int round = 0, idle = 0;
-         round < ca_align_defaults.search.most_rounds && idle < ca_align_defaults.search.patience;
+    ca_search_climb(&s.tree, frozen, s.list);
+    const int rounds =
+        CLAMP(ca_align_defaults.search.most_work / (gains->count + 1),
+              ca_align_defaults.search.least_rounds, ca_align_defaults.search.most_rounds);
+    for (int round = 0, idle = 0; round < rounds && idle < ca_align_defaults.search.patience;
          round++) {
-        const int64_t before = s.best.total;
+        const int64_t before = s.tree.total;
         const uint64_t round_key = ca_random(key, (uint64_t)round);
-        for (int32_t at = 0; at < s.best.nodes; at++)
-            rebuild_subtree(&s, ca_random(round_key, (uint64_t)at), s.best.order[at]);
-        ca_search_climb(&s.best, frozen, s.list);
-        idle = s.best.total > before ? 0 : idle + 1;
+        for (int32_t node = CA_ROOT; node < s.tree.nodes; node++)
+            if (node == CA_ROOT || s.tree.size[node])
+                rebuild_subtree(&s, ca_random(round_key, (uint64_t)node), node);
+        ca_search_climb(&s.tree, frozen, s.list);
+        idle = s.tree.total > before ? 0 : idle + 1;
     }
-    return ca_moves_finish(&s.best, tree, error);
+    return ca_moves_finish(&s.tree, tree, error);
 }

@@ -95,3 +95,25 @@ double ca_quantile(double *values, int64_t count, double share) {
     const int64_t below = (int64_t)place, above = ca_min(below + 1, count - 1);
     return values[below] + (place - (double)below) * (values[above] - values[below]);
 }
+
+static int compare_numbers(const void *one, const void *other) {
+    const int32_t a = *(const int32_t *)one, b = *(const int32_t *)other;
+    return (a > b) - (a < b);
+}
+
+int64_t ca_sort_distinct(int32_t *numbers, int64_t count) {
+    int64_t kept = 0;
+    if (count)
+        qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
+    for (int64_t at = 0; at < count; at++)
+        if (!kept || numbers[at] != numbers[kept - 1])
+            numbers[kept++] = numbers[at];
+    return kept;
+}
+
+int64_t ca_find_rising(const int32_t *numbers, int64_t count, int64_t number) {
+    int64_t first = 0;
+    for (; count > 1; count -= count / 2)
+        first += numbers[first + count / 2] <= number ? count / 2 : 0;
+    return count && numbers[first] == number ? first : -1;
+}

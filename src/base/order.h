@@ -30,6 +30,12 @@ CA_CHECKED ca_status ca_list_by_group(ca_arena *arena, const int32_t *group_of, 
 /* Sorts the values and returns their quantile, interpolated linearly. `count` is at least 1. */
 double ca_quantile(double *values, int64_t count, double share);
 
+/* Sorts numbers, drops their repeats, and returns how many are left. */
+int64_t ca_sort_distinct(int32_t *numbers, int64_t count);
+
+/* The place of a number in such a list, or -1. */
+int64_t ca_find_rising(const int32_t *numbers, int64_t count, int64_t number);
+
 /* Cells in numbered groups, such as donors. */
 typedef struct {
     const int32_t *group_of; /* for all cells; negative where it is missing */

@@ -90,9 +90,9 @@ static ca_status gather_on_levels(const ca_context *context, ca_arena *arena,
     ca_built_tree finest = {0};
     CA_TRY(ca_label_layers_new(&scratch, sample_key(context), dataset, annotations,
                                labelled->most_cells, &layers));
-    CA_TRY(gather_evidence(context, arena, dataset, &layers.finest, &layers.finest_sample,
+    CA_TRY(gather_evidence(context, &scratch, dataset, &layers.finest, &layers.finest_sample,
                            embeddings, &finest));
-    CA_TRY(gather_evidence(context, arena, dataset, &layers.labelled, &layers.sample, embeddings,
+    CA_TRY(gather_evidence(context, &scratch, dataset, &layers.labelled, &layers.sample, embeddings,
                            built));
     for (int at = 0; at < built->half_count; at++)
         CA_TRY(
@@ -100,15 +100,13 @@ static ca_status gather_on_levels(const ca_context *context, ca_arena *arena,
     return ca_label_layers_fold(arena, &layers, labelled, finest.evidence, &built->evidence);
 }
 
-/* The room is the next power of two, so that many views do not copy it all many times. */
+/* The room doubles, so that many views do not copy it all many times. */
 static ca_status append_evidence(ca_arena *arena, ca_evidence more, ca_evidence *all) {
     const ca_evidence before = *all;
-    if (!more.count)
-        return CA_OK;
     all->count += more.count;
-    const bool must_grow = !before.count || g_bit_storage(all->count) > g_bit_storage(before.count);
+    const bool must_grow = more.count && all->count > all->room;
     if (must_grow)
-        CA_NEW_UNSET(arena, all->pairs, INT64_C(1) << g_bit_storage(all->count));
+        CA_NEW_UNSET(arena, all->pairs, all->room = 2 * all->count);
     for (int64_t at = must_grow ? 0 : before.count; at < all->count; at++)
         all->pairs[at] = at < before.count ? before.pairs[at] : more.pairs[at - before.count];
     return CA_OK;
@@ -118,11 +116,17 @@ static ca_status append_evidence(ca_arena *arena, ca_evidence more, ca_evidence 
 static void note_pairs(ca_tree_builder *self, const ca_labelled *labelled, const ca_view *view) {
     ca_search_order *order = &self->order;
     const int64_t batches = labelled->batches, genes = ca_min(view->genes, CA_AMPLE_GENES);
-    for (int64_t pair = 0; pair < batches * batches; pair++) {
-        const int64_t a = pair / batches, b = pair % batches;
-        order->were_compared[pair] |= view->to_compare[pair];
-        if (!view->to_compare[pair] || a == b || order->turn_of[a] ||
-            !ca_sampled_labels(labelled, a) || !ca_sampled_labels(labelled, b))
+    const ca_partners *partners = &labelled->wanted.partners;
+    for (int32_t a = 0; a < batches; a++) {
+        bool has_company = false;
+        for (int64_t at = partners->starts[a]; at < partners->starts[a + 1]; at++) {
+            const int32_t b = partners->items[at];
+            if (a == b || !view->to_compare[a * batches + b])
+                continue;
+            g_array_append_vals(self->met, (int32_t[]){a, b}, 1);
+            has_company |= ca_sampled_labels(labelled, b) > 0;
+        }
+        if (!has_company || order->turn_of[a] || !ca_sampled_labels(labelled, a))
             continue;
         if (!order->turns || 2 * genes < self->turn_genes) {
             order->turns++;
@@ -130,6 +134,23 @@ static void note_pairs(ca_tree_builder *self, const ca_labelled *labelled, const
         }
         order->turn_of[a] = order->turns;
     }
+}
+
+static ca_status choose_partners(const ca_tree_builder *self, ca_arena *arena, const ca_view *view,
+                                 const ca_sample *sample, ca_labelled *labelled) {
+    const ca_context *context = self->context;
+    CA_ARENA(scratch, context->error);
+    ca_suitors suitors = {labelled->batches,
+                          labelled->batch_starts,
+                          sample->starts,
+                          {.rows = sample->count, .cols = view->embedding.cols},
+                          view->to_compare};
+    labelled->wanted =
+        (ca_wanted_pairs){labelled->batches, labelled->batch_of, .is_wanted = view->to_compare};
+    CA_TRY(ca_sample_rows(context, &scratch, view->embedding, self->dataset->cells, sample,
+                          &suitors.cells.data));
+    return ca_partners_choose(context->device, arena, &suitors, self->settings->partners,
+                              ca_random_key(context->seed, "partners"), &labelled->wanted.partners);
 }
 
 static ca_status compare_in_view(void *state, const ca_view *view) {
@@ -146,30 +167,33 @@ static ca_status compare_in_view(void *state, const ca_view *view) {
     CA_TRY(ca_sample_groups(&scratch, sample_key(self->context), seen.fitted, dataset->cells.total,
                             labelled->count, labelled->most_cells, &sample));
     labelled->starts = sample.starts;
-    labelled->wanted = (ca_wanted_pairs){labelled->batches, labelled->batch_of, view->to_compare};
+    CA_TRY(choose_partners(self, &scratch, view, &sample, labelled));
     note_pairs(self, labelled, view);
     if (!sample.count)
         return CA_OK;
+    const bool is_first = self->views++ == 0; /* whose evidence needs no copy */
+    ca_arena *home = is_first ? self->arena : &scratch;
+    ca_built_tree *to = is_first ? built : &found;
     CA_TRY(dataset->levels > 1
-               ? gather_on_levels(self->context, &scratch, dataset, &seen, embeddings, &found)
-               : gather_evidence(self->context, &scratch, dataset, labelled, &sample, embeddings,
-                                 &found));
-    built->half_count = found.half_count;
+               ? gather_on_levels(self->context, home, dataset, &seen, embeddings, to)
+               : gather_evidence(self->context, home, dataset, labelled, &sample, embeddings, to));
     for (int at = 0; at < found.half_count; at++)
         CA_TRY(append_evidence(self->arena, found.halves[at], &built->halves[at]));
     return append_evidence(self->arena, found.evidence, &built->evidence);
 }
 
 /* A tree that was restored needs only the evidence that is written beside it. */
-static ca_status search(const ca_tree_builder *self, bool is_restored) {
+static ca_status search(ca_tree_builder *self, bool is_restored) {
     const ca_context *context = self->context;
+    const ca_labelled *labelled = &self->annotations->labelled;
     ca_built_tree *built = self->built;
+    CA_TRY(ca_partners_of_pairs(self->arena, labelled->batches, self->met, &built->partners));
+    self->order.met = (ca_met_batches){built->partners, labelled->batch_starts, labelled->batch_of};
     if (!self->settings->no_names) {
-        CA_TRY(ca_name_evidence_new(self->arena, &self->annotations->labelled, built->rules,
+        CA_TRY(ca_name_evidence_new(self->arena, labelled, &built->partners, built->rules,
                                     self->terms->path ? &self->terms->ontology : NULL,
                                     self->terms->term_of, &built->names));
-        CA_TRY(ca_undo_swaps(&self->annotations->labelled, built->evidence, built->names,
-                             context->error));
+        CA_TRY(ca_undo_swaps(labelled, built->evidence, built->names, context->error));
     }
     ca_rules rules = built->rules;
     for (int64_t obeyed = -1; !is_restored && obeyed < rules.count;) {
@@ -247,7 +271,7 @@ ca_status ca_build_tree_sample(ca_tree_builder *builder, ca_view_visitor *visito
     labelled->starts = builder->sample.starts;
     builder->order.labelled = labelled;
     CA_NEW(builder->arena, builder->order.turn_of, labelled->batches);
-    CA_NEW(builder->arena, builder->order.were_compared, labelled->batches * labelled->batches);
+    CA_TRY(ca_arena_list(builder->arena, sizeof(int32_t[2]), &builder->met));
     *visitor = (ca_view_visitor){builder->settings->method == CA_TREE_GROW ? NULL : compare_in_view,
                                  builder};
     return ca_tree_new(builder->arena, labelled->annotations, labelled->count,

@@ -25,6 +25,7 @@ typedef struct {
     const char *constraints;
     bool no_names, writes_features;
     int64_t group_cells;
+    int64_t partners; /* that a study meets, about; 0 for all */
 
     /* For a tree that grows. */
     ca_order_settings order;
@@ -44,6 +45,7 @@ typedef struct {
     ca_rules rules;
     ca_tree tree;                  /* on rank 0, until ca_harmonize gives the others its shape */
     ca_evidence evidence;          /* on rank 0, behind a tree that was searched for */
+    ca_partners partners;          /* the batches that were compared for it */
     ca_evidence halves[CA_HALVES]; /* the same from halves of the donors, if there are any */
     int half_count;
     ca_name_evidence *names;                     /* on rank 0, if the search read them */
@@ -81,6 +83,8 @@ typedef struct {
     const ca_tree *old; /* in a graft, with its lineages */
     ca_sample sample;
     ca_search_order order;
+    GArray *met; /* the pairs of batches that were compared so far */
+    int64_t views;
     int64_t turn_genes; /* of the view that began the latest turn */
 } ca_tree_builder;
 

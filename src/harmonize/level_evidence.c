@@ -2,6 +2,7 @@
  * Evidence compares batches whose labels part their cells. So each level of a study that has
  * several poses as a batch of its own.
  */
+#include "base/order.h"
 #include "harmonize/annotations.h"
 #include "harmonize/build_tree.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     ca_tally tally;
     int32_t *annotation_of; /* by label */
     int32_t *group_of;      /* each cell's annotation in the present level, or -1 */
+    int32_t *study_of_layer;
 } layering;
 
 /* Adds the layer of a batch that lies `height` levels above its finest, if it has one. */
@@ -36,6 +38,7 @@ static void add_layer(layering *self, int64_t batch, int64_t height) {
         if (annotations->fitted[cell] >= 0)
             self->group_of[cell] = found;
     }
+    self->study_of_layer[self->tally.labelled.batches] = (int32_t)batch;
     ca_tally_next(&self->tally);
 }
 
@@ -111,6 +114,23 @@ static ca_status pool_profiles(ca_arena *arena, const ca_annotations *annotation
     return CA_OK;
 }
 
+/* Layers are partners if their studies are. */
+static ca_status find_partners(ca_arena *arena, const ca_partners *studies, const int32_t *study_of,
+                               ca_labelled *layers) {
+    CA_ARENA(scratch, arena->error);
+    g_autoptr(GArray) pairs = g_array_new(false, false, sizeof(int32_t[2]));
+    int64_t *starts, *by_study;
+    CA_TRY(ca_list_by_group(&scratch, study_of, layers->batches, studies->studies, &starts,
+                            &by_study));
+    for (int32_t layer = 0; layer < layers->batches; layer++)
+        for (int64_t at = studies->starts[study_of[layer]];
+             at < studies->starts[study_of[layer] + 1]; at++)
+            for (int64_t other = starts[studies->items[at]]; other < starts[studies->items[at] + 1];
+                 other++)
+                g_array_append_vals(pairs, (int32_t[]){layer, (int32_t)by_study[other]}, 1);
+    return ca_partners_of_pairs(arena, layers->batches, pairs, &layers->wanted.partners);
+}
+
 ca_status ca_label_layers_new(ca_arena *arena, uint64_t key, const ca_dataset *dataset,
                               const ca_annotations *annotations, int64_t most_cells,
                               ca_label_layers *layers) {
@@ -126,6 +146,7 @@ ca_status ca_label_layers_new(ca_arena *arena, uint64_t key, const ca_dataset *d
     CA_NEW(arena, layers->sample.starts, most + 1);
     CA_NEW(&scratch, self.annotation_of, dataset->labels.count);
     CA_NEW_UNSET(&scratch, self.group_of, cells);
+    CA_NEW_UNSET(&scratch, self.study_of_layer, own->batches * dataset->levels);
     for (int64_t height = 0; height < dataset->levels; height++) {
         ca_sample level;
         memset(self.group_of, -1, (size_t)cells * sizeof *self.group_of);
@@ -148,8 +169,10 @@ ca_status ca_label_layers_new(ca_arena *arena, uint64_t key, const ca_dataset *d
     CA_NEW_UNSET(arena, study_of, layers->labelled.count);
     for (int32_t at = 0; at < layers->labelled.count; at++)
         study_of[at] = own->batch_of[layers->stands_for[at]];
-    layers->finest.wanted = layers->labelled.wanted =
-        (ca_wanted_pairs){own->batches, study_of, own->wanted.is_wanted};
+    layers->finest.wanted = own->wanted;
+    layers->finest.wanted.study_of = study_of;
+    layers->labelled.wanted = layers->finest.wanted;
+    CA_TRY(find_partners(arena, &own->wanted.partners, self.study_of_layer, &layers->labelled));
     return silence_repeats(&self, arena->error);
 }
 

@@ -49,15 +49,16 @@ static ca_related_pair with_names(const ca_built_tree *built, int32_t a, int32_t
                              .by_cells = CA_APART,
                              .by_names = by_names,
                              .overrules_names =
-                                 ca_names_disagree(by_names, ca_tree_relation(&built->tree, a, b))};
+                                 ca_names_are_overruled(by_names, &built->tree, a, b)};
 }
 
 static void *key_of(int32_t a, int32_t b) {
-    return GINT_TO_POINTER(MIN(a, b) * CA_MOST_ANNOTATIONS + MAX(a, b));
+    return GSIZE_TO_POINTER((gsize)MIN(a, b) * CA_MOST_ANNOTATIONS + MAX(a, b));
 }
 
-/* Then come the labels that share no cells, and whose names the tree overrules. */
-static void visit_evidence(const ca_built_tree *built, ca_pair_visitor visit, void *state) {
+/* Then come the partners' labels that share no cells, and whose names the tree overrules. */
+static void visit_evidence(const ca_labelled *labelled, const ca_built_tree *built,
+                           ca_pair_visitor visit, void *state) {
     g_autoptr(GHashTable) overruled = g_hash_table_new(NULL, NULL);
     for (int64_t at = 0; at < built->evidence.count; at++) {
         const ca_label_pair *found = &built->evidence.pairs[at];
@@ -73,18 +74,23 @@ static void visit_evidence(const ca_built_tree *built, ca_pair_visitor visit, vo
             g_hash_table_add(overruled, key_of(pair.annotations[0], pair.annotations[1]));
         offer(pair, visit, state);
     }
-    for (int32_t a = 0; built->names && a < built->tree.annotation_count; a++)
-        for (int32_t b = a + 1; b < built->tree.annotation_count; b++) {
-            const ca_related_pair pair = with_names(built, a, b);
-            if (pair.overrules_names && !g_hash_table_contains(overruled, key_of(a, b)))
-                visit(state, &pair);
+    for (int32_t a = 0; built->names && a < labelled->count; a++) {
+        const int64_t *range = built->partners.starts + labelled->batch_of[a];
+        for (int64_t at = range[0]; at < range[1]; at++) {
+            const int64_t *labels = labelled->batch_starts + built->partners.items[at];
+            for (int32_t b = (int32_t)labels[0]; labels[0] > a && b < labels[1]; b++) {
+                const ca_related_pair pair = with_names(built, a, b);
+                if (pair.overrules_names && !g_hash_table_contains(overruled, key_of(a, b)))
+                    visit(state, &pair);
+            }
         }
+    }
 }
 
 ca_status ca_visit_relations(const ca_tree_settings *settings, const ca_labelled *labelled,
                              const ca_built_tree *built, ca_pair_visitor visit, void *state,
                              ca_error *error) {
-    visit_evidence(built, visit, state);
+    visit_evidence(labelled, built, visit, state);
     for (int64_t at = 0; at < built->pairs.count; at++) {
         CA_ARENA(pair, error);
         ca_relations found;

@@ -2,8 +2,8 @@
 #include "transport/transport.h"
 
 #include "base/order.h"
-#include "device/distance.h"
 #include "kernels/math.h"
+#include "transport/near_points.h"
 
 #include <string.h>
 
@@ -24,7 +24,7 @@ ca_status ca_scale_side(ca_device *device, ca_arena *arena, ca_side side, ca_sca
     float *squares;
     CA_NEW_UNSET(&scratch, nearest, rows * k);
     CA_NEW_UNSET(&scratch, squares, rows * k);
-    CA_TRY(ca_nearest_on_host(device, side.points, side.points, k, nearest, squares));
+    CA_TRY(ca_find_near(device, side.points, side.points, side.groups, k, nearest, squares));
     scaled->side = side;
     CA_NEW_UNSET(arena, scaled->scales, rows);
     for (int64_t row = 0; row < rows; row++)
@@ -46,7 +46,8 @@ static ca_status find_routes(ca_device *device, ca_arena *arena, const ca_scaled
     *r = (routes){from->side, to->side, .k = ca_min(TARGETS, to->side.points.rows)};
     CA_NEW_UNSET(arena, r->targets, sources * r->k);
     CA_NEW_UNSET(arena, r->offers, sources * r->k);
-    CA_TRY(ca_nearest_on_host(device, r->from.points, r->to.points, r->k, r->targets, r->offers));
+    CA_TRY(ca_find_near(device, r->from.points, r->to.points, r->to.groups, r->k, r->targets,
+                        r->offers));
     for (int64_t source = 0; source < sources; source++)
         for (int64_t at = source * r->k; at < (source + 1) * r->k; at++)
             r->offers[at] /= from->scales[source] * to->scales[r->targets[at]];
@@ -86,8 +87,8 @@ static void sweep(const routes *r, float *scalings, float *demands) {
         scalings[target] = capacity / ca_maxf(capacity, demands[target]);
 }
 
-static ca_status solve(const routes *r, double unit, double *plan, ca_error *error) {
-    CA_ARENA(scratch, error);
+static ca_status solve(ca_arena *arena, const routes *r, double unit, ca_shares *plan) {
+    CA_ARENA(scratch, arena->error);
     const int64_t targets = r->to.points.rows;
     float *scalings, *demands;
     int64_t *group_of;
@@ -105,20 +106,24 @@ static ca_status solve(const routes *r, double unit, double *plan, ca_error *err
         r->offers[at] = ca_exp(ca_maxf(-30, price - steepness * r->offers[at]));
     for (int round = 0; round < SWEEPS; round++)
         sweep(r, scalings, demands);
-    memset(plan, 0, (size_t)(r->from.groups * r->to.groups) * sizeof *plan);
+    ca_share_tally tally;
+    CA_TRY(ca_share_tally_new(&scratch, r->from.groups, r->to.groups, r->from.points.rows * r->k,
+                              &tally));
     for (int64_t group = 0; group < r->from.groups; group++) {
         const int64_t first = r->from.starts[group], end = r->from.starts[group + 1];
         for (int64_t source = first; source < end; source++) {
             const double scaling = source_scaling(r, scalings, source) / (double)(end - first);
             for (int64_t at = source * r->k; at < (source + 1) * r->k; at++)
-                plan[group * r->to.groups + group_of[r->targets[at]]] +=
-                    scaling * r->offers[at] * scalings[r->targets[at]];
+                ca_share_add(&tally, group_of[r->targets[at]],
+                             scaling * r->offers[at] * scalings[r->targets[at]]);
         }
+        ca_share_next_row(&tally);
     }
-    return CA_OK;
+    return ca_shares_copy(arena, &tally.shares, plan);
 }
 
-ca_status ca_transport_priced(ca_device *device, const ca_scaled_side *sides[2], double *plans[2]) {
+ca_status ca_transport_priced(ca_device *device, ca_arena *arena, const ca_scaled_side *sides[2],
+                              ca_shares *plans[2]) {
     CA_ARENA(scratch, device->error);
     routes both[2];
     double unit;
@@ -126,6 +131,6 @@ ca_status ca_transport_priced(ca_device *device, const ca_scaled_side *sides[2],
         CA_TRY(find_routes(device, &scratch, sides[way], sides[1 - way], &both[way]));
     CA_TRY(find_unit(both, &unit, device->error));
     for (int way = 0; way < 2; way++)
-        CA_TRY(solve(&both[way], unit, plans[way], device->error));
+        CA_TRY(solve(arena, &both[way], unit, plans[way]));
     return CA_OK;
 }

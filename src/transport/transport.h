@@ -5,6 +5,7 @@
 #include "comm/context.h"
 #include "device/transport.h"
 #include "kernels/transport.h"
+#include "transport/shares.h"
 
 typedef enum { CA_SOLVER_ENTROPIC, CA_SOLVER_EXACT } ca_solver;
 
@@ -63,8 +64,8 @@ CA_CHECKED ca_status ca_scale_side(ca_device *device, ca_arena *arena, ca_side s
  * Solves both ways. plans[0] has a row for each group of sides[0]: the shares of it that moved to
  * each group of the other side. plans[1] is the reverse.
  */
-CA_CHECKED ca_status ca_transport_priced(ca_device *device, const ca_scaled_side *sides[2],
-                                         double *plans[2]);
+CA_CHECKED ca_status ca_transport_priced(ca_device *device, ca_arena *arena,
+                                         const ca_scaled_side *sides[2], ca_shares *plans[2]);
 
 /* The solvers behind ca_transport_solve: with entropy, and without. */
 

@@ -9,9 +9,10 @@ static bool find_claim(ca_name_relation by_names, ca_relation *claim) {
     return *claim != CA_APART || by_names == CA_NAMES_DIFFERENT;
 }
 
-bool ca_names_disagree(ca_name_relation by_names, ca_relation in_tree) {
+bool ca_names_are_overruled(ca_name_relation by_names, const ca_tree *tree, int32_t a, int32_t b) {
     ca_relation claim;
-    return find_claim(by_names, &claim) && (claim == CA_APART) != (in_tree == CA_APART);
+    return find_claim(by_names, &claim) &&
+           (claim == CA_APART) != (ca_tree_relation(tree, a, b) == CA_APART);
 }
 
 typedef struct {
@@ -23,8 +24,7 @@ typedef struct {
 
 static bool disagree(const disagreements *self, int32_t a, int32_t b) {
     return self->batch_of[a] != self->batch_of[b] &&
-           ca_names_disagree(ca_words_relate(self->words, a, b),
-                             ca_tree_relation(self->tree, a, b));
+           ca_names_are_overruled(ca_words_relate(self->words, a, b), self->tree, a, b);
 }
 
 static int32_t find_worst(const disagreements *self) {

@@ -5,7 +5,7 @@
 #include "tree/words.h"
 
 /* Whether a tree parts labels of equal or nested names, or joins or nests ones that differ. */
-bool ca_names_disagree(ca_name_relation by_names, ca_relation in_tree);
+bool ca_names_are_overruled(ca_name_relation by_names, const ca_tree *tree, int32_t a, int32_t b);
 
 /* An annotation that is in `count` disagreements, of which the plainest is with `other`. */
 typedef struct {

@@ -140,6 +140,55 @@ static void the_margin_is_that_of_the_next_best_place(void **state) {
     }
 }
 
+/* Batches of 2, 1, 1 and 1 annotations, of which only some have met. */
+static ca_gains gains_of_partners(void) {
+    static const int64_t batch_starts[] = {0, 2, 3, 4, 5};
+    static const int32_t batch_of[FEW] = {0, 0, 1, 2, 3};
+    g_autoptr(GArray) pairs = g_array_new(false, false, sizeof(int32_t[2]));
+    for (int pair = 0; pair < 4; pair++)
+        g_array_append_vals(pairs, (int32_t[]){(int32_t)below(4), (int32_t)below(4)}, 1);
+    ca_met_batches *met = HOST(ca_met_batches, 1);
+    *met = (ca_met_batches){.batch_starts = batch_starts, .batch_of = batch_of};
+    OK(ca_partners_of_pairs(&test_arena, 4, pairs, &met->partners));
+    ca_tie ties[FEW * FEW];
+    int64_t used = 0;
+    for (int32_t a = 0; a < FEW; a++)
+        for (int32_t b = 0; b < a; b++)
+            if (ca_partner_place(&met->partners, batch_of[a], batch_of[b]) >= 0)
+                ties[used++] = (ca_tie){a, b, {below(2000), below(2000), below(2000)}};
+    ca_gains gains;
+    OK(ca_gains_new(&test_arena, FEW, STRANGERS, ties, used, &gains));
+    gains.met = met;
+    return gains;
+}
+
+static void only_partners_are_strangers(void **state) {
+    (void)state;
+    const relations *all = all_trees();
+    int misses = 0;
+    for (int trial = 0; trial < 100; trial++) {
+        const ca_gains gains = gains_of_partners();
+        ca_tree tree = search(&gains, NULL, new_tree(FEW));
+        tree.standings = HOST(ca_standing, FEW);
+        OK(ca_find_support(&gains, NULL, 0, HOST(bool, FEW), 1, &tree, test.error));
+        const relations found = relations_of(&tree);
+        int64_t best = 0, next[FEW];
+        for (int32_t annotation = 0; annotation < FEW; annotation++)
+            next[annotation] = INT64_MIN;
+        for (const relations *r = all; r < all + TREES; r++) {
+            best = ca_max(best, total_of(&gains, r));
+            for (int32_t annotation = 0; annotation < FEW; annotation++)
+                if (differs_only_at(r, &found, annotation))
+                    next[annotation] = ca_max(next[annotation], total_of(&gains, r));
+        }
+        misses += total_of(&gains, &found) != best;
+        for (int32_t annotation = 0; annotation < FEW; annotation++)
+            CLOSE(tree.standings[annotation].margin * CA_GAIN_UNIT,
+                  (double)(total_of(&gains, &found) - next[annotation]), 1e-9);
+    }
+    assert_in_range(misses, 0, 5);
+}
+
 static bool obeys(const relations *r, ca_rules rules, int64_t ignored) {
     for (int64_t at = 0; at < rules.count; at++)
         if (at != ignored &&
@@ -262,6 +311,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nearly_always_finds_the_best_tree),
         cmocka_unit_test(the_margin_is_that_of_the_next_best_place),
+        cmocka_unit_test(only_partners_are_strangers),
         cmocka_unit_test(rules_are_obeyed_or_blamed),
         cmocka_unit_test(a_frozen_tree_keeps_its_relations),
         cmocka_unit_test(recovers_a_large_tree_from_noisy_gains),

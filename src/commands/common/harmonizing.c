@@ -73,7 +73,7 @@ const ca_option_group ca_scvi_options = CA_OPTION_GROUP("scVI", scvi_options, ca
 #define AT(field) offsetof(ca_tree_settings, field)
 static const ca_option tree_options[] = {
     {"tree-method", CA_CHOICE, AT(method), "search|grow", "search",
-     .help = "Search for the tree that all pairs of batches support best, or add one batch at a "
+     .help = "Search for the tree that pairs of batches support best, or add one batch at a "
              "time, as OTHarmonizer does"},
     {"constraints", CA_INPUT, AT(constraints), "FILE",
      .help = "Relations that the tree must have: a table of batch_a, label_a, relation (equal, "
@@ -85,6 +85,8 @@ static const ca_option tree_options[] = {
      .is_for_files = true},
     {"group-cells", CA_INTEGER, AT(group_cells), "N", "500", "Cells to sample from each label", 1,
      .most = 1e5},
+    {"partners", CA_INTEGER, AT(partners), "N", "16",
+     "About how many other studies each study is compared with; 0 for all", .most = 1e6},
     {"batch-order", CA_TEXT, AT(order.order), "ORDER", "auto",
      .help = "This and the options below are for --tree-method grow. auto adds the most coarsely "
              "labelled batch first; or reverse, random, or the "
