@@ -5,7 +5,8 @@
 #include "align/labelled_cells.h"
 #include "dataset/dataset.h"
 
-enum { CA_MOST_ANNOTATIONS = 20000, CA_MOST_BATCHES = 1000 };
+/* A model can hold a type for each label, and the report numbers labels in 16 bits. */
+enum { CA_MOST_ANNOTATIONS = 50000, CA_MOST_BATCHES = 5000 };
 
 typedef struct {
     ca_labelled labelled;   /* without its sample */
