@@ -26,7 +26,7 @@ static ca_status weigh_all(ca_arena *arena, ca_evidence evidence, const ca_name_
         }
     CA_TRY(ca_gains_new(arena, annotations, CA_STRANGERS, (const ca_tie *)ties->data, ties->len,
                         gains));
-    gains->met = ca_have_all_met(&order->met.partners) ? NULL : &order->met;
+    gains->met = order->met;
     return CA_OK;
 }
 
@@ -43,14 +43,16 @@ static void mark_conflicts(ca_evidence evidence, ca_tree *tree) {
 
 ca_status ca_decide_tree(ca_arena *arena, ca_evidence evidence, const ca_evidence *resampled,
                          int resamplings, const ca_name_evidence *names, ca_rules rules,
-                         const ca_search_order *order, int64_t seed, ca_tree *tree) {
+                         const ca_search_order *order, int64_t seed, ca_tree *tree,
+                         ca_grounds *grounds) {
     ca_error *error = arena->error;
     CA_ARENA(scratch, error);
-    ca_gains gains;
+    ca_gains *gains;
+    CA_NEW(arena, gains, 1 + resamplings);
     bool *frozen, *is_settled, *has_turn, possible;
     CA_NEW(&scratch, is_settled, tree->annotation_count);
     CA_NEW(&scratch, has_turn, tree->annotation_count);
-    CA_NEW(&scratch, frozen, tree->annotation_count);
+    CA_NEW(arena, frozen, tree->annotation_count);
     for (int64_t at = 0; at < rules.count; at++)
         frozen[rules.items[at].a] |= !rules.items[at].line;
     CA_TRY(ca_rules_obey(rules, tree, &possible, error));
@@ -60,15 +62,13 @@ ca_status ca_decide_tree(ca_arena *arena, ca_evidence evidence, const ca_evidenc
             is_settled[at] = frozen[at] || has_turn[at];
             has_turn[at] = frozen[at] || order->turn_of[order->labelled->batch_of[at]] <= turn;
         }
-        CA_TRY(weigh_all(&scratch, evidence, names, rules, order, has_turn, &gains));
-        CA_TRY(ca_search_tree(&gains, is_settled, ca_random_key(seed, "tree search"), tree, error));
+        CA_TRY(weigh_all(turn < order->turns ? &scratch : arena, evidence, names, rules, order,
+                         has_turn, gains));
+        CA_TRY(ca_search_tree(gains, is_settled, ca_random_key(seed, "tree search"), tree, error));
     }
-    CA_NEW(arena, tree->standings, tree->annotation_count);
     mark_conflicts(evidence, tree);
-    ca_gains *others;
-    CA_NEW(&scratch, others, resamplings);
     for (int at = 0; at < resamplings; at++)
-        CA_TRY(weigh_all(&scratch, resampled[at], names, rules, order, has_turn, &others[at]));
-    return ca_find_support(&gains, others, resamplings, frozen, ca_random_key(seed, "tree support"),
-                           tree, error);
+        CA_TRY(weigh_all(arena, resampled[at], names, rules, order, has_turn, &gains[1 + at]));
+    *grounds = (ca_grounds){gains, resamplings, frozen};
+    return CA_OK;
 }

@@ -304,18 +304,11 @@ static ca_status share_own_labels(ca_comm *comm, ca_arena *arena, int root, ca_b
     const int64_t labels = batch->labels.count;
     ca_shares *own = &batch->own_choice;
     own->rows = own->cols = labels;
-#define SHARE(array, count)                                                                        \
-    do {                                                                                           \
-        if (comm->rank != root)                                                                    \
-            CA_NEW_UNSET(arena, array, count);                                                     \
-        CA_TRY(ca_comm_broadcast(comm, array, (count) * (int64_t)sizeof *(array), root));          \
-    } while (0)
-    SHARE(batch->movers.scales, batch->movers.side.points.rows);
-    SHARE(batch->distinctness, labels);
-    SHARE(own->starts, labels + 1);
-    SHARE(own->col_of, own->starts[labels]);
-    SHARE(own->values, own->starts[labels]);
-#undef SHARE
+    CA_COMM_SHARE(comm, arena, batch->movers.scales, batch->movers.side.points.rows, root);
+    CA_COMM_SHARE(comm, arena, batch->distinctness, labels, root);
+    CA_COMM_SHARE(comm, arena, own->starts, labels + 1, root);
+    CA_COMM_SHARE(comm, arena, own->col_of, own->starts[labels], root);
+    CA_COMM_SHARE(comm, arena, own->values, own->starts[labels], root);
     return CA_OK;
 }
 

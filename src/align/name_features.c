@@ -96,6 +96,10 @@ ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t 
                : CA_NAMES_SILENT;
 }
 
+bool ca_name_is_mute(const ca_name_evidence *names, int32_t annotation) {
+    return !names || ca_words_claim_nothing(names->words, annotation);
+}
+
 bool ca_bears_finest_name(const ca_name_evidence *names, int32_t annotation) {
     return !names->is_coarse[annotation] &&
            !ca_words_traits(names->words, names->borne[annotation]).is_silent;

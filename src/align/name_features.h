@@ -34,6 +34,9 @@ CA_CHECKED ca_status ca_name_evidence_new(ca_arena *arena, const ca_labelled *la
 /* How one annotation's name stands to another's. Within a batch, names are silent. */
 ca_name_relation ca_name_evidence_relate(const ca_name_evidence *names, int32_t a, int32_t b);
 
+/* Whether that is silent beside any other. */
+bool ca_name_is_mute(const ca_name_evidence *names, int32_t annotation);
+
 /* Whether an annotation is of its batch's finest level, and its name says anything. */
 bool ca_bears_finest_name(const ca_name_evidence *names, int32_t annotation);
 

@@ -43,7 +43,8 @@ typedef struct {
     ca_outline before, now;
     ca_evidence evidence;
     const ca_name_evidence *names;
-    int32_t lineage, node; /* in hand, of the old tree and of the new */
+    const ca_met_batches *met; /* or NULL for all */
+    int32_t lineage, node;     /* in hand, of the old tree and of the new */
 } defender;
 
 /* Where an annotation stands to the node and the lineage in hand. The first two are under it. */
@@ -62,10 +63,19 @@ static side side_of(const defender *self, int32_t annotation) {
 /* The side that the node must give up, or UNCONCERNED if it does not cut across the lineage. */
 static side weaker_side(const defender *self) {
     int64_t gains[SIDES] = {0};
+    bool has[SIDES] = {0};
     for (int32_t at = 0; at < self->tree->annotation_count; at++)
-        gains[side_of(self, at)] += CA_STRANGERS * ca_outline_member_count(&self->now, self->node);
-    if (!gains[OUTSIDER] || !gains[MEMBER] || !gains[MEMBER_ELSEWHERE])
+        has[side_of(self, at)] = true;
+    if (!has[OUTSIDER] || !has[MEMBER] || !has[MEMBER_ELSEWHERE])
         return UNCONCERNED;
+    const ca_met_batches *met = self->met;
+    const int64_t *range = self->now.starts + self->node;
+    for (int32_t at = 0; at < self->tree->annotation_count; at++)
+        for (const int64_t *own = self->now.members + range[0]; own < self->now.members + range[1];
+             own++)
+            if (!met ||
+                ca_partner_place(&met->partners, met->batch_of[*own], met->batch_of[at]) >= 0)
+                gains[side_of(self, at)] += CA_STRANGERS;
     for (int64_t at = 0; at < self->evidence.count; at++) {
         const ca_label_pair *pair = &self->evidence.pairs[at];
         for (int own = 0; own < 2; own++)
@@ -112,10 +122,11 @@ static ca_status defend_against(defender *self, GArray *rules, ca_error *error) 
 }
 
 ca_status ca_lineages_defend(ca_arena *arena, const ca_tree *old, const ca_tree *tree,
-                             ca_evidence evidence, const ca_name_evidence *names, ca_rules *rules) {
+                             ca_evidence evidence, const ca_name_evidence *names,
+                             const ca_met_batches *met, ca_rules *rules) {
     CA_ARENA(scratch, arena->error);
     g_autoptr(GArray) all = g_array_new(false, false, sizeof(ca_rule));
-    defender self = {old, tree, .evidence = evidence, .names = names};
+    defender self = {old, tree, .evidence = evidence, .names = names, .met = met};
     bool *is_old;
     CA_TRY(ca_outline_new(&scratch, old, NULL, &self.before));
     CA_TRY(ca_outline_new(&scratch, tree, NULL, &self.now));

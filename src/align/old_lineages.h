@@ -28,7 +28,7 @@ CA_CHECKED ca_status ca_mark_found_lineages(ca_lineage_hashes found, ca_tree *tr
  */
 CA_CHECKED ca_status ca_lineages_defend(ca_arena *arena, const ca_tree *old, const ca_tree *tree,
                                         ca_evidence evidence, const ca_name_evidence *names,
-                                        ca_rules *rules);
+                                        const ca_met_batches *met, ca_rules *rules);
 
 /*
  * Gives a tree the old one's lineages. A new node with just a lineage's members under it becomes

@@ -10,6 +10,10 @@
 #include "base/random.h"
 #include "tree/tree.h"
 
+#include <omp.h>
+
+enum { MOST_THREADS = 8 }; /* each has a copy of the ties */
+
 /* Nearly normal: the sum of four uniform draws. */
 static double draw(uint64_t key, int32_t first, int32_t second) {
     const uint64_t bits = ca_random(key, (uint64_t)first << 32 | (uint64_t)second);
@@ -100,45 +104,100 @@ static void find_runners_up(ca_movable_tree *movable, const ca_outline *outline,
     }
 }
 
-ca_status ca_find_support(const ca_gains *gains, const ca_gains *resampled, int resamplings,
-                          const bool *frozen, uint64_t key, ca_tree *tree, ca_error *error) {
-    CA_ARENA(scratch, error);
-    ca_gains noisy = *gains;
-    ca_movable_tree trial;
+static ca_status share_grounds(ca_comm *comm, ca_arena *arena, const ca_met_batches *met,
+                               ca_grounds *grounds, ca_tree *tree) {
+    const int32_t count = tree->annotation_count;
+    CA_TRY(ca_comm_broadcast(comm, &tree->nodes, sizeof tree->nodes, 0));
+    CA_TRY(ca_comm_broadcast(comm, &grounds->resamplings, sizeof grounds->resamplings, 0));
+    CA_COMM_SHARE(comm, arena, tree->parent, tree->nodes, 0);
+    CA_COMM_SHARE(comm, arena, tree->node_of, count, 0);
+    CA_COMM_SHARE(comm, arena, grounds->frozen, count, 0);
+    if (comm->rank != 0)
+        CA_NEW(arena, grounds->gains, 1 + grounds->resamplings);
+    for (ca_gains *gains = grounds->gains; gains <= grounds->gains + grounds->resamplings;
+         gains++) {
+        gains->count = count;
+        gains->met = met;
+        CA_TRY(ca_comm_broadcast(comm, &gains->strangers, sizeof gains->strangers, 0));
+        CA_COMM_SHARE(comm, arena, gains->starts, count + 1, 0);
+        CA_COMM_SHARE(comm, arena, gains->ties, gains->starts[count], 0);
+    }
+    return CA_OK;
+}
+
+/* One thread's searches. */
+typedef struct {
+    ca_gains noisy;
+    ca_movable_tree tree;
+    int32_t *list;
+} trial;
+
+static ca_status trial_new(ca_arena *arena, ca_grounds grounds, const ca_tree *tree, trial *own) {
+    int64_t most_ties = 0;
+    for (int at = 0; at <= grounds.resamplings; at++)
+        most_ties = ca_max(most_ties, grounds.gains[at].starts[tree->annotation_count]);
+    own->noisy = *grounds.gains;
+    CA_NEW_UNSET(arena, own->noisy.ties, most_ties);
+    CA_NEW_UNSET(arena, own->list, tree->annotation_count);
+    return ca_moves_new(arena, &own->noisy, tree, &own->tree);
+}
+
+/* Counts this rank's searches in which each annotation holds its place. */
+static ca_status count_held(const ca_comm *comm, ca_grounds grounds, uint64_t key,
+                            const ca_tree *tree, const ca_outline *outline, int32_t *held) {
+    CA_ARENA(scratch, comm->error);
+    const int threads = (int)ca_min(MOST_THREADS, omp_get_max_threads());
+    trial trials[MOST_THREADS];
     witnesses seen;
-    ca_outline outline;
-    int32_t *list, *held;
-    int64_t most_ties = gains->starts[gains->count];
-    for (int at = 0; at < resamplings; at++)
-        most_ties = ca_max(most_ties, resampled[at].starts[gains->count]);
-    CA_NEW_UNSET(&scratch, noisy.ties, most_ties);
-    CA_NEW_UNSET(&scratch, list, gains->count);
-    CA_NEW(&scratch, held, gains->count);
     double *noises;
-    CA_NEW_UNSET(&scratch, noises, gains->count);
-    for (int32_t at = 0; at < gains->count; at++) {
+    CA_NEW_UNSET(&scratch, noises, tree->annotation_count);
+    for (int32_t at = 0; at < tree->annotation_count; at++) {
         const double cells = (double)ca_max(1, tree->annotations[at].cells);
         noises[at] = ca_align_defaults.support.own_noise *
                      sqrt(1 + ca_align_defaults.support.few_cells / cells);
     }
-    CA_TRY(ca_outline_new(&scratch, tree, NULL, &outline));
-    CA_TRY(find_witnesses(&scratch, tree, &outline, gains->met, &seen));
-    CA_TRY(ca_moves_new(&scratch, &noisy, tree, &trial));
-    for (int round = 0; round < ca_align_defaults.support.rounds; round++) {
-        const ca_gains *own = resamplings ? &resampled[round % resamplings] : gains;
-        noisy.starts = own->starts;
-        perturb(own, tree, noises, ca_random(key, (uint64_t)round), noisy.ties);
-        ca_search_climb(&trial, frozen, list);
-        for (int32_t at = 0; at < gains->count; at++)
-            held[at] += holds_place(tree, &seen, &trial, at);
-        ca_moves_undo(&trial);
+    CA_TRY(find_witnesses(&scratch, tree, outline, grounds.gains->met, &seen));
+    for (int thread = 0; thread < threads; thread++)
+        CA_TRY(trial_new(&scratch, grounds, tree, &trials[thread]));
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int round = comm->rank; round < ca_align_defaults.support.rounds; round += comm->ranks) {
+        trial *own = &trials[omp_get_thread_num()];
+        const ca_gains *gains =
+            grounds.gains + (grounds.resamplings ? 1 + round % grounds.resamplings : 0);
+        own->noisy.starts = gains->starts;
+        perturb(gains, tree, noises, ca_random(key, (uint64_t)round), own->noisy.ties);
+        ca_search_climb(&own->tree, grounds.frozen, own->list);
+        for (int32_t at = 0; at < tree->annotation_count; at++)
+            if (holds_place(tree, &seen, &own->tree, at)) {
+#pragma omp atomic
+                held[at]++;
+            }
+        ca_moves_undo(&own->tree);
     }
-    for (int32_t at = 0; at < gains->count; at++) {
-        const double before = frozen[at] && tree->given_supports ? tree->given_supports[at] : 1;
+    return CA_OK;
+}
+
+ca_status ca_find_support(ca_comm *comm, ca_grounds grounds, const ca_met_batches *met,
+                          uint64_t key, ca_tree *tree) {
+    CA_ARENA(scratch, comm->error);
+    ca_tree shared = *tree;
+    ca_movable_tree found;
+    ca_outline outline;
+    int32_t *held;
+    CA_NEW(&scratch, held, tree->annotation_count);
+    CA_TRY(share_grounds(comm, &scratch, met, &grounds, &shared));
+    CA_TRY(ca_outline_new(&scratch, &shared, NULL, &outline));
+    CA_TRY(count_held(comm, grounds, key, &shared, &outline, held));
+    CA_TRY(ca_comm_all(comm, CA_SUM, held, tree->annotation_count));
+    if (comm->rank != 0)
+        return CA_OK;
+    for (int32_t at = 0; at < tree->annotation_count; at++) {
+        const double before =
+            grounds.frozen[at] && tree->given_supports ? tree->given_supports[at] : 1;
         tree->standings[at].support =
             fmin(before, (double)held[at] / ca_align_defaults.support.rounds);
     }
-    trial.gains = gains;
-    find_runners_up(&trial, &outline, frozen, tree);
+    CA_TRY(ca_moves_new(&scratch, grounds.gains, tree, &found));
+    find_runners_up(&found, &outline, grounds.frozen, tree);
     return CA_OK;
 }

@@ -107,6 +107,14 @@ CA_CHECKED ca_status ca_comm_await(ca_comm *comm, ca_link *link, ca_status start
 
 CA_CHECKED ca_status ca_comm_broadcast(ca_comm *comm, void *data, int64_t bytes, int root);
 
+/* The same into an array that is new on the other ranks. */
+#define CA_COMM_SHARE(comm, arena, array, count, root)                                             \
+    do {                                                                                           \
+        if ((comm)->rank != (root))                                                                \
+            CA_NEW_UNSET(arena, array, count);                                                     \
+        CA_TRY(ca_comm_broadcast(comm, array, (count) * (int64_t)sizeof *(array), root));          \
+    } while (0)
+
 /* Puts the ranks' items end to end, and says where this rank's `count` lie. */
 CA_CHECKED ca_status ca_comm_line_up(ca_comm *comm, int64_t count, ca_share *own);
 

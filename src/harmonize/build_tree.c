@@ -183,12 +183,11 @@ static ca_status compare_in_view(void *state, const ca_view *view) {
 }
 
 /* A tree that was restored needs only the evidence that is written beside it. */
-static ca_status search(ca_tree_builder *self, bool is_restored) {
+static ca_status search(const ca_tree_builder *self, bool is_restored, ca_arena *arena,
+                        ca_grounds *grounds) {
     const ca_context *context = self->context;
     const ca_labelled *labelled = &self->annotations->labelled;
     ca_built_tree *built = self->built;
-    CA_TRY(ca_partners_of_pairs(self->arena, labelled->batches, self->met, &built->partners));
-    self->order.met = (ca_met_batches){built->partners, labelled->batch_starts, labelled->batch_of};
     if (!self->settings->no_names) {
         CA_TRY(ca_name_evidence_new(self->arena, labelled, &built->partners, built->rules,
                                     self->terms->path ? &self->terms->ontology : NULL,
@@ -198,13 +197,15 @@ static ca_status search(ca_tree_builder *self, bool is_restored) {
     ca_rules rules = built->rules;
     for (int64_t obeyed = -1; !is_restored && obeyed < rules.count;) {
         obeyed = rules.count;
-        CA_TRY(ca_decide_tree(self->arena, built->evidence, built->halves, built->half_count,
-                              built->names, rules, &self->order, context->seed, &built->tree));
+        ca_arena_clear(arena);
+        CA_NEW(self->arena, built->tree.standings, labelled->count);
+        CA_TRY(ca_decide_tree(arena, built->evidence, built->halves, built->half_count,
+                              built->names, rules, &self->order, context->seed, &built->tree,
+                              grounds));
         if (self->old)
             CA_TRY(ca_lineages_defend(self->arena, self->old, &built->tree, built->evidence,
-                                      built->names, &rules));
+                                      built->names, self->order.met, &rules));
     }
-    count_doubts(context, built);
     return CA_OK;
 }
 
@@ -221,6 +222,18 @@ static ca_status keep_tree(ca_checkpoint *checkpoint, void *state) {
     return CA_KEEP_AS(checkpoint, tree->standings, labels, CA_SPLIT);
 }
 
+static ca_status list_met(ca_tree_builder *self) {
+    const ca_labelled *labelled = &self->annotations->labelled;
+    ca_partners *partners = &self->built->partners;
+    const ca_met_batches *met = NULL;
+    CA_TRY(ca_partners_of_pairs(self->arena, labelled->batches, self->met, partners));
+    const ca_met_batches some = {*partners, labelled->batch_starts, labelled->batch_of};
+    if (!ca_have_all_met(partners))
+        CA_NEW_COPY(self->arena, met, &some, 1);
+    self->order.met = met;
+    return CA_OK;
+}
+
 static ca_status search_or_restore(ca_tree_builder *self) {
     const ca_context *context = self->context;
     CA_ARENA(scratch, context->error);
@@ -228,8 +241,18 @@ static ca_status search_or_restore(ca_tree_builder *self) {
     ca_progress_stage(context->progress, "Searching for the tree");
     CA_TRY(ca_checkpoint_open(context, &scratch, CA_PHASE_TREE, "the tree", keep_tree, self,
                               &checkpoint));
-    if (context->comm->rank == 0)
-        CA_TRY(search(self, ca_checkpoint_was_restored(checkpoint)));
+    const bool is_restored = ca_checkpoint_was_restored(checkpoint),
+               is_first = context->comm->rank == 0;
+    CA_ARENA(weighed, context->error);
+    ca_grounds grounds = {0};
+    CA_TRY(list_met(self));
+    if (is_first)
+        CA_TRY(search(self, is_restored, &weighed, &grounds));
+    if (!is_restored)
+        CA_TRY(ca_find_support(context->comm, grounds, self->order.met,
+                               ca_random_key(context->seed, "tree support"), &self->built->tree));
+    if (is_first)
+        count_doubts(context, self->built);
     return ca_checkpoint_finish(checkpoint);
 }
 

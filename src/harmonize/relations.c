@@ -75,6 +75,8 @@ static void visit_evidence(const ca_labelled *labelled, const ca_built_tree *bui
         offer(pair, visit, state);
     }
     for (int32_t a = 0; built->names && a < labelled->count; a++) {
+        if (ca_name_is_mute(built->names, a))
+            continue;
         const int64_t *range = built->partners.starts + labelled->batch_of[a];
         for (int64_t at = range[0]; at < range[1]; at++) {
             const int64_t *labels = labelled->batch_starts + built->partners.items[at];

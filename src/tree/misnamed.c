@@ -58,13 +58,15 @@ ca_status ca_find_misnamed(ca_arena *arena, const ca_tree *tree, const ca_words 
                            const int32_t *batch_of, ca_misnamed **found, int32_t *count) {
     CA_ARENA(scratch, arena->error);
     disagreements self = {tree, words, .batch_of = batch_of};
-    CA_NEW(&scratch, self.open, tree->annotation_count);
+    CA_NEW(&scratch, self.open, tree->annotation_count + 1);
     CA_NEW(arena, *found, tree->annotation_count);
+    int32_t *open = self.open;
+#pragma omp parallel for schedule(dynamic, 64) reduction(+ : open[:tree->annotation_count + 1])
     for (int32_t a = 0; a < tree->annotation_count; a++)
-        for (int32_t b = 0; b < a; b++)
+        for (int32_t b = ca_words_claim_nothing(words, a) ? a : 0; b < a; b++)
             if (disagree(&self, a, b)) {
-                self.open[a]++;
-                self.open[b]++;
+                open[a]++;
+                open[b]++;
             }
     *count = 0;
     for (int32_t worst; (worst = find_worst(&self)) >= 0;)

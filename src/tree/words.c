@@ -280,6 +280,10 @@ static int32_t count_described(const ca_words *self, const reading *label, const
     return are_opposed(self, label, term) ? 0 : is_one_of_several ? term->all.count : count;
 }
 
+bool ca_words_claim_nothing(const ca_words *words, int64_t name) {
+    return !words->names[name].count && !words->names[name].above_count;
+}
+
 bool ca_words_exceed_term(const ca_words *words, int64_t name) {
     return words->names[name].is_part && !words->names[name].traits.is_silent;
 }

@@ -37,6 +37,9 @@ CA_CHECKED ca_status ca_words_of_tree(ca_arena *arena, const ca_tree *tree,
 /* How name a stands to name b. It takes a few comparisons of integers. */
 ca_name_relation ca_words_relate(const ca_words *words, int64_t a, int64_t b);
 
+/* Whether it is silent beside any name: it has neither words nor a term. */
+bool ca_words_claim_nothing(const ca_words *words, int64_t name);
+
 /* Whether a name says more than its term does, as "activated T" does with the term T cell. */
 bool ca_words_exceed_term(const ca_words *words, int64_t name);
 

@@ -91,6 +91,13 @@ static ca_tree search(const ca_gains *gains, const bool *frozen, ca_tree tree) {
     return tree;
 }
 
+static void find_support(ca_gains gains, ca_tree *tree) {
+    ca_comm alone = ca_comm_alone(test.error);
+    const ca_grounds grounds = {&gains, .frozen = HOST(bool, gains.count)};
+    tree->standings = HOST(ca_standing, gains.count);
+    OK(ca_find_support(&alone, grounds, gains.met, 1, tree));
+}
+
 /* The search is a heuristic, and gains without any structure are its worst case. */
 static void nearly_always_finds_the_best_tree(void **state) {
     (void)state;
@@ -126,8 +133,7 @@ static void the_margin_is_that_of_the_next_best_place(void **state) {
     for (int trial = 0; trial < 30; trial++) {
         const ca_gains gains = random_gains(FEW, (ca_rules){0});
         ca_tree tree = search(&gains, NULL, new_tree(FEW));
-        tree.standings = HOST(ca_standing, FEW);
-        OK(ca_find_support(&gains, NULL, 0, HOST(bool, FEW), 1, &tree, test.error));
+        find_support(gains, &tree);
         const relations found = relations_of(&tree);
         for (int32_t annotation = 0; annotation < FEW; annotation++) {
             int64_t next = INT64_MIN;
@@ -169,8 +175,7 @@ static void only_partners_are_strangers(void **state) {
     for (int trial = 0; trial < 100; trial++) {
         const ca_gains gains = gains_of_partners();
         ca_tree tree = search(&gains, NULL, new_tree(FEW));
-        tree.standings = HOST(ca_standing, FEW);
-        OK(ca_find_support(&gains, NULL, 0, HOST(bool, FEW), 1, &tree, test.error));
+        find_support(gains, &tree);
         const relations found = relations_of(&tree);
         int64_t best = 0, next[FEW];
         for (int32_t annotation = 0; annotation < FEW; annotation++)
@@ -299,8 +304,7 @@ static void support_tells_a_firm_place_from_a_toss_up(void **state) {
     ca_gains gains;
     OK(ca_gains_new(&test_arena, 4, STRANGERS, ties, 2, &gains));
     ca_tree tree = search(&gains, NULL, new_tree(4));
-    tree.standings = HOST(ca_standing, 4);
-    OK(ca_find_support(&gains, NULL, 0, HOST(bool, 4), 1, &tree, test.error));
+    find_support(gains, &tree);
     CLOSE(tree.standings[0].support, 1, 0);
     CLOSE(tree.standings[2].support, 0.5, 0.15);
     assert_int_equal(tree.standings[2].runner_up, CA_INSIDE);
