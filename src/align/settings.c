@@ -86,12 +86,17 @@ const ca_align_settings ca_align_defaults = {
             .most_rounds = 64,  /* cost */
             .most_work = 32768, /* cost */
             .least_rounds = 4,  /* cost */
+            .least_passes = 3,  /* cost */
         },
     .support =
         {
-            .rounds = 100,     /* support has two digits */
-            .own_noise = 1,    /* pairs */
-            .few_cells = 5,    /* as `noisy_cells` */
-            .shared_noise = 1, /* pairs */
+            .rounds = 100,       /* support has two digits */
+            .most_work = 400000, /* cost */
+            .least_rounds = 25,  /* cost */
+            .pass_work = 8192,   /* cost */
+            .least_passes = 2,   /* cost */
+            .own_noise = 1,      /* pairs */
+            .few_cells = 5,      /* as `noisy_cells` */
+            .shared_noise = 1,   /* pairs */
         },
 };

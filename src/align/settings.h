@@ -84,14 +84,17 @@ typedef struct {
         int patience;                /* rounds without a gain that end the search */
         int most_rounds;             /* of rebuilding every subtree */
         int most_work, least_rounds; /* rounds times labels, unless that leaves fewer rounds */
+        int least_passes;            /* likewise, over the labels of a subtree that is rebuilt */
     } search;
 
     /* Noise is a deviation, in nats. */
     struct {
         int rounds;
-        double own_noise;    /* of what a label has with a node */
-        double few_cells;    /* a label of this many has twice that variance */
-        double shared_noise; /* of what two nodes have */
+        int most_work, least_rounds; /* as for the search */
+        int pass_work, least_passes; /* the same, of passes over the labels in one of them */
+        double own_noise;            /* of what a label has with a node */
+        double few_cells;            /* a label of this many has twice that variance */
+        double shared_noise;         /* of what two nodes have */
     } support;
 } ca_align_settings;
 

@@ -125,6 +125,12 @@ static ca_status share_grounds(ca_comm *comm, ca_arena *arena, const ca_met_batc
     return CA_OK;
 }
 
+static int rounds_for(const ca_tree *tree) {
+    const ca_align_settings *settings = &ca_align_defaults;
+    return CLAMP(settings->support.most_work / (tree->annotation_count + 1),
+                 settings->support.least_rounds, settings->support.rounds);
+}
+
 /* One thread's searches. */
 typedef struct {
     ca_gains noisy;
@@ -147,6 +153,9 @@ static ca_status count_held(const ca_comm *comm, ca_grounds grounds, uint64_t ke
                             const ca_tree *tree, const ca_outline *outline, int32_t *held) {
     CA_ARENA(scratch, comm->error);
     const int threads = (int)ca_min(MOST_THREADS, omp_get_max_threads());
+    const int rounds = rounds_for(tree);
+    const int passes = MAX(ca_align_defaults.support.least_passes,
+                           ca_align_defaults.support.pass_work / (tree->annotation_count + 1));
     trial trials[MOST_THREADS];
     witnesses seen;
     double *noises;
@@ -160,13 +169,13 @@ static ca_status count_held(const ca_comm *comm, ca_grounds grounds, uint64_t ke
     for (int thread = 0; thread < threads; thread++)
         CA_TRY(trial_new(&scratch, grounds, tree, &trials[thread]));
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int round = comm->rank; round < ca_align_defaults.support.rounds; round += comm->ranks) {
+    for (int round = comm->rank; round < rounds; round += comm->ranks) {
         trial *own = &trials[omp_get_thread_num()];
         const ca_gains *gains =
             grounds.gains + (grounds.resamplings ? 1 + round % grounds.resamplings : 0);
         own->noisy.starts = gains->starts;
         perturb(gains, tree, noises, ca_random(key, (uint64_t)round), own->noisy.ties);
-        ca_search_climb(&own->tree, grounds.frozen, own->list);
+        ca_search_climb(&own->tree, grounds.frozen, passes, own->list);
         for (int32_t at = 0; at < tree->annotation_count; at++)
             if (holds_place(tree, &seen, &own->tree, at)) {
 #pragma omp atomic
@@ -194,8 +203,7 @@ ca_status ca_find_support(ca_comm *comm, ca_grounds grounds, const ca_met_batche
     for (int32_t at = 0; at < tree->annotation_count; at++) {
         const double before =
             grounds.frozen[at] && tree->given_supports ? tree->given_supports[at] : 1;
-        tree->standings[at].support =
-            fmin(before, (double)held[at] / ca_align_defaults.support.rounds);
+        tree->standings[at].support = fmin(before, (double)held[at] / rounds_for(tree));
     }
     CA_TRY(ca_moves_new(&scratch, grounds.gains, tree, &found));
     find_runners_up(&found, &outline, grounds.frozen, tree);

@@ -7,6 +7,8 @@
 #include "align/settings.h"
 #include "base/random.h"
 
+#include <limits.h>
+
 /* Drops the frozen annotations from a list, and returns how many are left. */
 static int32_t keep_loose(const bool *frozen, int32_t *list, int32_t count) {
     int32_t loose = 0;
@@ -33,8 +35,8 @@ static bool move_nodes(ca_movable_tree *movable, const bool *frozen, int32_t *li
     return moved;
 }
 
-void ca_search_climb(ca_movable_tree *movable, const bool *frozen, int32_t *list) {
-    for (bool moved = true; moved;) {
+void ca_search_climb(ca_movable_tree *movable, const bool *frozen, int passes, int32_t *list) {
+    for (bool moved = true; moved && passes-- > 0;) {
         moved = false;
         for (int32_t annotation = 0; annotation < movable->gains->count; annotation++)
             moved |= !frozen[annotation] && ca_moves_move(movable, &annotation, 1);
@@ -47,7 +49,9 @@ static void rebuild(ca_movable_tree *movable, uint64_t key, int64_t *annotations
     ca_random_shuffle(key, annotations, count, count);
     for (int32_t at = 0; at < count; at++)
         ca_moves_remove(movable, (int32_t)annotations[at]);
-    for (bool moved = true; moved;) {
+    int passes =
+        MAX(ca_align_defaults.search.least_passes, ca_align_defaults.search.most_work / count);
+    for (bool moved = true; moved && passes-- > 0;) {
         moved = false;
         for (int32_t at = 0; at < count; at++)
             moved |= ca_moves_move(movable, &(int32_t){(int32_t)annotations[at]}, 1);
@@ -73,7 +77,7 @@ static void rebuild_subtree(searcher *s, uint64_t key, int32_t top) {
     ca_moves_keep(&s->tree);
     rebuild(&s->tree, key, s->loose, loose);
     if (top == CA_ROOT)
-        ca_search_climb(&s->tree, s->frozen, s->list);
+        ca_search_climb(&s->tree, s->frozen, INT_MAX, s->list);
     if (s->tree.total <= before)
         ca_moves_undo(&s->tree);
 }
@@ -85,7 +89,7 @@ ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, uint64_t key
     CA_TRY(ca_moves_new(&scratch, gains, tree, &s.tree));
     CA_NEW(&scratch, s.list, gains->count);
     CA_NEW(&scratch, s.loose, gains->count);
-    ca_search_climb(&s.tree, frozen, s.list);
+    ca_search_climb(&s.tree, frozen, INT_MAX, s.list);
     const int rounds =
         CLAMP(ca_align_defaults.search.most_work / (gains->count + 1),
               ca_align_defaults.search.least_rounds, ca_align_defaults.search.most_rounds);
@@ -96,7 +100,7 @@ ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, uint64_t key
         for (int32_t node = CA_ROOT; node < s.tree.nodes; node++)
             if (node == CA_ROOT || s.tree.size[node])
                 rebuild_subtree(&s, ca_random(round_key, (uint64_t)node), node);
-        ca_search_climb(&s.tree, frozen, s.list);
+        ca_search_climb(&s.tree, frozen, INT_MAX, s.list);
         idle = s.tree.total > before ? 0 : idle + 1;
     }
     return ca_moves_finish(&s.tree, tree, error);

@@ -13,8 +13,8 @@
 CA_CHECKED ca_status ca_search_tree(const ca_gains *gains, const bool *frozen, uint64_t key,
                                     ca_tree *tree, ca_error *error);
 
-/* Makes moves until none gains. `list` has room for every annotation. */
-void ca_search_climb(ca_movable_tree *movable, const bool *frozen, int32_t *list);
+/* Makes moves until none gains, or for so many passes. `list` has room for every annotation. */
+void ca_search_climb(ca_movable_tree *movable, const bool *frozen, int passes, int32_t *list);
 
 /* What a tree was found on. */
 typedef struct {

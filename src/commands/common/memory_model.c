@@ -70,6 +70,16 @@ static double embedding(const share *own) {
                 4 * scores + (double)embed->harmony.clusters * (4 * own->cells + of_batches));
 }
 
+/* Rank 0 keeps the pairs of labels that could be related. Among more labels, each has more rivals.
+ */
+static double label_pairs(const ca_workload *load) {
+    const int64_t choices = ca_partners_to_choose(
+        load->stages->tree->partners, (int64_t)load->batches, (int64_t)load->annotations);
+    const double met = choices ? 2 * (double)choices + 1 : load->batches;
+    const double labels = load->annotations / fmax(1, load->batches);
+    return load->annotations * met / 2 * fmin(labels, 2 + sqrt(fmin(labels, 3000)) / 2);
+}
+
 /* Every rank holds a sample of each label, in several copies. */
 static double tree(const share *own) {
     const ca_workload *load = own->load;
@@ -146,8 +156,12 @@ double ca_peak_bytes(const ca_workload *load, int ranks) {
         lasting = fmin(moments(&own, groups), 16.0 * CA_MOST_LABEL_MEANS);
         most = fmax(reading(&own, own.cells) + lasting, embedding(&own));
     }
-    if (stages->tree)
-        most = fmax(most, tree(&own));
+    if (stages->tree) {
+        const double pairs = stages->tree->method == CA_TREE_SEARCH ? label_pairs(load) : 0;
+        const double evidence = sizeof(ca_label_pair) * pairs;
+        most = fmax(most - evidence, tree(&own) + (ranks > 1) * evidence);
+        lasting += evidence;
+    }
     if (stages->discriminant_genes)
         most = fmax(most, fitting(&own) + 8 * (components + load->types) * own.cells);
     else if (stages->reference)
