@@ -235,7 +235,8 @@ static ca_status choose_direction(ca_arena *arena, const ca_outline *a, const ca
 static ca_status edit_distance(const ca_outline *a, const ca_outline *b, const int32_t *partner,
                                int64_t *distance, ca_error *error) {
     if (a->nodes > MOST_NODES || b->nodes > MOST_NODES)
-        return ca_fail(error, "the edit distance is limited to %d nodes a tree", MOST_NODES);
+        return ca_fail(error, "the trees hold %d and %d types, and the limit is %d each",
+                       a->nodes - 1, b->nodes - 1, MOST_NODES - 1);
     CA_ARENA(scratch, error);
     comparison both = {.b_nodes = b->nodes};
     CA_TRY(choose_direction(&scratch, a, b, &both));

@@ -9,7 +9,7 @@
 typedef enum { CA_CONVENTION_PAPER, CA_CONVENTION_OTHARMONIZER } ca_convention;
 
 /* Time and memory grow with the square of this. */
-enum { CA_MOST_SCORED_ANNOTATIONS = 10000 };
+enum { CA_MOST_SCORED_ANNOTATIONS = 50000 };
 
 typedef struct {
     double ah_f1, teds, pcbs;

@@ -111,3 +111,10 @@ def test_too_many_are_refused_before_the_work(tmp_path, command, batches, labels
     for how in (["--dry-run"], []):
         said = cellarbor(command, path, *KEYS, "-o", tmp_path / "out", *how, status=1).stderr
         assert f"more than {cause}" in said and "with counts" not in said
+
+
+def test_score_takes_more_labels_than_types(tmp_path):
+    rows = [f"n{at % 30}\troot\tstudy{at // 30}\t{at % 30}\n" for at in range(12_000)]
+    (tmp_path / "tree.tsv").write_text("node\tparent\tbatch\tlabel\n" + "".join(rows))
+    (tmp_path / "truth.tsv").write_text("node\tparent\tbatch\tlabel\n" + "".join(rows[::-1]))
+    assert score(tmp_path, tmp_path) == 1

@@ -13,9 +13,9 @@ from benchmarks.timing import UNSET, Command, cache, measure
 
 ROW = "{:<28}{:<18}{:>8}{:>9}{:>9}{:>10}{:>8}"
 
-DESCRIPTION = """Times harmonize on simulated trees of many studies (each of 400 cells and 500 genes,
-of 40 types in all) and of many types (in three studies, each of 20 cells a type and 1,000 genes),
-and scores them against the truth. The files are removed afterwards."""
+DESCRIPTION = """Times harmonize on simulated trees of many studies (each of 400 cells and 500
+genes, of 40 types in all) and of many types (in three studies, each of 20 cells a type and 1,000
+genes), and scores them against the truth. The files are removed afterwards."""
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
