@@ -196,7 +196,11 @@ ca_status ca_batch_models_part(const ca_context *context, const ca_classifier *c
         }
     for (int64_t cell = 0; cell < source->cells.total; cell++)
         if (plan->model_of[cell] > 0 &&
-            plan->parts[plan->part_of[cell]].model != plan->model_of[cell])
+            plan->parts[plan->part_of[cell]].model != plan->model_of[cell]) {
             plan->model_of[cell] = -1;
+            /* Its own model has its shift and its depth, whatever they were in the cohort. */
+            if (plan->depth_of)
+                plan->depth_of[cell] = 1;
+        }
     return CA_OK;
 }

@@ -1,4 +1,5 @@
 /* Reads studies on the genes of a model. */
+#include "base/order.h"
 #include "expression/expression.h"
 #include "expression/measured_genes.h"
 #include "expression/read_steps.h"
@@ -61,19 +62,60 @@ enum { MOST_LISTS = 32 };
 /* Of what the genes of all such lists add up to in the reference; each list has this much. */
 static const double LEAST_LISTED = 0.85;
 
-/* Adds a set to an earlier one, if none in that then lacks much. `least` is the poorest one's part.
+/*
+ * A filter spares nearly all of the reference's commonest genes. A list without them, as without
+ * the mitochondrial ones, was cut in another way, and zeros there would be false.
  */
-static bool join_sets(const ca_coverage *coverage, const float *shares, int64_t first, int64_t set,
-                      double part, double *least) {
-    bool *joined = ca_gene_set(coverage, first);
-    const bool *own = ca_gene_set(coverage, set);
-    double whole = 0;
-    for (int64_t gene = 0; gene < coverage->genes; gene++)
-        whole += (float)(joined[gene] | own[gene]) * shares[gene];
-    if (fmin(part, *least) < LEAST_LISTED * whole)
+enum { COMMON_GENES = 128, MOST_COMMON_LACKED = 4 };
+
+/* Sets that count as one: the number of the first, which holds their union, and their poorest. */
+typedef struct {
+    int32_t set;
+    double part;
+    int64_t common;
+} joined_lists;
+
+typedef struct {
+    const ca_coverage *coverage;
+    const float *shares;
+    int64_t *common, common_count;
+} joining;
+
+static int64_t count_common(const joining *self, const bool *one, const bool *other) {
+    int64_t count = 0;
+    for (int64_t at = 0; at < self->common_count; at++)
+        count += one[self->common[at]] | other[self->common[at]];
+    return count;
+}
+
+static ca_status find_common(ca_arena *arena, joining *self) {
+    const int64_t genes = self->coverage->genes;
+    double *keys;
+    CA_NEW_UNSET(arena, keys, genes);
+    CA_NEW_UNSET(arena, self->common, genes);
+    for (int64_t gene = 0; gene < genes; gene++)
+        keys[gene] = -self->shares[gene];
+    self->common_count = ca_min(COMMON_GENES, genes / 10);
+    ca_choose_least(keys, genes, self->common_count, self->common);
+    return CA_OK;
+}
+
+/* Adds a set to earlier ones, if none of them all then lacks much. */
+static bool join_sets(const joining *self, joined_lists *lists, joined_lists added) {
+    const int64_t genes = self->coverage->genes;
+    bool *joined = ca_gene_set(self->coverage, lists->set);
+    const bool *own = ca_gene_set(self->coverage, added.set);
+    const joined_lists both = {lists->set, fmin(lists->part, added.part),
+                               ca_min(lists->common, added.common)};
+    if (count_common(self, joined, own) - both.common > MOST_COMMON_LACKED)
         return false;
-    *least = fmin(part, *least);
-    for (int64_t gene = 0; gene < coverage->genes; gene++)
+    double whole = 0;
+    for (int64_t gene = 0; gene < genes; gene++)
+        whole += (float)(joined[gene] | own[gene]) * self->shares[gene];
+    if (both.part < LEAST_LISTED * whole)
+        return false;
+    *lists = both;
+    for (int64_t gene = 0; gene < genes; gene++)
         joined[gene] |= own[gene];
     return true;
 }
@@ -83,22 +125,24 @@ static ca_status join_filtered_lists(const ca_context *context, const ca_dataset
                                      const float *shares, ca_coverage *coverage) {
     CA_ARENA(scratch, context->error);
     const int64_t sets = coverage->sets;
-    int32_t firsts[MOST_LISTS], *joined_to;
-    double least[MOST_LISTS];
+    joining self = {coverage, .shares = shares};
+    joined_lists lists[MOST_LISTS];
+    int32_t *joined_to;
     int64_t count = 0;
     if (ca_min(sets, dataset->file_count) <= MOST_LISTS)
         return CA_OK;
     CA_NEW_UNSET(&scratch, joined_to, sets);
+    CA_TRY(find_common(&scratch, &self));
     for (int32_t set = 0; set < sets; set++) {
-        const double part = ca_part_measured(coverage, set, shares);
+        const bool *listed = ca_gene_set(coverage, set);
+        const joined_lists own = {set, ca_part_measured(coverage, set, shares),
+                                  count_common(&self, listed, listed)};
         int64_t at = 0;
-        while (at < count && !join_sets(coverage, shares, firsts[at], set, part, &least[at]))
+        while (at < count && !join_sets(&self, &lists[at], own))
             at++;
-        joined_to[set] = at < count ? firsts[at] : set;
-        if (at == count && count < MOST_LISTS) {
-            firsts[count] = set;
-            least[count++] = part;
-        }
+        joined_to[set] = at < count ? lists[at].set : set;
+        if (at == count && count < MOST_LISTS)
+            lists[count++] = own;
     }
     for (int64_t cell = 0; cell < dataset->cells.total; cell++)
         coverage->set_of[cell] = joined_to[coverage->set_of[cell]];

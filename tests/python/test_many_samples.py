@@ -180,3 +180,31 @@ def test_samples_that_were_filtered_one_by_one_share_a_model(tmp_path, model):
     found = anndata.read_h5ad(tmp_path / "out" / "cells.h5ad").obs
     assert list(found["label"]) == list(found["input_label"])
     assert "lists of genes" not in cellarbor("annotate", *paths[:32], *options).stderr
+
+
+def test_a_sample_whose_commonest_genes_were_removed_is_not_taken_as_filtered(tmp_path, model):
+    parts = [cohort(1, 60, seed) for seed in range(1, 41)]
+    paths = [
+        save(part[:, part.X.getnnz(0) >= 3].copy(), tmp_path / f"s{at}.h5ad")
+        for at, part in enumerate(parts)
+    ]
+    kept = np.sort(np.argsort(-RATES[:4].mean(0))[8:])
+    trimmed = save(cohort(1, 60, 41)[:, kept].copy(), tmp_path / "trimmed.h5ad")
+    cellarbor("annotate", trimmed, "--model", model, "-o", tmp_path / "one")
+    said = cellarbor("annotate", *paths, trimmed, "--model", model, "-o", tmp_path / "many").stderr
+    assert "40 batches share 1 shift" in said
+    one, many = (anndata.read_h5ad(tmp_path / name / "cells.h5ad").obs for name in ("one", "many"))
+    np.testing.assert_allclose(many["novelty"][-60:], one["novelty"], rtol=1e-3)
+
+
+def test_doublets_are_sought_in_a_batch_that_leaves_its_cohort(tmp_path, model):
+    parts = [on_platform(cohort(1, 400, seed), seed, 0.3) for seed in range(1, 41)]
+    for seed in range(4):
+        kinds = each([0, 1, 2, 3, 4 + seed], 80)
+        is_doublet = (np.arange(400) < 25) & (kinds < 4)
+        added = RATES[(kinds + 1) % 4] * is_doublet[:, None]
+        odd = draw(kinds, 50 + seed, added, batch=f"odd{seed}")
+        parts.append(on_platform(odd, 50 + seed, 0.3))
+    found, _ = label(tmp_path, model, parts)
+    reasons = found["reason"].to_numpy()[-1600:].reshape(4, 400)
+    assert (reasons[:, is_doublet] == "doublet").sum(1).min() >= 10
