@@ -49,9 +49,9 @@ typedef struct {
     int64_t allowed; /* bytes that may still be read, so that no order of references is slow */
     uint64_t address;
     uint8_t *bytes;
-    int32_t *starts;   /* of its objects, by their numbers; 0 for none */
-    int64_t objects;   /* above the greatest number */
-    bool lacks_object; /* that was sought; HDF5 1.10 would read past its list of them */
+    int32_t *starts; /* of its objects, by their numbers; 0 for none */
+    int64_t objects; /* above the greatest number */
+    bool is_damaged; /* in a way that HDF5 1.10 would crash on */
 } collection;
 
 static bool load(collection *self, uint64_t address) {
@@ -70,7 +70,7 @@ static bool load(collection *self, uint64_t address) {
         const uint64_t object = number_at(bytes + at, 2), length = number_at(bytes + at + 8, 8);
         if (!object) /* the free space, which comes last */
             break;
-        if (length > size - at - HEADER)
+        if ((self->is_damaged = length > size - at - HEADER))
             return false;
         self->starts[object] = (int32_t)(at + HEADER);
         self->objects = ca_max(self->objects, (int64_t)object + 1);
@@ -87,9 +87,9 @@ static bool follow(collection *heap, const uint8_t *references, char *text, ca_n
         if (length) {
             if (!address || (address != heap->address && !load(heap, address)))
                 return false;
-            heap->lacks_object = object >= OBJECTS || !heap->starts[object];
-            if (heap->lacks_object ||
-                number_at(heap->bytes + heap->starts[object] - 8, 8) != length)
+            heap->is_damaged = object >= OBJECTS || !heap->starts[object] ||
+                               number_at(heap->bytes + heap->starts[object] - 8, 8) != length;
+            if (heap->is_damaged)
                 return false;
             memcpy(text, heap->bytes + heap->starts[object], length);
         }
@@ -129,11 +129,11 @@ ca_status ca_h5_read_heap(ca_arena *arena, ca_h5 dataset, hid_t stored, ca_names
         return CA_OK;
     for (int64_t at = 0; at < names.count; at++)
         bytes += (int64_t)number_at(references + at * REFERENCE, 4) + 1;
-    if (bytes > file_bytes + names.count)
-        return CA_OK;
+    if (bytes > file_bytes + REFERENCE * names.count)
+        return ca_h5_fail(dataset, "it claims more text than the file can hold");
     CA_NEW_UNSET(&scratch, heap.bytes, MOST_COLLECTION);
     CA_NEW(&scratch, heap.starts, OBJECTS);
     CA_NEW_UNSET(arena, text, bytes);
     *is_read = follow(&heap, references, text, names);
-    return heap.lacks_object ? ca_h5_fail(dataset, "cannot read it (a string is missing)") : CA_OK;
+    return heap.is_damaged ? ca_h5_fail(dataset, "cannot read it (a string is missing)") : CA_OK;
 }

@@ -234,6 +234,17 @@ def test_a_reference_to_no_string_is_refused(tmp_path, field):
         read(path)
 
 
+@pytest.mark.parametrize("byte", [0, 5], ids=["within", "beyond"])
+def test_a_string_of_another_length_in_the_heap_is_refused(tmp_path, byte):
+    path = tmp_path / "plain.h5ad"
+    name = many_genes(tmp_path / "a.h5ad")[2500].encode()
+    contents = bytearray(path.read_bytes())
+    contents[contents.index(name) - 8 + byte] ^= 1
+    path.write_bytes(contents)
+    with pytest.raises(RuntimeError, match="a string is missing"):
+        read(path)
+
+
 @pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.asarray])
 @pytest.mark.parametrize("compression", [None, "gzip"])
 @pytest.mark.parametrize("extent", [1001, 9001, 250_000])
