@@ -84,8 +84,8 @@ const ca_align_settings ca_align_defaults = {
         {
             .patience = 8,      /* cost */
             .most_rounds = 64,  /* cost */
-            .most_work = 32768, /* cost */
-            .least_rounds = 4,  /* cost */
+            .most_work = 16384, /* cost */
+            .least_rounds = 2,  /* cost */
             .least_passes = 3,  /* cost */
         },
     .support =

@@ -1,6 +1,7 @@
 """Trees of many studies, which meet only their partners, and of many labels."""
 
 import collections
+import shutil
 
 import anndata
 import numpy as np
@@ -67,6 +68,19 @@ def test_ranks_do_not_change_the_partners_or_the_tree(studies, tmp_path):
     other = harmonize(task, tmp_path / "out", ranks=3)
     assert partners(other) == partners(out)
     assert places(other) == places(out)
+
+
+def test_the_names_and_order_of_files_do_not_change_the_partners_or_the_tree(tmp_path):
+    shape = "--batches", 20, "--cells", 200, "--genes", 300, "--types", 20, "--split"
+    task = simulate(tmp_path, *shape)
+    files = [task / f"study{at + 1}.h5ad" for at in range(20)]
+    renamed = [shutil.copy(file, tmp_path / f"x{at}.h5ad") for at, file in enumerate(files[::-1])]
+    found = []
+    for out, given in ((tmp_path / "a", files), (tmp_path / "b", renamed)):
+        cellarbor("harmonize", *given, *KEYS, "--partners", 4, "-o", out)
+        found.append((partners(out), sorted(places(out))))
+    assert found[0] == found[1]
+    assert min(map(len, found[0][0].values())) < 10
 
 
 def test_the_only_two_studies_of_a_type_meet(tmp_path):
