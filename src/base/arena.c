@@ -1,13 +1,13 @@
 #include "base/arena.h"
 
+#include "base/large_blocks.h"
+
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
+enum { ALIGNMENT = 64 };
 
 struct ca_owned {
     ca_owned *previous;
@@ -20,6 +20,7 @@ static atomic_bool is_watched, has_run_out;
 void ca_memory_watch(bool watched) {
     is_watched = watched;
     has_run_out = false;
+    ca_large_blocks_reuse(watched);
 }
 
 ca_status ca_memory_check(ca_error *error) {
@@ -60,38 +61,49 @@ void ca_arena_move(ca_arena *to, ca_arena *from) {
     from->last = NULL;
 }
 
-void ca_prefer_huge_pages(void *memory, size_t bytes) {
-    if (bytes < HUGE_PAGE)
-        return;
-    const size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
-    madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE);
-}
-
 /* The kernel clears a new page for the thread that first touches it, so threads share those out. */
 static void clear(char *memory, size_t bytes) {
-    if (bytes < 2UL * HUGE_PAGE) {
+    if (bytes < 2UL * CA_HUGE_PAGE) {
         memset(memory, 0, bytes);
         return;
     }
 #pragma omp parallel for schedule(dynamic)
-    for (size_t at = 0; at < bytes; at += HUGE_PAGE)
-        memset(memory + at, 0, bytes - at < HUGE_PAGE ? bytes - at : HUGE_PAGE);
+    for (size_t at = 0; at < bytes; at += CA_HUGE_PAGE)
+        memset(memory + at, 0, bytes - at < CA_HUGE_PAGE ? bytes - at : CA_HUGE_PAGE);
+}
+
+/* The address sanitizer guards only what comes from malloc. */
+static bool is_large(size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+    (void)bytes;
+    return false;
+#else
+    return bytes >= CA_HUGE_PAGE;
+#endif
+}
+
+static void *allocate(size_t bytes) {
+    void *memory;
+    if (is_large(bytes))
+        return ca_large_block_new(bytes);
+    return posix_memalign(&memory, ALIGNMENT, bytes ? bytes : 1) ? NULL : memory;
 }
 
 void *ca_arena_alloc(ca_arena *arena, int64_t count, size_t size, bool zeroed) {
     size_t bytes = 0;
     void *memory = NULL;
     if (count < 0 || __builtin_mul_overflow((size_t)count, size, &bytes) ||
-        posix_memalign(&memory, bytes < HUGE_PAGE ? ALIGNMENT : HUGE_PAGE, bytes ? bytes : 1)) {
+        !(memory = allocate(bytes))) {
         has_run_out = is_watched;
         ca_error_set(arena->error, "out of memory: %.1f GiB more was needed",
                      (double)count * (double)size / (1 << 30));
         return NULL;
     }
-    ca_prefer_huge_pages(memory, bytes);
     if (zeroed)
         clear(memory, bytes);
-    return ca_arena_own(arena, memory, free) == CA_OK ? memory : NULL;
+    return ca_arena_own(arena, memory, is_large(bytes) ? ca_large_block_free : free) == CA_OK
+               ? memory
+               : NULL;
 }
 
 void *ca_arena_copy(ca_arena *arena, const void *from, int64_t count, size_t size) {

@@ -35,9 +35,6 @@ void ca_arena_move(ca_arena *to, ca_arena *from);
 /* Memory aligned to 64 bytes, never NULL for a count of 0. Sets the message and gives NULL. */
 void *ca_arena_alloc(ca_arena *arena, int64_t count, size_t size, bool zeroed);
 
-/* As an arena's memory does: faulting in small pages costs more than most loops that fill them. */
-void ca_prefer_huge_pages(void *memory, size_t bytes);
-
 /* Formats a string into the arena. Sets the message and gives NULL on failure. */
 char *ca_arena_printf(ca_arena *arena, const char *format, ...) CA_PRINTF(2);
 

@@ -101,10 +101,10 @@ static cellarbor_status dispatch(int count, char **arguments) {
     return complain(CELLARBOR_USAGE, "", text);
 }
 
-/* Slabs come and go, and the kernel takes longer to clear new pages than we take to fill them. */
+/* Small arrays come and go, and are reused. A large buffer leaves no gap when it grows or goes. */
 static void reuse_freed_memory(void) {
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 
 enum { MOST_OPEN_FILES = 1 << 16 };

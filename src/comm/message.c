@@ -1,5 +1,6 @@
 #include "comm/message.h"
 
+#include "base/large_blocks.h"
 #include "comm/share.h"
 
 #include <glib.h>
@@ -84,7 +85,7 @@ static void append(ca_row_message *message, int part, const void *items, int64_t
     const gsize room = bytes->allocated_len;
     g_string_append_len(bytes, items, count * ITEM);
     if (bytes->allocated_len != room)
-        ca_prefer_huge_pages(bytes->str, bytes->allocated_len);
+        ca_large_buffer_grew(bytes->str, bytes->allocated_len);
 }
 
 void ca_row_message_add(ca_row_message *message, ca_csr host, int64_t first, int64_t count) {

@@ -4,7 +4,6 @@
 #include "device/sparse.h"
 
 #include <glib.h>
-#include <malloc.h>
 #include <string.h>
 
 /* A selection of columns or a change of values, kept to be done to a slab whenever it is read. */
@@ -413,29 +412,19 @@ ca_status ca_slabs_append(ca_slabs *slabs, ca_csr host, ca_arena *memory) {
     return CA_OK;
 }
 
-/* The allocator keeps freed slabs for reuse, but large arrays that come later cannot use them. */
-static void return_memory(const ca_device *device, int64_t room_before) {
-    if (device->host_room - room_before > 256 << 20)
-        malloc_trim(0);
-}
-
 ca_status ca_slabs_narrow(ca_slabs *slabs, const int32_t *needed) {
-    const int64_t room = slabs->device->host_room;
     end_visit(slabs);
     slabs->narrowed = needed;
     for (int64_t index = 0; needed && index < ca_slabs_count(slabs); index++)
         CA_TRY(thin(slabs->device, stored_at(slabs, index), needed));
-    return_memory(slabs->device, room);
     return CA_OK;
 }
 
 /* Applies every step to the slabs that are in memory, without waiting for a visit. */
 static ca_status catch_up_all(ca_slabs *slabs) {
-    const int64_t room = slabs->device->host_room;
     end_visit(slabs);
     for (int64_t index = 0; index < ca_slabs_count(slabs); index++)
         CA_TRY(catch_up(slabs, stored_at(slabs, index)));
-    return_memory(slabs->device, room);
     end_visit(slabs);
     return CA_OK;
 }
@@ -463,9 +452,7 @@ static void free_slabs(ca_slabs *slabs) {
 }
 
 void ca_slabs_clear(ca_slabs *slabs) {
-    const int64_t room = slabs->device->host_room;
     free_slabs(slabs);
-    return_memory(slabs->device, room);
 }
 
 static void release_slabs(void *resource) {
