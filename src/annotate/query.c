@@ -90,9 +90,7 @@ ca_reference_genes ca_genes_of_model(const ca_model *model, bool adapts) {
                                     model->totals_all_genes ? CA_TOTAL_ALL : CA_TOTAL_SHARED,
                                 .kept = adapts ? NULL : model->screened,
                                 .kept_count = adapts ? 0 : model->screened_count,
-                                .aliases = model->aliases,
-                                .types = model->labels.count,
-                                .screened = model->discriminant.genes};
+                                .aliases = model->aliases};
 }
 
 static ca_status match(const ca_context *context, ca_arena *arena, const ca_model *model,

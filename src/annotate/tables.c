@@ -4,9 +4,6 @@
 
 enum { NEAREST_TYPES = 3 };
 
-/* With more, cells.h5ad has its probabilities as a sparse matrix. */
-enum { MOST_DENSE_TYPES = 1000 };
-
 static ca_status add_terms(ca_arena *arena, const ca_model *model, const ca_labelling *labelling,
                            int64_t cells, ca_cell_column *columns, int64_t *count) {
     CA_ARENA(scratch, arena->error);
@@ -78,7 +75,7 @@ static ca_status write_cells(const ca_context *context, ca_output *output,
     if (labelling->evidence)
         CA_TRY(add_evidence(context->comm, &scratch, dataset->cells, labelling, columns, &count));
     ca_probabilities probabilities = labelling->probabilities;
-    if (probabilities.types && model->labels.count <= MOST_DENSE_TYPES)
+    if (probabilities.types && model->labels.count <= CA_MOST_DENSE_TYPES)
         CA_TRY(ca_probabilities_of_all(&scratch, probabilities, dataset->cells.count,
                                        model->labels.count, &probabilities));
     const ca_cell_matrix matrix = {"probabilities", probabilities.values, probabilities.width,

@@ -12,6 +12,9 @@
 /* With more types than the first, a model has families. */
 enum { CA_MOST_FLAT_TYPES = 256, CA_MOST_TYPES = 50000 };
 
+/* About how many cells a rank holds a second time, to fit some families. */
+enum { CA_GATHERED_AT_ONCE = 1 << 14 };
+
 /* Its list has its own types, and guests: those whose cells are at times taken for its own. */
 typedef struct {
     int32_t *types; /* rising */

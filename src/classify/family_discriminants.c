@@ -9,8 +9,6 @@
 #include "comm/sample.h"
 #include "device/sparse.h"
 
-enum { GATHERED_AT_ONCE = 1 << 14 };
-
 typedef struct {
     const ca_context *context;
     const ca_reference *reference;
@@ -169,7 +167,7 @@ ca_status ca_family_discriminants_fit(const ca_context *context, ca_arena *arena
                           ca_classify_defaults.families.fitted_cells, &self.type_of));
     for (int64_t family = 0; family < families->count; family++)
         cells += cells_of(&self, family);
-    const int64_t count = ca_round_up(ca_div_up(cells, GATHERED_AT_ONCE), ranks);
+    const int64_t count = ca_round_up(ca_div_up(cells, CA_GATHERED_AT_ONCE), ranks);
     CA_NEW_UNSET(&scratch, runs, count);
     plan_runs(&self, cells, count, runs);
     for (int64_t at = 0; at < count; at += ranks) {

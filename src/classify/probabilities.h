@@ -6,6 +6,9 @@
 
 enum { CA_LIKELIEST = 16 };
 
+/* With more, cells.h5ad has its probabilities as a sparse matrix. */
+enum { CA_MOST_DENSE_TYPES = 1000 };
+
 /* Rows of `width` values, which add up to 1. A pointer to one row is such a table too. */
 typedef struct {
     int64_t width;

@@ -61,10 +61,10 @@ static ca_status estimate(ca_run *run, const ca_dataset *dataset, const ca_model
                           const ca_annotate_settings *settings) {
     ca_annotated planned;
     CA_TRY(ca_annotate_prepare(run->context, run->arena, dataset, model, settings, &planned));
-    const ca_reference_genes genes = ca_genes_of_model(model, planned.query.adapts);
-    return ca_run_estimate(
-        run, dataset,
-        &(ca_planned_stages){.reference = &genes, .matched = &planned.query.expression});
+    return ca_run_estimate(run, dataset,
+                           &(ca_planned_stages){.matched = &planned.query.expression,
+                                                .model = model,
+                                                .adapts = planned.query.adapts});
 }
 
 static ca_status read_settings(const ca_run *run, annotate_settings *settings) {

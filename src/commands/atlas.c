@@ -140,7 +140,9 @@ ca_status ca_run_build_atlas(ca_run *run, const ca_harmonize_settings *harmonizi
     if (atlas.has_genes)
         CA_TRY(check_training(context, &atlas, &fitting.model));
     if (ca_run_is_dry(run))
-        return ca_run_estimate_tree(run, &atlas, fitting.model.discriminant_genes);
+        return ca_run_estimate_tree(
+            run, &atlas,
+            (ca_planned_stages){.fit = &fitting.model, .kept_cells = settings.kept_cells});
     CA_TRY(ca_harmonize(context, run->arena, &atlas));
     ca_record_harmonized(run->record, &atlas);
     if (atlas.frozen && context->comm->rank == 0)

@@ -124,6 +124,20 @@ static ca_status foresee_query(const testing *self, ca_query *query) {
                             query);
 }
 
+static ca_status estimate(const testing *self, const ca_query *query) {
+    const ca_train_settings *fitting = &self->settings.train;
+    ca_expression_settings reading = fitting->expression;
+    reading.is_reference = true;
+    const ca_planned_stages stages = {&reading, .fit = &fitting->model,
+                                      .types = self->evaluation.placement->taxonomy.ids.count - 1,
+                                      .folds = self->evaluation.folds.names.count};
+    if (!query)
+        return ca_run_estimate(self->run, self->evaluation.reference, &stages);
+    return ca_run_estimate_test(
+        self->run, self->evaluation.reference, &stages, query->dataset,
+        &(ca_planned_stages){.matched = &query->expression, .adapts = query->adapts});
+}
+
 static ca_status test_query(const testing *self) {
     const ca_run *run = self->run;
     ca_test *test;
@@ -231,10 +245,7 @@ static ca_status evaluate(ca_run *run) {
     if (settings.query)
         CA_TRY(foresee_query(&self, &planned));
     if (ca_run_is_dry(run))
-        return ca_run_estimate(
-            run, &reference,
-            &(ca_planned_stages){&fitting->expression,
-                                 .discriminant_genes = fitting->model.discriminant_genes});
+        return estimate(&self, settings.query ? &planned : NULL);
     CA_TRY(settings.query ? test_query(&self) : cross_validate(&self));
     CA_TRY(ca_evaluation_score(context, run->arena, &self.evaluation));
     CA_TRY(give_result(run, &self.evaluation, settings.json));

@@ -23,7 +23,7 @@ static ca_status harmonize(ca_run *run) {
     CA_TRY(ca_run_begin_output(run, CA_OUTPUT_FOLDER, &output));
     CA_TRY(prepare(run, &result));
     if (ca_run_is_dry(run))
-        return ca_run_estimate_tree(run, &result, 0);
+        return ca_run_estimate_tree(run, &result, (ca_planned_stages){0});
     CA_TRY(ca_harmonize(run->context, run->arena, &result));
     ca_record_harmonized(run->record, &result);
     CA_TRY(ca_run_write_tree(run, output, &result, &(ca_leaves){0}));

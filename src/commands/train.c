@@ -28,10 +28,10 @@ static ca_status estimate(ca_run *run) {
     ca_placement placement;
     CA_TRY(open_reference(run, NULL, &settings, &dataset));
     CA_TRY(ca_place_labels(run->context, run->arena, &dataset, &settings, &placement));
-    return ca_run_estimate(
-        run, &dataset,
-        &(ca_planned_stages){&settings.expression,
-                             .discriminant_genes = settings.model.discriminant_genes});
+    settings.expression.only_to_fit = settings.expression.is_reference = true;
+    return ca_run_estimate(run, &dataset,
+                           &(ca_planned_stages){&settings.expression, .fit = &settings.model,
+                                                .types = placement.taxonomy.ids.count - 1});
 }
 
 ca_status ca_run_train(ca_run *run, const ca_tree *tree, const char *path) {

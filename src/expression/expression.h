@@ -120,8 +120,7 @@ typedef struct {
     ca_total_genes total_genes;
     const int32_t *kept; /* the only genes to become columns, in order; NULL for all */
     int64_t kept_count;
-    ca_names aliases;        /* a second name for each gene, or none at all */
-    int64_t types, screened; /* how many of each the model has */
+    ca_names aliases; /* a second name for each gene, or none at all */
 } ca_reference_genes;
 
 /* Matches each file on its own with a reference's genes. It reads no matrix. */

@@ -313,8 +313,24 @@ static ca_status find_usable_genes(ca_arena *arena, const ca_coverage *coverage,
 }
 
 /* Unknown cells are told apart by their best labels, so that a small new type is drawn whole. */
-static ca_status make_map(ca_arena *arena, const ca_label_report *self,
-                          const ca_expression *expression, json_t *document, ca_map *map) {
+/* Cutting unpacks the rows, so all but the map's go first. */
+static ca_status screen_mapped_cells(const ca_label_report *self, const ca_map *map,
+                                     ca_expression *expression) {
+    const ca_share cells = self->dataset->cells;
+    ca_query *query = &self->annotated->query;
+    int32_t *is_mapped;
+    CA_NEW_NONE(self->arena, is_mapped, cells.count);
+    for (int64_t at = 0; at < map->count; at++)
+        if (ca_share_holds(cells, map->cells[at]))
+            is_mapped[map->cells[at] - cells.first] = 0;
+    CA_TRY(ca_slabs_narrow(query->expression.values, is_mapped));
+    CA_TRY(ca_query_screen(self->arena, self->annotated->model, query));
+    *expression = query->expression;
+    return CA_OK;
+}
+
+static ca_status make_map(ca_arena *arena, const ca_label_report *self, ca_expression *expression,
+                          json_t *document, ca_map *map) {
     const ca_context *context = self->context;
     CA_ARENA(scratch, context->error);
     const ca_share cells = self->dataset->cells;
@@ -330,6 +346,8 @@ static ca_status make_map(ca_arena *arena, const ca_label_report *self,
     }
     CA_TRY(ca_map_draw(arena, context->seed, group_of, cells.total, 2 * (int64_t)nodes,
                        self->map_cells, map));
+    if (self->annotated)
+        CA_TRY(screen_mapped_cells(self, map, expression));
     CA_TRY(find_usable_genes(&scratch, &expression->coverage, &is_usable));
     CA_TRY(ca_map_connect_by_genes(context, arena, expression->values, cells, is_usable, map));
     CA_TRY(ca_dataset_gather_names(context->comm, &scratch, self->dataset, map->cells, map->count,
@@ -338,7 +356,7 @@ static ca_status make_map(ca_arena *arena, const ca_label_report *self,
                                     : CA_OK;
 }
 
-/* The matrix, narrowed to its sample. Folds have said all that reading it again would. */
+/* Folds have left no matrix, and have said all that reading its sample again would. */
 static ca_status find_expression(ca_arena *arena, const ca_label_report *self,
                                  const ca_expression_settings *reading, ca_expression *expression) {
     if (!self->annotated) {
@@ -349,10 +367,7 @@ static ca_status find_expression(ca_arena *arena, const ca_label_report *self,
         CA_TRY(ca_expression_join(&quiet, arena, self->dataset, &sampled, expression));
         return ca_slabs_narrow(expression->values, expression->sample);
     }
-    ca_query *query = &self->annotated->query;
-    CA_TRY(ca_slabs_narrow(query->expression.values, query->expression.sample));
-    CA_TRY(ca_query_screen(self->arena, self->annotated->model, query));
-    *expression = query->expression;
+    *expression = self->annotated->query.expression;
     return CA_OK;
 }
 

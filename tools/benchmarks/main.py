@@ -14,7 +14,7 @@ from pathlib import Path
 
 from validation.program import BUILD, PROGRAM, ROOT
 
-from benchmarks import many_types, samples, scale, studies, tasks
+from benchmarks import many_types, memory, samples, scale, studies, tasks
 from benchmarks.cases import CASES, OURS, Case, Programs
 from benchmarks.scvi_cases import scvi_case
 from benchmarks.timing import Failure, Usage, cache, confine, measure, total
@@ -28,7 +28,8 @@ out a peer's other workers. The cases are harmonize, integrate, transport, train
 build with the tests. Tasks such as 10k-gzip have gzipped files. It runs the program in build, or in
 the folder that CELLARBOR_BUILD names. 'tools/bench scale --help' describes the measures of large
 jobs, 'tools/bench samples --help' those of many samples, 'tools/bench types --help' those of many
-types, and 'tools/bench studies --help' those of large trees."""
+types, and 'tools/bench studies --help' those of large trees.
+'tools/bench memory' compares the estimates of --dry-run with measured peaks."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -175,6 +176,8 @@ def main() -> None:
         run, arguments = samples.measure_samples, samples.parse_arguments(sys.argv[2:])
     elif sys.argv[1:2] == ["studies"]:
         run, arguments = studies.measure_studies, studies.parse_arguments(sys.argv[2:])
+    elif sys.argv[1:2] == ["memory"]:
+        run, arguments = memory.measure_memory, memory.parse_arguments(sys.argv[2:])
     else:
         run, arguments = compare, parse_arguments()
     if not PROGRAM.is_file():

@@ -1,6 +1,5 @@
 #include "commands/common/harmonizing.h"
 
-#include "commands/common/dry_run.h"
 #include "device/harmony.h"
 
 typedef struct {
@@ -158,12 +157,21 @@ ca_status ca_run_prepare_tree(ca_run *run, const ca_harmonize_settings *settings
 }
 
 ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prepared,
-                               int64_t discriminant_genes) {
-    const ca_embed_settings *embed = &prepared->settings.embed;
-    const ca_planned_stages stages = {prepared->has_genes ? &embed->expression : NULL, embed,
-                                      &prepared->settings.tree,
-                                      .discriminant_genes = discriminant_genes};
-    return ca_run_estimate(run, &prepared->dataset, &stages);
+                               ca_planned_stages later) {
+    const ca_labelled *labelled = &prepared->annotations.labelled;
+    ca_expression_settings reading = prepared->settings.embed.expression;
+    reading.only_to_fit = true; /* as a fit reads them again */
+    later.join = prepared->has_genes ? &reading : NULL;
+    later.embed = &prepared->settings.embed;
+    later.tree = &prepared->settings.tree;
+    later.fit = prepared->has_genes ? later.fit : NULL;
+    /* Only the tree will show the types. Other studies add some to those of the finest. */
+    for (int64_t batch = 0; batch < labelled->batches; batch++)
+        later.types =
+            ca_max(later.types, labelled->batch_starts[batch + 1] - labelled->batch_starts[batch]);
+    later.types = prepared->curated ? prepared->curated->nodes - 1
+                                    : ca_min(labelled->count, 3 * later.types / 2);
+    return ca_run_estimate(run, &prepared->dataset, &later);
 }
 
 ca_status ca_run_write_tree(ca_run *run, ca_output *output, const ca_harmonized *result,

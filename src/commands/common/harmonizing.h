@@ -3,6 +3,7 @@
 #define CA_COMMANDS_COMMON_HARMONIZING_H
 
 #include "atlas/atlas.h"
+#include "commands/common/dry_run.h"
 #include "commands/common/inputs.h"
 #include "commands/common/labelling.h"
 #include "commands/common/output.h"
@@ -28,9 +29,9 @@ CA_CHECKED ca_status ca_harmonize_settings_read(const ca_run *run, ca_dataset_se
 CA_CHECKED ca_status ca_run_prepare_tree(ca_run *run, const ca_harmonize_settings *settings,
                                          const ca_dataset *dataset, ca_harmonized *result);
 
-/* The dry run of studies that are prepared, and of a model on that many genes, which may be 0. */
+/* The dry run of studies that are prepared, with what `later` says of a fit to their tree. */
 CA_CHECKED ca_status ca_run_estimate_tree(ca_run *run, const ca_harmonized *prepared,
-                                          int64_t discriminant_genes);
+                                          ca_planned_stages later);
 
 /* Writes the files of a tree and its cells, and then its report. `leaves` may be all zeros. */
 CA_CHECKED ca_status ca_run_write_tree(ca_run *run, ca_output *output, const ca_harmonized *result,
