@@ -130,7 +130,7 @@ static ca_status fit_and_test(ca_arena *arena, const fitting *self, ca_out_of_fo
         int64_t best = 0;
         for (int64_t at = 1; at < own.width; at++)
             best = own.values[at] > own.values[best] ? at : best;
-        right += own.types[best] == tested[cells.first + row];
+        right += ca_type_at(own, best) == tested[cells.first + row];
     }
     CA_TRY(ca_comm_all(self->context->comm, CA_SUM, &right, 1));
     results->accuracy = results->cells ? (double)right / (double)results->cells : NAN;

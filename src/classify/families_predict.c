@@ -103,7 +103,7 @@ static ca_status follow_routes(ca_device *device, const routing *self, const ca_
 static void plan_routes(const routing *self, int64_t row, ca_probabilities of_families) {
     ca_likeliest list = {0};
     for (int64_t at = 0; at < of_families.width; at++)
-        ca_likeliest_add(&list, of_families.types[at], of_families.values[at]);
+        ca_likeliest_add(&list, ca_type_at(of_families, at), of_families.values[at]);
     for (int at = 0; at < ROUTES; at++)
         if (at == 0 || list.values[at] >= ca_classify_defaults.families.least_route) {
             self->family_of[row * ROUTES + at] = list.types[at];

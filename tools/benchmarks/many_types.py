@@ -14,9 +14,9 @@ from benchmarks.timing import UNSET, Command, cache, measure
 ROW = "{:>7}{:>10}{:>7}{:>13}{:>7}{:>10}{:>13}"
 BATCHES, QUERY_CELLS = 4, 10_000
 
-DESCRIPTION = """Times train and annotate on as many simulated cells of few types and of many. It then
-labels a new batch, and compares the accuracy with that of correlation with each type's mean. The
-files take about 12 kB a cell, and are removed afterwards."""
+DESCRIPTION = """Times train and annotate on as many simulated cells of few types and of many. It
+then labels a new batch, and compares the accuracy with that of correlation with each type's mean.
+The files take about 12 kB a cell, and are removed afterwards."""
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
@@ -51,10 +51,8 @@ def time_types(arguments: argparse.Namespace, types: int, folder: Path) -> None:
     pairs = zip(
         column_of(folder / "out/labels.tsv", "best_label"), column_of(truth, "type"), strict=True
     )
-    baseline = subprocess.check_output(
-        [BUILD / "venv/bin/python", Path(__file__).parent / "peers/run_correlation.py"]
-        + [cells, query, "type", truth]
-    )
+    script = BUILD / "venv/bin/python", Path(__file__).parent / "peers/run_correlation.py"
+    baseline = subprocess.check_output([*script, cells, query, "type", truth])
     accuracies = sum(ours == true for ours, true in pairs) / QUERY_CELLS, float(baseline)
     usages = [x for own in (train, label) for x in (f"{own.seconds:.1f}", own.peak_bytes >> 20)]
     print(ROW.format(types, *usages, *(f"{share:.3f}" for share in accuracies)), flush=True)
