@@ -51,7 +51,7 @@ def save(path, points, **columns):
 def studies(tmp_path_factory):
     folder = tmp_path_factory.mktemp("studies")
     task = simulate(folder, "--batches", 36, "--cells", 400, "--genes", 400, "--types", 20)
-    return task, harmonize(task, folder / "out")
+    return task, harmonize(task, folder / "out", "--partners", 16)
 
 
 def test_partners_give_as_good_a_tree_as_all_pairs(studies, tmp_path):
@@ -65,7 +65,7 @@ def test_partners_give_as_good_a_tree_as_all_pairs(studies, tmp_path):
 
 def test_ranks_do_not_change_the_partners_or_the_tree(studies, tmp_path):
     task, out = studies
-    other = harmonize(task, tmp_path / "out", ranks=3)
+    other = harmonize(task, tmp_path / "out", "--partners", 16, ranks=3)
     assert partners(other) == partners(out)
     assert places(other) == places(out)
 

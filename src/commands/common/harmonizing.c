@@ -84,7 +84,7 @@ static const ca_option tree_options[] = {
      .is_for_files = true},
     {"group-cells", CA_INTEGER, AT(group_cells), "N", "500", "Cells to sample from each label", 1,
      .most = 1e5},
-    {"partners", CA_INTEGER, AT(partners), "N", "16",
+    {"partners", CA_INTEGER, AT(partners), "N", "32",
      "About how many other studies each study is compared with; 0 for all", .most = 1e6},
     {"batch-order", CA_TEXT, AT(order.order), "ORDER", "auto",
      .help = "This and the options below are for --tree-method grow. auto adds the most coarsely "
