@@ -87,7 +87,7 @@ def slips(made):
         data.obsm["X"] = np.ones((len(labels), width), np.float32)
         return save(data, folder / f"{name}.h5ad")
 
-    names = [f"type{cell}" for cell in range(3002)]
+    names = [f"type{cell}" for cell in range(5002)]
     many = saved("many", names, donor=names)
     donors = saved("donors", ["x", "y"] * 40040, donor=[f"d{at // 80}" for at in range(80080)])
     one, two = saved("one", ["x"] * 40), saved("two", ["x", "x", "y", "y"] * 10)
@@ -111,7 +111,7 @@ def slips(made):
         (("annotate", two, *model, *weights), "weights.tsv"),
         (("annotate", many, *model, "--truth-key=label"), "more than 3000 values"),
         (("harmonize", donors, *KEYS, "--covariates=donor"), "the limit is 2000"),
-        (("harmonize", many, "--label-key=label", "--batch-key=donor"), "more than 1000 batches"),
+        (("harmonize", many, "--label-key=label", "--batch-key=donor"), "more than 5000 batches"),
         (("harmonize", two, wider, *KEYS, "--embedding=X"), "has 3 columns, but 2"),
         (("harmonize", cells, *KEYS, *scvi), "--scvi-patience needs"),
         (("integrate", cells, *KEYS, *scvi), "--scvi-patience needs"),
