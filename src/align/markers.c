@@ -1,5 +1,6 @@
 #include "align/markers.h"
 
+#include "base/order.h"
 #include <math.h>
 #include <omp.h>
 #include <string.h>
@@ -51,16 +52,8 @@ CA_VECTORIZED static void add_annotation(const ca_profiles *profiles, int64_t an
 
 /* Where a batch's annotations begin whose nodes are at a place of the pre-order, or later. */
 static int64_t first_from(const ca_marker_index *index, int64_t batch, int32_t place) {
-    int64_t first = index->labelled->batch_starts[batch],
-            end = index->labelled->batch_starts[batch + 1];
-    while (first < end) {
-        const int64_t middle = (first + end) / 2;
-        if (index->places[middle] < place)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    return first;
+    const int64_t *range = index->labelled->batch_starts + batch;
+    return ca_first_at_least(index->places, range[0], range[1], place);
 }
 
 /* Of a batch's annotations, those of the nodes from one place of the pre-order up to another. */

@@ -158,10 +158,11 @@ ca_status ca_output_annotated(const ca_context *context, ca_output *output,
     return write_groups(output, annotated, context->error);
 }
 
-static ca_status write_types(ca_arena *arena, const char *path, const ca_confusion *confusion) {
+static ca_status write_types(ca_output *output, ca_arena *arena, const ca_confusion *confusion) {
     const char *header[] = {"label", "cells", "precision", "recall", "f1"};
     ca_table_writer *table;
-    CA_TRY(ca_table_create(arena, path, (ca_names){header, CA_COUNT(header)}, &table));
+    CA_TRY(
+        ca_output_table(output, arena, "types.tsv", (ca_names){header, CA_COUNT(header)}, &table));
     for (int64_t label = 0; label < confusion->labels.count; label++) {
         const ca_label_scores own = confusion->scores[label];
         ca_table_text(table, confusion->labels.items[label]);
@@ -173,14 +174,14 @@ static ca_status write_types(ca_arena *arena, const char *path, const ca_confusi
     return ca_table_close(table);
 }
 
-static ca_status write_matrix(ca_arena *arena, const char *path, const ca_confusion *confusion) {
+static ca_status write_matrix(ca_output *output, ca_arena *arena, const ca_confusion *confusion) {
     const ca_names labels = confusion->labels;
     ca_names header = {.count = 1 + labels.count};
     CA_NEW(arena, header.items, header.count);
     for (int64_t at = 0; at < header.count; at++)
         header.items[at] = at ? labels.items[at - 1] : "true_label";
     ca_table_writer *table;
-    CA_TRY(ca_table_create(arena, path, header, &table));
+    CA_TRY(ca_output_table(output, arena, "confusion.tsv", header, &table));
     for (int64_t label = 0; label < labels.count; label++) {
         ca_table_text(table, labels.items[label]);
         for (int64_t other = 0; other < labels.count; other++)
@@ -189,10 +190,10 @@ static ca_status write_matrix(ca_arena *arena, const char *path, const ca_confus
     return ca_table_close(table);
 }
 
-static ca_status write_mistakes(ca_arena *arena, const char *path, const ca_confusion *confusion) {
+static ca_status write_mistakes(ca_output *output, ca_arena *arena, const ca_confusion *confusion) {
     const char *header[] = {"true_label", "best_label", "cells", "share"};
     ca_table_writer *table;
-    CA_TRY(ca_table_create(arena, path, CA_NAMES(header), &table));
+    CA_TRY(ca_output_table(output, arena, "mistakes.tsv", CA_NAMES(header), &table));
     for (int64_t at = 0; at < confusion->mistake_count; at++) {
         const ca_mistake own = confusion->mistakes[at];
         ca_table_text(table, confusion->labels.items[own.truth]);
@@ -211,17 +212,13 @@ ca_status ca_output_evaluation(const ca_context *context, ca_output *output,
                                       {"confidence", .numbers = self->confidence},
                                       {"reason", ca_reason_names, .codes = self->reason},
                                       {"fold", self->folds.names, .codes = self->folds.group_of}};
-    const char *path;
     CA_TRY(ca_output_cells(context, output, self->tested, columns,
                            CA_COUNT(columns) - !self->folds.group_of, NULL, true));
     if (context->comm->rank != 0)
         return CA_OK;
-    CA_TRY(ca_output_path(output, "types.tsv", &path));
-    CA_TRY(write_types(&scratch, path, &self->confusion));
-    CA_TRY(ca_output_path(output, "mistakes.tsv", &path));
-    CA_TRY(write_mistakes(&scratch, path, &self->confusion));
+    CA_TRY(write_types(output, &scratch, &self->confusion));
+    CA_TRY(write_mistakes(output, &scratch, &self->confusion));
     if (!self->confusion.counts)
         return CA_OK;
-    CA_TRY(ca_output_path(output, "confusion.tsv", &path));
-    return write_matrix(&scratch, path, &self->confusion);
+    return write_matrix(output, &scratch, &self->confusion);
 }

@@ -61,15 +61,6 @@ static float mean_of_gene(const void *source, int32_t annotation, int64_t gene) 
     return logf(1 + fmaxf(0, means->profiles.means[at]));
 }
 
-static ca_status select_names(ca_arena *arena, const int32_t *chosen, int64_t count,
-                              ca_names *names) {
-    const ca_names all = *names;
-    CA_NEW_UNSET(arena, names->items, names->count = count);
-    for (int64_t at = 0; at < count; at++)
-        names->items[at] = all.items[chosen[at]];
-    return CA_OK;
-}
-
 /* Each family of several types is a lineage, so that no more nodes than one has are compared. */
 static ca_status add_families(ca_arena *arena, const ca_model *model, ca_tree *tree) {
     CA_ARENA(scratch, arena->error);
@@ -110,7 +101,8 @@ static ca_status add_lineages(const ca_context *context, ca_arena *arena, ca_tra
         means.type_of[model->label_nodes[type]] = type + 1;
     CA_TRY(ca_gene_symbols(&scratch, model->genes, model->aliases, &evidence.features.genes));
     if (model->families.count) {
-        CA_TRY(select_names(&scratch, few->columns, few->profiles.genes, &evidence.features.genes));
+        CA_TRY(
+            ca_names_select(&scratch, few->columns, few->profiles.genes, &evidence.features.genes));
         CA_TRY(add_families(arena, model, &tree));
     }
     CA_TRY(ca_add_lineages(context, arena, &evidence, false, &tree, &training->added_lineages));

@@ -144,3 +144,13 @@ const char *ca_names_preview(ca_names names, int64_t most, char *text, size_t si
     g_strlcpy(text, list->str, size);
     return text;
 }
+
+ca_status ca_names_select(ca_arena *arena, const int32_t *columns, int64_t count, ca_names *names) {
+    const char **all = names->items;
+    if (!names->count)
+        return CA_OK;
+    CA_NEW_UNSET(arena, names->items, names->count = count);
+    for (int64_t at = 0; at < count; at++)
+        names->items[at] = all[columns[at]];
+    return CA_OK;
+}

@@ -56,6 +56,10 @@ void ca_number_text(ca_dictionary *dictionary, ca_names text, int32_t *numbers);
 CA_CHECKED ca_status ca_number_distinct(ca_arena *arena, ca_names text, ca_names *distinct,
                                         int32_t **numbers);
 
+/* Cuts a list to the names at these places, in a new array. */
+CA_CHECKED ca_status ca_names_select(ca_arena *arena, const int32_t *columns, int64_t count,
+                                     ca_names *names);
+
 /* A name as it looks: stripped, and in NFKC, which has no no-break space. The caller frees it. */
 char *ca_name_plain(const char *name);
 

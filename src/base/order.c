@@ -111,6 +111,17 @@ int64_t ca_sort_distinct(int32_t *numbers, int64_t count) {
     return kept;
 }
 
+int64_t ca_first_at_least(const int32_t *numbers, int64_t first, int64_t end, int64_t number) {
+    while (first < end) {
+        const int64_t middle = (first + end) / 2;
+        if (numbers[middle] < number)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
 int64_t ca_find_rising(const int32_t *numbers, int64_t count, int64_t number) {
     int64_t first = 0;
     for (; count > 1; count -= count / 2)

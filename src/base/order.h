@@ -33,7 +33,10 @@ double ca_quantile(double *values, int64_t count, double share);
 /* Sorts numbers, drops their repeats, and returns how many are left. */
 int64_t ca_sort_distinct(int32_t *numbers, int64_t count);
 
-/* The place of a number in such a list, or -1. */
+/* The first place from `first` to `end` with this number or a greater one. They never fall. */
+int64_t ca_first_at_least(const int32_t *numbers, int64_t first, int64_t end, int64_t number);
+
+/* The place of a number in a rising list, or -1. */
 int64_t ca_find_rising(const int32_t *numbers, int64_t count, int64_t number);
 
 /* Cells in numbered groups, such as donors. */

@@ -12,7 +12,6 @@
 #include "linalg/eigen.h"
 
 #include <math.h>
-#include <string.h>
 
 /* The head sees a part of the sample, which is 32 cells or more of each of few types. */
 enum { HEAD_SCORES = 1 << 17, LEAST_HEAD_SAMPLE = 6, FEW_TYPES = 64 };
@@ -408,10 +407,8 @@ static ca_status pool_without_kernel(ca_arena *arena, ca_arena *scratch, fitting
     *without = *fitted;
     CA_TRY(pool_moments(scratch, self, self->moments, self->moments[ALL].products, without));
     allow_for_single_cells(without);
-    CA_NEW_UNSET(arena, fitted->variances, fitted->genes);
-    CA_NEW_UNSET(arena, fitted->factors, CA_FACTORS * fitted->genes);
-    memcpy(fitted->variances, without->variances, (size_t)fitted->genes * sizeof(float));
-    memcpy(fitted->factors, without->factors, (size_t)fitted->genes * CA_FACTORS * sizeof(float));
+    CA_NEW_COPY(arena, fitted->variances, without->variances, fitted->genes);
+    CA_NEW_COPY(arena, fitted->factors, without->factors, CA_FACTORS * fitted->genes);
     return CA_OK;
 }
 

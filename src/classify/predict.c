@@ -1,7 +1,5 @@
 #include "classify/predict.h"
 
-#include <string.h>
-
 typedef struct {
     const ca_context *context;
     const ca_cells_to_label *asked;
@@ -149,10 +147,9 @@ static ca_status find_comparable(ca_arena *arena, const ca_trained *trained, con
     const int64_t fewest =
         ca_max(ca_count_genes(measured, width) / 5, trained->settings->imputing.largest_panel);
     bool *has, *is_known;
-    CA_NEW_UNSET(arena, *comparable, width);
+    CA_NEW_COPY(arena, *comparable, measured, width);
     CA_NEW_UNSET(&scratch, has, width);
     CA_NEW(&scratch, is_known, profiles.genes);
-    memcpy(*comparable, measured, (size_t)width);
     for (int64_t type = 0; type < profiles.rows; type++)
         for (int64_t gene = 0; gene < profiles.genes; gene++)
             is_known[gene] |= profiles.errors[type * profiles.genes + gene] >= 0;

@@ -22,21 +22,10 @@ ca_status ca_expression_sample(ca_arena *arena, const ca_expression *expression,
     return CA_OK;
 }
 
-static ca_status select_names(ca_arena *arena, const int32_t *columns, int64_t count,
-                              ca_names *names) {
-    const char **all = names->items;
-    if (!names->count)
-        return CA_OK;
-    CA_NEW_UNSET(arena, names->items, names->count = count);
-    for (int64_t at = 0; at < count; at++)
-        names->items[at] = all[columns[at]];
-    return CA_OK;
-}
-
 ca_status ca_expression_rename(ca_arena *arena, const ca_dataset *dataset, const int32_t *columns,
                                int64_t count, ca_expression *expression) {
-    CA_TRY(select_names(arena, columns, count, &expression->genes));
-    CA_TRY(select_names(arena, columns, count, &expression->aliases));
+    CA_TRY(ca_names_select(arena, columns, count, &expression->genes));
+    CA_TRY(ca_names_select(arena, columns, count, &expression->aliases));
     return ca_coverage_select(arena, &expression->coverage, dataset->cells.total, columns, count,
                               &expression->coverage);
 }

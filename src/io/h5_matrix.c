@@ -1,5 +1,6 @@
 #include "io/h5_matrix.h"
 
+#include "base/order.h"
 #include "io/rows.h"
 
 #include <inttypes.h>
@@ -139,15 +140,9 @@ static int64_t start_of(const column_piece *piece, int64_t column) {
 
 /* The first of a column's entries that may be in this row, or a later one. */
 static int64_t seek_row(const column_piece *piece, int64_t column, int64_t row) {
-    int64_t at = start_of(piece, column);
-    for (int64_t end = start_of(piece, column + 1); piece->rises && at < end;) {
-        const int64_t middle = (at + end) / 2;
-        if (piece->rows[middle] < row)
-            at = middle + 1;
-        else
-            end = middle;
-    }
-    return at;
+    const int64_t first = start_of(piece, column);
+    return piece->rises ? ca_first_at_least(piece->rows, first, start_of(piece, column + 1), row)
+                        : first;
 }
 
 /* Takes the entries of some rows, whose cursors these are. `next` is each column's next entry. */

@@ -53,14 +53,13 @@ static ca_status find_types(fitting *self) {
 
 ca_status ca_check_type_count(ca_model_method method, ca_names labels, ca_error *error) {
     const int most = method == CA_BY_SWARM ? CA_MOST_SWARM_TYPES : CA_MOST_TYPES;
-    char preview[512];
     if (labels.count >= 2 && labels.count <= most)
         return CA_OK;
     return ca_fail(error,
                    "training%s needs from 2 to %d finest labels on cells with counts, and finds "
                    "%lld (%s)",
                    method == CA_BY_SWARM ? " a swarm" : "", most, (long long)labels.count,
-                   ca_names_preview(labels, 3, preview, sizeof preview));
+                   CA_PREVIEW(labels, 3, 512));
 }
 
 static ca_status check_types(const fitting *self) {
@@ -211,28 +210,34 @@ static ca_status fit_discriminant(const fitting *self) {
     return CA_OK;
 }
 
+static void mark_columns(const ca_discriminant *fitted, bool *is_used) {
+    for (int64_t gene = 0; gene < fitted->genes; gene++)
+        is_used[fitted->columns[gene]] = true;
+}
+
+static void renumber_columns(const ca_discriminant *fitted, const int32_t *number_of) {
+    for (int64_t gene = 0; gene < fitted->genes; gene++)
+        fitted->columns[gene] = number_of[fitted->columns[gene]];
+}
+
 /* The screened genes are those of the discriminants, whose columns then number them. */
 static ca_status list_screened(ca_arena *arena, ca_model *model) {
     CA_ARENA(scratch, arena->error);
-    int32_t *number_of; /* counting from 1 */
+    const ca_families *families = &model->families;
+    bool *is_used;
+    int32_t *number_of;
+    CA_NEW(&scratch, is_used, model->genes.count);
     CA_NEW(&scratch, number_of, model->genes.count);
     CA_NEW_UNSET(arena, model->screened, model->genes.count);
-    for (int renumbers = 0; renumbers < 2; renumbers++) {
-        for (int64_t part = -1; part < model->families.count; part++) {
-            const ca_discriminant *own =
-                part < 0 ? &model->discriminant : ca_model_part(model, part);
-            for (int32_t *column = own->columns; column < own->columns + own->genes; column++)
-                if (renumbers)
-                    *column = number_of[*column] - 1;
-                else
-                    number_of[*column] = 1;
-        }
-        for (int32_t gene = 0; !renumbers && gene < model->genes.count; gene++)
-            if (number_of[gene]) {
-                model->screened[model->screened_count++] = gene;
-                number_of[gene] = (int32_t)model->screened_count;
-            }
-    }
+    mark_columns(&model->discriminant, is_used);
+    for (int64_t at = 0; at < families->count; at++)
+        mark_columns(&families->items[at].discriminant, is_used);
+    for (int32_t gene = 0; gene < model->genes.count; gene++)
+        if (is_used[gene])
+            model->screened[number_of[gene] = (int32_t)model->screened_count++] = gene;
+    renumber_columns(&model->discriminant, number_of);
+    for (int64_t at = 0; at < families->count; at++)
+        renumber_columns(&families->items[at].discriminant, number_of);
     return CA_OK;
 }
 

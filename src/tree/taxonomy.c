@@ -78,8 +78,3 @@ bool ca_taxonomy_contains(const ca_taxonomy *taxonomy, int32_t top, int32_t node
     const ca_tree tree = shape_of(taxonomy);
     return ca_tree_contains(&tree, top, node);
 }
-
-ca_relation ca_taxonomy_relation(const ca_taxonomy *taxonomy, int32_t a, int32_t b) {
-    const ca_tree tree = shape_of(taxonomy);
-    return ca_node_relation(&tree, a, b);
-}

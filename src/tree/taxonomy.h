@@ -35,7 +35,4 @@ CA_CHECKED ca_status ca_taxonomy_lift(ca_arena *arena, const ca_taxonomy *taxono
 /* Whether `node` is `top` or lies below it. */
 bool ca_taxonomy_contains(const ca_taxonomy *taxonomy, int32_t top, int32_t node);
 
-/* How node a stands to node b. */
-ca_relation ca_taxonomy_relation(const ca_taxonomy *taxonomy, int32_t a, int32_t b);
-
 #endif
